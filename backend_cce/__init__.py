@@ -1,0 +1,1 @@
+"""Emits CCE C++ from IR, and builds it for the NPU or the CPU."""

@@ -1,0 +1,42 @@
+"""What the emitter hands to the two toolchains."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pypto_pro.diagnostics import Span
+from pypto_pro.machine import Core
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A parameter of the kernel's C++ functions."""
+
+    name: str
+    ctype: str
+    """The scalar's type, or the element type of a pointer to global memory."""
+    is_pointer: bool
+
+
+@dataclass(frozen=True)
+class KernelSource:
+    """`kernel.cpp`, the same text for both targets.
+
+    It defines `<name>_impl_cube` and `<name>_impl_vector` for the cores in `cores`, under `__DAV_CUBE__` and
+    `__DAV_VEC__`, and `<name>_impl`, which calls whichever of them is compiled. All take `slots`.
+    """
+
+    name: str
+    text: str
+    slots: tuple[Slot, ...]
+    cores: tuple[Core, ...]
+    span: Span
+    """The kernel's `def`."""
+    spans: Mapping[int, Span]
+    """For each line of `text` that came from Python, counted from 1, where it came from."""
+    prints: bool = False
+    syncs_blocks: bool = False
+    """Blocks wait for one another, so all of them need a core at once."""
+    dynamic_ub_bytes: int = 0
+    """The second value between `<<<` and `>>>`; 0 is `nullptr`."""

@@ -1,0 +1,101 @@
+"""Places in Python source, and what we have to say about them."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import unicodedata
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+Severity = Literal["error", "warning"]
+
+
+@dataclass(frozen=True)
+class Span:
+    """A piece of one source line. Columns count characters from 0."""
+
+    file: str
+    line: int
+    column: int = 0
+    end_column: int = 0
+    text: str = ""
+    """The whole line, as it was when the function was defined."""
+    caller: Span | None = None
+    """The call that inlined the function holding this line."""
+
+    def __str__(self) -> str:
+        return f"{_short_path(self.file)}:{self.line}:{self.column + 1}"
+
+    def callers(self) -> Iterator[Span]:
+        span = self.caller
+        while span:
+            yield span
+            span = span.caller
+
+
+NOWHERE = Span("<unknown>", 0)
+
+
+@dataclass(frozen=True)
+class Note:
+    """A further place involved in a diagnostic."""
+
+    span: Span
+    message: str
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    kind: str
+    span: Span
+    message: str
+    help: str = ""
+    notes: tuple[Note, ...] = ()
+    severity: Severity = "error"
+    count: int = 1
+    """How often it happened in one launch."""
+
+    def __str__(self) -> str:
+        repeats = f" ({self.count} times)" if self.count > 1 else ""
+        lines = [f"{self.span}: {self.severity}[{self.kind}]: {self.message}{repeats}", *_quote(self.span)]
+        lines += [f" called from {caller}" for caller in self.span.callers()]
+        for note in self.notes:
+            lines += [f" note: {note.span}: {note.message}", *_quote(note.span)]
+        if self.help:
+            lines.append(f" help: {self.help}")
+        return "\n".join(lines)
+
+
+def did_you_mean(word: str, known: Iterable[str], prefix: str = "") -> str:
+    """Help that names the closest of `known`, or nothing if none is close."""
+    close = difflib.get_close_matches(word, list(known), n=1)
+    return f"did you mean {prefix}{close[0]}?" if close else ""
+
+
+def listing(items: Iterable[object], conjunction: str = "or") -> str:
+    """`a, b or c`, without repeats."""
+    *rest, last = dict.fromkeys(str(item) for item in items)
+    return f"{', '.join(rest)} {conjunction} {last}" if rest else last
+
+
+def _quote(span: Span) -> list[str]:
+    if not span.text.strip():
+        return []
+    gutter = " " * len(str(span.line))
+    carets = "^" * max(1, _width(span.text[: span.end_column]) - _width(span.text[: span.column]))
+    indent = " " * _width(span.text[: span.column])
+    return [f" {span.line} | {span.text.expandtabs(4).rstrip()}", f" {gutter} | {indent}{carets}"]
+
+
+def _width(text: str) -> int:
+    """Terminal columns: Chinese characters take two."""
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text.expandtabs(4))
+
+
+def _short_path(file: str) -> str:
+    try:
+        return file.removeprefix(os.getcwd().rstrip(os.sep) + os.sep)
+    except OSError:  # the working folder was deleted
+        return file

@@ -1,0 +1,1 @@
+"""Turns Python source into IR."""

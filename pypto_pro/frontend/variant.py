@@ -1,0 +1,52 @@
+"""Everything besides its source that decides what a kernel compiles to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from pypto_pro.dtypes import DataType
+from pypto_pro.enums import TensorLayout
+from pypto_pro.types import StructType
+
+
+@dataclass(frozen=True)
+class TensorParameter:
+    name: str
+    dtype: DataType
+    shape: tuple[int | None, ...]
+    """None marks an extent that is passed at each launch."""
+    layout: TensorLayout = TensorLayout.ND
+
+
+@dataclass(frozen=True)
+class PointerParameter:
+    name: str
+    dtype: DataType
+
+
+@dataclass(frozen=True)
+class ScalarParameter:
+    name: str
+    dtype: DataType
+
+
+@dataclass(frozen=True)
+class TilingParameter:
+    """A struct, passed as a pointer to its bytes."""
+
+    name: str
+    struct: StructType
+
+
+Parameter = TensorParameter | PointerParameter | ScalarParameter | TilingParameter
+
+
+@dataclass(frozen=True)
+class Variant:
+    """The compiled kernel takes one value for each parameter, then each run-time extent in the same order."""
+
+    parameters: tuple[Parameter, ...]
+    constants: tuple[tuple[str, int | DataType], ...] = ()
+    """Tiling key fields and dtype aliases, which the kernel and its helpers see as bare names."""
+    auto_mutex: bool = True
+    pipeline: object = None
