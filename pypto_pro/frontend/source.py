@@ -1,0 +1,231 @@
+"""A function's source, taken when it is decorated and parsed when it is first compiled."""
+
+from __future__ import annotations
+import __future__
+
+import ast
+import builtins
+import contextlib
+import functools
+import inspect
+import linecache
+import os
+import re
+import sys
+import warnings
+import zipimport
+from collections.abc import Callable, Iterable, Iterator
+from importlib.machinery import SourceFileLoader
+from importlib.util import decode_source
+from types import CodeType, FrameType, FunctionType
+from typing import Any
+
+from pypto_pro._errors import PyptoProError, error
+from pypto_pro.diagnostics import NOWHERE, Span
+
+_KEPT_VERSIONS = 4
+
+
+class Definition:
+    """A Python function, its text, and the names that it can see."""
+
+    def __init__(self, function: FunctionType):
+        self.function = function
+        self.name = function.__name__
+        self._code = function.__code__
+        self._cells = dict(zip(self._code.co_freevars, function.__closure__ or (), strict=True))
+        self._locals = _annotation_locals(function)
+        self._versions = _read(self._code.co_filename, function.__globals__)
+
+    @functools.cached_property
+    def node(self) -> ast.FunctionDef:
+        node = self._text.functions[self._code.co_firstlineno, self._code.co_name]
+        if isinstance(node, ast.AsyncFunctionDef):
+            raise error("unsupported-python", self.span(node), f"{self.name} cannot be async", "use a plain def")
+        return node
+
+    def span(self, node: Any, caller: Span | None = None) -> Span:
+        """Where `node` is, cut to its first line."""
+        text = self._text.lines[node.lineno - 1]
+        start = _column(text, node.col_offset)
+        end = _column(text, node.end_col_offset) if node.end_lineno == node.lineno else len(text.rstrip())
+        return Span(self._code.co_filename, node.lineno, start, end, text, caller)
+
+    def segment(self, node: Any) -> str:
+        """The text of `node`, as it was written."""
+        lines = self._text.lines[node.lineno - 1 : node.end_lineno]
+        lines[-1] = lines[-1][: _column(lines[-1], node.end_col_offset)]
+        lines[0] = lines[0][_column(lines[0], node.col_offset) :]
+        return "\n".join(lines)
+
+    def lookup(self, name: str) -> object:
+        """What `name` means outside the function now. Raises KeyError if it means nothing."""
+        cell = self._cells.get(name)
+        if cell is not None:
+            try:
+                return cell.cell_contents
+            except ValueError:  # not assigned yet
+                raise KeyError(name) from None
+        if name in self._locals:
+            return self._locals[name]
+        module = self.function.__globals__
+        return module[name] if name in module else vars(builtins)[name]
+
+    def names(self) -> set[str]:
+        return {*self._cells, *self._locals, *self.function.__globals__, *vars(builtins)}
+
+    def evaluate(self, annotation: object) -> object:
+        """The value of an annotation that may be a string. Raises whatever its evaluation raises."""
+        seen = set()
+        while isinstance(annotation, str) and annotation not in seen:
+            seen.add(annotation)
+            scope = {}
+            for name in _words(annotation):
+                with contextlib.suppress(KeyError):
+                    scope[name] = self._locals[name] if name in self._locals else self.lookup(name)
+            annotation = eval(annotation.strip(), scope)
+        return annotation
+
+    @functools.cached_property
+    def _text(self) -> _Text:
+        code = self._code
+        # An import hook such as pytest's rewrites code, which then equals that of no text.
+        loader = self.function.__globals__.get("__loader__")
+        comparable = loader is None or type(loader) is SourceFileLoader
+        holding = [text for text in self._versions if (code.co_firstlineno, code.co_name) in text.functions]
+        for text in holding:
+            if text.stamp is None or (len(holding) == 1 and not comparable) or text.compiles_to(code):
+                return text
+        raise self._no_source()
+
+    def _no_source(self) -> PyptoProError:
+        code = self._code
+        span = Span(code.co_filename, code.co_firstlineno)
+        if code.co_name == "<lambda>":
+            return error("no-source", span, "a lambda cannot be compiled", "write it with def")
+        if any(text.stamp for text in self._versions):
+            message = f"the source of {self.name} has changed since Python read it"
+            return error("no-source", span, message, "restart the program, or reload the module")
+        advice = "define it in a file or a notebook cell: exec and the plain prompt keep no source"
+        return error("no-source", span, f"the source of {self.name} is not available", advice)
+
+
+def capture(function: Callable[..., Any]) -> Definition:
+    """The definition of `function`, or of the function that it wraps. Missing source is an error only when needed."""
+    plain = inspect.unwrap(function)
+    if not isinstance(plain, FunctionType):
+        raise error("no-source", NOWHERE, f"{function!r} is not a Python function", "write it with def")
+    # Kept on the function, so that the two are freed together. A reloader may have replaced its code.
+    known: Definition | None = plain.__dict__.get("_pypto_definition")
+    if known is None or known.function is not plain or known._code is not plain.__code__:
+        known = plain.__dict__["_pypto_definition"] = Definition(plain)
+    return known
+
+
+class _Text:
+    """One version of a file or a cell. `stamp` identifies a version on disk."""
+
+    def __init__(self, content: bytes | str, stamp: tuple[int, int, int] | None = None):
+        self.content, self.stamp = content, stamp
+        self._codes: dict[int, set[CodeType]] = {}
+
+    @functools.cached_property
+    def lines(self) -> list[str]:
+        # Not splitlines, which also breaks at form feeds.
+        return (self.content if isinstance(self.content, str) else decode_source(self.content)).split("\n")
+
+    @functools.cached_property
+    def functions(self) -> dict[tuple[int, str], ast.FunctionDef | ast.AsyncFunctionDef]:
+        """By first line, which is that of the first decorator, and name."""
+        tree = self._compile(ast.PyCF_ONLY_AST)
+        nodes = _functions(tree.body) if tree else ()
+        return {((node.decorator_list[0] if node.decorator_list else node).lineno, node.name): node for node in nodes}
+
+    def compiles_to(self, code: CodeType) -> bool:
+        flags = code.co_flags & __future__.annotations.compiler_flag
+        if flags not in self._codes:
+            module = self._compile(flags)
+            self._codes[flags] = set(_nested_codes(module)) if module else set()
+        return code in self._codes[flags]
+
+    def _compile(self, flags: int) -> Any:
+        with warnings.catch_warnings(), contextlib.suppress(SyntaxError, ValueError):
+            warnings.simplefilter("ignore")  # Python gave them when it read the file
+            return compile("\n".join(self.lines), "<source>", "exec", flags, dont_inherit=True)
+        return None
+
+
+_files: dict[str, tuple[_Text, ...]] = {}
+
+
+def _read(file: str, module: dict[str, Any]) -> tuple[_Text, ...]:
+    """The versions of `file` that we have seen, the present one first."""
+    known = _files.get(file, ())
+    text = _present(file, module, known[0] if known else None)
+    if text and not (known and text is known[0]):
+        known = _files[file] = (text, *known)[:_KEPT_VERSIONS]
+    return known
+
+
+def _present(file: str, module: dict[str, Any], last: _Text | None) -> _Text | None:
+    entry: tuple[Any, ...] = linecache.cache.get(file, ())
+    is_cell = len(entry) == 4 and entry[1] is None  # registered with no time of modification
+    content: bytes | str = ""
+    with contextlib.suppress(OSError, ValueError):
+        if isinstance(loader := module.get("__loader__"), zipimport.zipimporter):
+            content = loader.get_data(file)  # its get_source knows no coding lines
+        elif not is_cell:
+            status = os.stat(file)
+            stamp = (status.st_mtime_ns, status.st_ctime_ns, status.st_size)
+            if last and last.stamp == stamp:
+                return last
+            with open(file, "rb") as stream:
+                content = stream.read()
+            return last if last and last.content == content else _Text(content, stamp)
+    content = content or "".join(linecache.getlines(file, module))
+    if last and last.content == content:
+        return last
+    return _Text(content) if content else None
+
+
+def _functions(nodes: Iterable[ast.AST]) -> Iterator[ast.FunctionDef | ast.AsyncFunctionDef]:
+    pending = list(nodes)
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            yield node
+        for block in ("body", "orelse", "finalbody", "handlers", "cases"):
+            pending += getattr(node, block, ())
+
+
+def _nested_codes(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from _nested_codes(constant)
+
+
+def _annotation_locals(function: FunctionType) -> dict[str, object]:
+    """The enclosing locals that string annotations name. Python makes no closure for them."""
+    wanted = {word for text in function.__annotations__.values() if isinstance(text, str) for word in _words(text)}
+    found: dict[str, object] = {}
+    inner = function.__code__
+    frame: FrameType | None = sys._getframe() if wanted else None
+    while frame:
+        if any(constant is inner for constant in frame.f_code.co_consts):
+            scope = frame.f_locals
+            if scope is frame.f_globals:
+                break
+            found = {name: scope[name] for name in wanted if name in scope} | found
+            inner = frame.f_code
+        frame = frame.f_back
+    return found
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W\d]\w*", text)
+
+
+def _column(line: str, offset: int) -> int:
+    """ast counts UTF-8 bytes."""
+    return offset if line.isascii() else len(line.encode()[:offset].decode())
