@@ -1,0 +1,77 @@
+// The running core, as instructions see it: its special registers, and its memories through `Op`.
+#pragma once
+
+#include <cstdint>
+
+#include "findings.h"
+
+namespace model {
+
+enum class Pipe : uint8_t { S, V, M, MTE1, MTE2, MTE3, FIX };
+
+struct CoreState {
+    bool checking;  // false in fast mode
+    bool is_cube;
+    int32_t block;
+    int32_t subblock;  // which of a block's two vector cores; otherwise 0
+    uint64_t ctrl;
+    int64_t ar;               // the byte count behind squeeze
+    Mark ar_mark;             // it is stale until it is cleared
+    uint64_t vector_mask[2];  // low word first
+    bool in_vector_function;
+
+    bool ctrl_bit(int bit) const { return ctrl >> bit & 1; }
+};
+
+extern __thread CoreState* running_core __attribute__((tls_model("initial-exec")));
+inline CoreState& core() { return *running_core; }
+inline bool checking() { return core().checking; }
+
+// The position of an address in its memory space, or in its tensor.
+inline int64_t offset_of(Address address) { return int64_t(address << 16) >> 16; }
+
+// One instruction on one pipe. Each access checks bounds and, in checked mode, races, mem_bar and marks.
+//
+// Leaving a memory space is a fault. Bytes outside a tensor are reported and left alone, and read as undefined.
+// Bytes outside the address's tile are accessed as on the chip, but a write is reported and a read is undefined.
+class Op {
+public:
+    // `name` is a literal that says what the user did, such as "load" or "register store".
+    Op(Pipe pipe, Line line, const char* name);
+
+    // Faults unless `address` is a multiple of `bytes`, a power of two.
+    void align(Address address, int bytes) const {
+        if (address & (bytes - 1)) misaligned(address, bytes);
+    }
+
+    // Returns whether any byte is undefined. Only then has `marks` been filled, with one mark for each byte.
+    bool read(Address from, int64_t bytes, void* data, Mark* marks) const;
+
+    // `marks` is null if all is defined. `enabled` has one bit for each byte, or is null for all: a byte whose bit is
+    // 0 is not accessed and may lie anywhere.
+    void write(Address to, int64_t bytes, const void* data, const Mark* marks, const uint64_t* enabled = nullptr) const;
+
+    void copy(Address to, Address from, int64_t bytes) const;
+
+    // When this instruction was issued, by its pipe's clock.
+    uint32_t time() const { return time_; }
+
+    const Pipe pipe;
+    const Line line;
+    const char* const name;
+    uint32_t newest_load = 0;  // for a register store: of the register and its mask
+    int32_t subblock;          // whose UB is meant; the cube core sets it to reach either vector core
+    bool atomic = false;       // accesses to global memory do not race with other atomic ones
+
+private:
+    [[noreturn]] void misaligned(Address address, int bytes) const;
+    uint32_t time_;
+};
+
+// The kinds of access to UB that mem_bar tells apart, as bits.
+enum Accesses : uint8_t { kVectorLoads = 1, kVectorStores = 2, kScalarLoads = 4, kScalarStores = 8 };
+
+// Orders this vector function's accesses of the `earlier` kinds before those of the `later` kinds that follow.
+void memory_barrier(int earlier, int later);
+
+}  // namespace model

@@ -1,0 +1,53 @@
+// What the model has to say about a kernel. Python turns each finding into a diagnostic on the user's lines.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/registers.h"
+
+namespace model {
+
+struct Note {
+    Line line;
+    std::string message;
+};
+
+struct Details {
+    std::string message;
+    std::string help = {};
+    std::vector<Note> notes = {};
+};
+
+struct Finding {
+    const char* kind;
+    Line line;
+    Line other;  // the second party, if there is one
+    Details details;
+    int64_t count;
+    bool fatal;
+};
+
+[[gnu::format(printf, 1, 2)]] std::string format(const char* pattern, ...);
+
+// Ends the launch, in every mode: the chip would fault or hang here. It unwinds the stack as an exception does.
+[[noreturn]] void fault(const char* kind, Line line, Details details);
+
+// Counts one more of a finding. Returns its details to be filled in if it is the first, and null for a repeat.
+Details* count_finding(const char* kind, Line line, Line other);
+
+// Records that the chip would carry on and go wrong. `describe` returns Details, and is not called for repeats.
+// Callers test checking() first, since fast mode is silent.
+template <typename Describe>
+void warn(const char* kind, Line line, Describe describe, Line other = Line::Unknown) {
+    if (Details* details = count_finding(kind, line, other)) *details = describe();
+}
+
+// A mark for garbage that arises at `line`; 0 in fast mode. `cause` is a string literal that completes "it comes
+// from ...", such as "a register that was never written".
+Mark undefined(Line line, const char* cause);
+
+// Reports that marked data mattered. `use` completes "undefined data ...", such as "is used as an address".
+void report_undefined(Mark mark, Line line, const char* use);
+
+}  // namespace model
