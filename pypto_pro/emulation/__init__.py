@@ -1,0 +1,95 @@
+"""An `npu` device for machines that have none, so that programs written for the Ascend 950 run unchanged."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib.abc import Loader
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+from pypto_pro._errors import error
+from pypto_pro.runtime.launch import launch_site
+
+TORCH_VERSION = "2.13"
+"""The device stands on private parts of torch, and this is the version that it is tested with."""
+
+
+def install() -> None:
+    """Provide `device="npu"`, `torch.npu` and `torch_npu` for the rest of the process, as soon as it imports torch."""
+    # Otherwise torch loads a real torch_npu, which takes the device's name, or fails where CANN is missing.
+    os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
+    if _HOOK not in sys.meta_path:
+        if torch := sys.modules.get("torch"):
+            _activate(torch)
+        sys.meta_path.insert(0, _HOOK)
+
+
+def _activate(torch: ModuleType) -> None:
+    if getattr(getattr(torch, "npu", None), "is_emulated", False):
+        return
+    if problem := _too_old(torch):
+        # Kernels on numpy arrays and CPU tensors still work.
+        warnings.warn(problem, RuntimeWarning, stacklevel=2)
+    elif (owner := torch._C._get_privateuse1_backend_name()) != "privateuseone":
+        message = f"cannot emulate the npu device: torch has already loaded a real backend, {owner!r}"
+        advice = "start the program with `pypto-pro run`, or set TORCH_DEVICE_BACKEND_AUTOLOAD=0"
+        raise error("emulation", launch_site(), message, advice)
+    else:
+        importlib.import_module("pypto_pro.emulation.backend").register()
+
+
+def _too_old(torch: ModuleType) -> str | None:
+    if hasattr(torch._C, "_acc") and hasattr(torch._C.StorageBase, "_swap_data_ptr_"):
+        return None
+    return (
+        f"the emulated npu device needs torch {TORCH_VERSION}, and this is torch {torch.__version__}; "
+        f"run: pip install 'torch=={TORCH_VERSION}.*'"
+    )
+
+
+class _ImportHook:
+    """Activates the device once torch has been imported, and answers for `torch_npu` until then."""
+
+    def __init__(self) -> None:
+        self._searching = False
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name == "torch_npu":
+            return ModuleSpec(name, _StandInLoader())
+        if name != "torch" or self._searching:
+            return None
+        self._searching = True
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self._searching = False
+        if spec and spec.loader:
+            spec.loader = _TorchLoader(spec.loader)
+        return spec
+
+
+class _TorchLoader(Loader):
+    def __init__(self, loader: Loader):
+        self._loader = loader
+
+    def exec_module(self, module: ModuleType) -> None:
+        assert module.__spec__
+        module.__spec__.loader = module.__loader__ = self._loader
+        self._loader.exec_module(module)
+        _activate(module)
+
+
+class _StandInLoader(Loader):
+    def exec_module(self, module: ModuleType) -> None:
+        if problem := _too_old(importlib.import_module("torch")):
+            raise ImportError(problem, name="torch_npu")
+        # An import gives whatever is in sys.modules when it ends.
+        sys.modules["torch_npu"] = importlib.import_module("pypto_pro.emulation.torch_npu")
+
+
+_HOOK = _ImportHook()
