@@ -134,6 +134,9 @@ CLASSES: dict[str, tuple[type[Exception], ...]] = {
     "undefined-name": (NameNotFound, UndefinedVariableError),
     "python-error": (RuntimeFailure, ParserSyntaxError),
     "no-source": (BadFd, ParserSyntaxError),
+    # In a kernel's decorator or parameters
+    "bad-option": (InvalidVal, InvalidArgument, InvalidType),
+    "bad-annotation": (InvalidType, InvalidVal, ParserSyntaxError, ParserTypeError),
     # In a launch
     "launch-type": (InvalidType,),
     "launch-shape": (InvalidShape, InvalidType),

@@ -1,0 +1,166 @@
+"""What a kernel's parameters are declared to be."""
+
+from __future__ import annotations
+
+import ast
+import dataclasses
+import inspect
+import re
+import sys
+import textwrap
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+from pypto_pro._errors import PyptoProError, error
+from pypto_pro.annotations import Direction, Extent, Ptr, Tensor
+from pypto_pro.diagnostics import Span
+from pypto_pro.dtypes import BOOL, F32, I64, SCALARS, DataType
+from pypto_pro.enums import TensorLayout
+from pypto_pro.frontend.source import Definition
+from pypto_pro.types import ArrayType, StructType
+
+MAX_TILING_ARRAY = 2048
+_FIELD_TYPES = {"int": I64, "float": F32, "bool": BOOL}
+_KINDS = "pl.Tensor[shape, dtype], pl.Ptr[dtype], a scalar type such as pl.DT_INT32, or a tiling dataclass"
+_SCALAR_TYPES = {int: "pl.DT_INT64", float: "pl.DT_FP32", bool: "pl.DT_BOOL"}
+
+Declared = Tensor | Ptr | DataType | StructType
+
+
+def is_count(value: object) -> bool:
+    """A positive integer, of Python's or of numpy's."""
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) > 0
+
+
+class Signature:
+    """Made at decoration, so that a string annotation means what it would have meant without the quotes."""
+
+    def __init__(self, definition: Definition):
+        self.definition = definition
+        self.python = inspect.signature(definition.function)
+        self._annotations: dict[str, object] = {}
+        for name, parameter in self.python.parameters.items():
+            try:
+                self._annotations[name] = value = definition.evaluate(parameter.annotation)
+            except Exception:  # it may name something that is defined further down
+                self._annotations[name] = value = parameter.annotation
+            if isinstance(value, Tensor):
+                self._check_tensor(name, value)
+
+    def is_kernel(self) -> bool:
+        """Upstream leaves any other function as it is, and programs decorate their tests."""
+        opens_section = not {"section_vector", "section_cube"}.isdisjoint(self.definition.function.__code__.co_names)
+        return opens_section or any(map(_is_ours, self._annotations.values()))
+
+    def declared(self) -> dict[str, Declared]:
+        """Each parameter's checked annotation."""
+        result = {name: self._declared(name) for name in self._annotations}
+        for name, declared in list(result.items())[:-1]:
+            if isinstance(declared, StructType):
+                raise self._error(name, "is a tiling class, so it must be the last parameter")
+        return result
+
+    def span(self, name: str) -> Span:
+        arguments = ast.iter_child_nodes(self.definition.node.args)
+        found = (node for node in arguments if isinstance(node, ast.arg) and node.arg == name)
+        return self.definition.span(next(found, self.definition.node))
+
+    def _declared(self, name: str) -> Declared:
+        parameter = self.python.parameters[name]
+        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            raise self._error(name, "collects arguments, which a kernel cannot", "name each parameter")
+        try:
+            value = self.definition.evaluate(self._annotations[name])
+        except Exception as cause:
+            raise self._error(name, f"has an annotation that raised {type(cause).__name__}: {cause}") from None
+        if isinstance(value, Tensor):
+            self._check_tensor(name, value)
+            return value
+        if isinstance(value, Ptr) and isinstance(value.dtype, DataType):
+            return value
+        if isinstance(value, DataType):
+            if value not in SCALARS:
+                raise self._error(name, f"cannot be a scalar of type {value}", "pass it in a tensor")
+            return value
+        if isinstance(value, type) and dataclasses.is_dataclass(value):
+            try:
+                return tiling_struct(value)
+            except ValueError as cause:
+                advice = f"fields are int, float and bool, or arrays such as 'int[4]' of up to {MAX_TILING_ARRAY}"
+                raise self._error(name, f"is a {value.__name__}, {cause}", advice) from None
+        problem = "has no annotation" if value is parameter.empty else f"cannot be {inspect.formatannotation(value)}"
+        choices = _SCALAR_TYPES.get(value, _KINDS) if isinstance(value, type) else _KINDS
+        raise self._error(name, problem, f"annotate it with {choices}")
+
+    def _check_tensor(self, name: str, tensor: Tensor) -> None:
+        if not isinstance(tensor.shape, tuple) or not isinstance(tensor.dtype, DataType):
+            raise self._error(name, "needs a shape and a dtype", "write pl.Tensor[[64, pl.DYNAMIC], pl.DT_FP16]")
+        for axis, size in enumerate(tensor.shape):
+            if not (is_count(size) or isinstance(size, Extent) or (size is ... and axis == len(tensor.shape) - 1)):
+                advice = "an axis is a positive int, pl.DYNAMIC or pl.STATIC, and the last may be `...`"
+                raise self._error(name, f"cannot have {size!r} as axis {axis}", advice)
+        kinds = [type(option) for option in tensor.options]
+        for option in tensor.options:
+            if not isinstance(option, TensorLayout | Direction) or kinds.count(type(option)) > 1:
+                advice = "after the dtype come at most one layout, and pl.Input or pl.Output"
+                raise self._error(name, f"cannot take {option!r}", advice)
+
+    def _error(self, name: str, problem: str, help: str = "") -> PyptoProError:
+        return error("bad-annotation", self.span(name), f"parameter {name} of {self.definition.name} {problem}", help)
+
+
+def _is_ours(annotation: object) -> bool:
+    if isinstance(annotation, str):
+        return re.search(r"\b(Tensor|Ptr)[\[(]|\bDT_", annotation) is not None
+    return isinstance(annotation, Tensor | Ptr | DataType) or annotation is Tensor or annotation is Ptr
+
+
+def tiling_struct(cls: type) -> StructType:
+    """The struct that a tiling dataclass stands for. A ValueError holds a clause that says why there is none."""
+    module = getattr(sys.modules.get(cls.__module__), "__dict__", {})
+    fields = tuple((field.name, _field_type(field, module)) for field in dataclasses.fields(cls))
+    if not fields:
+        raise ValueError("which has no fields")
+    for name, count in Counter(_written_fields(cls)).items():
+        if count > 1:
+            raise ValueError(f"which has a duplicate field {name}")
+    return StructType(cls.__name__, fields)
+
+
+@dataclass
+class _Field:
+    """Stands in for int, float and bool while an annotation is evaluated, since they cannot be subscripted."""
+
+    dtype: DataType
+    length: Any = None
+
+    def __getitem__(self, length: Any) -> _Field | None:
+        fits = self.length is None and is_count(length) and length <= MAX_TILING_ARRAY
+        return _Field(self.dtype, int(length)) if fits else None
+
+
+def _field_type(field: dataclasses.Field[Any], module: Mapping[str, Any]) -> DataType | ArrayType:
+    value: Any = field.type
+    scope = {name: _Field(dtype) for name, dtype in _FIELD_TYPES.items()}
+    try:
+        for _ in range(2):  # a quoted annotation is quoted again by `from __future__ import annotations`
+            value = eval(value, dict(module), scope) if isinstance(value, str) else value
+    except Exception:
+        value = None
+    if value is int or value is float or value is bool:
+        value = scope[value.__name__]
+    if not isinstance(value, _Field):
+        raise ValueError(f"whose field {field.name} cannot be {inspect.formatannotation(field.type)}")
+    return value.dtype if value.length is None else ArrayType(value.dtype, value.length)
+
+
+def _written_fields(cls: type) -> list[str]:
+    """With repeats, which Python merges in silence. Empty for a class without source."""
+    try:
+        node = ast.parse(textwrap.dedent(inspect.getsource(cls))).body[0]
+    except (OSError, TypeError, ValueError, SyntaxError):
+        return []
+    return [ast.unparse(line.target) for line in getattr(node, "body", ()) if isinstance(line, ast.AnnAssign)]

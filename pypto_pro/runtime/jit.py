@@ -1,0 +1,197 @@
+"""The `jit` decorator and the kernels that it makes."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import inspect
+import os
+import re
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, overload
+
+from pypto_pro._errors import error, warn
+from pypto_pro.diagnostics import Diagnostic, did_you_mean
+from pypto_pro.frontend.signature import Signature
+from pypto_pro.frontend.source import capture
+from pypto_pro.frontend.variant import Variant
+from pypto_pro.runtime.arguments import Binder, Shape
+from pypto_pro.runtime.launch import Launcher, launch_site
+from pypto_pro.runtime.options import Constants, Options, bad_option
+from pypto_pro.runtime.pipeline import PipelineConfig
+from pypto_pro.runtime.platform import NpuArch
+from pypto_pro.runtime.tilingkey import TilingKeySchema
+
+if TYPE_CHECKING:
+    from pypto_pro.compiler import Compiled
+
+DEFAULT_TIMEOUT = 600
+
+observers: list[Callable[[Kernel], None]] = []
+"""Each is called with every kernel that is defined."""
+
+_compiling = threading.RLock()
+
+
+@dataclass
+class _Built:
+    """One variant of a kernel, and its launcher for each target that it has run on."""
+
+    compiled: Compiled
+    launchers: dict[str, Launcher] = field(default_factory=dict)
+
+
+class Kernel:
+    """Launch it as `kernel[stream, blocks](...)`, `kernel[blocks](...)` or, on one block, `kernel(...)`."""
+
+    __name__: str
+
+    def __init__(self, function: Callable[..., Any], signature: Signature, options: Options):
+        functools.update_wrapper(self, function)
+        self.signature, self.options = signature, options
+        self.func_name = self.__name__
+        # Upstream's tests count and clear the variants under these two names.
+        self._compiled_by_signature: dict[tuple[Constants, tuple[Shape, ...]], _Built] = {}
+        self._kernel_def_by_static_signature = self._compiled_by_signature
+
+    def __repr__(self) -> str:
+        return f"<kernel {self.__name__}>"
+
+    def __reduce__(self) -> str:
+        # As a function is: pickled by name and never copied, so a module that holds one can be saved.
+        return self.signature.definition.function.__qualname__
+
+    def __getitem__(self, item: Any) -> Callable[..., None]:
+        return functools.partial(self._launch, *self.options.subscript(self.__name__, item))
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> None:
+        self[1](*args, **kwargs)
+
+    __iter__ = None  # or Python would iterate by subscripting
+
+    @functools.cached_property
+    def binder(self) -> Binder:
+        return Binder(self.signature)
+
+    def compile(self, constants: Constants, shapes: Sequence[Shape]) -> Compiled:
+        """Compile one variant to C++, without building it."""
+        from pypto_pro import compiler  # late, like the launchers, so that the rest of this package is quick to import
+
+        definition, options = self.signature.definition, self.options
+        options.check_arch(definition)
+        variant = Variant(self.binder.parameters(shapes), constants, bool(options.auto_mutex), options.pipeline)
+        with _compiling:
+            compiled = compiler.compile_kernel(definition, variant)
+        if folder := os.environ.get("PYPTO_PRO_DUMP"):
+            _dump(Path(folder), options.name or self.__name__, compiled)
+        for diagnostic in compiled.warnings:
+            warn(diagnostic)
+        return compiled
+
+    def _launch(self, stream: Any, blocks: int, constants: Constants, /, *args: Any, **kwargs: Any) -> None:
+        binder = self.binder
+        values = binder.bind(args, kwargs)
+        shapes, extents = binder.shapes(values)
+        built = self._compiled_by_signature.get((constants, shapes))
+        if built is None or not built.compiled.is_current():
+            built = self._compiled_by_signature[constants, shapes] = _Built(self.compile(constants, shapes))
+        arguments, target = binder.convert(values)
+        launcher = built.launchers.get(target)
+        if launcher is None:
+            launcher = built.launchers[target] = self._build(built.compiled, target)
+        launcher.launch(blocks, stream, [*arguments, *extents])
+
+    def _build(self, compiled: Compiled, target: str) -> Launcher:
+        if self.options.sanitizer and (target == "npu" or os.environ.get("PYPTO_PRO_MODE") == "fast"):
+            message = f"sanitizer=True checks nothing {'on the NPU' if target == 'npu' else 'in fast mode'}"
+            advice = "run the program with `pypto-pro run`, whose default mode checks every kernel"
+            warn(Diagnostic("unsupported-option", compiled.source.span, message, advice, severity="warning"))
+        if target == "npu":
+            from pypto_pro.runtime.npu import NpuLauncher
+
+            return NpuLauncher(compiled.source, self.options.compile_timeout)
+        from pypto_pro.runtime.cpu import CpuLauncher
+
+        return CpuLauncher(compiled.source, self.options.compile_timeout)
+
+
+@overload
+def jit(function: Callable[..., Any], /, **options: Any) -> Kernel: ...
+
+
+@overload
+def jit(
+    *,
+    arch: str | NpuArch | None = None,
+    auto_mutex: bool = True,
+    name: str | None = None,
+    tiling_key: type | None = None,
+    datatype: Mapping[str, str] | None = None,
+    pipeline: PipelineConfig | None = None,
+    compile_timeout: float | None = None,
+    timeout: float | None = None,
+    sanitizer: bool = False,
+) -> Callable[[Callable[..., Any]], Kernel]: ...
+
+
+def jit(
+    function: Any = None,
+    /,
+    *,
+    arch: str | NpuArch | None = None,
+    auto_mutex: bool = True,
+    name: str | None = None,
+    tiling_key: type | None = None,
+    datatype: Mapping[str, str] | None = None,
+    pipeline: PipelineConfig | None = None,
+    compile_timeout: float | None = None,
+    timeout: float | None = None,
+    sanitizer: bool = False,
+    **unknown: Any,
+) -> Any:
+    """Make a function a kernel, which is compiled when it is first launched.
+
+    `arch` is "a5" or "3510". `auto_mutex` locks the tiles of tile groups around each operation. `name` names the files
+    under PYPTO_PRO_DUMP. The fields of `tiling_key` and the values of `datatype` become constants that each launch
+    chooses. `compile_timeout`, once called `timeout`, limits the C++ compiler, in seconds.
+
+    A function with no `Tensor`, `Ptr` or `DT_*` parameter and no section is returned as it is.
+    """
+    if word := next(iter(unknown), None):
+        advice = did_you_mean(word, inspect.getfullargspec(jit).kwonlyargs)
+        raise bad_option(f"jit got an unexpected keyword argument {word!r}", advice)
+    if timeout is not None and compile_timeout is not None:
+        raise bad_option("timeout is an older name of compile_timeout", "give only one")
+    seconds = next(value for value in (compile_timeout, timeout, DEFAULT_TIMEOUT) if value is not None)
+    schema = None if tiling_key is None else TilingKeySchema(tiling_key)
+    options = Options(arch, auto_mutex, name, schema, datatype, pipeline, seconds, sanitizer)
+
+    def decorate(function: Any) -> Any:
+        if not callable(function) or not inspect.isfunction(inspect.unwrap(function)):
+            raise bad_option(f"jit takes a Python function, not {function!r}", "give its options by keyword")
+        signature = Signature(capture(function))
+        if not signature.is_kernel():
+            return function
+        options.check_names(signature)
+        kernel = Kernel(function, signature, options)
+        for observer in observers:
+            observer(kernel)
+        return kernel
+
+    return decorate if function is None else decorate(function)
+
+
+def _dump(folder: Path, name: str, compiled: Compiled) -> None:
+    from pypto_pro.ir.text import to_text
+
+    text = compiled.source.text
+    stem = re.sub(r"[^\w-]", "_", name)[:64] + "-" + hashlib.sha256(text.encode()).hexdigest()[:8]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{stem}.cpp").write_text(text, encoding="utf-8")
+        (folder / f"{stem}.ir").write_text(to_text(compiled.ir), encoding="utf-8")
+    except OSError as cause:
+        raise error("bad-environment", launch_site(), f"cannot write to PYPTO_PRO_DUMP: {cause}") from None

@@ -1,0 +1,149 @@
+"""The options of `jit`, and what a launch writes between the brackets."""
+
+from __future__ import annotations
+
+import ast
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pypto_pro._errors import PyptoProError, error
+from pypto_pro.diagnostics import listing
+from pypto_pro.dtypes import DataType
+from pypto_pro.frontend.signature import Signature, is_count
+from pypto_pro.frontend.source import Definition
+from pypto_pro.runtime.launch import launch_site
+from pypto_pro.runtime.pipeline import PipelineConfig
+from pypto_pro.runtime.platform import NpuArch
+from pypto_pro.runtime.tilingkey import TilingKeySchema
+
+MAX_BLOCKS = 2**32 - 1
+_SUPPORTED_ARCHS = ("a5", "3510")
+_KNOWN_ARCHS = ("a2", "a3", "a5", *(str(arch.value) for arch in NpuArch))
+
+Constants = tuple[tuple[str, int | DataType], ...]
+
+
+def bad_option(message: str, help: str = "") -> PyptoProError:
+    return error("bad-option", launch_site(), message, help)
+
+
+@dataclass(frozen=True)
+class Options:
+    arch: object
+    auto_mutex: bool
+    name: str | None
+    tiling_key: TilingKeySchema | None
+    datatype: Mapping[str, str] | None
+    pipeline: PipelineConfig | None
+    compile_timeout: float
+    sanitizer: bool
+
+    def __post_init__(self) -> None:
+        timeout, aliases = self.compile_timeout, self.datatype
+        has_aliases = isinstance(aliases, Mapping) and aliases and all(map(_is_name, [*aliases, *aliases.values()]))
+        for option, wanted, fits in (
+            ("arch", '"a5" or "3510"', _arch_name(self.arch) in ("", *_KNOWN_ARCHS)),
+            ("auto_mutex", "True or False", self.auto_mutex in (True, False)),
+            ("sanitizer", "True or False", self.sanitizer in (True, False)),
+            ("name", "a string", isinstance(self.name, str | None)),
+            ("datatype", "a dict from parameter names to new names", aliases is None or has_aliases),
+            ("pipeline", "a pl.pipeline.PipelineConfig", isinstance(self.pipeline, PipelineConfig | None)),
+            ("compile_timeout", "a number of seconds", isinstance(timeout, int | float) and 0 < timeout < math.inf),
+        ):
+            if not fits:
+                raise bad_option(f"{option} must be {wanted}, not {getattr(self, option)!r}")
+
+    def check_names(self, signature: Signature) -> None:
+        """Key fields and dtype aliases become bare names in the kernel, so they must not hide others."""
+        definition, parameters = signature.definition, signature.python.parameters
+        fields, aliases = self.tiling_key.fields if self.tiling_key else {}, self.datatype or {}
+        for parameter, alias in aliases.items():
+            if parameter not in parameters:
+                raise bad_option(f"datatype names {parameter}, which is not a parameter of {definition.name}")
+            if alias in parameters or alias in fields:
+                raise bad_option(f"datatype name {alias} conflicts with a parameter or a key field", "rename one")
+        for field in fields:
+            if field in parameters:
+                raise bad_option(f"tiling key field {field} conflicts with a parameter", "rename one")
+            if field in definition.names() and _is_variable(definition, field):
+                raise bad_option(f"tiling key field {field} conflicts with a variable of that name", "rename one")
+
+    def check_arch(self, definition: Definition) -> None:
+        """Left until a kernel is compiled, so that a file may hold kernels for other chips as well."""
+        arch = _arch_name(self.arch) or _arch_name(os.environ.get("PYPTOPRO_JIT_ARCH"))
+        if not arch or arch in _SUPPORTED_ARCHS:
+            return
+        nodes = (node for decorator in definition.node.decorator_list for node in ast.walk(decorator))
+        written = (node for node in nodes if isinstance(node, ast.keyword) and node.arg == "arch")
+        span = definition.span(next(written, definition.node))
+        origin, advice = ("arch", 'write arch="a5"') if _arch_name(self.arch) else ("PYPTOPRO_JIT_ARCH", "set it to a5")
+        message = f"{origin}={arch} is not supported: {definition.name} can be compiled only for Ascend 950"
+        raise error("unsupported-arch", span, message, advice)
+
+    def subscript(self, kernel: str, item: Any) -> tuple[Any, int, Constants]:
+        """The stream, the block count and the constants of `kernel[item]`."""
+        stream, blocks, *choices = item if isinstance(item, tuple) and len(item) > 1 else (None, item)
+        choices = [choice for choice in choices if choice is not None]  # None stands for what the kernel lacks
+        if len(choices) != (self.tiling_key is not None) + (self.datatype is not None):
+            raise self._wrong_form(kernel)
+        if not (type(blocks) is int or is_count(blocks)) or not 0 < blocks <= MAX_BLOCKS:
+            message = f"the block count of {kernel} must be an int in [1, {MAX_BLOCKS}], not {blocks!r}"
+            raise error("launch-value", launch_site(), message, f"launch it as {self._form(kernel)}")
+        if stream is not None and not _is_stream(stream):
+            message = f"the stream of {kernel} must be a torch.npu.Stream or None, not {stream!r}"
+            raise error("launch-value", launch_site(), message, f"launch it as {self._form(kernel)}")
+        return stream, int(blocks), self.constants(choices[0], choices[-1]) if choices else ()
+
+    def constants(self, key: Any, dtypes: Any) -> Constants:
+        """The names that a tiling key and a choice of dtypes define. Each is read only if the kernel has one."""
+        result: dict[str, int | DataType] = {}
+        if self.tiling_key:
+            result.update(zip(self.tiling_key.fields, self.tiling_key.validate_concrete(key), strict=True))
+        if self.datatype is None:
+            return tuple(result.items())
+        if not isinstance(dtypes, Mapping) or dtypes.keys() != self.datatype.keys():
+            message = f"the dtypes must be a dict with {listing(self.datatype, 'and')}, not {dtypes!r}"
+            raise error("launch-value", launch_site(), message)
+        for parameter, alias in self.datatype.items():
+            dtype = dtypes[parameter]
+            if not isinstance(dtype, DataType):
+                raise error("launch-type", launch_site(), f"the dtype of {parameter} must be a pl.DT_*, not {dtype!r}")
+            if result.setdefault(alias, dtype) is not dtype:
+                message = f"the dtypes for {alias} disagree: {parameter} has {dtype}, and another has {result[alias]}"
+                raise error("launch-value", launch_site(), message)
+        return tuple(result.items())
+
+    def _wrong_form(self, kernel: str) -> PyptoProError:
+        needs = [*["a tiling key"] * bool(self.tiling_key), *["dtypes"] * bool(self.datatype)]
+        message = f"{kernel} takes {listing(needs, 'and') if needs else 'no tiling key and no dtypes'}"
+        return error("launch-value", launch_site(), message, f"launch it as {self._form(kernel)}")
+
+    def _form(self, kernel: str) -> str:
+        groups = (self.tiling_key.fields if self.tiling_key else None, self.datatype)
+        dicts = ["{" + ", ".join(f'"{name}": ...' for name in names) + "}" for names in groups if names]
+        return f"{kernel}[{', '.join(['stream', 'blocks', *dicts])}](...)"
+
+
+def _arch_name(arch: object) -> str:
+    """Empty if the choice is left open."""
+    name = str(arch.value if isinstance(arch, NpuArch) else arch).strip().lower().removeprefix("dav_")
+    return "" if arch is None or name == "auto" else name
+
+
+def _is_name(name: object) -> bool:
+    return isinstance(name, str) and name.isidentifier()
+
+
+def _is_variable(definition: Definition, name: str) -> bool:
+    try:
+        return not callable(definition.lookup(name))
+    except KeyError:  # a local of the enclosing function that is assigned later
+        return True
+
+
+def _is_stream(stream: object) -> bool:
+    # The class is asked first, because reading the handle waits for torch_npu's queue.
+    return any(hasattr(owner, name) for owner in (type(stream), stream) for name in ("npu_stream", "_as_parameter_"))

@@ -1,0 +1,118 @@
+"""Python numbers and tiling objects, as the bytes that a kernel reads."""
+
+from __future__ import annotations
+
+import dataclasses
+import struct
+from numbers import Integral, Real
+from typing import Any
+
+from pypto_pro.dtypes import BOOL, F32, I64, DataType
+from pypto_pro.types import ArrayType, StructType
+
+_CODES = {I64: "q", F32: "f", BOOL: "?"}
+
+
+class Unfit(Exception):
+    """An argument does not fit its parameter. Holds the kind of error, the problem as a predicate, and help."""
+
+    def __init__(self, kind: str, problem: str, help: str = ""):
+        self.kind, self.problem, self.help = kind, problem, help
+
+
+def describe(value: object) -> str:
+    name = type(value).__name__
+    return "None" if value is None else f"the {name} {value!r}" if isinstance(value, Real) else f"of type {name}"
+
+
+def scalar_bits(value: Any, dtype: DataType) -> int:
+    """`value` as the 64 bits of a kernel's slot."""
+    if dtype is F32:
+        if not isinstance(value, float) and (not isinstance(value, Real) or isinstance(value, Integral)):
+            advice = f"write {int(value)}.0" if isinstance(value, Integral) else ""
+            raise Unfit("launch-type", f"must be a float, but is {describe(value)}", advice)
+        try:
+            return int.from_bytes(struct.pack("<f", value), "little")
+        except OverflowError:
+            raise Unfit("launch-value", f"is {value}, which {dtype} cannot hold") from None
+    if dtype.family == "float":
+        raise Unfit("launch-type", f"is a {dtype} scalar, which a launch cannot pass", "declare it pl.DT_FP32")
+    if dtype is BOOL:
+        if not _is_bool(value):
+            raise Unfit("launch-type", f"must be a bool, but is {describe(value)}")
+        return int(value)
+    if not isinstance(value, int | Integral) and not _is_bool(value):
+        raise Unfit("launch-type", f"must be an int, but is {describe(value)}")
+    low, high = dtype.limits
+    if not low <= int(value) <= high:
+        raise Unfit("launch-value", f"is {value}, which {dtype} cannot hold", f"it must be in [{low}, {high}]")
+    return int(value) & 0xFFFF_FFFF_FFFF_FFFF
+
+
+class TilingLayout:
+    """Packs tiling objects as C lays out the struct."""
+
+    def __init__(self, declared: StructType):
+        self._declared = declared
+        self._fields: list[tuple[str, DataType, int | None, struct.Struct, int]] = []
+        end, alignment = 0, 1
+        for name, field in declared.fields:
+            dtype, length = (field.element, field.length) if isinstance(field, ArrayType) else (field, None)
+            assert isinstance(dtype, DataType)
+            packer = struct.Struct(f"<{length or 1}{_CODES[dtype]}")
+            offset = end + -end % dtype.size
+            self._fields.append((name, dtype, length, packer, offset))
+            end, alignment = offset + packer.size, max(alignment, dtype.size)
+        self.size = end + -end % alignment
+        self._classes: set[type] = set()
+
+    def pack(self, tiling: Any) -> bytes:
+        if type(tiling) not in self._classes:
+            self._check_class(tiling)
+        data = bytearray(self.size)
+        for name, dtype, length, packer, offset in self._fields:
+            value = getattr(tiling, name)
+            values = (value,) if length is None else _elements(name, value, length)
+            try:
+                packer.pack_into(data, offset, *(map(_truth, values) if dtype is BOOL else values))
+            except (struct.error, OverflowError, TypeError):
+                raise _unfit_field(name, dtype, values) from None
+        return bytes(data)
+
+    def _check_class(self, tiling: Any) -> None:
+        # By its fields, because a notebook makes a new class each time that the cell runs.
+        is_instance = dataclasses.is_dataclass(tiling) and not isinstance(tiling, type)
+        names = [field.name for field in dataclasses.fields(tiling)] if is_instance else []
+        if names[: len(self._fields)] != [name for name, _ in self._declared.fields]:
+            raise Unfit("launch-type", f"must be a {self._declared.name}, but is {describe(tiling)}")
+        self._classes.add(type(tiling))
+
+
+def _is_bool(value: Any) -> bool:
+    return isinstance(value, bool) or (getattr(value, "shape", None) == () and str(value.dtype) == "bool")
+
+
+def _truth(value: Any) -> bool:
+    """struct would take any object as a bool."""
+    if not isinstance(value, int | Integral) and not _is_bool(value):
+        raise TypeError
+    return bool(value)
+
+
+def _elements(name: str, value: Any, length: int) -> Any:
+    elements = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(elements, str | bytes | dict | set) or not hasattr(elements, "__len__"):
+        raise Unfit("launch-type", f"needs a sequence for field {name}, which is {describe(value)}")
+    if len(elements) != length:
+        raise Unfit("launch-value", f"has {len(elements)} elements in field {name}, which is declared with {length}")
+    return elements
+
+
+def _unfit_field(name: str, dtype: DataType, values: Any) -> Unfit:
+    for value in values:
+        try:
+            scalar_bits(value, dtype)
+        except Unfit as unfit:
+            if dtype is I64 or not isinstance(value, Integral):  # a field of another type takes an int too
+                return Unfit(unfit.kind, f"has a value in field {name} that {unfit.problem}", unfit.help)
+    return Unfit("launch-value", f"has a value in field {name} that {dtype} cannot hold")

@@ -1,0 +1,35 @@
+"""How a kernel asks for its loop to be pipelined across the cube and vector cores."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pypto_pro._errors import error
+from pypto_pro.frontend.source import capture
+from pypto_pro.runtime.launch import launch_site
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class PipelineConfig:
+    """`preload` is how many iterations a core runs ahead: one count, or one for each pipelined loop."""
+
+    preload: int | Sequence[int] = 2
+    sync_only: bool = False
+
+    def __post_init__(self) -> None:
+        counts = tuple(self.preload) if isinstance(self.preload, list | tuple) else (self.preload,)
+        if not counts or any(type(count) is not int or count < 0 for count in counts):
+            message = f"preload must be an int of 0 or more, or a sequence of them, not {self.preload!r}"
+            raise error("bad-option", launch_site(), message)
+        if isinstance(self.preload, list):
+            object.__setattr__(self, "preload", counts)
+
+
+def stage(function: Function) -> Function:
+    """Mark a helper as one stage of a pipelined loop."""
+    capture(function).function.__dict__["is_pipeline_stage"] = True
+    return function

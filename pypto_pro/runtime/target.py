@@ -1,0 +1,57 @@
+"""Which target a launch goes to. Nothing falls back in silence, and nothing here imports torch."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pypto_pro._errors import PyptoProError, error
+from pypto_pro.runtime.launch import launch_site
+
+Refuse = Callable[[str, str, str, str], PyptoProError]
+"""Makes the error for a kind, a parameter, a problem and help."""
+
+
+def npu_module() -> Any:
+    """`torch.npu`, if the program has imported torch and has a device, real or emulated."""
+    npu = getattr(sys.modules.get("torch"), "npu", None)
+    return npu if npu is not None and npu.is_available() else None
+
+
+def select_target(devices: Mapping[Any, str], refuse: Refuse) -> str:
+    """`cpu` or `npu`. `devices` gives a parameter for each torch device, and for None, which holds numpy arrays."""
+    chosen = os.environ.get("PYPTO_PRO_TARGET", "")
+    if chosen not in ("", "cpu", "npu"):
+        raise error("launch-value", launch_site(), f"PYPTO_PRO_TARGET must be cpu or npu, not {chosen!r}")
+    npus = [device for device in devices if device is not None and device.type == "npu"]
+    for device, name in devices.items():
+        if not npus or device is not npus[0]:
+            _check_host(device, name, npus[0] if npus else None, chosen, refuse)
+    if not npus:
+        return "cpu" if devices else chosen or _target_of(npu_module())
+    target = _target_of(sys.modules["torch"].npu)
+    if chosen not in ("", target):
+        problem = f"is on {'an emulated' if target == 'cpu' else 'a real'} npu, but PYPTO_PRO_TARGET is {chosen}"
+        raise refuse("launch-value", devices[npus[0]], problem, "choose the target before the program starts")
+    return target
+
+
+def _target_of(npu: Any) -> str:
+    return "cpu" if npu is None or getattr(npu, "is_emulated", False) else "npu"
+
+
+def _check_host(device: Any, name: str, npu: Any, chosen: str, refuse: Refuse) -> None:
+    """Refuse an argument that is not on the launch's npu, unless the whole launch can stay on the host."""
+    where = "is a numpy array" if device is None else f"is on {device}"
+    tensor = f"torch.from_numpy({name})" if device is None else name
+    if npu is not None:
+        problem = f"{where}, but other arguments are on {npu}"
+    elif chosen == "npu":
+        problem = f"{where}, but PYPTO_PRO_TARGET is npu"
+    elif device is not None and (device.type != "cpu" or npu_module()):
+        problem = f"{where}, which the npu cannot reach"
+    else:
+        return
+    raise refuse("launch-value", name, problem, f'move it with {tensor}.to("{npu or "npu"}")')
