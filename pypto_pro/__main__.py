@@ -1,0 +1,7 @@
+"""`python -m pypto_pro` is the `pypto-pro` command."""
+
+import sys
+
+from pypto_pro.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Holds the path from which upstream programs import the exception classes."""

@@ -1,0 +1,26 @@
+"""Tests run on the CPU target unless another is chosen, in strict mode, and any warning of ours fails them."""
+
+import os
+
+import pytest
+
+from pypto_pro import emulation
+
+os.environ["PYPTO_PRO_MODE"] = "strict"
+os.environ["PYPTO_PRO_TARGET"] = os.environ.get("PYPTO_PRO_TARGET") or "cpu"
+if os.environ["PYPTO_PRO_TARGET"] == "cpu":
+    emulation.install()
+
+
+def pytest_configure(config):
+    config.addinivalue_line("filterwarnings", "error::pypto_pro._errors.KernelWarning")
+
+
+@pytest.fixture(scope="session")
+def device():
+    """The npu device of the chosen target, real or emulated."""
+    import torch
+    import torch_npu  # noqa: F401
+
+    torch.npu.set_device("npu:0")
+    return "npu:0"

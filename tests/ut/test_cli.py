@@ -1,0 +1,121 @@
+"""The command line, the pytest option and PYPTO_PRO_TARGET, each in a process of its own."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import pypto_pro
+
+ROOT = Path(pypto_pro.__file__).parent.parent
+
+
+@pytest.fixture
+def python(tmp_path):
+    """Runs Python in a folder that holds `files`, with none of our variables but those given."""
+
+    def run(*arguments, files=None, **variables):
+        for name, text in (files or {}).items():
+            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+        env = {name: value for name, value in os.environ.items() if not name.startswith(("PYPTO", "TORCH_DEVICE"))}
+        env |= {"PYTHONPATH": f"{ROOT}{os.pathsep}{tmp_path}", "PYTHONUTF8": "1", **variables}
+        command = [sys.executable, *arguments]
+        return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, encoding="utf-8", timeout=300)
+
+    return run
+
+
+@pytest.mark.parametrize("ending", ["", "sys.exit(3)", "sys.exit('bad')", "fail()", "def broken(:"])
+def test_run_behaves_as_python_does(python, ending):
+    program = f"""
+        import atexit, pickle, sys
+        from beside import fail
+        class Saved: ...
+        def f(x: int): ...
+        atexit.register(lambda: print(len(pickle.dumps(Saved()))))
+        print(__name__, __file__, __package__, sys.argv, sys.path[0], f.__annotations__)
+        {ending}
+    """
+    files = {"a 目录/main.py": program, "a 目录/beside.py": "def fail():\n    raise KeyError(1)"}
+    arguments = ["a 目录/main.py", "--", "--help", "-x", ""]
+    theirs, ours = python(*arguments, files=files), python("-m", "pypto_pro", "run", *arguments)
+    assert (ours.returncode, ours.stdout, ours.stderr) == (theirs.returncode, theirs.stdout, theirs.stderr)
+    assert ours.stdout or "SyntaxError" in ours.stderr
+
+
+def test_run_prints_diagnostics_with_only_the_programs_frames(python):
+    program = """
+        from pypto_pro._errors import warn
+        from pypto_pro.diagnostics import Diagnostic, Span
+        from pypto_pro.runtime import jit
+        warn(Diagnostic("odd", Span(__file__, 1), "something", severity="warning"))
+        def main():
+            jit(auto_mutx=True)
+        main()
+    """
+    done = python("-m", "pypto_pro", "run", "p.py", files={"p.py": program})
+    assert done.returncode == 1
+    assert done.stderr.startswith("p.py:1:1: warning[odd]: something\nTraceback (most recent call last):\n")
+    assert [line.split()[-1] for line in done.stderr.splitlines() if "File" in line] == ["<module>", "main"]
+    assert done.stderr.endswith(
+        "p.py:6:5: error[bad-option]: jit got an unexpected keyword argument 'auto_mutx'\n"
+        " 6 |     jit(auto_mutx=True)\n"
+        "   |     ^^^^^^^^^^^^^^^^^^^\n"
+        " help: did you mean auto_mutex?\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "said"),
+    [
+        (["--version"], 0, f"pypto-pro {pypto_pro.__version__}"),
+        (["run", "absent.py"], 2, "cannot read absent.py: No such file"),
+        (["dump", "empty.py"], 1, "empty.py defines no kernel"),
+        (["dump", "empty.py", "--shape", "x=wide"], 2, "'x=wide' is not of the form x=64x128"),
+    ],
+)
+def test_the_command_explains_itself(python, arguments, status, said):
+    done = python("-m", "pypto_pro", *arguments, files={"empty.py": ""})
+    assert (done.returncode, said in done.stdout + done.stderr) == (status, True), done
+
+
+def test_a_low_layer_imports_nothing_above_it(python):
+    code = "import sys, pypto_pro as p; print(p.DT_FP16 is p.DataType.FP16, p.InternalError.__name__, *sys.modules)"
+    same, name, *modules = python("-c", code).stdout.split()
+    assert (same, name) == ("True", "InternalError")
+    assert not {"pypto_pro.runtime", "pypto_pro.emulation", "torch", "numpy", "jinja2"} & set(modules)
+
+
+def test_the_variable_emulates_the_device_even_if_torch_is_imported_first(python):
+    entry_points = (ROOT / "pyproject.toml").read_text().partition('"torch.backends"]\n')[2].splitlines()[0]
+    files = {
+        "installed-1.dist-info/METADATA": "Name: installed\nVersion: 1\n",
+        "installed-1.dist-info/entry_points.txt": "[torch.backends]\n" + entry_points.replace('"', ""),
+    }
+    code = "import torch, torch_npu; print(torch.ones(1).npu().device)"
+    done = python("-c", code, files=files, PYPTO_PRO_TARGET="cpu")
+    assert done.stdout == "npu:0\n", done.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "variables", "said"),
+    [
+        ([], {}, "target=None emulated=False"),
+        (["--pypto-target=cpu"], {}, "target=cpu emulated=True"),
+        (["--pypto-target", "npu"], {}, "target=npu emulated=False"),
+        (["--pypto-target=npu"], {"PYPTO_PRO_TARGET": "cpu"}, "unset it to test on an NPU"),
+        ([], {"PYPTO_PRO_TARGET": "gpu"}, "must be cpu or npu, not 'gpu'"),
+    ],
+)
+def test_the_pytest_option_chooses_the_target_before_conftest_runs(python, options, variables, said):
+    conftest = """
+        import os, sys
+        print(f"target={os.environ.get('PYPTO_PRO_TARGET')} emulated={'pypto_pro.emulation' in sys.modules}")
+    """
+    arguments = ["-m", "pytest", "-s", "-p", "pypto_pro.pytest_plugin", *options]
+    done = python(*arguments, files={"conftest.py": conftest}, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", **variables)
+    assert said in done.stdout + done.stderr
