@@ -17,12 +17,11 @@ from pypto_pro.runtime.launch import launch_site
 
 TORCH_VERSION = "2.13"
 """The device stands on private parts of torch, and this is the version that it is tested with."""
+_AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
 
 
 def install() -> None:
     """Provide `device="npu"`, `torch.npu` and `torch_npu` for the rest of the process, as soon as it imports torch."""
-    # Otherwise torch loads a real torch_npu, which takes the device's name, or fails where CANN is missing.
-    os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
     if _HOOK not in sys.meta_path:
         if torch := sys.modules.get("torch"):
             _activate(torch)
@@ -37,7 +36,7 @@ def _activate(torch: ModuleType) -> None:
         warnings.warn(problem, RuntimeWarning, stacklevel=2)
     elif (owner := torch._C._get_privateuse1_backend_name()) != "privateuseone":
         message = f"cannot emulate the npu device: torch has already loaded a real backend, {owner!r}"
-        advice = "start the program with `pypto-pro run`, or set TORCH_DEVICE_BACKEND_AUTOLOAD=0"
+        advice = f"start the program with `pypto-pro run`, or set {_AUTOLOAD}=0"
         raise error("emulation", launch_site(), message, advice)
     else:
         importlib.import_module("pypto_pro.emulation.backend").register()
@@ -80,7 +79,17 @@ class _TorchLoader(Loader):
     def exec_module(self, module: ModuleType) -> None:
         assert module.__spec__
         module.__spec__.loader = module.__loader__ = self._loader
-        self._loader.exec_module(module)
+        # Otherwise torch loads a real torch_npu, which takes the device's name, or fails where CANN is missing.
+        # Child processes must not inherit the setting: autoloading is how they get the emulated device.
+        before = os.environ.get(_AUTOLOAD)
+        os.environ[_AUTOLOAD] = "0"
+        try:
+            self._loader.exec_module(module)
+        finally:
+            if before is None:
+                del os.environ[_AUTOLOAD]
+            else:
+                os.environ[_AUTOLOAD] = before
         _activate(module)
 
 
