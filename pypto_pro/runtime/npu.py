@@ -1,0 +1,125 @@
+"""Launches a kernel on a real Ascend 950, on one of torch_npu's streams."""
+
+from __future__ import annotations
+
+import ctypes
+import importlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from backend_cce.npu_toolchain import LIBRARY, SET_UP, Toolchain
+from backend_cce.source import KernelSource
+from pypto_pro._errors import error
+from pypto_pro.machine import BLOCK_BYTES, Core
+from pypto_pro.runtime.cache import cached
+from pypto_pro.runtime.launch import Argument, Buffer, launch_site
+
+MAX_BLOCKS = 65535
+
+
+def build(source: KernelSource, timeout: float = 600) -> Path:
+    """The kernel's library. This needs CANN, but neither a device nor torch."""
+    toolchain = Toolchain.find(source.span)
+    key = toolchain.key(source, timeout)
+    return cached("npu", key, lambda folder: toolchain.build(source, folder, timeout)) / LIBRARY
+
+
+class NpuLauncher:
+    def __init__(self, source: KernelSource, timeout: float = 600):
+        self._source = source
+        self._torch: Any = importlib.import_module("torch")
+        self._checked_devices: set[int] = set()
+        self._kept_tilings: dict[tuple[int, bytes], Any] = {}
+        try:
+            self._call = ctypes.CDLL(str(build(source, timeout))).call_kernel
+        except OSError as failure:
+            raise error("toolchain", source.span, f"cannot load the kernel's library: {failure}", SET_UP) from None
+        slots = [ctypes.c_void_p if slot.is_pointer else ctypes.c_uint64 for slot in source.slots]
+        self._call.argtypes = [ctypes.c_uint32, ctypes.c_void_p, *slots]
+        self._call.restype = None
+
+    def launch(self, blocks: int, stream: Any, arguments: Sequence[Argument]) -> None:
+        """Queue the kernel and return. A fault on the device shows at a later synchronize."""
+        npu = self._torch.npu
+        device = self._device(stream, arguments)
+        with npu.device(device):
+            if stream is None:
+                stream = npu.current_stream()
+            self._check_blocks(blocks, stream, device)
+            # These have to outlive the call.
+            tilings = {data: self._upload(data, stream, device) for data in arguments if isinstance(data, bytes)}
+            values = [
+                a.address if isinstance(a, Buffer) else tilings[a].data_ptr() if isinstance(a, bytes) else a
+                for a in arguments
+            ]
+            self._call(blocks, _drained_handle(stream), *values)
+
+    def _device(self, stream: Any, arguments: Sequence[Argument]) -> int:
+        """The index of the device that holds the tensors, which must be a 950, and the stream's."""
+        npu = self._torch.npu
+        held = (a.owner.device.index for a in arguments if isinstance(a, Buffer) and a.owner is not None)
+        of_stream = stream.device.index if isinstance(stream, npu.Stream) else None
+        device: int = next(held, npu.current_device() if of_stream is None else of_stream)
+        if of_stream not in (None, device):
+            message = f"the stream is on npu:{of_stream}, but the tensors are on npu:{device}"
+            raise error("launch-value", launch_site(), message, f"use torch.npu.Stream({device}), or None")
+        if device not in self._checked_devices:
+            name = npu.get_device_properties(device).name
+            if not name.startswith("Ascend950"):
+                message = f"npu:{device} is an {name}, and kernels are compiled only for the Ascend 950"
+                raise error("unsupported-arch", launch_site(), message, "`pypto-pro run` runs the program on the CPU")
+            self._checked_devices.add(device)
+        return device
+
+    def _check_blocks(self, blocks: int, stream: Any, device: int) -> None:
+        if blocks > MAX_BLOCKS:
+            raise error("launch-value", launch_site(), f"the device starts at most {MAX_BLOCKS} blocks, not {blocks}")
+        if self._source.syncs_blocks and blocks > (room := self._room(stream, device)):
+            message = f"this kernel's blocks wait for one another, and only {room} of the {blocks} can run at once"
+            raise error("launch-value", launch_site(), message, f"launch at most {room} blocks")
+
+    def _room(self, stream: Any, device: int) -> int:
+        """How many blocks have cores at the same time."""
+        npu = self._torch.npu
+        properties = npu.get_device_properties(device)
+        cores = {core: getattr(properties, f"{core.value}_core_num") for core in self._source.cores}
+        if isinstance(stream, npu.Stream) and hasattr(npu, "get_stream_limit"):
+            limit = npu.get_stream_limit(stream)
+            cores = {core: limit[f"{core.value}_core_num"] for core in cores}
+        if len(cores) > 1:
+            cores[Core.VECTOR] //= 2
+        return int(min(cores.values()))
+
+    def _upload(self, data: bytes, stream: Any, device: int) -> Any:
+        """A tiling struct as a device tensor whose memory is not reused before the kernel has read it."""
+        torch = self._torch
+        if torch.npu.is_current_stream_capturing():
+            message = "a tiling object is copied to the device at each launch, which a graph cannot capture"
+            raise error("launch-value", launch_site(), message, "pass a packed uint8 tensor that outlives the graph")
+        if (device, data) in self._kept_tilings:
+            return self._kept_tilings[device, data]
+        # A vector core reads it in whole blocks.
+        padded = bytearray(data).ljust((len(data) // BLOCK_BYTES + 1) * BLOCK_BYTES, b"\0")
+        tensor = torch.frombuffer(padded, dtype=torch.uint8).to(torch.device("npu", device))
+        if not isinstance(stream, torch.npu.Stream):  # torch's allocator cannot follow it
+            self._kept_tilings[device, data] = tensor
+        elif stream != torch.npu.current_stream():
+            tensor.record_stream(stream)
+        return tensor
+
+
+def _drained_handle(stream: Any) -> int:
+    """The raw stream. Read it last and never keep it.
+
+    torch_npu submits its operators from a second thread. Reading the handle waits for that thread, so that the kernel
+    cannot overtake the operators that fill its arguments.
+    """
+    handle = getattr(stream, "npu_stream", None)
+    if handle is None:
+        handle = stream._as_parameter_
+    address: int | None = getattr(handle, "value", handle)
+    if not address:
+        message = "the stream has no handle: an earlier operation on the device has failed"
+        raise error("device-fault", launch_site(), message, "torch.npu.synchronize() reports that failure")
+    return address
