@@ -40,8 +40,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.exit(2, f"pypto-pro: cannot read {options.file}: {cause.strerror}\n")
     _show_diagnostics_alone()
     try:
-        if options.command == "dump":
-            return _dump(source, options)
+        if options.command != "run":
+            return _compile_all(source, options)
         _execute(source, "__main__", [options.file, *arguments[2:]])
     except (Exception, KeyboardInterrupt) as failure:
         _report(failure)
@@ -57,16 +57,22 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("file", metavar="FILE")
     run.add_argument("arguments", metavar="ARGS", nargs="*", default=[], help="passed to the program")
     dump = commands.add_parser("dump", help="print the C++ of each kernel that a file defines when it is imported")
-    dump.add_argument("file", metavar="FILE")
-    dump.add_argument("--kernel", metavar="NAME", action="append", default=[], help="print only this kernel")
     dump.add_argument("--ir", action="store_true", help="print IR instead of C++")
+    _add_choices(dump)
+    _add_choices(commands.add_parser("build", help="compile those kernels with bisheng, which needs CANN but no NPU"))
+    return parser
+
+
+def _add_choices(command: argparse.ArgumentParser) -> None:
+    command.add_argument("file", metavar="FILE")
+    command.add_argument("--kernel", metavar="NAME", action="append", default=[], help="take only this kernel")
     for flag, example, parse, meaning in (
         ("--shape", "x=64x128", _shape, "the shape of a tensor that has STATIC axes"),
         ("--dtype", "x=fp16", _dtype, "the dtype of a parameter that jit(datatype=) names"),
         ("--key", "Field=1", lambda text: int(text, 0), "the value of a tiling key field"),
     ):
-        dump.add_argument(flag, metavar=example, type=_named(parse, example), action="append", default=[], help=meaning)
-    return parser
+        read = _named(parse, example)
+        command.add_argument(flag, metavar=example, type=read, action="append", default=[], help=meaning)
 
 
 def _named(parse: Callable[[str], object], example: str) -> Callable[[str], tuple[str, object]]:
@@ -80,8 +86,8 @@ def _named(parse: Callable[[str], object], example: str) -> Callable[[str], tupl
     return read
 
 
-def _shape(text: str) -> list[int]:
-    return [int(size) for size in re.split("[x,]", text.strip("[]()").rstrip(","))]
+def _shape(text: str) -> tuple[int, ...]:
+    return tuple(int(size) for size in re.split("[x,]", text.strip("[]()").rstrip(",")))
 
 
 def _dtype(text: str) -> DataType:
@@ -129,13 +135,13 @@ def _report(failure: BaseException) -> None:
 
 
 class _Flag(NamedTuple):
-    """A value that a launch would supply, and the flag that supplies it to `dump`."""
+    """A value that a launch would supply, and the flag that supplies it here."""
 
     option: str
     name: str
 
 
-def _dump(source: bytes, options: argparse.Namespace) -> int:
+def _compile_all(source: bytes, options: argparse.Namespace) -> int:
     kernels = _defined_kernels(source, options.file)
     chosen = [kernel for kernel in kernels if not options.kernel or _names(kernel) & set(options.kernel)]
     given = {
@@ -154,8 +160,7 @@ def _dump(source: bytes, options: argparse.Namespace) -> int:
             if missing := [f"--{f.option} {f.name}=..." for f, needed in flags.items() if needed and f not in given]:
                 print(f"pypto-pro: skipped {kernel.__name__}, which needs {' '.join(missing)}", file=sys.stderr)
                 continue
-            text = _text(kernel, given, options.ir)
-            print("\n" * bool(printed) + text.rstrip("\n"))
+            print(_output(kernel, given, options))
             printed += 1
         except PyptoProError as failure:
             _report(failure)
@@ -208,8 +213,9 @@ def _flags(kernel: Kernel) -> dict[_Flag, bool]:
     }
 
 
-def _text(kernel: Kernel, given: dict[_Flag, Any], ir: bool) -> str:
-    from pypto_pro.ir.text import to_text
+def _output(kernel: Kernel, given: dict[_Flag, Any], options: argparse.Namespace) -> str:
+    from pypto_pro.ir.text import to_text  # late, so that `run` starts quickly
+    from pypto_pro.runtime.npu import build
 
     def values(option: str) -> dict[str, Any]:
         return {flag.name: given.get(flag) for flag in _flags(kernel) if flag.option == option}
@@ -217,11 +223,13 @@ def _text(kernel: Kernel, given: dict[_Flag, Any], ir: bool) -> str:
     shapes = []
     for name, declared in _tensors(kernel).items():
         try:
-            shapes.append(compiled_shape(declared, values("shape")[name], []))
+            shapes.append(compiled_shape(declared, values("shape")[name])[0])
         except Unfit as unfit:
             raise kernel.binder.refuse(unfit.kind, name, unfit.problem, unfit.help) from None
     compiled = kernel.compile(kernel.options.constants(values("key"), values("dtype")), shapes)
-    return to_text(compiled.ir) if ir else compiled.source.text
+    if options.command == "build":
+        return f"{kernel.__name__}: {build(compiled.source, kernel.options.compile_timeout)}"
+    return to_text(compiled.ir) if options.ir else compiled.source.text
 
 
 def _fail(message: str) -> int:

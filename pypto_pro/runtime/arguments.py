@@ -6,6 +6,7 @@ mistake in the kernel is reported before one in its launch.
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -71,11 +72,13 @@ class Binder:
         for index, name, declared in self._tensors:
             value = values[index]
             try:
-                if value is not None and not _library(value):
+                if type(value) not in _libraries and value is not None and not _library(value):
                     raise _not_a_tensor(value)
-                shapes.append(compiled_shape(declared, None if value is None else value.shape, extents))
+                shape, dynamic = compiled_shape(declared, None if value is None else value.shape)
             except Unfit as unfit:
                 raise self.refuse(unfit.kind, name, unfit.problem, unfit.help) from None
+            shapes.append(shape)
+            extents += dynamic
         return tuple(shapes), extents
 
     def parameters(self, shapes: Sequence[Shape]) -> tuple[Parameter, ...]:
@@ -98,7 +101,7 @@ class Binder:
         devices: dict[Any, str] = {}
         for (name, declared), value in zip(self.declared.items(), values, strict=True):
             try:
-                if isinstance(declared, Tensor | Ptr):
+                if isinstance(declared, (Tensor, Ptr)):
                     arguments.append(self._buffer(name, declared, value, devices))
                 elif isinstance(declared, DataType):
                     arguments.append(scalar_bits(value, declared))
@@ -131,7 +134,7 @@ class Binder:
     def _buffer(self, name: str, declared: Tensor | Ptr, value: Any, devices: dict[Any, str]) -> Buffer:
         if value is None:
             return Buffer(name, 0, 0, None)
-        library = _library(value)
+        library = _libraries.get(type(value)) or _library(value)
         if not library:
             raise _not_a_tensor(value)
         if value.dtype not in self._good_dtypes[name]:
@@ -144,8 +147,10 @@ class Binder:
         try:
             address, contiguous = value.data_ptr(), value.is_contiguous()
         except RuntimeError:
-            advice = "pass a dense tensor; under torch.compile, launch from a torch.library operator"
-            raise Unfit("launch-type", "has no memory of its own", advice) from None
+            address, contiguous = 0, True
+        if not address and value.numel() and not value.is_meta:
+            advice = "pass a dense tensor; to trace or export a launch, put it in a torch.library operator"
+            raise Unfit("launch-type", "has no memory of its own", advice)
         if contiguous:
             return Buffer(name, address, value.nbytes, value)
         strides = [stride * value.itemsize for stride in value.stride()]
@@ -177,30 +182,26 @@ class Binder:
         self._good_dtypes[name].add(dtype)
 
 
-def compiled_shape(declared: Tensor, actual: Sequence[int] | None, extents: list[int]) -> Shape:
-    """The shape to compile for a tensor of shape `actual`. Appends its run-time extents to `extents`."""
+@functools.lru_cache(maxsize=1024)
+def compiled_shape(declared: Tensor, actual: tuple[int, ...] | None) -> tuple[Shape, tuple[int, ...]]:
+    """The shape to compile for a tensor of shape `actual`, and its run-time extents."""
     axes: tuple[Any, ...] = declared.shape
     if actual is None:
         if STATIC in axes or ... in axes:
             raise Unfit("launch-shape", "cannot be None, because its shape is compiled into the kernel")
-        extents += [0] * axes.count(DYNAMIC)
-        return tuple([None if axis is DYNAMIC else int(axis) for axis in axes])
+        return tuple(None if axis is DYNAMIC else int(axis) for axis in axes), (0,) * axes.count(DYNAMIC)
     if axes and axes[-1] is ...:
         axes = axes[:-1] + (STATIC,) * (len(actual) - len(axes) + 1)
     if len(actual) != len(axes):
         raise _wrong_shape(declared, actual, f"its rank must be {'at least ' * (... in declared.shape)}{len(axes)}")
-    shape: list[int | None] = []
-    for axis, size in zip(axes, actual, strict=True):
+    pairs = list(zip(axes, actual, strict=True))
+    for index, (axis, size) in enumerate(pairs):
         if size < 1:
             raise _wrong_shape(declared, actual, "no axis may be empty")
-        if axis is DYNAMIC:
-            shape.append(None)
-            extents.append(size)
-        elif axis is STATIC or axis == size:
-            shape.append(size)
-        else:
-            raise _wrong_shape(declared, actual, f"axis {len(shape)} must be {axis}")
-    return tuple(shape)
+        if axis not in (DYNAMIC, STATIC, size):
+            raise _wrong_shape(declared, actual, f"axis {index} must be {axis}")
+    shape = tuple(None if axis is DYNAMIC else size for axis, size in pairs)
+    return shape, tuple(size for axis, size in pairs if axis is DYNAMIC)
 
 
 def _wrong_shape(declared: Tensor, actual: Sequence[int], rule: str) -> Unfit:
@@ -216,8 +217,6 @@ _libraries: dict[type, str] = {}
 
 def _library(value: object) -> str:
     """`torch` or `numpy` for an array, otherwise empty. A library that was never imported has made no arrays."""
-    if library := _libraries.get(type(value)):
-        return library
     for library, name in (("torch", "Tensor"), ("numpy", "ndarray")):
         if isinstance(value, getattr(sys.modules.get(library), name, ())):
             return _libraries.setdefault(type(value), library)

@@ -7,6 +7,7 @@ import hashlib
 import inspect
 import os
 import re
+import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -65,7 +66,8 @@ class Kernel:
         return self.signature.definition.function.__qualname__
 
     def __getitem__(self, item: Any) -> Callable[..., None]:
-        return functools.partial(self._launch, *self.options.subscript(self.__name__, item))
+        launch = _untraced_launch() if "torch._dynamo" in sys.modules else Kernel._launch
+        return functools.partial(launch, self, *self.options.subscript(self.__name__, item))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> None:
         self[1](*args, **kwargs)
@@ -116,6 +118,16 @@ class Kernel:
         from pypto_pro.runtime.cpu import CpuLauncher
 
         return CpuLauncher(compiled.source, self.options.compile_timeout)
+
+
+_untraced: list[Callable[..., None]] = []
+
+
+def _untraced_launch() -> Callable[..., None]:
+    """torch.compile must break its graph at a launch, which needs real memory, rather than trace it."""
+    if not _untraced:  # it would trace through functools.cache too
+        _untraced.append(sys.modules["torch"].compiler.disable(Kernel._launch))
+    return _untraced[0]
 
 
 @overload

@@ -11,11 +11,9 @@ from typing import Any
 from backend_cce.npu_toolchain import LIBRARY, SET_UP, Toolchain
 from backend_cce.source import KernelSource
 from pypto_pro._errors import error
-from pypto_pro.machine import BLOCK_BYTES, Core
+from pypto_pro.machine import BLOCK_BYTES, MAX_BLOCKS, Core
 from pypto_pro.runtime.cache import cached
 from pypto_pro.runtime.launch import Argument, Buffer, launch_site
-
-MAX_BLOCKS = 65535
 
 
 def build(source: KernelSource, timeout: float = 600) -> Path:

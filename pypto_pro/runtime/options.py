@@ -14,12 +14,12 @@ from pypto_pro.diagnostics import listing
 from pypto_pro.dtypes import DataType
 from pypto_pro.frontend.signature import Signature, is_count
 from pypto_pro.frontend.source import Definition
+from pypto_pro.machine import MAX_BLOCKS
 from pypto_pro.runtime.launch import launch_site
 from pypto_pro.runtime.pipeline import PipelineConfig
 from pypto_pro.runtime.platform import NpuArch
 from pypto_pro.runtime.tilingkey import TilingKeySchema
 
-MAX_BLOCKS = 2**32 - 1
 _SUPPORTED_ARCHS = ("a5", "3510")
 _KNOWN_ARCHS = ("a2", "a3", "a5", *(str(arch.value) for arch in NpuArch))
 
@@ -86,7 +86,8 @@ class Options:
     def subscript(self, kernel: str, item: Any) -> tuple[Any, int, Constants]:
         """The stream, the block count and the constants of `kernel[item]`."""
         stream, blocks, *choices = item if isinstance(item, tuple) and len(item) > 1 else (None, item)
-        choices = [choice for choice in choices if choice is not None]  # None stands for what the kernel lacks
+        if choices:  # None may stand for what the kernel lacks
+            choices = [choice for choice in choices if choice is not None]
         if len(choices) != (self.tiling_key is not None) + (self.datatype is not None):
             raise self._wrong_form(kernel)
         if not (type(blocks) is int or is_count(blocks)) or not 0 < blocks <= MAX_BLOCKS:

@@ -41,7 +41,7 @@ def scalar_bits(value: Any, dtype: DataType) -> int:
         if not _is_bool(value):
             raise Unfit("launch-type", f"must be a bool, but is {describe(value)}")
         return int(value)
-    if not isinstance(value, int | Integral) and not _is_bool(value):
+    if not isinstance(value, (int, Integral)) and not _is_bool(value):
         raise Unfit("launch-type", f"must be an int, but is {describe(value)}")
     low, high = dtype.limits
     if not low <= int(value) <= high:
@@ -94,7 +94,7 @@ def _is_bool(value: Any) -> bool:
 
 def _truth(value: Any) -> bool:
     """struct would take any object as a bool."""
-    if not isinstance(value, int | Integral) and not _is_bool(value):
+    if not isinstance(value, (int, Integral)) and not _is_bool(value):
         raise TypeError
     return bool(value)
 

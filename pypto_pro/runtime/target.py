@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 from collections.abc import Callable, Mapping
@@ -25,7 +26,7 @@ def select_target(devices: Mapping[Any, str], refuse: Refuse) -> str:
     chosen = os.environ.get("PYPTO_PRO_TARGET", "")
     if chosen not in ("", "cpu", "npu"):
         raise error("launch-value", launch_site(), f"PYPTO_PRO_TARGET must be cpu or npu, not {chosen!r}")
-    npus = [device for device in devices if device is not None and device.type == "npu"]
+    npus = list(filter(_is_npu, devices))
     for device, name in devices.items():
         if not npus or device is not npus[0]:
             _check_host(device, name, npus[0] if npus else None, chosen, refuse)
@@ -36,6 +37,11 @@ def select_target(devices: Mapping[Any, str], refuse: Refuse) -> str:
         problem = f"is on {'an emulated' if target == 'cpu' else 'a real'} npu, but PYPTO_PRO_TARGET is {chosen}"
         raise refuse("launch-value", devices[npus[0]], problem, "choose the target before the program starts")
     return target
+
+
+@functools.cache
+def _is_npu(device: Any) -> bool:
+    return device is not None and device.type == "npu"
 
 
 def _target_of(npu: Any) -> str:
