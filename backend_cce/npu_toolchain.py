@@ -186,7 +186,7 @@ def _run(command: list[str], span: Span, timeout: float) -> subprocess.Completed
             output, _ = process.communicate(timeout=timeout)
         except subprocess.TimeoutExpired:
             message = f"bisheng did not finish in {timeout:g} s"
-            raise error("device-compile", span, message, "allow it longer with @pl.jit(compile_timeout=SECONDS)") from None
+            raise error("device-compile", span, message, "raise @pl.jit(compile_timeout=SECONDS)") from None
         finally:
             if process.returncode is None:  # a timeout or Ctrl-C; the driver has children of its own
                 with contextlib.suppress(ProcessLookupError):
