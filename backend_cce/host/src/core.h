@@ -9,14 +9,21 @@ namespace model {
 
 enum class Pipe : uint8_t { S, V, M, MTE1, MTE2, MTE3, FIX };
 
+// What the last storing squeeze left for the store that must follow it.
+struct Squeezed {
+    int32_t bytes = -1;  // negative if there is none
+    Mark mark = 0;
+};
+
 struct CoreState {
     bool checking;  // false in fast mode
     bool is_cube;
     int32_t block;
     int32_t subblock;  // which of a block's two vector cores; otherwise 0
     uint64_t ctrl;
-    int64_t ar;               // the byte count behind squeeze
-    Mark ar_mark;             // it is stale until it is cleared
+    int64_t ar;    // the byte count behind squeeze
+    Mark ar_mark;  // it is stale until it is cleared
+    Squeezed squeezed;
     uint64_t vector_mask[2];  // low word first
     bool in_vector_function;
 

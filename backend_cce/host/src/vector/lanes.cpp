@@ -1,0 +1,142 @@
+#include "vector/lanes.h"
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+namespace model::vec {
+namespace {
+
+constexpr uint8_t kGarbage = 0xFF;  // NaN in most float formats
+
+struct ByteMasks {
+    uint64_t of[256] = {};
+    constexpr ByteMasks() {
+        for (int i = 0; i < 256 * 8; ++i) of[i / 8] |= (i / 8 >> i % 8 & 1) * (uint64_t{0xFF} << i % 8 * 8);
+    }
+};
+constexpr ByteMasks kByteMasks;
+
+void lane_bytes(uint8_t* bytes, const uint64_t* bits, int width) {
+    uint64_t whole[kMaskWords];
+    for (int i = 0; i < kMaskWords; ++i) whole[i] = whole_lanes(bits[i], width);
+    bits_to_bytes(bytes, whole);
+}
+
+void blend(uint8_t* out, const uint8_t* a, const uint8_t* b, const uint8_t* choose_a) {
+    fill<uint8_t, kBytes>(out, [&](int i) { return (a[i] & choose_a[i]) | (b[i] & ~choose_a[i]); });
+}
+
+template <class Visit>
+MODEL_INLINE void with_slots(int narrow, int wide, Visit visit) {
+    if (wide == 2) return visit(uint8_t{}, uint16_t{});
+    if (wide == 8) return visit(uint32_t{}, uint64_t{});
+    return narrow == 1 ? visit(uint8_t{}, uint32_t{}) : visit(uint16_t{}, uint32_t{});
+}
+
+}  // namespace
+
+void declare(Register& reg, Line line) {
+    std::memset(reg.bytes, kGarbage, kBytes);
+    reg.marked = false;
+    reg.newest_load = 0;
+    if (checking()) set_mark(reg, 0, kBytes, undefined(line, "a register that was never written"));
+}
+
+void declare(Mask& mask, Line line) {
+    mask = {};
+    std::memset(mask.undefined, kGarbage, sizeof mask.undefined);
+    if (checking()) mask.mark = undefined(line, "a mask that was never written");
+}
+
+void bits_to_bytes(uint8_t* bytes, const uint64_t* bits) {
+    for (int i = 0; i < kBytes / 8; ++i) std::memcpy(bytes + 8 * i, &kByteMasks.of[element<uint8_t>(bits, i)], 8);
+}
+
+void bytes_to_bits(uint64_t* bits, const uint8_t* bytes) {
+    for (int word = 0; word < kMaskWords; ++word, bytes += 64) {
+        uint64_t zeros = 0;
+#ifdef __SSE2__
+        for (int i = 0; i < 4; ++i) {
+            const __m128i chunk = _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes) + i);
+            zeros |= uint64_t(_mm_movemask_epi8(_mm_cmpeq_epi8(chunk, _mm_setzero_si128()))) << 16 * i;
+        }
+#else
+        for (int i = 0; i < 64; ++i) zeros |= uint64_t{bytes[i] == 0} << i;
+#endif
+        bits[word] = ~zeros;
+    }
+}
+
+void set_mark(Register& reg, int byte, int count, Mark mark) {
+    if (!mark) return;
+    if (!reg.marked) std::memset(reg.marks, 0, kBytes);
+    reg.marked = true;
+    std::memset(reg.marks + byte, mark, count);
+}
+
+void mark_whole_lanes(Mark* marks, int width) {
+    // Each byte takes the larger of its own mark and its partner's, over ever larger distances.
+    using Word = uint64_t;
+    for (int distance = 1; distance < width; distance *= 2) {
+        const Word low = distance == 1 ? 0x00FF00FF00FF00FF : distance == 2 ? 0x0000FFFF0000FFFF : 0xFFFFFFFF;
+        Mark partners[kBytes];
+        fill<Word, kBytes / 8>(partners, [&](int i) {
+            const Word word = element<Word>(marks, i);
+            return (word & low) << 8 * distance | (word >> 8 * distance & low);
+        });
+        for (int i = 0; i < kBytes; ++i) marks[i] = std::max(marks[i], partners[i]);
+    }
+}
+
+void merge_marks(Register& out, int width, const Register& a, const Register& b, const Register& c) {
+    const Mark *x = marks_of(a), *y = marks_of(b), *z = marks_of(c);
+    fill<Mark, kBytes>(out.marks, [&](int i) { return std::max(std::max(x[i], y[i]), Mark{z[i]}); });
+    mark_whole_lanes(out.marks, width);
+    out.marked = true;
+}
+
+void select(int width, Register& out, const Register& a, const Register& b, const Mask& mask) {
+    uint8_t flags[kBytes];
+    lane_bytes(flags, mask.bits, width);
+    rearrange(out, a, b, [&](uint8_t* to, const uint8_t* x, const uint8_t* y) { blend(to, x, y, flags); });
+    out.newest_load = std::max(out.newest_load, mask.newest_load);
+    if (const Mark mark = doubt(mask, width)) {
+        lane_bytes(flags, mask.undefined, width);
+        const Mark* known = marks_of(out);
+        fill<Mark, kBytes>(out.marks, [&](int i) { return (mark & flags[i]) | (known[i] & ~flags[i]); });
+        out.marked = true;
+    }
+}
+
+void zero_inactive(Register& reg, int width, const Mask& mask) {
+    static constexpr Register kZeros = {};
+    select(width, reg, reg, kZeros, mask);
+}
+
+void take_slot(int narrow, int wide, int slot, uint8_t* out, const uint8_t* in) {
+    with_slots(narrow, wide, [&](auto small, auto large) {
+        const int shift = 8 * sizeof small * slot;
+        fill<decltype(small), kBytes / sizeof large>(out,
+                                                     [&](int i) { return element<decltype(large)>(in, i) >> shift; });
+    });
+}
+
+void put_slot(int narrow, int wide, int slot, uint8_t* out, const uint8_t* in) {
+    with_slots(narrow, wide, [&](auto small, auto large) {
+        using Large = decltype(large);
+        const int shift = 8 * sizeof small * slot;
+        fill<Large, kBytes / sizeof large>(out, [&](int i) { return Large{element<decltype(small)>(in, i)} << shift; });
+    });
+}
+
+void zip(int width, uint8_t* out, const uint8_t* a, const uint8_t* b) {
+    with_slots(width, 2 * width, [&](auto small, auto large) {
+        using Small = decltype(small);
+        using Large = decltype(large);
+        fill<Large, kBytes / sizeof large>(
+            out, [&](int i) { return element<Small>(a, i) | Large{element<Small>(b, i)} << 8 * sizeof small; });
+    });
+}
+
+}  // namespace model::vec

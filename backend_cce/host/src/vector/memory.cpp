@@ -1,0 +1,258 @@
+// Loads and stores at aligned addresses, and through indices.
+#include "vector/lanes.h"
+
+namespace model::vec {
+namespace {
+
+constexpr int kBlocks = kBytes / kBlockBytes;
+
+Op loading(Address from, int alignment, Line line) {
+    const Op op(Pipe::V, line, "register load");
+    op.align(from, alignment);
+    return op;
+}
+
+Op storing(Address to, int alignment, Line line, uint32_t newest_load) {
+    Op op(Pipe::V, line, "register store");
+    op.align(to, alignment);
+    op.newest_load = newest_load;
+    return op;
+}
+
+void read_whole(const Op& op, Register& out, Address from) {
+    out.marked = op.read(from, kBytes, out.bytes, out.marks);
+    out.newest_load = op.time();
+}
+
+void read_part(const Op& op, Register& out, int byte, int count, Address from) {
+    Mark marks[kBytes];
+    out.newest_load = std::max(out.newest_load, op.time());
+    if (!op.read(from, count, out.bytes + byte, marks)) return;
+    if (!out.marked) std::memset(out.marks, 0, kBytes);
+    out.marked = true;
+    std::memcpy(out.marks + byte, marks, count);
+}
+
+void write_part(const Op& op, const Register& a, int byte, int count, Address to, const uint64_t* enabled = nullptr) {
+    op.write(to, count, a.bytes + byte, a.marked ? a.marks + byte : nullptr, enabled);
+}
+
+// The number of bytes that a load of one register reads.
+int bytes_read(Spread spread, int width) {
+    switch (spread) {
+        case Spread::Broadcast:
+            return width;
+        case Spread::Unpack4:
+            return kBytes / 4;
+        case Spread::Block:
+            return kBlockBytes;
+        case Spread::ElementToBlock:
+            return kBlocks * width;
+        default:
+            return kBytes / 2;
+    }
+}
+
+void distribute(Spread spread, int width, uint8_t* out, const uint8_t* in) {
+    switch (spread) {
+        case Spread::Broadcast:
+            return repeat(width, out, in);
+        case Spread::Upsample:
+            return zip(width, out, in, in);
+        case Spread::Unpack:
+            return put_slot(width, 2 * width, 0, out, in);
+        case Spread::Unpack4:
+            return put_slot(width, 4 * width, 0, out, in);
+        case Spread::Block:
+            for (int i = 0; i < kBlocks; ++i) std::memcpy(out + i * kBlockBytes, in, kBlockBytes);
+            return;
+        default:
+            for (int byte = 0; byte < kBytes; ++byte) out[byte] = in[byte / kBlockBytes * width + (byte & (width - 1))];
+    }
+}
+
+uint32_t block_bits(const uint64_t* bits, int block) { return element<uint32_t>(bits, block); }
+
+void enabled_bytes(uint64_t* enabled, const Mask& mask, int width) {
+    for (int i = 0; i < kMaskWords; ++i) enabled[i] = whole_lanes(mask.bits[i] & ~undefined_word(mask, i), width);
+}
+
+// An undefined index could point anywhere, so it is reported and its lane is left out.
+bool usable_index(const Register& index, int width, int lane, Line line) {
+    const Mark mark = mark_at(index, lane * width, width);
+    if (mark) report_undefined(mark, line, "is used as the index of a gather or scatter");
+    return !mark;
+}
+
+// The documents ask for 32 bytes, but 4 were measured to be enough for 32-bit elements.
+int indexed_alignment(int width) { return width == 4 ? 4 : kBlockBytes; }
+
+// Of lanes that scatter different values to one place, any may win.
+void mark_collisions(Register& a, int width, int index_width, const Register& index, const Mask& mask, Line line) {
+    uint64_t targets[kBytes / 2];
+    int count = 0;
+    for (int byte = 0; byte < kBytes; byte += index_width) {
+        if (!surely_active(mask, byte)) continue;
+        targets[count++] = uint64_t{unsigned_lane(index, index_width, byte / index_width)} << 8 | byte;
+    }
+    std::sort(targets, targets + count);
+    for (int i = 1; i < count; ++i) {
+        const int earlier = targets[i - 1] & 0xFF, later = targets[i] & 0xFF;
+        if (targets[i - 1] >> 8 != targets[i] >> 8) continue;
+        set_mark(a, later, width, mark_at(a, earlier, width));
+        if (std::memcmp(a.bytes + earlier, a.bytes + later, width) == 0) continue;
+        set_mark(a, later, width, undefined(line, "a scatter of different values to one index"));
+    }
+}
+
+}  // namespace
+
+void load(Spread spread, int width, Register& out, Address from, Line line) {
+    if (spread == Spread::Plain) return read_whole(loading(from, kBlockBytes, line), out, from);
+    Register other;
+    if (spread == Spread::Downsample) return load_pair(width, out, other, from, line);
+    const int bytes = bytes_read(spread, width);
+    const Op op = loading(from, std::min(bytes, kBlockBytes), line);
+    other.marked = op.read(from, bytes, other.bytes, other.marks);
+    other.newest_load = op.time();
+    rearrange(out, other, other,
+              [&](uint8_t* to, const uint8_t* x, const uint8_t*) { distribute(spread, width, to, x); });
+}
+
+void load_pair(int width, Register& even, Register& odd, Address from, Line line) {
+    const Op op = loading(from, kBlockBytes, line);
+    Register first, second;
+    read_whole(op, first, from);
+    read_whole(op, second, from + kBytes);
+    deinterleave(width, even, odd, first, second);
+}
+
+// A block is read whole if any of its 32 mask bits is set, and otherwise not at all.
+void load_blocks(Register& out, Address from, int stride, const Mask& mask, Line line) {
+    const Op op = loading(from, kBlockBytes, line);
+    clear(out, mask.newest_load);
+    for (int block = 0; block < kBlocks; ++block) {
+        const uint32_t unsure = mask.mark ? block_bits(mask.undefined, block) : 0;
+        if (block_bits(mask.bits, block) & ~unsure) {
+            read_part(op, out, block * kBlockBytes, kBlockBytes, from + block * stride * kBlockBytes);
+        } else if (unsure) {
+            set_mark(out, block * kBlockBytes, kBlockBytes, mask.mark);
+        }
+    }
+}
+
+void load_mask(Spread spread, Mask& out, Address from, Line line) {
+    const int bytes = spread == Spread::MaskUpsample ? 16 : spread == Spread::MaskDownsample ? 64 : 32;
+    Register raw;
+    clear(raw);
+    read_part(loading(from, std::min(bytes, kBlockBytes), line), raw, 0, bytes, from);
+    out = mask_from_bytes(raw, 0);
+    Mask unused;
+    if (spread == Spread::MaskUpsample) mask_interleave(1, out, unused, out, out);
+    if (spread == Spread::MaskDownsample) mask_deinterleave(1, out, unused, out, mask_from_bytes(raw, kBlockBytes));
+}
+
+void store(Spread spread, int width, const Register& a, Address to, const Mask& mask, Line line) {
+    if (spread == Spread::First) return write_part(storing(to, width, line, a.newest_load), a, 0, width, to);
+    const Op op = storing(to, kBlockBytes, line, std::max(a.newest_load, mask.newest_load));
+    uint64_t some[kMaskWords];
+    const uint64_t* enabled = all_active(mask, width) ? nullptr : some;
+    if (enabled) {
+        check_store_mask(mask, width, line);
+        enabled_bytes(some, mask, width);
+    }
+    if (spread == Spread::Lanes) return write_part(op, a, 0, kBytes, to, enabled);
+    const int ratio = spread == Spread::Pack ? 2 : 4;
+    Register packed;
+    clear(packed);
+    if (enabled) {
+        bits_to_bytes(packed.bytes, some);
+        take_slot(width / ratio, width, 0, packed.bytes, packed.bytes);
+        bytes_to_bits(some, packed.bytes);
+    }
+    take_slot(width / ratio, width, 0, packed.bytes, a.bytes);
+    if (a.marked) take_slot(width / ratio, width, 0, packed.marks, a.marks);
+    op.write(to, kBytes / ratio, packed.bytes, a.marked ? packed.marks : nullptr, enabled);
+}
+
+void store_pair(int width, const Register& a, const Register& b, Address to, Line line) {
+    Register low, high;
+    interleave(width, low, high, a, b);
+    const Op op = storing(to, kBlockBytes, line, low.newest_load);
+    write_part(op, low, 0, kBytes, to);
+    write_part(op, high, 0, kBytes, to + kBytes);
+}
+
+// Guess: with a stride of 0 the blocks are written in order, so the last one wins.
+void store_blocks(int width, const Register& a, Address to, int stride, const Mask& mask, Line line) {
+    const Op op = storing(to, kBlockBytes, line, std::max(a.newest_load, mask.newest_load));
+    check_store_mask(mask, width, line);
+    uint64_t enabled[kMaskWords];
+    enabled_bytes(enabled, mask, width);
+    for (int block = 0; block < kBlocks; ++block) {
+        const uint64_t bits = block_bits(enabled, block);
+        if (!bits) continue;
+        write_part(op, a, block * kBlockBytes, kBlockBytes, to + block * stride * kBlockBytes,
+                   bits == UINT32_MAX ? nullptr : &bits);
+    }
+}
+
+void store_mask(Spread spread, const Mask& a, Address to, Line line) {
+    const int bytes = spread == Spread::MaskPack ? 16 : 32;
+    Mask stored = a;
+    if (spread == Spread::MaskPack) mask_pack(stored, a, 0);
+    write_part(storing(to, bytes, line, a.newest_load), mask_as_bytes(stored), 0, bytes, to);
+}
+
+void barrier(int earlier, int later) {
+    static_assert(kVectorLoads == 1 && kVectorStores == 2 && kScalarLoads == 4 && kScalarStores == 8);
+    memory_barrier(earlier, later);
+}
+
+void gather(int width, Register& out, Address base, int index_width, const Register& index, const Mask& mask,
+            Line line) {
+    const Op op = loading(base, indexed_alignment(width), line);
+    Register result;
+    clear(result, index.newest_load);
+    for (int lane = 0; lane < lanes_of(index_width); ++lane) {
+        if (!surely_active(mask, lane * index_width) || !usable_index(index, index_width, lane, line)) continue;
+        read_part(op, result, lane * index_width, width,
+                  base + Address{unsigned_lane(index, index_width, lane)} * width);
+    }
+    govern(result, index_width, mask);
+    copy(out, result);
+}
+
+// Guess: the mask governs the result's lanes, and a block with no active lane is not read.
+void gather_blocks(int width, Register& out, Address base, const Register& index, const Mask& mask, Line line) {
+    const Op op = loading(base, kBlockBytes, line);
+    uint64_t enabled[kMaskWords];
+    enabled_bytes(enabled, mask, width);
+    Register result;
+    clear(result, index.newest_load);
+    for (int block = 0; block < kBlocks; ++block) {
+        if (!block_bits(enabled, block) || !usable_index(index, 4, block, line)) continue;
+        const Address from = base + unsigned_lane(index, 4, block);
+        op.align(from, kBlockBytes);
+        read_part(op, result, block * kBlockBytes, kBlockBytes, from);
+    }
+    govern(result, width, mask);
+    copy(out, result);
+}
+
+void scatter(int width, const Register& a, Address base, int index_width, const Register& index, const Mask& mask,
+             Line line) {
+    const Op op =
+        storing(base, indexed_alignment(width), line, std::max({a.newest_load, index.newest_load, mask.newest_load}));
+    check_store_mask(mask, index_width, line);
+    Register values;
+    copy(values, a);
+    if (checking()) mark_collisions(values, width, index_width, index, mask, line);
+    for (int lane = 0; lane < lanes_of(index_width); ++lane) {
+        if (!surely_active(mask, lane * index_width) || !usable_index(index, index_width, lane, line)) continue;
+        write_part(op, values, lane * index_width, width,
+                   base + Address{unsigned_lane(index, index_width, lane)} * width);
+    }
+}
+
+}  // namespace model::vec
