@@ -1,0 +1,30 @@
+// PTO's enumerations, and the type tests that the other headers share.
+#pragma once
+
+namespace pto {
+
+enum class TileType { Vec, Mat, Left, Right, Acc, Bias, Scaling, ScaleLeft, ScaleRight };
+enum class BLayout { RowMajor, ColMajor };
+enum class SLayout { NoneBox, RowMajor, ColMajor };
+enum class PadValue { Null, Zero, Max, Min };
+enum class CompactMode { Null, Normal, RowPlusOne };
+enum class Layout { ND, DN, NZ, MX_A_ND, MX_A_DN, MX_A_ZZ, MX_B_ND, MX_B_DN, MX_B_NN };
+enum class SyncCoreType { AIVOnly, AICOnly, Mix };
+
+}  // namespace pto
+
+// Not PTO's, so kept out of the namespace that kernels open.
+namespace rule {
+
+template <typename T, typename... Choices>
+constexpr bool one_of = (__is_same(T, Choices) || ...);
+
+template <typename T, typename... Choices>
+constexpr bool among(T value, Choices... choices) {
+    return ((value == choices) || ...);
+}
+
+template <typename T>
+constexpr bool is_fp4 = one_of<T, float4_e2m1x2_t, float4_e1m2x2_t>;
+
+}  // namespace rule
