@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
-import itertools
 import os
-import re
 import shlex
 import shutil
-import signal
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from backend_cce import compilers
 from backend_cce.files import INCLUDE, render
 from backend_cce.source import KernelSource, Slot
 from pypto_pro._errors import error, exception
@@ -171,53 +168,16 @@ def _crossing(slot: Slot) -> _Crossing:
 
 def _run(command: list[str], span: Span, timeout: float) -> subprocess.CompletedProcess[str]:
     try:
-        process = subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            errors="replace",
-            start_new_session=True,
-        )
+        return compilers.run(command, timeout)
     except OSError as failure:
         raise error("toolchain", span, f"cannot run {command[0]}: {failure.strerror}", SET_UP) from None
-    with process:
-        try:
-            output, _ = process.communicate(timeout=timeout)
-        except subprocess.TimeoutExpired:
-            message = f"bisheng did not finish in {timeout:g} s"
-            raise error("device-compile", span, message, "raise @pl.jit(compile_timeout=SECONDS)") from None
-        finally:
-            if process.returncode is None:  # a timeout or Ctrl-C; the driver has children of its own
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-    return subprocess.CompletedProcess(command, process.returncode, output)
-
-
-_REPORT = re.compile(
-    r"(?:(?P<file>.*?):(?P<line>\d+):\d+: |[\w.+-]+: )?(?:fatal )?(?P<level>error|warning|note): (?P<text>.*)"
-)
-_MOST_ERRORS, _MOST_LINES = 5, 60
+    except subprocess.TimeoutExpired:
+        raise error("device-compile", span, f"bisheng did not finish in {timeout:g} s", compilers.WAIT_LONGER) from None
 
 
 def _diagnose(source: KernelSource, output: str, status: int) -> list[Diagnostic]:
     """Each of bisheng's errors at its Python line, and then what it printed."""
-    # The file is compiled once for the host and once for each core, so errors repeat.
-    errors = list(dict.fromkeys(_errors(source, output)))[:_MOST_ERRORS]
-    found = [Diagnostic("device-compile", span or source.span, f"bisheng: {text}") for span, text in errors]
-    lines = output.splitlines()
-    if len(lines) > _MOST_LINES:
-        lines[_MOST_LINES:] = [f"... and {len(lines) - _MOST_LINES} more lines"]
-    message = "\n    ".join([f"bisheng built no library (exit status {status})", *lines])
+    found = [Diagnostic("device-compile", span, f"bisheng: {text}") for span, text in compilers.errors(source, output)]
+    message = compilers.with_output(f"bisheng built no library (exit status {status})", output)
     advice = "PYPTO_PRO_DUMP=DIR keeps kernel.cpp. If bisheng rejects a flag, try the other PYPTO_PRO_DIALECT: "
     return [*found, Diagnostic("device-compile", source.span, message, advice + listing(DIALECTS))]
-
-
-def _errors(source: KernelSource, output: str) -> Iterator[tuple[Span | None, str]]:
-    reports = [match for line in output.splitlines() if (match := _REPORT.fullmatch(line))]
-    for position, report in enumerate(reports):
-        if report["level"] == "error":
-            # An error inside a header is followed by notes that lead back to the kernel.
-            notes = itertools.takewhile(lambda later: later["level"] == "note", reports[position + 1 :])
-            spans = (source.spans.get(int(r["line"])) for r in (report, *notes) if r["file"] == "kernel.cpp")
-            yield next(filter(None, spans), None), report["text"]

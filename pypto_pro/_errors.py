@@ -156,8 +156,13 @@ def error(kind: str, span: Span, message: str, help: str = "", notes: Sequence[N
     return exception([Diagnostic(kind, span, message, help, tuple(notes))])
 
 
+_shown: dict[Any, Any] = {}
+"""Lets Python's default filter show a warning once, however often its kernel is launched."""
+
+
 def warn(diagnostic: Diagnostic) -> None:
-    warnings.warn_explicit(KernelWarning(diagnostic), KernelWarning, diagnostic.span.file, diagnostic.span.line)
+    span = diagnostic.span
+    warnings.warn_explicit(KernelWarning(diagnostic), KernelWarning, span.file, span.line, registry=_shown)
 
 
 @functools.cache

@@ -21,6 +21,19 @@ __aicore__ inline void write(__gm__ T* element, T value) {
     *element = value;
 }
 
+// The scalar buffer that the cores of a block share takes 32 bits at a time.
+template <typename Struct>
+__aicore__ inline void ssbuf_load(Struct& value, int64_t byte) {
+    __ssbuf__ uint32_t* words = (__ssbuf__ uint32_t*)(uint64_t)byte;
+    for (uint32_t i = 0; i < sizeof(Struct) / 4; ++i) ((uint32_t*)&value)[i] = words[i];
+}
+
+template <typename Struct>
+__aicore__ inline void ssbuf_store(const Struct& value, int64_t byte) {
+    __ssbuf__ uint32_t* words = (__ssbuf__ uint32_t*)(uint64_t)byte;
+    for (uint32_t i = 0; i < sizeof(Struct) / 4; ++i) words[i] = ((const uint32_t*)&value)[i];
+}
+
 // The bound of a vector loop. A negative count means no trips, as in Python; more than 65535 do not fit.
 __aicore__ inline uint16_t trips(int64_t count) { return (uint16_t)(count > 0 ? count : 0); }
 

@@ -28,7 +28,7 @@ def cached(kind: str, key: Iterable[str | bytes], build: Callable[[Path], object
 
     The folder is renamed once `build` returns, so nothing in it may depend on its path.
     """
-    folder = root() / kind / _digest(key)
+    folder = root() / kind / digest(key)
     if os.path.isdir(folder):
         return folder
     with _locked(folder) as lock:
@@ -39,12 +39,12 @@ def cached(kind: str, key: Iterable[str | bytes], build: Callable[[Path], object
     return folder
 
 
-def _digest(key: Iterable[str | bytes]) -> str:
-    digest = hashlib.sha256()
+def digest(key: Iterable[str | bytes]) -> str:
+    state = hashlib.sha256()
     for part in key:
         data = part.encode(errors="surrogatepass") if isinstance(part, str) else part
-        digest.update(len(data).to_bytes(8, "little") + data)
-    return digest.hexdigest()[:32]
+        state.update(len(data).to_bytes(8, "little") + data)
+    return state.hexdigest()[:32]
 
 
 @contextlib.contextmanager

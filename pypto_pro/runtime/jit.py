@@ -24,6 +24,7 @@ from pypto_pro.runtime.launch import Launcher, launch_site
 from pypto_pro.runtime.options import Constants, Options, bad_option
 from pypto_pro.runtime.pipeline import PipelineConfig
 from pypto_pro.runtime.platform import NpuArch
+from pypto_pro.runtime.report import report
 from pypto_pro.runtime.tilingkey import TilingKeySchema
 
 if TYPE_CHECKING:
@@ -89,8 +90,7 @@ class Kernel:
             compiled = compiler.compile_kernel(definition, variant)
         if folder := os.environ.get("PYPTO_PRO_DUMP"):
             _dump(Path(folder), options.name or self.__name__, compiled)
-        for diagnostic in compiled.warnings:
-            warn(diagnostic)
+        report(compiled.warnings, compiled.source.span)
         return compiled
 
     def _launch(self, stream: Any, blocks: int, constants: Constants, /, *args: Any, **kwargs: Any) -> None:

@@ -58,6 +58,13 @@ public:
     // 0 is not accessed and may lie anywhere.
     void write(Address to, int64_t bytes, const void* data, const Mark* marks, const uint64_t* enabled = nullptr) const;
 
+    // Reads without copying. The result lasts until the next read; its marks are null if all is defined.
+    struct Bytes {
+        const uint8_t* data;
+        const Mark* marks;
+    };
+    Bytes peek(Address from, int64_t bytes) const;
+
     void copy(Address to, Address from, int64_t bytes) const;
 
     // When this instruction was issued, by its pipe's clock.
@@ -69,6 +76,9 @@ public:
     uint32_t newest_load = 0;  // for a register store: of the register and its mask
     int32_t subblock;          // whose UB is meant; the cube core sets it to reach either vector core
     bool atomic = false;       // accesses to global memory do not race with other atomic ones
+    // If set, a write to global memory calls this in place of copying.
+    void (*combine)(uint8_t* memory, const uint8_t* data, int64_t bytes) = nullptr;
+    const bool is_scalar;  // made for pipe S. Inside a vector function it runs on pipe V all the same
 
 private:
     [[noreturn]] void misaligned(Address address, int bytes) const;

@@ -19,15 +19,6 @@ struct Details {
     std::vector<Note> notes = {};
 };
 
-struct Finding {
-    const char* kind;
-    Line line;
-    Line other;  // the second party, if there is one
-    Details details;
-    int64_t count;
-    bool fatal;
-};
-
 [[gnu::format(printf, 1, 2)]] std::string format(const char* pattern, ...);
 
 // Ends the launch, in every mode: the chip would fault or hang here. It unwinds the stack as an exception does.

@@ -1,0 +1,40 @@
+// How Python starts a kernel. pypto_pro/runtime/cpu.py packs these.
+#pragma once
+
+#include "model/types.h"
+
+namespace model {
+
+struct Kernel {
+    using Half = void (*)(const uint64_t* slots);
+    Half cube, vector;  // either may be null
+    // The kernel's machine code, which Ctrl-C takes away from it; null if it has no library of its own.
+    const char *code_begin, *code_end;
+};
+
+struct Argument {
+    enum Kind : uint64_t { kScalar, kReadOnly, kWritable };
+    Kind kind;
+    uint64_t value;  // a scalar's bits, or an address on the host
+    int64_t bytes;
+};
+
+struct Request {
+    int64_t blocks;
+    int64_t checking;
+    int64_t cube_cores, vector_cores;  // how many the chip has
+    int64_t count;                     // of the arguments, which follow
+};
+
+template <typename T>
+T from_slot(uint64_t slot) {
+    T value;
+    __builtin_memcpy(&value, &slot, sizeof value);
+    return value;
+}
+
+// Runs a launch; only one may run at a time. `names` are those of the arguments. Returns null if there is nothing to
+// say, or JSON that lasts until the next launch: {"output", "interrupted", "findings"}.
+extern "C" const char* pypto_launch(const Kernel* kernel, const Request* request, const char* const* names);
+
+}  // namespace model

@@ -1,0 +1,105 @@
+// What the scalar unit offers a kernel: its identity, special registers, single elements of memory and printing.
+#pragma once
+
+#include "model/types.h"
+
+int64_t get_block_idx();
+int64_t get_block_num();
+int64_t get_subblockid();
+int64_t get_subblockdim();
+// Counts the instructions that the launch has run. It says nothing about time on a device.
+int64_t get_sys_cnt();
+
+int64_t get_ctrl();
+void set_ctrl(uint64_t value);
+inline uint64_t sbitset0(uint64_t value, int64_t bit) { return value & ~(1ULL << (bit & 63)); }
+inline uint64_t sbitset1(uint64_t value, int64_t bit) { return value | 1ULL << (bit & 63); }
+int64_t get_ar(MODEL_LINE);
+void set_vector_mask(uint64_t high, uint64_t low);
+void set_mask_count();
+void set_mask_norm();
+
+void set_atomic_none();
+void set_atomic_f32();
+void set_atomic_f16();
+void set_atomic_s16();
+void set_atomic_s32();
+void set_atomic_s8();
+void set_atomic_bf16();
+void set_atomic_add();
+void set_atomic_max();
+void set_atomic_min();
+
+// The model has no data cache, so there is nothing to write back.
+enum cache_line_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
+enum dcci_dst_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
+inline void dcci(const void*, cache_line_t, dcci_dst_t = CACHELINE_ALL) {}
+
+// The copy of tiling data.
+inline uint64_t get_imm(uint64_t value) { return value; }
+void copy_gm_to_ubuf_align_v2(uint8_t* to, const uint8_t* from, uint8_t sid, uint32_t bursts, uint32_t burst_bytes,
+                              uint8_t left_pad, uint8_t right_pad, bool pad, uint8_t cache, uint64_t from_stride,
+                              uint32_t to_stride, MODEL_LINE);
+void copy_data_align64(uint8_t* local, const uint8_t* from, int64_t bytes, MODEL_LINE);
+
+namespace cce {
+void printf(const char* pattern, ...);
+}
+
+namespace model {
+
+void read_scalar(Address from, int64_t bytes, void* value, Line line);
+void write_scalar(Address to, int64_t bytes, const void* value, Line line);
+Address ssbuffer(int64_t byte);
+[[noreturn]] void zero_divisor(Line line);
+
+// One axis of an address register. The device finds the counter by itself.
+struct Axis {
+    int64_t counter;
+    uint32_t stride;
+};
+
+}  // namespace model
+
+// The accessors of pypto_pro.h.
+#define PYPTO_HOST_MODEL
+#define PYPTO_AXIS(counter, stride) (::model::Axis{(int64_t)(counter), (uint32_t)(stride)})
+
+namespace pypto {
+
+template <typename T>
+T read(T* element, MODEL_LINE) {
+    T value;
+    model::read_scalar((model::Address)element, sizeof value, &value, line);
+    return value;
+}
+
+template <typename T>
+void write(T* element, T value, MODEL_LINE) {
+    model::write_scalar((model::Address)element, sizeof value, &value, line);
+}
+
+template <typename Struct>
+void ssbuf_load(Struct& value, int64_t byte, MODEL_LINE) {
+    for (uint64_t at = 0; at + 4 <= sizeof value; at += 4) {
+        model::read_scalar(model::ssbuffer(byte + at), 4, (char*)&value + at, line);
+    }
+}
+
+template <typename Struct>
+void ssbuf_store(const Struct& value, int64_t byte, MODEL_LINE) {
+    for (uint64_t at = 0; at + 4 <= sizeof value; at += 4) {
+        model::write_scalar(model::ssbuffer(byte + at), 4, (const char*)&value + at, line);
+    }
+}
+
+uint16_t trips(int64_t count, MODEL_LINE);
+int64_t index(int64_t position, int64_t length, MODEL_LINE);
+
+template <typename T>
+T nonzero(T value, MODEL_LINE) {
+    if (value == 0) model::zero_divisor(line);
+    return value;
+}
+
+}  // namespace pypto

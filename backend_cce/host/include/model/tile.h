@@ -1,0 +1,179 @@
+// PTO's tiles and global tensors. Each template only fills in a plain base class, so an operation on tiles can be one
+// ordinary function that takes TileData.
+#pragma once
+
+#include "model/scalar.h"
+
+namespace pto {
+
+inline constexpr int DYNAMIC = -1;
+
+// In the order of model::Space.
+enum class TileType { Vec, Mat, Left, Right, Acc, Bias, Scaling, ScaleLeft, ScaleRight };
+enum class BLayout { RowMajor, ColMajor };
+enum class SLayout { NoneBox, RowMajor, ColMajor };
+enum class PadValue { Null, Zero, Max, Min };
+enum class CompactMode { Null, Normal, RowPlusOne };
+enum class Layout { ND, DN, NZ, MX_A_ND, MX_A_DN, MX_A_ZZ, MX_B_ND, MX_B_DN, MX_B_NN };
+enum GlobalTensorDim { DIM_0, DIM_1, DIM_2, DIM_3, DIM_4 };
+
+}  // namespace pto
+
+namespace model {
+
+struct TileData {
+    Space space;
+    Type type;
+    int32_t rows, cols;
+    pto::BLayout blocks;
+    pto::SLayout boxes;
+    int32_t fractal;
+    pto::PadValue pad;
+    pto::CompactMode compact;
+    bool fixed_rows, fixed_cols;  // the valid extent is part of the type
+    uint32_t valid_rows, valid_cols;
+    Address address;
+};
+
+struct TensorData {
+    Type type;
+    pto::Layout order;
+    int64_t shape[5];
+    int64_t stride[5];  // in elements
+    Address address;
+};
+
+// Reports a valid shape that does not fit.
+void set_valid_shape(TileData& tile, uint32_t rows, uint32_t cols, Line line);
+
+// Five extents. The constructor takes those that the type leaves dynamic.
+template <int64_t... fixed>
+struct Extents {
+    int64_t values[5] = {fixed...};
+
+    template <typename... Given>
+    Extents(Given... given) {
+        static_assert(sizeof...(given) == 0 || sizeof...(given) == ((fixed == pto::DYNAMIC) + ...));
+        const int64_t dynamic[6] = {(int64_t)given...};
+        const int64_t* next = dynamic;
+        for (int64_t& value : values) {
+            if (value == pto::DYNAMIC) value = sizeof...(given) ? *next++ : 1;
+        }
+    }
+};
+
+}  // namespace model
+
+namespace pto {
+
+template <int64_t a = DYNAMIC, int64_t b = DYNAMIC, int64_t c = DYNAMIC, int64_t d = DYNAMIC, int64_t e = DYNAMIC>
+struct Shape : model::Extents<a, b, c, d, e> {
+    using model::Extents<a, b, c, d, e>::Extents;
+};
+
+template <int64_t a = DYNAMIC, int64_t b = DYNAMIC, int64_t c = DYNAMIC, int64_t d = DYNAMIC, int64_t e = DYNAMIC>
+struct Stride : model::Extents<a, b, c, d, e> {
+    using model::Extents<a, b, c, d, e>::Extents;
+};
+
+template <typename T, typename ShapeType, typename StrideType, Layout kLayout = Layout::ND>
+struct GlobalTensor : model::TensorData {
+    using DType = T;
+    static constexpr Layout layout = kLayout;
+
+    GlobalTensor(T* start = nullptr, const ShapeType& extents = {}, const StrideType& steps = {})
+        : TensorData{model::type_of<T>, kLayout, {}, {}, (model::Address)start} {
+        __builtin_memcpy(shape, extents.values, sizeof shape);
+        __builtin_memcpy(stride, steps.values, sizeof stride);
+    }
+
+    T* data() const { return (T*)address; }
+    int64_t GetShape(int axis) const { return shape[axis]; }
+    int64_t GetStride(int axis) const { return stride[axis]; }
+
+    template <int... axes, typename... Given>
+    void SetShape(Given... given) {
+        ((shape[axes] = given), ...);
+    }
+    template <int... axes, typename... Given>
+    void SetStride(Given... given) {
+        ((stride[axes] = given), ...);
+    }
+};
+
+template <TileType kSpace, typename T, int kRows, int kCols, BLayout kBlocks = BLayout::RowMajor,
+          int kValidRows = kRows, int kValidCols = kCols, SLayout kBoxes = SLayout::NoneBox, int kFractal = 512,
+          PadValue kPad = PadValue::Null, CompactMode kCompact = CompactMode::Null>
+struct Tile : model::TileData {
+    using DType = T;
+    static constexpr TileType Loc = kSpace;
+    static constexpr int Rows = kRows, Cols = kCols, ValidRow = kValidRows, ValidCol = kValidCols;
+    static_assert(kRows > 0 && kCols > 0 && kValidRows <= kRows && kValidCols <= kCols);
+    static_assert(kBoxes != SLayout::NoneBox || (kBlocks == BLayout::RowMajor ? kCols : kRows) * sizeof(T) % 32 == 0,
+                  "the contiguous axis of a tile must be a multiple of 32 bytes");
+
+    // The arguments are the valid extents that the type leaves dynamic.
+    template <typename... Given>
+    explicit Tile(Given... given) : Tile() {
+        static_assert(sizeof...(given) == (kValidRows == DYNAMIC) + (kValidCols == DYNAMIC));
+        const uint32_t extents[] = {(uint32_t)given...};
+        if (kValidRows == DYNAMIC) valid_rows = extents[0];
+        if (kValidCols == DYNAMIC) valid_cols = extents[sizeof...(given) - 1];
+    }
+    Tile()
+        : TileData{(model::Space)kSpace,
+                   model::type_of<T>,
+                   kRows,
+                   kCols,
+                   kBlocks,
+                   kBoxes,
+                   kFractal,
+                   kPad,
+                   kCompact,
+                   kValidRows != DYNAMIC,
+                   kValidCols != DYNAMIC,
+                   (uint32_t)kValidRows,
+                   (uint32_t)kValidCols,
+                   0} {}
+    Tile(const Tile&) = default;
+    Tile& operator=(const Tile&) = default;
+
+    MODEL_INLINE T* data() const { return (T*)address; }
+    MODEL_INLINE uint32_t GetValidRow() const { return valid_rows; }
+    MODEL_INLINE uint32_t GetValidCol() const { return valid_cols; }
+
+    void SetValidShape(uint32_t new_rows, uint32_t new_cols, MODEL_LINE) {
+        static_assert(kValidRows == DYNAMIC && kValidCols == DYNAMIC);
+        model::set_valid_shape(*this, new_rows, new_cols, line);
+    }
+    void SetValidRow(uint32_t new_rows, MODEL_LINE) {
+        static_assert(kValidRows == DYNAMIC);
+        model::set_valid_shape(*this, new_rows, valid_cols, line);
+    }
+    void SetValidCol(uint32_t new_cols, MODEL_LINE) {
+        static_assert(kValidCols == DYNAMIC);
+        model::set_valid_shape(*this, valid_rows, new_cols, line);
+    }
+
+    T GetValue(uint32_t offset, MODEL_LINE) const {
+        static_assert(kSpace == TileType::Vec);
+        return pypto::read(data() + offset, line);
+    }
+    void SetValue(uint32_t offset, T value, MODEL_LINE) {
+        static_assert(kSpace == TileType::Vec);
+        pypto::write(data() + offset, value, line);
+    }
+};
+
+// A plain number declares a new tile at this line. An address taken from a tile makes a view of that tile.
+void TASSIGN(model::TileData& tile, uint64_t address, MODEL_LINE);
+
+template <typename T, typename ShapeType, typename StrideType, Layout layout>
+void TASSIGN(GlobalTensor<T, ShapeType, StrideType, layout>& tensor, T* start) {
+    tensor.address = (model::Address)start;
+}
+
+void TLOAD(model::TileData& tile, model::TensorData& tensor, MODEL_LINE);
+void TSTORE(model::TensorData& tensor, model::TileData& tile, MODEL_LINE);
+
+}  // namespace pto

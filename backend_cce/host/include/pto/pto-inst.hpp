@@ -1,0 +1,12 @@
+// Stands in for the device compiler's built-in declarations and for PTO when a kernel is built for the CPU.
+#pragma once
+
+#include "model/launch.h"
+#include "model/registers.h"
+#include "model/scalar.h"
+#include "model/sync.h"
+#include "model/tile.h"
+
+#if __has_include("vector.h")
+#include "vector.h"
+#endif

@@ -1,0 +1,212 @@
+// Turns a kernel's addresses into bytes of the model, and checks each access on the way.
+#include <cstring>
+
+#include "global.h"
+#include "model/tile.h"
+#include "transfer.h"
+
+namespace model {
+namespace {
+
+[[noreturn, gnu::cold]] void leave_space(const Op& op, const Region& region, int64_t begin, int64_t bytes) {
+    const SpaceInfo& space = kSpaces[int(region.space)];
+    Details details = {format("this %s touches bytes %ld to %ld of %s, which has %ld", op.name, begin,
+                              begin + bytes - 1, space.name, space.bytes),
+                       "check the offset and the tile's valid shape; offsets count elements"};
+    if (region.declared != Line::Unknown) {
+        details.notes.push_back(
+            {region.declared, format("the tile is at bytes %ld to %ld", region.begin, region.end - 1)});
+    }
+    fault("outside-memory", op.line, details);
+}
+
+const Region& region_of(const Op& op, Address address) {
+    const std::vector<Region>& regions = this_launch().regions;
+    if (tag_of(address) >= regions.size()) {
+        fault("outside-memory", op.line,
+              {format("this %s uses an address far outside any tile or tensor", op.name), "check the offset"});
+    }
+    return regions[tag_of(address)];
+}
+
+[[gnu::always_inline]] inline Memory& memory_of(const Op& op, const Region& region, int64_t begin, int64_t bytes) {
+    Memory& memory = this_core().station.memory(region.space, op.subblock);
+    if (begin < 0 || bytes > memory.size - begin) leave_space(op, region, begin, bytes);
+    memory.touch(begin, begin + bytes);
+    return memory;
+}
+
+[[gnu::always_inline]] inline void move(void* to, const void* from, int64_t bytes) {
+    bytes == kRegisterBytes ? std::memmove(to, from, kRegisterBytes) : std::memmove(to, from, bytes);
+}
+
+bool any_marked(const Mark* marks, int64_t bytes) {
+    Mark any = 0;
+    int64_t at = 0;
+    for (; at + kRegisterBytes <= bytes; at += kRegisterBytes) {
+        for (int i = 0; i < kRegisterBytes; ++i) any |= marks[at + i];
+    }
+    for (; at + kGranule <= bytes; at += kGranule) {
+        for (int i = 0; i < kGranule; ++i) any |= marks[at + i];
+    }
+    for (; at < bytes; ++at) any |= marks[at];
+    return any;
+}
+
+// The marks of a read that meets garbage. `inside` is its part within the tile.
+const Mark* marks_of(const Access& inside, int64_t begin, int64_t bytes, bool is_destroyed) {
+    std::vector<Mark>& marks = this_launch().scratch_marks;
+    const Line line = inside.op.line;
+    const int64_t kept = inside.end - inside.begin;
+    marks.assign(bytes, kept < bytes ? mark_for({line, "a read outside a tile", inside.tag}) : 0);
+    if (!kept) return marks.data();
+    Mark* part = &marks[inside.begin - begin];
+    std::memcpy(part, inside.memory.marks + inside.begin, kept);
+    if (std::memchr(part, kNeverWritten, kept)) {
+        const Mark fresh = mark_for({line, "a read of bytes that were never written", inside.tag});
+        for (int64_t i = 0; i < kept; ++i) part[i] = part[i] == kNeverWritten ? fresh : part[i];
+    }
+    if (is_destroyed) mark_destroyed(inside, part);
+    return marks.data();
+}
+
+// Whole registers are loaded past the end of a tile all the time. Those lanes are garbage, and take no part in races.
+const Mark* check_read(const Op& op, Memory& memory, const Region& region, Tag tag, int64_t begin, int64_t bytes) {
+    const Access inside = {op,
+                           memory,
+                           tag,
+                           std::clamp(begin, region.begin, region.end),
+                           std::clamp(begin + bytes, region.begin, region.end),
+                           nullptr};
+    const int64_t kept = inside.end - inside.begin;
+    if (kept) trace(inside);
+    const bool is_destroyed = kept && note_read(inside);
+    if (kept == bytes && !is_destroyed && !any_marked(memory.marks + begin, bytes)) return nullptr;
+    return marks_of(inside, begin, bytes, is_destroyed);
+}
+
+[[gnu::cold]] void report_outside_tile(const Access& access, const Region& tile) {
+    warn("outside-tile", access.op.line, [&] {
+        return Details{format("this %s writes bytes %ld to %ld of a tile that has %ld bytes", access.op.name,
+                              access.begin - tile.begin, access.end - 1 - tile.begin, tile.end - tile.begin),
+                       "narrow the mask or the valid shape, check the offset, or declare a larger tile",
+                       {{tile.declared, "the tile is declared here"}}};
+    });
+}
+
+void check_write(const Access& access, const Region& region, const Mark* marks) {
+    if (access.begin < region.begin || access.end > region.end) report_outside_tile(access, region);
+    trace(access);
+    note_write(access);
+    const int64_t bytes = access.end - access.begin;
+    if (marks) return move(access.memory.marks + access.begin, marks, bytes);
+    std::memset(access.memory.marks + access.begin, 0, bytes);
+}
+
+// The first position from `at` whose bit is `value`, or `end`.
+int64_t find_bit(const uint64_t* bits, int64_t at, int64_t end, bool value) {
+    while (at < end) {
+        const uint64_t rest = (value ? bits[at / 64] : ~bits[at / 64]) >> at % 64;
+        if (rest) return std::min(end, at + __builtin_ctzll(rest));
+        at += 64 - at % 64;
+    }
+    return end;
+}
+
+void write_run(const Op& op, Address to, int64_t bytes, const uint8_t* data, const Mark* marks) {
+    if (bytes <= 0) return;
+    const Region& region = region_of(op, to);
+    const int64_t begin = offset_of(to);
+    if (region.space == Space::Global) return write_global(op, tag_of(to), begin, bytes, data, marks);
+    Memory& memory = memory_of(op, region, begin, bytes);
+    if (checking()) check_write({op, memory, tag_of(to), begin, begin + bytes, data}, region, marks);
+    move(memory.data + begin, data, bytes);
+}
+
+Tag declare_tile(Launch& launch, const Region& tile) {
+    const auto key = std::tuple(tile.declared, tile.space, tile.begin, tile.end);
+    if (const auto known = launch.tiles.find(key); known != launch.tiles.end()) return known->second;
+    if (launch.regions.size() >= kMaxRegions) return Tag(tile.space);
+    bool overlaps = false;
+    for (Region& other : launch.regions) {
+        if (other.declared == Line::Unknown || other.space != tile.space) continue;
+        if (other.begin < tile.end && tile.begin < other.end) other.overlaps = overlaps = true;
+    }
+    launch.regions.emplace_back(tile).overlaps = overlaps;
+    return launch.tiles[key] = Tag(launch.regions.size() - 1);
+}
+
+}  // namespace
+
+Op::Op(Pipe given, Line line, const char* name)
+    : pipe(core().in_vector_function ? Pipe::V : given),
+      line(line),
+      name(name),
+      subblock(core().subblock),
+      is_scalar(given == Pipe::S) {
+    Core& core = reach(line);
+    PipeState& state = core[pipe];
+    if (!state.waits.empty()) settle(core, pipe);
+    time_ = state.now += core.checking;
+    if (time_ == ~Time(0)) {
+        fault("too-long", line,
+              {"the launch has run more instructions than the checker can count", "set PYPTO_PRO_MODE=fast"});
+    }
+}
+
+void Op::misaligned(Address address, int bytes) const {
+    const Region& region = region_of(*this, address);
+    const std::string memory = region.name ? format("`%s`", region.name) : kSpaces[int(region.space)].name;
+    Details details = {format("this %s starts at byte %ld of %s, which is not a multiple of %d", name,
+                              offset_of(address), memory.c_str(), bytes),
+                       format("make the offset a multiple of %d bytes", bytes)};
+    if (region.declared != Line::Unknown)
+        details.notes.push_back({region.declared, format("the tile starts at byte %ld", region.begin)});
+    fault("misaligned", line, details);
+}
+
+Op::Bytes Op::peek(Address from, int64_t bytes) const {
+    if (bytes <= 0) return {reinterpret_cast<const uint8_t*>(""), nullptr};
+    const Region& region = region_of(*this, from);
+    const int64_t begin = offset_of(from);
+    if (region.space == Space::Global) return peek_global(*this, tag_of(from), begin, bytes);
+    Memory& memory = memory_of(*this, region, begin, bytes);
+    return {memory.data + begin, checking() ? check_read(*this, memory, region, tag_of(from), begin, bytes) : nullptr};
+}
+
+bool Op::read(Address from, int64_t bytes, void* data, Mark* marks) const {
+    const Bytes found = peek(from, bytes);
+    move(data, found.data, bytes);
+    if (found.marks) move(marks, found.marks, bytes);
+    return found.marks;
+}
+
+void Op::write(Address to, int64_t bytes, const void* data, const Mark* marks, const uint64_t* enabled) const {
+    const auto* source = static_cast<const uint8_t*>(data);
+    if (!enabled) return write_run(*this, to, bytes, source, marks);
+    for (int64_t begin = find_bit(enabled, 0, bytes, true); begin < bytes;) {
+        const int64_t end = find_bit(enabled, begin, bytes, false);
+        write_run(*this, to + begin, end - begin, source + begin, marks ? marks + begin : nullptr);
+        begin = find_bit(enabled, end, bytes, true);
+    }
+}
+
+void Op::copy(Address to, Address from, int64_t bytes) const {
+    // An absurd length has to fault before a buffer is made for it.
+    const Region& target = region_of(*this, to);
+    if (target.space != Space::Global && bytes > 0) memory_of(*this, target, offset_of(to), bytes);
+    const Bytes found = peek(from, bytes);
+    write_run(*this, to, bytes, found.data, found.marks);
+}
+
+}  // namespace model
+
+void pto::TASSIGN(model::TileData& tile, uint64_t address, model::Line line) {
+    using namespace model;
+    Launch& launch = *reach(line).launch;
+    const Tag tag = tag_of(address);
+    const int64_t begin = offset_of(address);
+    const bool is_view = tag && tag < launch.regions.size() && launch.regions[tag].space == tile.space;
+    const Region region = {tile.space, begin, begin + bytes_of(tile.type, int64_t(tile.rows) * tile.cols), line};
+    tile.address = is_view ? address : address_in(declare_tile(launch, region), begin);
+}

@@ -1,0 +1,40 @@
+// Stores that combine with what global memory holds.
+#include "transfer.h"
+#if __has_include("formats.h")
+#include "formats.h"
+
+namespace model {
+namespace {
+
+// By the fields of CTRL, where type 0 is off.
+constexpr Type kTypes[] = {Type::Bool, Type::F32, Type::F16, Type::S16, Type::S32, Type::S8, Type::BF16};
+constexpr Math kOperations[] = {Math::Add, Math::Max, Math::Min};
+
+size_t type_field() { return core().ctrl >> 6 & 7; }
+size_t operation_field() { return core().ctrl >> 9 & 3; }
+
+// Guess: the memory system does not saturate, whatever the core's other bits say.
+void combine(uint8_t* memory, const uint8_t* data, int64_t bytes) {
+    const Type type = kTypes[type_field()];
+    compute(kOperations[operation_field()], type, false, bytes / size_of(type), memory, memory, data);
+}
+
+}  // namespace
+
+void apply_atomic_mode(Op& op) {
+    if (!type_field()) return;
+    if (type_field() >= std::size(kTypes) || operation_field() >= std::size(kOperations)) {
+        fault("bad-transfer", op.line,
+              {format("CTRL asks for atomic type %zu and operation %zu at this store", type_field(), operation_field()),
+               "bits 6 to 8 take 0 to 6, and bits 9 to 10 take 0 to 2"});
+    }
+    op.atomic = true;
+    op.combine = combine;
+}
+
+}  // namespace model
+#else
+void model::apply_atomic_mode(Op& op) {
+    if (core().ctrl >> 6 & 7) fault("bad-transfer", op.line, {"the model has no atomic stores yet"});
+}
+#endif

@@ -1,0 +1,233 @@
+// The whole state of a launch. Instructions need only core.h; this is for the scheduler and the checker.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <tuple>
+
+#include "fiber.h"
+#include "model/launch.h"
+#include "model/sync.h"
+#include "storage.h"
+
+namespace model {
+
+inline constexpr int kPipes = 7;
+inline constexpr const char* kPipeNames[kPipes] = {"S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX"};
+inline const char* name_of(Pipe pipe) { return kPipeNames[int(pipe)]; }
+
+// An agent is one pipe of one core. A station has a cube core and then two vector cores.
+inline constexpr int kStationCores = 3;
+inline constexpr int kStationAgents = kStationCores * kPipes;
+inline Pipe pipe_of(int agent) { return Pipe(agent % kPipes); }
+
+// A vector clock: for each agent, the time up to which its instructions are known to have finished.
+class Clock {
+public:
+    Time operator[](size_t agent) const { return agent < times_.size() ? times_[agent] : 0; }
+    void raise(size_t agent, Time time) {
+        if (agent >= times_.size()) times_.resize(agent + 1);
+        times_[agent] = std::max(times_[agent], time);
+    }
+    void join(const Clock& other);
+    void clear() { times_.clear(); }
+
+private:
+    std::vector<Time> times_;
+};
+
+// A counter that pipes wait on: a flag of one core, or a signal from others. The k-th wait pairs with the k-th set.
+struct Signal {
+    enum Kind { kFlag, kIntraBlock, kInterBlock, kSyncAll };
+    Kind kind;
+    int id;
+    Pipe from, to;  // of a flag
+    int64_t sets = 0, waits = 0;
+    std::map<int64_t, Clock> posted = {};  // what each set that is still to be waited for passes on
+    Line last_set = Line::Unknown;
+};
+
+struct Wait {
+    Signal* signal;
+    int64_t ticket;
+    Line line;
+};
+
+struct PipeState {
+    Time now = 0;
+    Time published = 0;  // later instructions cannot be told apart by any other pipe
+    Clock seen;
+    // A wait holds up its own pipe only, so the core goes on until it gives that pipe something to do.
+    std::vector<Wait> waits;
+};
+
+struct Mutex {
+    bool held = false;
+    Pipe holder = Pipe::S;
+    Line taken = Line::Unknown;
+    uint8_t releasers = 0;  // the pipes that have released it since it was last taken, as bits
+    Clock released;
+};
+
+// Why a core cannot go on.
+struct Obstacle {
+    Line line;
+    const Signal* signal;
+    bool is_full;  // it wants to set the signal, and not to wait for it
+};
+
+struct Station;
+struct Launch;
+
+struct Core : CoreState {
+    Core(Station& station, int index);
+
+    int agent(Pipe pipe) const { return first_agent + int(pipe); }
+    PipeState& operator[](Pipe pipe) { return pipes[int(pipe)]; }
+    Signal& signal(Signal::Kind kind, int id, Pipe from = Pipe::S, Pipe to = Pipe::S);
+
+    Station& station;
+    const int first_agent;
+    Launch* launch = nullptr;
+    Fiber fiber;
+    bool alive = false;
+    Line line = Line::Unknown;  // of the latest instruction
+    PipeState pipes[kPipes];
+    Time fences[4][4];  // by the kinds of a later and an earlier access: how far mem_bar has ordered them
+    std::map<int, Signal> signals;
+    Mutex mutexes[32];
+    std::map<int, int64_t> arrivals;  // how often it has come to each meeting
+    int polls = 0;                    // scalar reads of shared memory since it last let other cores run
+    Obstacle obstacle = {};
+    const std::function<bool()>* can_go_on = nullptr;
+};
+
+// The hardware that runs one block at a time. Stations outlive launches.
+struct Station {
+    explicit Station(int index);
+
+    Core& cube() { return cores[0]; }
+    Core& vector(int subblock) { return cores[1 + subblock]; }
+    Memory& memory(Space space, int subblock) {
+        auto& memory = memories[space == Space::UB && subblock ? kOnChipSpaces : int(space)];
+        if (!memory) memory = std::make_unique<Memory>(kSpaces[int(space)].bytes);
+        return *memory;
+    }
+
+    const int index;
+    bool busy = false;
+    Core cores[kStationCores];
+    std::unique_ptr<Memory> memories[kOnChipSpaces + 1];  // the last is the second UB
+};
+
+// What the top bits of an address name: a tile, an argument, or a whole memory space.
+struct Region {
+    Space space;
+    int64_t begin, end;
+    Line declared = Line::Unknown;  // of a tile
+    bool overlaps = false;          // shares bytes with another tile
+    const char* name = nullptr;     // of an argument
+    uint8_t* host = nullptr;
+    bool writable = true;
+};
+using Tag = uint16_t;
+inline constexpr size_t kMaxRegions = 4096;
+inline Tag tag_of(Address address) { return Tag((address - offset_of(address)) >> 48); }
+inline Address address_in(size_t tag, int64_t offset) { return (Address(tag) << 48) + offset; }
+
+// Where undefined data came from.
+struct Origin {
+    Line line;
+    const char* cause;
+    Tag tile = 0;
+    Tag destroyer = 0;  // the tile that overwrote it
+    bool operator<(const Origin& other) const {
+        return std::tuple(line, uintptr_t(cause), tile, destroyer) <
+               std::tuple(other.line, uintptr_t(other.cause), other.tile, other.destroyer);
+    }
+};
+
+struct Finding {
+    const char* kind;
+    Line line;
+    Line other;  // the second party, if there is one
+    bool fatal = false;
+    Details details = {};
+    int64_t count = 0;
+    int64_t last_instruction = -1;
+};
+
+// The cores that have come to one round of a barrier.
+struct Meeting {
+    std::vector<std::pair<Core*, int32_t>> present;  // each with its block
+    Clock clock;
+};
+
+class GlobalHistory;
+
+struct Launch {
+    Launch(const Kernel& kernel, const Request& request, const char* const* names);
+    ~Launch();
+
+    int vector_cores_per_block() const { return !kernel.vector ? 0 : kernel.cube ? 2 : 1; }
+    // How many blocks the chip can hold at once.
+    int64_t capacity() const { return kernel.cube ? request.cube_cores : request.vector_cores; }
+
+    const Kernel& kernel;
+    const Request& request;
+    std::vector<uint64_t> slots;
+    std::vector<Region> regions;  // by tag; each on-chip space comes first, as a whole
+    std::map<std::tuple<Line, Space, int64_t, int64_t>, Tag> tiles;
+    std::unique_ptr<GlobalHistory> history;
+    std::map<std::pair<int, int64_t>, Meeting> meetings;
+    bool blocks_meet = false;
+    int64_t instructions = 0;
+
+    std::vector<Origin> origins;  // by mark
+    std::map<Origin, Mark> marks;
+    std::vector<Finding> findings;
+    std::string output;
+    std::vector<uint8_t> scratch_data, scratch_marks;  // behind Op::peek
+};
+
+// Thrown by fault().
+struct Stop {};
+
+inline Core& this_core() { return static_cast<Core&>(core()); }
+inline Launch& this_launch() { return *this_core().launch; }
+
+// Notes that the running core has come to an instruction.
+inline Core& reach(Line line) {
+    Core& core = this_core();
+    core.line = line;
+    ++core.launch->instructions;
+    return core;
+}
+
+// scheduler.cpp
+void run_blocks(Launch& launch);
+void wait_until(const Obstacle& obstacle, const std::function<bool()>& condition);
+// Lets the other cores run now and then, in case this one is spinning on memory that they will write.
+void count_poll();
+// "vector core 1 of block 3"
+std::string describe_core(const Launch& launch, int agent, int32_t block);
+
+// sync.cpp
+Pipe checked_pipe(pipe_t pipe, Line line);
+int checked_id(int64_t id, int limit, const char* what, Line line);
+// Adds to `clock` all that precedes whatever `pipe` does next.
+void publish(Core& core, Pipe pipe, Clock& clock);
+void post(Signal& signal, Clock clock, Line line);
+void await(Core& core, Pipe pipe, Signal& signal, Line line);
+// Carries out the pipe's outstanding waits.
+void settle(Core& core, Pipe pipe);
+void drain(Core& core);
+std::string describe(const Signal& signal, const Core& core);
+void report_leftovers(Core& core);
+
+// findings.cpp
+Mark mark_for(const Origin& origin);
+std::string to_json(const Launch& launch, bool interrupted);
+
+}  // namespace model

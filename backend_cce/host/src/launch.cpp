@@ -1,0 +1,60 @@
+// The runtime's one entry point.
+#include <csignal>
+#include <cstring>
+
+#include "chip.h"
+#include "global.h"
+#include "guard.h"
+
+namespace model {
+namespace {
+
+void report_crash(Launch& launch, const Signalled& crash) {
+    const Core* core = static_cast<const Core*>(running_core);
+    Details details = {format("the kernel crashed (%s) at or after this line", strsignal(crash.signal))};
+    if (crash.signal == SIGFPE) {
+        details.message = "an integer division by zero, or one that overflows, at or after this line";
+    } else if (core && core->fiber.overflows_at(crash.address)) {
+        details = {"the kernel ran out of stack at or after this line", "use smaller arrays and structs"};
+    }
+    launch.findings.push_back({"crash", core ? core->line : Line::Unknown, {}, true, details, 1});
+}
+
+}  // namespace
+
+Launch::Launch(const Kernel& kernel, const Request& request, const char* const* names)
+    : kernel(kernel), request(request), origins(kNeverWritten + 1, {Line::Unknown, "memory that was never written"}) {
+    for (int space = 0; space < kOnChipSpaces; ++space) regions.push_back({Space(space), 0, kSpaces[space].bytes});
+    const auto* arguments = reinterpret_cast<const Argument*>(&request + 1);
+    for (int64_t i = 0; i < request.count; ++i) {
+        const Argument& argument = arguments[i];
+        slots.push_back(argument.kind == Argument::kScalar ? argument.value : address_in(regions.size(), 0));
+        if (argument.kind == Argument::kScalar) continue;
+        regions.push_back({Space::Global, 0, argument.bytes, Line::Unknown, false, names[i],
+                           reinterpret_cast<uint8_t*>(argument.value), argument.kind == Argument::kWritable});
+    }
+    if (request.checking) history = std::make_unique<GlobalHistory>(regions);
+}
+
+Launch::~Launch() = default;
+
+const char* pypto_launch(const Kernel* kernel, const Request* request, const char* const* names) {
+    static std::string& answer = *new std::string;
+    Launch launch(*kernel, *request, names);
+    const Signalled result = guarded(*kernel, [&] {
+        try {
+            run_blocks(launch);
+        } catch (const Stop&) {
+        } catch (const std::bad_alloc&) {
+            launch.findings.push_back({"crash", {}, {}, true, {"the host has no memory left for the model"}, 1});
+        }
+    });
+    const bool interrupted = result.signal == SIGINT;
+    if (result.signal && !interrupted) report_crash(launch, result);
+    running_core = nullptr;
+    if (!interrupted && launch.findings.empty() && launch.output.empty()) return nullptr;
+    answer = to_json(launch, interrupted);
+    return answer.c_str();
+}
+
+}  // namespace model

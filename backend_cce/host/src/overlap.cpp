@@ -1,0 +1,57 @@
+// Tiles may share bytes on purpose: to reuse memory, to see data as another type, or to fill a part of a larger tile.
+// It is a mistake when a tile is written, overwritten through another and then read, and either the two only partly
+// overlap or the first data was never used. Such bytes read as undefined, so they are reported only if they matter.
+//
+// For each granule, `owners` has the tile that wrote it last and `victims` the tile that lost its data there.
+#include "races.h"
+
+namespace model {
+namespace {
+
+constexpr uint16_t kUnread = 0x8000, kLoaded = 0x4000, kTagBits = kMaxRegions - 1;
+
+bool contains(const Region& outer, const Region& inner) { return outer.begin <= inner.begin && inner.end <= outer.end; }
+
+bool destroys(const Region& writer, uint16_t owner) {
+    const Region& old = this_launch().regions[owner & kTagBits];
+    if (old.declared == Line::Unknown || writer.declared == Line::Unknown) return false;
+    if (!contains(old, writer) && !contains(writer, old)) return true;
+    // A larger tile is often filled with a constant before its parts are written.
+    return (owner & kUnread) && ((owner & kLoaded) || contains(writer, old));
+}
+
+}  // namespace
+
+void note_write(const Access& access) {
+    const Region& region = this_launch().regions[access.tag];
+    const int64_t first = access.begin / kGranule, end = (access.end + kGranule - 1) / kGranule;
+    uint16_t *owners = access.memory.owners, *victims = access.memory.victims;
+    for (int64_t granule = first; region.overlaps && granule < end; ++granule) {
+        const Tag old = owners[granule] & kTagBits;
+        if (victims[granule] == access.tag) victims[granule] = 0;
+        if (old != access.tag && destroys(region, owners[granule])) victims[granule] = old;
+    }
+    std::fill(owners + first, owners + end,
+              uint16_t(access.tag | kUnread | (access.op.pipe == Pipe::MTE2 ? kLoaded : 0)));
+}
+
+bool note_read(const Access& access) {
+    const int64_t first = access.begin / kGranule, end = (access.end + kGranule - 1) / kGranule;
+    uint16_t *owners = access.memory.owners, *victims = access.memory.victims;
+    for (int64_t granule = first; granule < end; ++granule) owners[granule] &= ~kUnread;
+    return this_launch().regions[access.tag].overlaps && std::count(victims + first, victims + end, access.tag);
+}
+
+void mark_destroyed(const Access& access, Mark* marks) {
+    for (int64_t at = access.begin; at < access.end;) {
+        const int64_t granule = at / kGranule, next = std::min((granule + 1) * kGranule, access.end);
+        if (access.tag && access.memory.victims[granule] == access.tag) {
+            const Tag destroyer = access.memory.owners[granule] & kTagBits;
+            std::fill(marks + (at - access.begin), marks + (next - access.begin),
+                      mark_for({access.op.line, "bytes that were overwritten", access.tag, destroyer}));
+        }
+        at = next;
+    }
+}
+
+}  // namespace model

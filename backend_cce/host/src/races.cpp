@@ -1,0 +1,184 @@
+#include "races.h"
+
+#include <cstring>
+
+namespace model {
+namespace {
+
+int position(Accesses kind) { return __builtin_ctz(kind); }
+
+Accesses kind_of(const Access& access) {
+    if (access.op.is_scalar) return access.written ? kScalarStores : kScalarLoads;
+    return access.written ? kVectorStores : kVectorLoads;
+}
+
+// The bytes of a granule that the access covers, as bits.
+uint32_t coverage(const Access& access, int64_t granule) {
+    const int64_t from = std::max<int64_t>(access.begin - granule * kGranule, 0);
+    const int64_t to = std::min<int64_t>(access.end - granule * kGranule, kGranule);
+    return uint32_t((1ULL << to) - (1ULL << from));
+}
+
+// Inside a vector function, only mem_bar and the flow of values through registers order accesses to UB.
+Time fenced_until(const Core& core, const Op& op, Accesses later, Accesses earlier) {
+    constexpr int kScalar = kScalarLoads | kScalarStores;
+    if ((later & kScalar) && (earlier & kScalar)) return ~Time(0);
+    const Time fenced = core.fences[position(later)][position(earlier)];
+    // A scalar's history is not tracked, so it is taken to depend on every load.
+    if (later == kVectorStores && earlier == kScalarLoads) return ~Time(0);
+    if (later != kVectorStores) return fenced;
+    if (earlier == kVectorLoads) return std::max(fenced, op.newest_load);
+    const Time before_loads = core.fences[position(kVectorLoads)][position(earlier)];
+    return op.newest_load > before_loads ? std::max(fenced, before_loads) : fenced;
+}
+
+std::string help_for_race(const Core& core, const Op& op, const Earlier& earlier, bool is_tile) {
+    const char *from = name_of(pipe_of(earlier.agent)), *to = name_of(op.pipe);
+    if (earlier.block != core.block) {
+        return "give each block its own part of the tensor, store atomically, or put pl.system.sync_all() between the "
+               "two";
+    }
+    if (earlier.agent / kPipes != core.first_agent / kPipes) {
+        return format(
+            "order the two with pl.system.set_cross_core after one and wait_cross_core before the other, each on "
+            "the pipe of its own access (%s and %s)",
+            from, to);
+    }
+    if (pipe_of(earlier.agent) == op.pipe) {
+        std::string barrier = to;
+        for (char& letter : barrier) letter = char(letter | 0x20);
+        return format("transfers on one pipe can finish out of order: put pl.system.bar_%s() between the two",
+                      barrier.c_str());
+    }
+    return format(
+        "%sput pl.system.sync_src(set_pipe=pl.PipeType.%s, wait_pipe=pl.PipeType.%s, event_id=...) after the "
+        "first and the matching sync_dst before the second",
+        is_tile ? "take the tile from one make_tile_group with mutex_ids, or " : "", from, to);
+}
+
+void report_missing_barrier(const Access& access, const Trace& trace, Line line, const std::string& place) {
+    static constexpr const char* kSpelling[] = {"VLD", "VST", "LD", "ST"};
+    const bool stored = trace.kind & (kVectorStores | kScalarStores);
+    const auto describe = [&] {
+        return Details{format("this %s can overtake an earlier %s of %s in the same vector function", access.op.name,
+                              stored ? "store" : "load", place.c_str()),
+                       format("put vf.mem_bar(mode=pl.MemBarMode.%s_%s) between the two",
+                              kSpelling[position(trace.kind)], kSpelling[position(kind_of(access))]),
+                       {{line, format("the earlier %s is here", stored ? "store" : "load")}}};
+    };
+    warn("missing-mem-bar", access.op.line, describe, line);
+}
+
+// The bytes of a granule on which the access and an unordered entry of `trace` disagree, as bits.
+uint32_t conflict(const Access& access, const Trace& trace, Time limit, int64_t granule) {
+    uint32_t bytes = trace.times[granule] > limit ? trace.bytes[granule] & coverage(access, granule) : 0;
+    if (!access.written || !(trace.kind & (kVectorStores | kScalarStores))) return bytes;
+    // Writing equal bytes twice does no harm in either order.
+    for (uint32_t rest = bytes; rest; rest &= rest - 1) {
+        const int64_t at = granule * kGranule + __builtin_ctz(rest);
+        if (access.memory.data[at] != access.written[at - access.begin]) return bytes;
+    }
+    return 0;
+}
+
+[[gnu::cold]] void examine(const Access& access, const Trace& trace, Time limit) {
+    int64_t first = -1, last = -1;
+    for (int64_t granule = access.begin / kGranule; granule * kGranule < access.end; ++granule) {
+        const uint32_t bytes = conflict(access, trace, limit, granule);
+        if (!bytes) continue;
+        if (first < 0) first = granule * kGranule + __builtin_ctz(bytes);
+        last = granule * kGranule + 31 - __builtin_clz(bytes);
+    }
+    if (first < 0) return;
+    const Core& core = this_core();
+    const Region& region = core.launch->regions[access.tag];
+    const auto place = [&] { return format("bytes %ld to %ld of %s", first, last, kSpaces[int(region.space)].name); };
+    const Line line = trace.lines[first / kGranule];
+    if (core.in_vector_function && trace.agent == core.agent(Pipe::V))
+        return report_missing_barrier(access, trace, line, place());
+    const Earlier earlier = {trace.agent, core.block, line, bool(trace.kind & (kVectorStores | kScalarStores))};
+    report_race(access.op, access.written, earlier, place, region.declared);
+}
+
+[[gnu::noinline]] Trace& add_trace(const Access& access, int agent, Accesses kind) {
+    auto& traces = access.written ? access.memory.writers : access.memory.readers;
+    return *traces.emplace_back(std::make_unique<Trace>(agent, kind, access.memory.size / kGranule));
+}
+
+// A trace has room for one time in each granule. If the older bytes cannot share it, they are forgotten.
+void record_part(Trace& trace, const Access& access, int64_t granule, Time published) {
+    const bool can_merge = trace.times[granule] > published && trace.kind != kVectorLoads;
+    trace.bytes[granule] = coverage(access, granule) | (can_merge ? trace.bytes[granule] : 0);
+    trace.times[granule] = access.op.time();
+    trace.lines[granule] = access.op.line;
+}
+
+// Inlined so that a whole register, by far the commonest access, gets loops of a known length.
+[[gnu::always_inline]] inline void trace_granules(const Access& access, int64_t first, int64_t count, bool is_whole) {
+    Core& core = this_core();
+    const Op& op = access.op;
+    const int agent = core.agent(op.pipe);
+    const Accesses kind = kind_of(access);
+    Trace* own = nullptr;
+    const auto check = [&](Trace& trace) __attribute__((always_inline)) {
+        const bool is_fenced = core.in_vector_function && trace.agent == agent;
+        const Time limit = is_fenced ? fenced_until(core, op, kind, trace.kind) : ordered_until(core, op, trace.agent);
+        if (trace.latest <= limit) return;
+        const Time* times = trace.times + first;
+        Time latest = 0;
+        for (int64_t i = 0; i < count; ++i) latest = std::max(latest, times[i]);
+        if (latest > limit) examine(access, trace, limit);
+    };
+    for (const auto& trace : access.memory.writers) {
+        check(*trace);
+        if (trace->agent == agent && trace->kind == kind) own = trace.get();
+    }
+    for (const auto& trace : access.memory.readers) {
+        if (access.written) check(*trace);
+        if (trace->agent == agent && trace->kind == kind) own = trace.get();
+    }
+    if (!own) own = &add_trace(access, agent, kind);
+    own->latest = op.time();
+    if (!is_whole) {
+        record_part(*own, access, first, core[op.pipe].published);
+        record_part(*own, access, first + count - 1, core[op.pipe].published);
+        ++first;
+        count -= 2;
+    }
+    std::fill_n(own->times + first, count, op.time());
+    std::fill_n(own->bytes + first, count, ~0u);
+    std::fill_n(own->lines + first, count, op.line);
+}
+
+}  // namespace
+
+void report_race(const Op& op, bool writes, const Earlier& earlier, const std::function<std::string()>& place,
+                 Line tile) {
+    const auto describe = [&] {
+        const Core& core = this_core();
+        const bool is_one_core = earlier.block == core.block && earlier.agent / kPipes == core.first_agent / kPipes;
+        const auto who = [&](int agent, int32_t block) {
+            const std::string pipe = std::string("pipe ") + name_of(pipe_of(agent));
+            return is_one_core ? pipe : pipe + " of " + describe_core(*core.launch, agent, block);
+        };
+        const std::string other = who(earlier.agent, earlier.block);
+        Details details = {format("this %s on %s %s %s while %s may still be %s them", op.name,
+                                  who(core.agent(op.pipe), core.block).c_str(), writes ? "writes" : "reads",
+                                  place().c_str(), other.c_str(), earlier.wrote ? "writing" : "reading"),
+                           help_for_race(core, op, earlier, tile != Line::Unknown),
+                           {{earlier.line, other + (earlier.wrote ? " writes them here" : " reads them here")}}};
+        if (tile != Line::Unknown) details.notes.push_back({tile, "the tile is declared here"});
+        return details;
+    };
+    warn("race", op.line, describe, earlier.line);
+}
+
+void trace(const Access& access) {
+    const int64_t first = access.begin / kGranule;
+    const bool is_whole = (access.begin | access.end) % kGranule == 0;
+    if (is_whole && access.end - access.begin == kRegisterBytes)
+        return trace_granules(access, first, kRegisterBytes / kGranule, true);
+    trace_granules(access, first, (access.end - 1) / kGranule - first + 1, is_whole);
+}
+
+}  // namespace model

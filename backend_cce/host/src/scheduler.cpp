@@ -1,0 +1,228 @@
+// Runs blocks in order, and their cores in turn, on one thread. A core runs until it has to wait, so each launch
+// takes the same course and a hang is certain, not a timeout.
+#include <cstring>
+#include <exception>
+
+#include "chip.h"
+
+namespace model {
+
+__thread CoreState* running_core;
+
+namespace {
+
+constexpr size_t kStackBytes = 4 << 20;
+constexpr uint64_t kCtrlAtEntry = 0x1001000000000008;
+constexpr int kPollsPerTurn = 16384;
+
+void core_main() {
+    Core& core = this_core();
+    Launch& launch = *core.launch;
+    try {
+        core.ar_mark = undefined(Line::Unknown, "the count behind squeeze, which is stale until vf.clear_spr()");
+        (core.is_cube ? launch.kernel.cube : launch.kernel.vector)(launch.slots.data());
+        drain(core);
+        core.alive = false;
+    } catch (const Stop&) {
+    } catch (const std::exception& failure) {
+        launch.findings.push_back({"crash", core.line, {}, true, {format("the model failed: %s", failure.what())}, 1});
+    }
+}
+
+void start_core(Core& core, Launch& launch, int32_t block) {
+    core.alive = core.is_cube ? launch.kernel.cube != nullptr : core.subblock < launch.vector_cores_per_block();
+    core.launch = &launch;
+    core.checking = launch.request.checking;
+    core.block = block;
+    core.signals.clear();
+    if (!core.alive) return;
+    core.ctrl = kCtrlAtEntry;
+    std::memset(&core.ar, kPoison, sizeof core.ar);
+    core.vector_mask[0] = core.vector_mask[1] = ~0ULL;
+    core.in_vector_function = false;
+    core.line = Line::Unknown;
+    core.arrivals.clear();
+    core.polls = 0;
+    core.can_go_on = nullptr;
+    for (Mutex& mutex : core.mutexes) {
+        mutex.held = false;
+        mutex.releasers = 0;
+        mutex.released.clear();
+    }
+    core.fiber.start(core_main);
+}
+
+void start_block(Station& station, Launch& launch, int32_t block) {
+    // Whatever ran here before is over, as far as the station's own memories are concerned.
+    Clock past;
+    for (Core& core : station.cores) {
+        for (int pipe = 0; pipe < kPipes; ++pipe) past.raise(core.first_agent + pipe, core.pipes[pipe].now);
+    }
+    for (Core& core : station.cores) {
+        start_core(core, launch, block);
+        for (PipeState& pipe : core.pipes) {
+            pipe.seen = past;
+            pipe.published = pipe.now;
+            pipe.waits.clear();
+        }
+    }
+    for (auto& memory : station.memories) {
+        if (memory) memory->forget();
+    }
+    station.busy = true;
+}
+
+bool clocks_run_low(const Station& station) {
+    for (const Core& core : station.cores) {
+        for (const PipeState& pipe : core.pipes) {
+            if (pipe.now > 1u << 28) return true;
+        }
+    }
+    return false;
+}
+
+class Scheduler {
+public:
+    explicit Scheduler(Launch& launch) : launch_(launch) {}
+
+    void run() {
+        open_station();
+        while (finished_blocks_ < launch_.request.blocks) {
+            progressed_ = polled_ = false;
+            for (Station* station : open_) take_turns(*station);
+            if (progressed_) continue;
+            // A further station is needed only by blocks that wait for one another.
+            const bool has_room = int64_t(open_.size()) < launch_.capacity() && next_block_ < launch_.request.blocks;
+            if (has_room && (launch_.blocks_meet || polled_)) {
+                open_station();
+            } else if (!polled_) {
+                report_hang();
+            }
+        }
+    }
+
+private:
+    void open_station() {
+        static auto& stations = *new std::vector<std::unique_ptr<Station>>;  // never freed: a launch may outlive main
+        const size_t index = open_.size();
+        if (stations.size() == index) stations.emplace_back();
+        if (!stations[index] || clocks_run_low(*stations[index])) stations[index] = std::make_unique<Station>(index);
+        open_.push_back(stations[index].get());
+        start_block(*open_.back(), launch_, next_block_++);
+    }
+
+    void take_turns(Station& station) {
+        if (!station.busy) return;
+        bool finished = true;
+        for (Core& core : station.cores) {
+            if (core.alive && (!core.can_go_on || (*core.can_go_on)())) resume(core);
+            finished &= !core.alive;
+        }
+        if (!finished) return;
+        for (Core& core : station.cores) {
+            running_core = &core;
+            if (core.checking) report_leftovers(core);
+        }
+        station.busy = false;
+        ++finished_blocks_;
+        if (next_block_ < launch_.request.blocks) start_block(station, launch_, next_block_++);
+    }
+
+    void resume(Core& core) {
+        running_core = &core;
+        core.fiber.resume();
+        if (core.alive && core.fiber.finished()) throw Stop();
+        (core.alive && !core.can_go_on ? polled_ : progressed_) = true;
+    }
+
+    [[noreturn]] void report_hang() {
+        struct Stuck {
+            const Core* core;
+            int count;
+        };
+        std::vector<Stuck> groups;
+        for (Station* station : open_) {
+            for (const Core& core : station->cores) {
+                if (!core.alive) continue;
+                const auto alike = std::find_if(groups.begin(), groups.end(), [&](const Stuck& group) {
+                    return group.core->obstacle.line == core.obstacle.line && group.core->is_cube == core.is_cube;
+                });
+                alike == groups.end() ? groups.push_back({&core, 1}) : void(++alike->count);
+            }
+        }
+        const Obstacle& first = groups[0].core->obstacle;
+        Details details = {"the kernel hangs: " + explain(*groups[0].core, groups[0].count), help_for(first)};
+        if (!first.is_full && first.signal->last_set != Line::Unknown && first.signal->kind != Signal::kSyncAll) {
+            details.notes.push_back({first.signal->last_set, "it was last set here"});
+        }
+        for (size_t i = 1; i < groups.size(); ++i) {
+            details.notes.push_back({groups[i].core->obstacle.line, explain(*groups[i].core, groups[i].count)});
+        }
+        fault("deadlock", first.line, details);
+    }
+
+    std::string explain(const Core& core, int count) const {
+        const Signal& signal = *core.obstacle.signal;
+        std::string who = describe_core(launch_, core.first_agent, core.block);
+        if (count > 1) who += format(", like %d more,", count - 1);
+        if (core.obstacle.is_full) return who + " sends a signal that has been sent 15 times and not waited for";
+        const std::string what = who + " waits for " + describe(signal, core);
+        if (signal.kind == Signal::kSyncAll) return what;
+        if (signal.sets == 0) return what + ", which has never been set";
+        return what + format(" (waits: %ld, sets: %ld)", signal.waits, signal.sets);
+    }
+
+    static const char* help_for(const Obstacle& obstacle) {
+        if (obstacle.is_full) return "a signal counts to 15 at most; let the receiver wait for each one";
+        switch (obstacle.signal->kind) {
+            case Signal::kFlag:
+                return "each pl.system.sync_dst needs a pl.system.sync_src before it, with the same pipes and event_id";
+            case Signal::kSyncAll:
+                return "each core of its core_type must call pl.system.sync_all equally often; MIX needs both sections";
+            default:
+                return "each wait_cross_core needs a set_cross_core with its event_id from every core that takes part";
+        }
+    }
+
+    Launch& launch_;
+    std::vector<Station*> open_;
+    int64_t next_block_ = 0, finished_blocks_ = 0;
+    bool progressed_ = false, polled_ = false;
+};
+
+}  // namespace
+
+Core::Core(Station& station, int index)
+    : CoreState(), station(station), first_agent(station.index * kStationAgents + index * kPipes), fiber(kStackBytes) {
+    is_cube = index == 0;
+    subblock = index == 2;
+}
+
+Station::Station(int index) : index(index), cores{{*this, 0}, {*this, 1}, {*this, 2}} {}
+
+void run_blocks(Launch& launch) { Scheduler(launch).run(); }
+
+void wait_until(const Obstacle& obstacle, const std::function<bool()>& condition) {
+    if (condition()) return;
+    Core& core = this_core();
+    core.obstacle = obstacle;
+    core.can_go_on = &condition;
+    core.fiber.yield();
+    core.can_go_on = nullptr;
+}
+
+void count_poll() {
+    Core& core = this_core();
+    if (++core.polls < kPollsPerTurn) return;
+    core.polls = 0;
+    core.fiber.yield();
+}
+
+std::string describe_core(const Launch& launch, int agent, int32_t block) {
+    const int index = agent % kStationAgents / kPipes;
+    if (!launch.kernel.cube || !launch.kernel.vector) return format("block %d", block);
+    return index == 0 ? format("the cube core of block %d", block)
+                      : format("vector core %d of block %d", index - 1, block);
+}
+
+}  // namespace model

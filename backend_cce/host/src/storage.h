@@ -1,0 +1,93 @@
+// The on-chip memories, and what the checker remembers about each 32 bytes of them.
+#pragma once
+
+#include <cstdlib>
+#include <memory>
+#include <new>
+#include <vector>
+
+#include "core.h"
+
+namespace model {
+
+inline constexpr int kGranule = 32;
+// NaN in every floating-point type that has one, so that garbage shows in fast mode too.
+inline constexpr uint8_t kPoison = 0xFF;
+// The mark of fresh memory. A read replaces it by one that names the reader.
+inline constexpr Mark kNeverWritten = 1;
+
+struct SpaceInfo {
+    const char* name;
+    int64_t bytes;
+};
+// UB has 256 KiB, of which the device compiler keeps 8.
+inline constexpr SpaceInfo kSpaces[] = {
+    {"UB", 248 << 10},
+    {"L1", 512 << 10},
+    {"L0A", 64 << 10},
+    {"L0B", 64 << 10},
+    {"L0C", 256 << 10},
+    {"the bias table", 4096},
+    {"the fixpipe buffer", 4096},
+    {"the left scale buffer", 4096},
+    {"the right scale buffer", 4096},
+    {"the scalar buffer", 3072},
+};
+inline constexpr int kOnChipSpaces = int(Space::Global);
+
+// Starts as zeros, and costs nothing until it is touched.
+template <typename T>
+class Zeroed {
+public:
+    explicit Zeroed(size_t count) : items_(static_cast<T*>(std::calloc(count, sizeof(T)))) {
+        if (!items_) throw std::bad_alloc();
+    }
+    Zeroed(const Zeroed&) = delete;
+    ~Zeroed() { std::free(items_); }
+    operator T*() const { return items_; }
+
+private:
+    T* items_;
+};
+
+using Time = uint32_t;
+
+// For each granule, the latest access of one kind by one pipe. Clocks never go back, so this needs no clearing.
+struct Trace {
+    Trace(int agent, Accesses kind, size_t granules)
+        : agent(agent), kind(kind), times(granules), bytes(granules), lines(granules) {}
+
+    const int agent;
+    const Accesses kind;
+    Time latest = 0;
+    Zeroed<Time> times;
+    Zeroed<uint32_t> bytes;  // one bit each
+    Zeroed<Line> lines;
+};
+
+class Memory {
+public:
+    explicit Memory(int64_t bytes)
+        : data(bytes), marks(bytes), owners(bytes / kGranule), victims(bytes / kGranule), size(bytes) {}
+
+    // Makes all of it garbage. The work is left to touch().
+    void forget();
+    void touch(int64_t begin, int64_t end) {
+        for (int64_t page = begin / kPage; page * kPage < end; ++page) {
+            if (!poisoned_[page]) poison(page);
+        }
+    }
+
+    Zeroed<uint8_t> data;
+    Zeroed<Mark> marks;
+    Zeroed<uint16_t> owners, victims;  // see overlap.cpp
+    std::vector<std::unique_ptr<Trace>> readers, writers;
+    const int64_t size;
+
+private:
+    static constexpr int64_t kPage = 4096;
+    void poison(int64_t page);
+    bool poisoned_[kSpaces[int(Space::L1)].bytes / kPage] = {};
+};
+
+}  // namespace model

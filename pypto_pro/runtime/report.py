@@ -1,0 +1,70 @@
+"""Decides whether each finding raises, warns or stays silent."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
+
+from pypto_pro._errors import error, exception, warn
+from pypto_pro.diagnostics import Diagnostic, Span, listing
+from pypto_pro.runtime.launch import launch_site
+
+MODES = ("fast", "checked", "strict")
+
+_COMMENT = re.compile(r"#\s*pypto:(.*)")
+_DIRECTIVE = re.compile(r"\b(ignore|error)\[([^]]*)]")
+_collected: ContextVar[list[Diagnostic] | None] = ContextVar("collected", default=None)
+
+
+def mode() -> str:
+    chosen = os.environ.get("PYPTO_PRO_MODE") or "checked"
+    if chosen not in MODES:
+        raise error("bad-environment", launch_site(), f"PYPTO_PRO_MODE must be {listing(MODES)}, not {chosen!r}")
+    return chosen
+
+
+@contextlib.contextmanager
+def collect() -> Iterator[list[Diagnostic]]:
+    """Gather warnings in a list. Within the block they are not shown, and strict mode does not raise them."""
+    found: list[Diagnostic] = []
+    token = _collected.set(found)
+    try:
+        yield found
+    finally:
+        _collected.reset(token)
+
+
+def report(diagnostics: Iterable[Diagnostic], kernel: Span) -> None:
+    """Show the warnings and raise the errors, of the kernel whose `def` is at `kernel`."""
+    collected = _collected.get()
+    faults, promoted, warnings = [], [], []
+    for diagnostic in diagnostics:
+        if diagnostic.severity == "error":
+            faults.append(diagnostic)
+        elif (action := _action(diagnostic, kernel)) == "ignore":
+            continue
+        elif action == "error" or (collected is None and mode() == "strict"):
+            promoted.append(dataclasses.replace(diagnostic, severity="error"))
+        else:
+            warnings.append(diagnostic)
+    try:
+        for warning in warnings:
+            warn(warning) if collected is None else collected.append(warning)
+    finally:  # a filter may raise a warning, which must not hide a fault
+        if faults or promoted:
+            raise exception([*faults, *promoted]) from None
+
+
+def _action(diagnostic: Diagnostic, kernel: Span) -> str | None:
+    """What a `# pypto:` comment asks for: on any line that the diagnostic names, or else on the kernel's `def`."""
+    named = (diagnostic.span, *(note.span for note in diagnostic.notes))
+    for span in (*(each for place in named for each in (place, *place.callers())), kernel):
+        comment = _COMMENT.search(span.text)
+        for action, kinds in _DIRECTIVE.findall(comment[1] if comment else ""):
+            if diagnostic.kind in map(str.strip, kinds.split(",")):
+                return str(action)
+    return None
