@@ -1,0 +1,50 @@
+#define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
+#include "harness.h"
+
+#include <cstring>
+
+namespace {
+
+const Trial* current;
+
+template <std::function<void()> Trial::* half>
+void run_half(const uint64_t* slots) {
+    Trial::slots = slots;
+    (current->*half)();
+}
+
+}  // namespace
+
+std::string Outcome::summary() const {
+    std::string text;
+    for (const std::string& kind : kinds) text += (text.empty() ? "" : " ") + kind;
+    return text;
+}
+
+Outcome Trial::run() const {
+    current = this;
+    const model::Kernel kernel = {cube ? run_half<&Trial::cube> : nullptr, vector ? run_half<&Trial::vector> : nullptr,
+                                  nullptr, nullptr};
+    struct {
+        model::Request request;
+        model::Argument arguments[8];
+    } packed = {{blocks, checking, 28, 56, int64_t(arguments.size())}, {}};
+    REQUIRE(arguments.size() <= std::size(packed.arguments));
+    std::copy(arguments.begin(), arguments.end(), packed.arguments);
+    const char* names[] = {"a", "b", "c", "d", "e", "f", "g", "h"};
+    const char* answer = model::pypto_launch(&kernel, &packed.request, names);
+
+    Outcome outcome = {answer ? answer : "", {}};
+    const std::string key = R"("kind":")";
+    for (size_t at = 0; (at = outcome.json.find(key, at)) != std::string::npos;) {
+        at += key.size();
+        outcome.kinds.push_back(outcome.json.substr(at, outcome.json.find('"', at) - at));
+    }
+    return outcome;
+}
+
+Outcome run_vector(std::function<void()> body) {
+    Trial trial;
+    trial.vector = std::move(body);
+    return trial.run();
+}
