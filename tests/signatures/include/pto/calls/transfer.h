@@ -81,7 +81,8 @@ void TSTORE(Global&, Tile&) {
                       "TSTORE: the tile is too large");
     } else {
         static_assert(rule::same_size<Tile, Global>, "TSTORE: the element sizes differ");
-        static_assert(rule::same_layout<Tile, Global> || Tile::rows == 1 || Tile::cols == 1,
+        static_assert(rule::same_layout<Tile, Global> ||
+                          (Tile::format != rule::Format::NZ && (Tile::rows == 1 || Tile::cols == 1)),
                       "TSTORE: the layouts differ");
     }
 }
