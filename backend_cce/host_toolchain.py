@@ -38,6 +38,7 @@ _KERNEL = (
     # A fault unwinds through the kernel, and a large frame must not step over the end of its stack.
     *("-fno-exceptions", "-funwind-tables", "-fno-stack-protector", "-fstack-clash-protection"),
 )
+_STANDARD_HEADERS = ("algorithm", "array", "cmath", "cstring", "functional", "map", "memory", "string", "vector")
 _X86_FEATURES = ("avx2", "fma", "f16c", "bmi2", "popcnt")
 _INSTALL = "install g++ or clang (`apt install g++`, `dnf install gcc-c++`, `conda install cxx-compiler`), or set CXX"
 
@@ -70,9 +71,15 @@ class Toolchain:
         """All about the compiler that decides what it builds."""
         return [*self.command, self.version, os.uname().machine, *self.instruction_set, *_MODEL, *_KERNEL]
 
-    def compile_model(self, source: Path, output: Path, span: Span) -> None:
-        folders = (f"-I{HOST / 'include'}", f"-I{HOST / 'src'}")
-        command = [*self.command, *_MODEL, *self.instruction_set, *folders, "-c", str(source), "-o", str(output)]
+    def precompile_standard(self, folder: Path, span: Span) -> Path:
+        """Parsing the standard headers again for each file would be a third of the model's build."""
+        prelude = folder / "standard.h"
+        prelude.write_text("".join(f"#include <{name}>\n" for name in _STANDARD_HEADERS))
+        _run([*self._for_model(), "-x", "c++-header", str(prelude), "-o", f"{prelude}.gch"], span, "read its headers")
+        return prelude
+
+    def compile_model(self, source: Path, prelude: Path, output: Path, span: Span) -> None:
+        command = [*self._for_model(), "-include", str(prelude), "-c", str(source), "-o", str(output)]
         _run(command, span, "build the model of the chip")
 
     def link_model(self, objects: Iterable[Path], output: Path, span: Span) -> None:
@@ -102,6 +109,9 @@ class Toolchain:
             message = compilers.with_output("the C++ compiler refused the kernel", done.stdout)
             advice = "this is probably a fault of pypto_pro. PYPTO_PRO_DUMP=DIR keeps kernel.cpp for a report"
             raise exception([*found, Diagnostic("host-compile", source.span, message, advice)])
+
+    def _for_model(self) -> list[str]:
+        return [*self.command, *_MODEL, *self.instruction_set, f"-I{HOST / 'include'}", f"-I{HOST / 'src'}"]
 
     def _for_kernels(self, headers: Path) -> list[str]:
         return [*self.command, *_KERNEL, f"-I{headers}", f"-I{headers / 'freestanding'}"]

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
 import os
 import sys
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -56,17 +58,19 @@ def _library(toolchain: Toolchain, span: Span) -> Path:
     key: list[str | bytes] = [*toolchain.key, *(text for texts in sources.values() for text in texts)]
     name = f"libpypto-model-{cache.digest(key)}.so"
 
-    def compile_one(source: Path) -> Path:
+    def compile_one(source: Path, prelude: Path) -> Path:
         def build(folder: Path) -> None:
-            toolchain.compile_model(source, folder / "part.o", span)
+            toolchain.compile_model(source, prelude, folder / "part.o", span)
 
         return cache.cached("cpu-objects", [*toolchain.key, *sources[source]], build) / "part.o"
 
     def link(folder: Path) -> None:
         print("pypto_pro: building the model of the chip for this machine, which is done once", file=sys.stderr)
         largest_first = sorted(sources, key=lambda source: -len(sources[source][0]))
-        with ThreadPoolExecutor(min(_MOST_JOBS, len(os.sched_getaffinity(0)))) as pool:
-            objects = list(pool.map(compile_one, largest_first))
+        jobs = min(_MOST_JOBS, len(os.sched_getaffinity(0)))
+        with tempfile.TemporaryDirectory(dir=folder) as scratch, ThreadPoolExecutor(jobs) as pool:
+            prelude = toolchain.precompile_standard(Path(scratch), span)
+            objects = list(pool.map(compile_one, largest_first, itertools.repeat(prelude)))
         toolchain.link_model(objects, folder / name, span)
 
     return cache.cached("cpu-model", key, link) / name

@@ -1,7 +1,6 @@
 // Stores that combine with what global memory holds.
-#include "transfer.h"
-#if __has_include("formats.h")
 #include "formats.h"
+#include "transfer.h"
 
 namespace model {
 namespace {
@@ -33,8 +32,3 @@ void apply_atomic_mode(Op& op) {
 }
 
 }  // namespace model
-#else
-void model::apply_atomic_mode(Op& op) {
-    if (core().ctrl >> 6 & 7) fault("bad-transfer", op.line, {"the model has no atomic stores yet"});
-}
-#endif
