@@ -87,18 +87,19 @@ bool usable_index(const Register& index, int width, int lane, Line line) {
 // The documents ask for 32 bytes, but 4 were measured to be enough for 32-bit elements.
 int indexed_alignment(int width) { return width == 4 ? 4 : kBlockBytes; }
 
-// Of lanes that scatter different values to one place, any may win.
-void mark_collisions(Register& a, int width, int index_width, const Register& index, const Mask& mask, Line line) {
+// Of lanes that scatter different values to one place, any may win. The last one is kept, and marked.
+void resolve_collisions(Register& a, int width, int index_width, const Register& index, Mask& mask, Line line) {
     uint64_t targets[kBytes / 2];
     int count = 0;
     for (int byte = 0; byte < kBytes; byte += index_width) {
-        if (!surely_active(mask, byte)) continue;
+        if (!surely_active(mask, byte) || mark_at(index, byte, index_width)) continue;
         targets[count++] = uint64_t{unsigned_lane(index, index_width, byte / index_width)} << 8 | byte;
     }
     std::sort(targets, targets + count);
     for (int i = 1; i < count; ++i) {
         const int earlier = targets[i - 1] & 0xFF, later = targets[i] & 0xFF;
         if (targets[i - 1] >> 8 != targets[i] >> 8) continue;
+        mask.bits[earlier / 64] &= ~(uint64_t{1} << earlier % 64);
         set_mark(a, later, width, mark_at(a, earlier, width));
         if (std::memcmp(a.bytes + earlier, a.bytes + later, width) == 0) continue;
         set_mark(a, later, width, undefined(line, "a scatter of different values to one index"));
@@ -183,14 +184,15 @@ void store_pair(int width, const Register& a, const Register& b, Address to, Lin
     write_part(op, high, 0, kBytes, to + kBytes);
 }
 
-// Guess: with a stride of 0 the blocks are written in order, so the last one wins.
+// Guess: with a stride of 0, the last block that has a byte wins.
 void store_blocks(int width, const Register& a, Address to, int stride, const Mask& mask, Line line) {
     const Op op = storing(to, kBlockBytes, line, std::max(a.newest_load, mask.newest_load));
     check_store_mask(mask, width, line);
     uint64_t enabled[kMaskWords];
     enabled_bytes(enabled, mask, width);
     for (int block = 0; block < kBlocks; ++block) {
-        const uint64_t bits = block_bits(enabled, block);
+        uint64_t bits = block_bits(enabled, block);
+        for (int later = block + 1; stride == 0 && later < kBlocks; ++later) bits &= ~block_bits(enabled, later);
         if (!bits) continue;
         write_part(op, a, block * kBlockBytes, kBlockBytes, to + block * stride * kBlockBytes,
                    bits == UINT32_MAX ? nullptr : &bits);
@@ -247,9 +249,10 @@ void scatter(int width, const Register& a, Address base, int index_width, const 
     check_store_mask(mask, index_width, line);
     Register values;
     copy(values, a);
-    if (checking()) mark_collisions(values, width, index_width, index, mask, line);
+    Mask winners = mask;
+    if (checking()) resolve_collisions(values, width, index_width, index, winners, line);
     for (int lane = 0; lane < lanes_of(index_width); ++lane) {
-        if (!surely_active(mask, lane * index_width) || !usable_index(index, index_width, lane, line)) continue;
+        if (!surely_active(winners, lane * index_width) || !usable_index(index, index_width, lane, line)) continue;
         write_part(op, values, lane * index_width, width,
                    base + Address{unsigned_lane(index, index_width, lane)} * width);
     }
