@@ -28,13 +28,17 @@ def pytest_configure(config):
     from pypto_pro import compiler
 
     patch = pytest.MonkeyPatch()
-    patch.setattr(compiler, "compile_kernel", _observed(compiler.compile_kernel))
+    patch.setattr(compiler, "compile_kernel", observed(compiler.compile_kernel))
     config.add_cleanup(patch.undo)
 
 
 @pytest.fixture(scope="module", autouse=True)
 def _emitted_kernels_type_check():
     yield
+    check_waiting()
+
+
+def check_waiting():
     waiting = list(_unchecked.items())
     _unchecked.clear()
     if not waiting or not (check.is_available() or _in_ci()):
@@ -49,7 +53,7 @@ def _emitted_kernels_type_check():
         pytest.fail("\n\n".join(reports), pytrace=False)
 
 
-def _observed(compile_kernel):
+def observed(compile_kernel):
     @functools.wraps(compile_kernel)
     def observer(*args, **kwargs):
         compiled = compile_kernel(*args, **kwargs)
