@@ -71,6 +71,14 @@ class Definition:
         module = self.function.__globals__
         return module[name] if name in module else vars(builtins)[name]
 
+    def enclosed(self) -> dict[str, object]:
+        """The closure variables that have a value now."""
+        values = {}
+        for name in self._cells:
+            with contextlib.suppress(KeyError):
+                values[name] = self.lookup(name)
+        return values
+
     def names(self) -> set[str]:
         return {*self._cells, *self._locals, *self.function.__globals__, *vars(builtins)}
 

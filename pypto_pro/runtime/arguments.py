@@ -11,7 +11,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pypto_pro._errors import PyptoProError, error, warn
+from pypto_pro._errors import PyptoProError, error
 from pypto_pro.annotations import DYNAMIC, STATIC, Ptr, Tensor
 from pypto_pro.diagnostics import Diagnostic, Note, did_you_mean
 from pypto_pro.dtypes import DataType
@@ -20,6 +20,7 @@ from pypto_pro.frontend.signature import Signature
 from pypto_pro.frontend.variant import Parameter, PointerParameter, ScalarParameter, TensorParameter, TilingParameter
 from pypto_pro.runtime.launch import Argument, Buffer, launch_site
 from pypto_pro.runtime.packing import TilingLayout, Unfit, describe, scalar_bits
+from pypto_pro.runtime.report import report
 from pypto_pro.runtime.target import select_target
 from pypto_pro.types import StructType
 
@@ -178,7 +179,8 @@ class Binder:
             raise Unfit("launch-type", problem, f"pass a tensor of {wanted}, or change the annotation")
         elif given != wanted and ("int" not in given or dtype.itemsize != declared.dtype.size):
             advice = f"the kernel reads its bytes as they are; pass {declared.dtype.size * 8}-bit integers"
-            warn(Diagnostic("launch-type", launch_site(), *self._wording(name, problem, advice), severity="warning"))
+            warning = Diagnostic("launch-type", launch_site(), *self._wording(name, problem, advice), "warning")
+            report([warning], self._signature.definition.span(self._signature.definition.node))
         self._good_dtypes[name].add(dtype)
 
 

@@ -9,13 +9,13 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
-from pypto_pro._errors import error, warn
-from pypto_pro.diagnostics import Diagnostic, did_you_mean
+from pypto_pro._errors import error
+from pypto_pro.diagnostics import Diagnostic, Span, did_you_mean
 from pypto_pro.frontend.signature import Signature
 from pypto_pro.frontend.source import capture
 from pypto_pro.frontend.variant import Variant
@@ -24,7 +24,7 @@ from pypto_pro.runtime.launch import Launcher, launch_site
 from pypto_pro.runtime.options import Constants, Options, bad_option
 from pypto_pro.runtime.pipeline import PipelineConfig
 from pypto_pro.runtime.platform import NpuArch
-from pypto_pro.runtime.report import report
+from pypto_pro.runtime.report import mode, report
 from pypto_pro.runtime.tilingkey import TilingKeySchema
 
 if TYPE_CHECKING:
@@ -55,6 +55,7 @@ class Kernel:
         functools.update_wrapper(self, function)
         self.signature, self.options = signature, options
         self.func_name = self.__name__
+        self._enclosed = signature.definition.enclosed()
         # Upstream's tests count and clear the variants under these two names.
         self._compiled_by_signature: dict[tuple[Constants, tuple[Shape, ...]], _Built] = {}
         self._kernel_def_by_static_signature = self._compiled_by_signature
@@ -90,8 +91,18 @@ class Kernel:
             compiled = compiler.compile_kernel(definition, variant)
         if folder := os.environ.get("PYPTO_PRO_DUMP"):
             _dump(Path(folder), options.name or self.__name__, compiled)
-        report(compiled.warnings, compiled.source.span)
+        report([*self._rebound(compiled.source.span), *compiled.warnings], compiled.source.span)
+        self._enclosed = {}
         return compiled
+
+    def _rebound(self, span: Span) -> Iterator[Diagnostic]:
+        """Upstream copies closure variables at decoration, so kernels made in a loop would differ in silence."""
+        for name, now in self.signature.definition.enclosed().items():
+            then = self._enclosed.get(name, now)
+            if then is not now and not (isinstance(now, int | float | str) and then == now):
+                message = f"{name} was assigned again after {self.__name__} was defined, and the new value is used"
+                advice = f"to keep the earlier one, define the kernel in a function that takes {name} as a parameter"
+                yield Diagnostic("rebound-variable", span, message, advice, severity="warning")
 
     def _launch(self, stream: Any, blocks: int, constants: Constants, /, *args: Any, **kwargs: Any) -> None:
         binder = self.binder
@@ -107,10 +118,11 @@ class Kernel:
         launcher.launch(blocks, stream, [*arguments, *extents])
 
     def _build(self, compiled: Compiled, target: str) -> Launcher:
-        if self.options.sanitizer and (target == "npu" or os.environ.get("PYPTO_PRO_MODE") == "fast"):
+        if self.options.sanitizer and (target == "npu" or mode() == "fast"):
             message = f"sanitizer=True checks nothing {'on the NPU' if target == 'npu' else 'in fast mode'}"
             advice = "run the program with `pypto-pro run`, whose default mode checks every kernel"
-            warn(Diagnostic("unsupported-option", compiled.source.span, message, advice, severity="warning"))
+            span = compiled.source.span
+            report([Diagnostic("unsupported-option", span, message, advice, severity="warning")], span)
         if target == "npu":
             from pypto_pro.runtime.npu import NpuLauncher
 
