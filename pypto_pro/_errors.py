@@ -125,6 +125,7 @@ CLASSES: dict[str, tuple[type[Exception], ...]] = {
     "bad-tile": (InvalidTile, InvalidType, ParserSyntaxError),
     "memory-overflow": (InvalidTile, ParserSyntaxError),
     "wrong-place": (InvalidOperation, NotSupported, ParserSyntaxError, InvalidOperationError),
+    "too-large": (NotSupported, ParserSyntaxError),
     "recursion": (InvalidOperation, ParserSyntaxError),
     "unknown-operation": (NotSupported, InvalidOperation, ParserSyntaxError, InvalidOperationError),
     "unsupported-option": (NotSupported, InvalidVal, ParserSyntaxError),

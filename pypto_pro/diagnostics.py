@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import difflib
+import linecache
 import os
+import sys
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -66,6 +68,16 @@ class Diagnostic:
         if self.help:
             lines.append(f" help: {self.help}")
         return "\n".join(lines)
+
+
+def calling_line() -> Span:
+    """The innermost line outside this package that is running now. Slow: call it only to report something."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("pypto_pro", "backend_cce"):
+        frame = frame.f_back
+    file, line = frame.f_code.co_filename, frame.f_lineno
+    text = linecache.getline(file, line, frame.f_globals).rstrip()
+    return Span(file, line, len(text) - len(text.lstrip()), len(text), text)
 
 
 def did_you_mean(word: str, known: Iterable[str], prefix: str = "") -> str:

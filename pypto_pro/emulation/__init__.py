@@ -13,7 +13,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 from pypto_pro._errors import error
-from pypto_pro.runtime.launch import launch_site
+from pypto_pro.diagnostics import calling_line
 
 TORCH_VERSION = "2.13"
 """The device stands on private parts of torch, and this is the version that it is tested with."""
@@ -37,7 +37,7 @@ def _activate(torch: ModuleType) -> None:
     elif (owner := torch._C._get_privateuse1_backend_name()) != "privateuseone":
         message = f"cannot emulate the npu device: torch has already loaded a real backend, {owner!r}"
         advice = f"start the program with `pypto-pro run`, or set {_AUTOLOAD}=0"
-        raise error("emulation", launch_site(), message, advice)
+        raise error("emulation", calling_line(), message, advice)
     else:
         importlib.import_module("pypto_pro.emulation.backend").register()
 

@@ -13,12 +13,12 @@ from typing import Any
 
 from pypto_pro._errors import PyptoProError, error
 from pypto_pro.annotations import DYNAMIC, STATIC, Ptr, Tensor
-from pypto_pro.diagnostics import Diagnostic, Note, did_you_mean
+from pypto_pro.diagnostics import Diagnostic, Note, calling_line, did_you_mean
 from pypto_pro.dtypes import DataType
 from pypto_pro.enums import TensorLayout
 from pypto_pro.frontend.signature import Signature
 from pypto_pro.frontend.variant import Parameter, PointerParameter, ScalarParameter, TensorParameter, TilingParameter
-from pypto_pro.runtime.launch import Argument, Buffer, launch_site
+from pypto_pro.runtime.launch import Argument, Buffer
 from pypto_pro.runtime.packing import TilingLayout, Unfit, describe, scalar_bits
 from pypto_pro.runtime.report import report
 from pypto_pro.runtime.target import select_target
@@ -113,7 +113,7 @@ class Binder:
         return arguments, select_target(devices, self.refuse)
 
     def refuse(self, kind: str, name: str, problem: str, help: str = "") -> PyptoProError:
-        return error(kind, launch_site(), *self._wording(name, problem, help))
+        return error(kind, calling_line(), *self._wording(name, problem, help))
 
     def _wording(self, name: str, problem: str, help: str) -> tuple[str, str, tuple[Note]]:
         note = Note(self._signature.span(name), f"{name} is declared here")
@@ -130,7 +130,7 @@ class Binder:
             problem = f"cannot be launched: {cause}"
         advice = did_you_mean(unknown or "", self.declared) or f"its parameters are ({', '.join(self.declared)})"
         note = Note(definition.span(definition.node), f"{definition.name} is defined here")
-        return error("launch-type", launch_site(), f"{definition.name} {problem}", advice, [note])
+        return error("launch-type", calling_line(), f"{definition.name} {problem}", advice, [note])
 
     def _buffer(self, name: str, declared: Tensor | Ptr, value: Any, devices: dict[Any, str]) -> Buffer:
         if value is None:
@@ -179,7 +179,7 @@ class Binder:
             raise Unfit("launch-type", problem, f"pass a tensor of {wanted}, or change the annotation")
         elif given != wanted and ("int" not in given or dtype.itemsize != declared.dtype.size):
             advice = f"the kernel reads its bytes as they are; pass {declared.dtype.size * 8}-bit integers"
-            warning = Diagnostic("launch-type", launch_site(), *self._wording(name, problem, advice), "warning")
+            warning = Diagnostic("launch-type", calling_line(), *self._wording(name, problem, advice), "warning")
             report([warning], self._signature.definition.span(self._signature.definition.node))
         self._good_dtypes[name].add(dtype)
 

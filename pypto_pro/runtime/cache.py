@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from pypto_pro._errors import error
-from pypto_pro.runtime.launch import launch_site
+from pypto_pro.diagnostics import calling_line
 
 
 def root() -> Path:
@@ -81,4 +81,6 @@ def _explained() -> Iterator[None]:
         yield
     except OSError as failure:
         message = f"cannot use {root()} as the build cache: {failure.strerror}"
-        raise error("cache", launch_site(), message, "set PYPTO_PRO_CACHE to a local folder you can write to") from None
+        raise error(
+            "cache", calling_line(), message, "set PYPTO_PRO_CACHE to a local folder you can write to"
+        ) from None

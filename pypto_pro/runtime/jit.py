@@ -15,12 +15,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from pypto_pro._errors import error
-from pypto_pro.diagnostics import Diagnostic, Span, did_you_mean
+from pypto_pro.diagnostics import Diagnostic, Span, calling_line, did_you_mean
 from pypto_pro.frontend.signature import Signature
 from pypto_pro.frontend.source import capture
 from pypto_pro.frontend.variant import Variant
 from pypto_pro.runtime.arguments import Binder, Shape
-from pypto_pro.runtime.launch import Launcher, launch_site
+from pypto_pro.runtime.launch import Launcher
 from pypto_pro.runtime.options import Constants, Options, bad_option
 from pypto_pro.runtime.pipeline import PipelineConfig
 from pypto_pro.runtime.platform import NpuArch
@@ -50,6 +50,7 @@ class Kernel:
     """Launch it as `kernel[stream, blocks](...)`, `kernel[blocks](...)` or, on one block, `kernel(...)`."""
 
     __name__: str
+    is_kernel = True
 
     def __init__(self, function: Callable[..., Any], signature: Signature, options: Options):
         functools.update_wrapper(self, function)
@@ -218,4 +219,4 @@ def _dump(folder: Path, name: str, compiled: Compiled) -> None:
         (folder / f"{stem}.cpp").write_text(text, encoding="utf-8")
         (folder / f"{stem}.ir").write_text(to_text(compiled.ir), encoding="utf-8")
     except OSError as cause:
-        raise error("bad-environment", launch_site(), f"cannot write to PYPTO_PRO_DUMP: {cause}") from None
+        raise error("bad-environment", calling_line(), f"cannot write to PYPTO_PRO_DUMP: {cause}") from None

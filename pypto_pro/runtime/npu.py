@@ -11,9 +11,10 @@ from typing import Any
 from backend_cce.npu_toolchain import LIBRARY, SET_UP, Toolchain
 from backend_cce.source import KernelSource
 from pypto_pro._errors import error
+from pypto_pro.diagnostics import calling_line
 from pypto_pro.machine import BLOCK_BYTES, MAX_BLOCKS, Core
 from pypto_pro.runtime.cache import cached
-from pypto_pro.runtime.launch import Argument, Buffer, launch_site
+from pypto_pro.runtime.launch import Argument, Buffer
 
 
 def build(source: KernelSource, timeout: float = 600) -> Path:
@@ -61,21 +62,21 @@ class NpuLauncher:
         device: int = next(held, npu.current_device() if of_stream is None else of_stream)
         if of_stream not in (None, device):
             message = f"the stream is on npu:{of_stream}, but the tensors are on npu:{device}"
-            raise error("launch-value", launch_site(), message, f"use torch.npu.Stream({device}), or None")
+            raise error("launch-value", calling_line(), message, f"use torch.npu.Stream({device}), or None")
         if device not in self._checked_devices:
             name = npu.get_device_properties(device).name
             if not name.startswith("Ascend950"):
                 message = f"npu:{device} is an {name}, and kernels are compiled only for the Ascend 950"
-                raise error("unsupported-arch", launch_site(), message, "`pypto-pro run` runs the program on the CPU")
+                raise error("unsupported-arch", calling_line(), message, "`pypto-pro run` runs the program on the CPU")
             self._checked_devices.add(device)
         return device
 
     def _check_blocks(self, blocks: int, stream: Any, device: int) -> None:
         if blocks > MAX_BLOCKS:
-            raise error("launch-value", launch_site(), f"the device starts at most {MAX_BLOCKS} blocks, not {blocks}")
+            raise error("launch-value", calling_line(), f"the device starts at most {MAX_BLOCKS} blocks, not {blocks}")
         if self._source.syncs_blocks and blocks > (room := self._room(stream, device)):
             message = f"this kernel's blocks wait for one another, and only {room} of the {blocks} can run at once"
-            raise error("launch-value", launch_site(), message, f"launch at most {room} blocks")
+            raise error("launch-value", calling_line(), message, f"launch at most {room} blocks")
 
     def _room(self, stream: Any, device: int) -> int:
         """How many blocks have cores at the same time."""
@@ -94,7 +95,7 @@ class NpuLauncher:
         torch = self._torch
         if torch.npu.is_current_stream_capturing():
             message = "a tiling object is copied to the device at each launch, which a graph cannot capture"
-            raise error("launch-value", launch_site(), message, "pass a packed uint8 tensor that outlives the graph")
+            raise error("launch-value", calling_line(), message, "pass a packed uint8 tensor that outlives the graph")
         if (device, data) in self._kept_tilings:
             return self._kept_tilings[device, data]
         # A vector core reads it in whole blocks.
@@ -119,5 +120,5 @@ def _drained_handle(stream: Any) -> int:
     address: int | None = getattr(handle, "value", handle)
     if not address:
         message = "the stream has no handle: an earlier operation on the device has failed"
-        raise error("device-fault", launch_site(), message, "torch.npu.synchronize() reports that failure")
+        raise error("device-fault", calling_line(), message, "torch.npu.synchronize() reports that failure")
     return address

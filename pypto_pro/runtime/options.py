@@ -10,12 +10,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from pypto_pro._errors import PyptoProError, error
-from pypto_pro.diagnostics import listing
+from pypto_pro.diagnostics import calling_line, listing
 from pypto_pro.dtypes import DataType
 from pypto_pro.frontend.signature import Signature, is_count
 from pypto_pro.frontend.source import Definition
 from pypto_pro.machine import MAX_BLOCKS
-from pypto_pro.runtime.launch import launch_site
 from pypto_pro.runtime.pipeline import PipelineConfig
 from pypto_pro.runtime.platform import NpuArch
 from pypto_pro.runtime.tilingkey import TilingKeySchema
@@ -27,7 +26,7 @@ Constants = tuple[tuple[str, int | DataType], ...]
 
 
 def bad_option(message: str, help: str = "") -> PyptoProError:
-    return error("bad-option", launch_site(), message, help)
+    return error("bad-option", calling_line(), message, help)
 
 
 @dataclass(frozen=True)
@@ -92,10 +91,10 @@ class Options:
             raise self._wrong_form(kernel)
         if not (type(blocks) is int or is_count(blocks)) or not 0 < blocks <= MAX_BLOCKS:
             message = f"the block count of {kernel} must be an int in [1, {MAX_BLOCKS}], not {blocks!r}"
-            raise error("launch-value", launch_site(), message, f"launch it as {self._form(kernel)}")
+            raise error("launch-value", calling_line(), message, f"launch it as {self._form(kernel)}")
         if stream is not None and not _is_stream(stream):
             message = f"the stream of {kernel} must be a torch.npu.Stream or None, not {stream!r}"
-            raise error("launch-value", launch_site(), message, f"launch it as {self._form(kernel)}")
+            raise error("launch-value", calling_line(), message, f"launch it as {self._form(kernel)}")
         return stream, int(blocks), self.constants(choices[0], choices[-1]) if choices else ()
 
     def constants(self, key: Any, dtypes: Any) -> Constants:
@@ -107,20 +106,20 @@ class Options:
             return tuple(result.items())
         if not isinstance(dtypes, Mapping) or dtypes.keys() != self.datatype.keys():
             message = f"the dtypes must be a dict with {listing(self.datatype, 'and')}, not {dtypes!r}"
-            raise error("launch-value", launch_site(), message)
+            raise error("launch-value", calling_line(), message)
         for parameter, alias in self.datatype.items():
             dtype = dtypes[parameter]
             if not isinstance(dtype, DataType):
-                raise error("launch-type", launch_site(), f"the dtype of {parameter} must be a pl.DT_*, not {dtype!r}")
+                raise error("launch-type", calling_line(), f"the dtype of {parameter} must be a pl.DT_*, not {dtype!r}")
             if result.setdefault(alias, dtype) is not dtype:
                 message = f"the dtypes for {alias} disagree: {parameter} has {dtype}, and another has {result[alias]}"
-                raise error("launch-value", launch_site(), message)
+                raise error("launch-value", calling_line(), message)
         return tuple(result.items())
 
     def _wrong_form(self, kernel: str) -> PyptoProError:
         needs = [*["a tiling key"] * bool(self.tiling_key), *["dtypes"] * bool(self.datatype)]
         message = f"{kernel} takes {listing(needs, 'and') if needs else 'no tiling key and no dtypes'}"
-        return error("launch-value", launch_site(), message, f"launch it as {self._form(kernel)}")
+        return error("launch-value", calling_line(), message, f"launch it as {self._form(kernel)}")
 
     def _form(self, kernel: str) -> str:
         groups = (self.tiling_key.fields if self.tiling_key else None, self.datatype)

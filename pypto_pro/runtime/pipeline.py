@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from pypto_pro._errors import error
+from pypto_pro.diagnostics import calling_line
 from pypto_pro.frontend.source import capture
-from pypto_pro.runtime.launch import launch_site
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,7 +24,7 @@ class PipelineConfig:
         counts = tuple(self.preload) if isinstance(self.preload, list | tuple) else (self.preload,)
         if not counts or any(type(count) is not int or count < 0 for count in counts):
             message = f"preload must be an int of 0 or more, or a sequence of them, not {self.preload!r}"
-            raise error("bad-option", launch_site(), message)
+            raise error("bad-option", calling_line(), message)
         if isinstance(self.preload, list):
             object.__setattr__(self, "preload", counts)
 

@@ -10,8 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 
 from pypto_pro._errors import error, exception, warn
-from pypto_pro.diagnostics import Diagnostic, Span, listing
-from pypto_pro.runtime.launch import launch_site
+from pypto_pro.diagnostics import Diagnostic, Span, calling_line, listing
 
 MODES = ("fast", "checked", "strict")
 
@@ -23,7 +22,7 @@ _collected: ContextVar[list[Diagnostic] | None] = ContextVar("collected", defaul
 def mode() -> str:
     chosen = os.environ.get("PYPTO_PRO_MODE") or "checked"
     if chosen not in MODES:
-        raise error("bad-environment", launch_site(), f"PYPTO_PRO_MODE must be {listing(MODES)}, not {chosen!r}")
+        raise error("bad-environment", calling_line(), f"PYPTO_PRO_MODE must be {listing(MODES)}, not {chosen!r}")
     return chosen
 
 

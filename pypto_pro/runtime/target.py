@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from pypto_pro._errors import PyptoProError, error
-from pypto_pro.runtime.launch import launch_site
+from pypto_pro.diagnostics import calling_line
 
 Refuse = Callable[[str, str, str, str], PyptoProError]
 """Makes the error for a kind, a parameter, a problem and help."""
@@ -25,7 +25,7 @@ def select_target(devices: Mapping[Any, str], refuse: Refuse) -> str:
     """`cpu` or `npu`. `devices` gives a parameter for each torch device, and for None, which holds numpy arrays."""
     chosen = os.environ.get("PYPTO_PRO_TARGET", "")
     if chosen not in ("", "cpu", "npu"):
-        raise error("launch-value", launch_site(), f"PYPTO_PRO_TARGET must be cpu or npu, not {chosen!r}")
+        raise error("launch-value", calling_line(), f"PYPTO_PRO_TARGET must be cpu or npu, not {chosen!r}")
     npus = list(filter(_is_npu, devices))
     for device, name in devices.items():
         if not npus or device is not npus[0]:

@@ -8,9 +8,8 @@ from numbers import Integral
 from typing import Any
 
 from pypto_pro._errors import error
-from pypto_pro.diagnostics import listing
+from pypto_pro.diagnostics import calling_line, listing
 from pypto_pro.frontend.signature import is_count
-from pypto_pro.runtime.launch import launch_site
 
 KEY_BITS = 64
 
@@ -27,13 +26,13 @@ class TilingKeySchema:
 
     def __init__(self, cls: type):
         if not isinstance(cls, type):
-            raise error("bad-option", launch_site(), f"tiling_key must be a class, not {cls!r}")
+            raise error("bad-option", calling_line(), f"tiling_key must be a class, not {cls!r}")
         self.cls_name = cls.__name__
         members = {name: value for base in reversed(cls.__mro__) for name, value in vars(base).items()}
         self.fields = {name: value for name, value in members.items() if isinstance(value, TilingKeyField)}
         self.is_valid = getattr(object.__new__(cls), "is_valid", None)
         if problem := self._problem():
-            raise error("bad-option", launch_site(), f"tiling key {self.cls_name} {problem}")
+            raise error("bad-option", calling_line(), f"tiling key {self.cls_name} {problem}")
 
     def field_names(self) -> list[str]:
         return list(self.fields)
@@ -55,14 +54,14 @@ class TilingKeySchema:
         """The values of `key` in field order. Raises ValueError if the key is not allowed."""
         if not isinstance(key, Mapping) or key.keys() != self.fields.keys():
             message = f"a {self.cls_name} key is a dict with {listing(self.fields, 'and')}, not {key!r}"
-            raise error("launch-value", launch_site(), message)
+            raise error("launch-value", calling_line(), message)
         for name, field in self.fields.items():
             if key[name] not in field.values:
                 message = f"tiling key field {name} cannot be {key[name]!r}"
-                raise error("launch-value", launch_site(), message, f"{name} must be {listing(field.values)}")
+                raise error("launch-value", calling_line(), message, f"{name} must be {listing(field.values)}")
         values = tuple([int(key[name]) for name in self.fields])
         if self.is_valid is not None and not self.is_valid(values):
-            raise error("launch-value", launch_site(), f"{self.cls_name}.is_valid rejects the tiling key {dict(key)}")
+            raise error("launch-value", calling_line(), f"{self.cls_name}.is_valid rejects the tiling key {dict(key)}")
         return values
 
     def _problem(self) -> str:
