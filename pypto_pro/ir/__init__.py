@@ -1,0 +1,216 @@
+"""The IR: structured control flow over mutable variables, and one node for every kind of call.
+
+Variables belong to their function and are never declared: the emitter works out where each one lives.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from pypto_pro.diagnostics import NOWHERE, Span
+from pypto_pro.dtypes import DataType
+from pypto_pro.machine import Core
+from pypto_pro.types import Type
+
+
+@dataclass(frozen=True, slots=True)
+class Var:
+    """Names are unique in a function. One that is a number marks a temporary, which Python never named."""
+
+    name: str
+    type: Type = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Const:
+    """A number of some dtype or, with no type, an option: None, a bool, int, str, enum member or dtype."""
+
+    value: Any
+    type: DataType | None = None
+    span: Span = NOWHERE
+
+    def __eq__(self, other: object) -> bool:
+        # By repr, so that 0.0 differs from -0.0 and NaN equals itself.
+        return isinstance(other, Const) and (self.type, repr(self.value)) == (other.type, repr(other.value))
+
+    def __hash__(self) -> int:
+        return hash(repr(self.value))
+
+
+@dataclass(frozen=True, slots=True)
+class Pack:
+    """A list of operands."""
+
+    items: tuple[Expr, ...]
+    type: None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A declared operation such as `vf.add`, or an operator such as `add`. Only pure calls nest."""
+
+    op: str
+    args: tuple[Expr, ...]
+    options: Mapping[str, Expr] = field(default_factory=dict, hash=False)
+    type: Type | None = None
+    """The type of its result, if it has exactly one."""
+    span: Span = field(default=NOWHERE, compare=False)
+
+
+Expr = Var | Const | Pack | Call
+
+
+@dataclass(frozen=True, slots=True)
+class Assign:
+    """With no targets, a call made for its effect."""
+
+    targets: tuple[Var, ...]
+    value: Expr
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class If:
+    condition: Expr
+    then: Block
+    otherwise: Block
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class For:
+    """The body never changes the counter or the bounds."""
+
+    counter: Var
+    start: Expr
+    stop: Expr
+    step: Expr
+    direction: int
+    """The sign of the step; 0 if only the run will tell."""
+    body: Block
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class Loop:
+    """Repeats until a jump leaves it."""
+
+    body: Block
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class Jump:
+    kind: str
+    """`break`, `continue` or `return`."""
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class VectorScope:
+    """One call of a vector function from the kernel, with the tiles that it was given."""
+
+    tiles: tuple[Var, ...]
+    body: Block
+    span: Span
+
+
+Statement = Assign | If | For | Loop | Jump | VectorScope
+Block = list[Statement]
+
+
+@dataclass(frozen=True)
+class Function:
+    """The part of a kernel that one kind of core runs."""
+
+    core: Core
+    body: Block
+
+    def calls(self) -> Iterator[Call]:
+        return calls(self.body)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    parameters: tuple[Var, ...]
+    functions: tuple[Function, ...]
+    span: Span
+
+
+def blocks(statement: Statement) -> tuple[Block, ...]:
+    if isinstance(statement, If):
+        return statement.then, statement.otherwise
+    return () if isinstance(statement, Assign | Jump) else (statement.body,)
+
+
+def expressions(statement: Statement) -> tuple[Expr, ...]:
+    """What the statement itself reads, leaving out its blocks."""
+    match statement:
+        case Assign():
+            return (statement.value,)
+        case If():
+            return (statement.condition,)
+        case For():
+            return statement.start, statement.stop, statement.step
+        case VectorScope():
+            return statement.tiles
+    return ()
+
+
+def walk(block: Block) -> Iterator[Statement]:
+    """Every statement, in source order."""
+    pending = block[::-1]
+    while pending:
+        statement = pending.pop()
+        yield statement
+        for inner in reversed(blocks(statement)):
+            pending += inner[::-1]
+
+
+def parts(*roots: Expr) -> Iterator[Expr]:
+    """The expressions and all that is inside them."""
+    pending = list(roots)
+    while pending:
+        expr = pending.pop()
+        yield expr
+        if isinstance(expr, Call):
+            pending += (*expr.args, *expr.options.values())
+        elif isinstance(expr, Pack):
+            pending += expr.items
+
+
+def variables(*roots: Expr) -> Iterator[Var]:
+    return (expr for expr in parts(*roots) if isinstance(expr, Var))
+
+
+def calls(block: Block) -> Iterator[Call]:
+    return (expr for statement in walk(block) for expr in parts(*expressions(statement)) if isinstance(expr, Call))
+
+
+def rewrite(block: Block, change: Callable[[Block], Block]) -> Block:
+    """A copy with `change` applied to every block, the inner ones first."""
+    result: Block = []
+    for statement in block:
+        if isinstance(statement, If):
+            then, otherwise = rewrite(statement.then, change), rewrite(statement.otherwise, change)
+            statement = replace(statement, then=then, otherwise=otherwise)
+        elif not isinstance(statement, Assign | Jump):
+            statement = replace(statement, body=rewrite(statement.body, change))
+        result.append(statement)
+    return change(result)
+
+
+def substitute(expr: Expr, values: Mapping[Var, Expr]) -> Expr:
+    match expr:
+        case Var():
+            return values.get(expr, expr)
+        case Pack():
+            return Pack(tuple(substitute(item, values) for item in expr.items))
+        case Call():
+            args = tuple(substitute(arg, values) for arg in expr.args)
+            options = {name: substitute(option, values) for name, option in expr.options.items()}
+            return Call(expr.op, args, options, expr.type, expr.span)
+    return expr
