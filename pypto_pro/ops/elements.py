@@ -1,0 +1,86 @@
+"""Single elements of tiles and tensors, read and written by the scalar unit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pypto_pro.dtypes import SCALARS
+from pypto_pro.enums import MemorySpace, PipeType, TensorLayout
+from pypto_pro.machine import Core
+from pypto_pro.ops.tensors import flat_offset, row_major
+from pypto_pro.schema import Effect, Form, kernel_op, macro
+from pypto_pro.staging import scalars
+from pypto_pro.staging.builder import fail
+from pypto_pro.staging.scalars import Integer, Number, Scalar
+from pypto_pro.staging.values import Pointer, Tensor, Tile, describe
+
+__all__ = ["getval", "setval"]
+
+_SPELLINGS = {"tile": "container", "tensor": "container", "index": "offset"}
+
+
+@macro(aliases=_SPELLINGS)
+def getval(container: Tile | Tensor, offset: Integer) -> Scalar:
+    """The element that lies `offset` elements from the start of a Vec tile or a tensor."""
+    _check(container, offset)
+    return _get_in_tile(container, offset) if isinstance(container, Tile) else _read(container.pointer + offset)
+
+
+@macro(aliases=_SPELLINGS)
+def setval(container: Tile | Tensor, offset: Integer, value: Number) -> None:
+    """Write that element. The value is converted as a C cast does."""
+    _check(container, offset)
+    value = scalars.convert(value, container.dtype)
+    if isinstance(container, Tile):
+        _set_in_tile(container, offset, value)
+    else:
+        _write(container.pointer + offset, value)
+
+
+def offset_of(container: Tile | Tensor, indices: Sequence[Integer]) -> Integer:
+    """Where `container[indices]` lies."""
+    if len(indices) != len(container.shape):
+        rank = len(container.shape)
+        fail("bad-shape", f"{describe(container)} has {rank} axes, so it needs {rank} indices, not {len(indices)}")
+    for index, extent in zip(map(scalars.known, indices), container.shape, strict=True):
+        if isinstance(index, int) and (index < 0 or (isinstance(extent, int) and index >= extent)):
+            limit = f"must be in [0, {extent - 1}]" if isinstance(extent, int) else "must not be negative"
+            fail("out-of-range", f"index {index} is out of range: it {limit}")
+    if isinstance(container, Tensor):
+        return flat_offset(indices, container.strides)
+    by_columns = container.layout is TensorLayout.DN
+    return flat_offset(indices, (1, container.shape[0]) if by_columns else row_major(container.shape))
+
+
+def _check(container: Tile | Tensor, offset: Integer) -> None:
+    if container.dtype not in SCALARS:
+        fail("unsupported-dtype", f"unsupported dtype: a scalar cannot be {container.dtype.name}", at="container")
+    if not isinstance(container, Tile):
+        return
+    if container.space is not MemorySpace.Vec:
+        fail("wrong-place", f"the scalar unit cannot reach {describe(container)}, only Vec tiles", at="container")
+    count = container.shape[0] * container.shape[1]
+    if isinstance(offset, int) and not 0 <= offset < count:
+        fail("out-of-range", f"the offset must be in [0, {count - 1}], got {offset}", at="offset")
+
+
+@kernel_op(
+    Form("{tile:()}.GetValue({offset})", SCALARS),
+    effect=Effect.READS,
+    reads=("tile",),
+    pipe=PipeType.S,
+    core=Core.VECTOR,
+)
+def _get_in_tile(tile: Tile, offset: Integer) -> Scalar: ...
+
+
+@kernel_op(Form("{tile:()}.SetValue({offset}, {value})", SCALARS), writes=("tile",), pipe=PipeType.S, core=Core.VECTOR)
+def _set_in_tile(tile: Tile, offset: Integer, value: Number) -> None: ...
+
+
+@kernel_op(Form("pypto::read({element})", SCALARS), effect=Effect.READS, pipe=PipeType.S, reads=("element",))
+def _read(element: Pointer) -> Scalar: ...
+
+
+@kernel_op(Form("pypto::write<{element.ctype}>({element}, {value})", SCALARS), pipe=PipeType.S, writes=("element",))
+def _write(element: Pointer, value: Number) -> None: ...

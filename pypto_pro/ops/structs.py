@@ -1,0 +1,170 @@
+"""Mutable records of scalars, private to each core, and arrays of them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pypto_pro import ir
+from pypto_pro.diagnostics import did_you_mean, listing
+from pypto_pro.dtypes import DataType
+from pypto_pro.machine import BLOCK_BYTES, Core
+from pypto_pro.schema import Code, Effect, Form, Operand, Place, kernel_op, macro
+from pypto_pro.staging import scalars
+from pypto_pro.staging.builder import builder, fail
+from pypto_pro.staging.scalars import Integer, Number, Scalar
+from pypto_pro.staging.values import Array, Pointer, Struct, describe
+from pypto_pro.types import ArrayType, StructType
+
+__all__ = ["struct", "struct_array"]
+
+Initial = Number | Sequence[Number]
+
+
+@macro()
+def struct(name: str, /, **fields: Initial) -> Struct:
+    """A record whose fields are scalars or lists of scalars, typed by their initial values.
+
+    Assignment and calls share the record; they do not copy it.
+    """
+    type, values = _layout(name, fields)
+    result: Struct = _make(values, type=type)
+    return result
+
+
+@macro()
+def struct_array(length: int, name: str, /, **fields: Initial) -> Array:
+    """`length` structs with the same initial values. The subscript may be a run-time value."""
+    if length < 1:
+        fail("out-of-range", f"a struct array needs at least one element, not {length}", at="length")
+    type, values = _layout(name, fields)
+    result: Array = _make(values, type=ArrayType(type, length))
+    return result
+
+
+def get_field(record: Struct, field: str) -> Any:
+    return _get_field(record, field=field)
+
+
+def set_field(record: Struct, field: str, value: object) -> None:
+    type = _field_type(record, field)
+    if isinstance(type, DataType):
+        _set_field(record, _stored(value, type), field=field)
+        return
+    values = [get_element(value, n) for n in range(value.type.length)] if isinstance(value, Array) else value
+    if not isinstance(values, tuple | list) or len(values) != type.length:
+        fail("wrong-type", f"field {field} takes a list of {type.length}, not {describe(value)}")
+    array = get_field(record, field)
+    for position, element in enumerate(values):
+        set_element(array, position, element)
+
+
+def get_element(array: Array, index: Integer) -> Any:
+    return _get_element(array, checked_index(index, array.type.length))
+
+
+def set_element(array: Array, index: Integer, value: object) -> None:
+    if not isinstance(array.type.element, DataType):
+        fail("wrong-type", "an element of a struct array cannot be replaced", "assign to its fields")
+    _set_element(array, checked_index(index, array.type.length), _stored(value, array.type.element))
+
+
+def checked_index(index: Integer, length: int) -> Integer:
+    """A constant is checked now, and counts from the end if negative. The CPU target checks the others."""
+    index = scalars.known(index)
+    if isinstance(index, Scalar):
+        return Scalar(ir.Call("index", (index.expr, scalars.as_expr(length)), type=index.dtype), natural=True)
+    if not -length <= index < length:
+        fail("out-of-range", f"index {index} is out of range: it must be in [0, {length - 1}]")
+    return int(index) % length
+
+
+def _layout(name: str, fields: Mapping[str, Initial]) -> tuple[StructType, list[object]]:
+    if not fields:
+        fail("bad-call", "a struct needs at least one field", 'for example pl.struct("Point", x=0, y=0.0)')
+    types: list[tuple[str, DataType | ArrayType]] = []
+    values: list[object] = []
+    for field, initial in fields.items():
+        if not isinstance(initial, Sequence):
+            types.append((field, scalars.dtype_of(initial)))
+            values.append(scalars.convert(initial, scalars.dtype_of(initial)))
+            continue
+        if not initial:
+            fail("bad-shape", f"field {field} is an empty list")
+        dtype = scalars.common_type(list(initial))
+        types.append((field, ArrayType(dtype, len(initial))))
+        values.append([scalars.convert(element, dtype) for element in initial])
+    return StructType(name, tuple(types)), values
+
+
+def _field_type(record: Struct, field: str) -> DataType | ArrayType:
+    fields = dict(record.type.fields)
+    if field not in fields:
+        help = did_you_mean(field, fields) or f"its fields are {listing(fields, 'and')}"
+        fail("undefined-name", f"struct {record.type.name} has no field '{field}'", help)
+    return fields[field]
+
+
+def _stored(value: object, dtype: DataType) -> Scalar:
+    if not isinstance(value, int | float | Scalar):
+        fail("wrong-type", f"a struct holds only scalars, not {describe(value)}")
+    return scalars.convert(value, dtype)
+
+
+def _initialise(code: Code, dst: Operand, values: Operand) -> None:
+    if isinstance(dst.type, ArrayType):
+        n = code.name("n")
+        code(f"for (int {n} = 0; {n} < {dst.type.length}; ++{n}) {dst}[{n}] = {values}")
+    else:
+        code(f"{dst} = {values}")
+
+
+@kernel_op(Form(_initialise), result=lambda type: type, effect=Effect.CREATES)
+def _make(values: Sequence[object], *, type: StructType | ArrayType) -> Any: ...
+
+
+@kernel_op(Form("{record:()}.{field:field}"), result=_field_type, effect=Effect.READS, place=Place.EITHER)
+def _get_field(record: Struct, *, field: str) -> Any: ...
+
+
+@kernel_op(Form("{record:()}.{field:field} = {value}"), place=Place.EITHER)
+def _set_field(record: Struct, value: Number, *, field: str) -> None: ...
+
+
+@kernel_op(Form("{array}[{index}]"), result=lambda array: array.type.element, effect=Effect.READS, place=Place.EITHER)
+def _get_element(array: Array, index: Integer) -> Any: ...
+
+
+@kernel_op(Form("{array}[{index}] = {value}"), place=Place.EITHER)
+def _set_element(array: Array, index: Integer, value: Number) -> None: ...
+
+
+def _copy_on_cube(code: Code, dst: Operand, source: Operand) -> None:
+    code(f"copy_data_align64((uint8_t*)&{dst}, {source}, sizeof({dst}))")
+
+
+def _copy_on_vector(code: Code, dst: Operand, source: Operand) -> None:
+    """A vector core takes the bytes through the start of UB, before any tile is in use."""
+    staged = code.name("staged")
+    size = f"(sizeof({dst}) + {BLOCK_BYTES - 1}) / {BLOCK_BYTES} * {BLOCK_BYTES}"
+    code(
+        f"__ubuf__ uint8_t* {staged} = (__ubuf__ uint8_t*)get_imm(0)",
+        f"copy_gm_to_ubuf_align_v2({staged}, {source}, 0, 1, {size}, 0, 0, false, 0, 0, 0)",
+        "set_flag(PIPE_MTE2, PIPE_S, EVENT_ID0)",
+        "wait_flag(PIPE_MTE2, PIPE_S, EVENT_ID0)",
+        f"copy_data_align64((uint8_t*)&{dst}, {staged}, sizeof({dst}))",
+    )
+
+
+@kernel_op(
+    Form(_copy_on_cube, on_cube=True),
+    Form(_copy_on_vector, on_cube=False),
+    result=lambda type: type,
+    effect=Effect.CREATES,
+)
+def _copy_in(source: Pointer, *, type: StructType, on_cube: bool) -> Struct: ...
+
+
+def read_tiling(source: Pointer, type: StructType) -> Struct:
+    """This core's copy of a tiling parameter."""
+    return _copy_in(source, type=type, on_cube=builder().core is Core.CUBE)

@@ -1,0 +1,132 @@
+"""Groups of tiles that take turns, as in double buffering."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pypto_pro.diagnostics import Diagnostic
+from pypto_pro.machine import MUTEX_IDS
+from pypto_pro.ops import structs
+from pypto_pro.ops.tile.placement import place
+from pypto_pro.schema import macro
+from pypto_pro.staging.builder import builder, fail, named, site, span_of
+from pypto_pro.staging.merging import pick
+from pypto_pro.staging.scalars import Integer, Scalar
+from pypto_pro.staging.values import Group, Tile
+from pypto_pro.types import TileType
+
+__all__ = ["make_tile_group"]
+
+SlotIds = int | Sequence[int]
+
+
+@macro()
+def make_tile_group(
+    *,
+    type: TileType,
+    addrs: int | Sequence[int],
+    mutex_ids: Sequence[SlotIds] | None = None,
+    depth: int | None = None,
+) -> Group:
+    """`depth` tiles of one type, at the listed addresses or side by side from one.
+
+    `mutex_ids` gives each slot an id from 0 to 31, or a list of them. With `auto_mutex`, every operation on a slot
+    holds its ids. `next()` moves the group's cursor on and gives that slot, the first time slot 0; `current()` and
+    `previous()` give the slot at and before the cursor, which starts at the last one; `group[i]` ignores the cursor.
+    """
+    depth = _depth(depth, addrs, mutex_ids)
+    addresses = [addrs + slot * type.size for slot in range(depth)] if isinstance(addrs, int) else addrs
+    ids = _slot_ids(mutex_ids) if mutex_ids else [()] * depth
+    name = site().targets[0] if len(site().targets) == 1 else "group"
+    slots = []
+    for slot, (address, held) in enumerate(zip(addresses, ids, strict=True)):
+        with named(f"{name}_{slot}" if depth > 1 else name):
+            slots.append(place(type, address, held, at=("type", "addrs")))
+    if depth == 1:
+        return Group(tuple(slots), None)
+    with named(f"{name}_cursor"):
+        group = Group(tuple(slots), structs.struct("Cursor", slot=depth - 1))
+    _watch_for_idle_slots(group)
+    return group
+
+
+@macro(prefix="group")
+def next(group: Group) -> Tile:
+    """Move the cursor on, and give its slot."""
+    group.uses.add("rotated")
+    if group.cursor is not None:
+        structs.set_field(group.cursor, "slot", _position(group, 1))
+    return _slot(group, _position(group, 0))
+
+
+@macro(prefix="group")
+def current(group: Group) -> Tile:
+    """The slot at the cursor."""
+    group.uses.add("at cursor")
+    return _slot(group, _position(group, 0))
+
+
+@macro(prefix="group")
+def previous(group: Group) -> Tile:
+    """The slot before the cursor."""
+    group.uses.add("before cursor")
+    return _slot(group, _position(group, len(group.slots) - 1))
+
+
+METHODS = {"next": next, "current": current, "previous": previous}
+
+
+def subscript(group: Group, index: Integer) -> Tile:
+    group.uses.add("indexed")
+    return _slot(group, structs.checked_index(index, len(group.slots)))
+
+
+def _position(group: Group, ahead: int) -> Integer:
+    if group.cursor is None:
+        return 0
+    slot = Scalar(structs.get_field(group.cursor, "slot").expr, natural=True)
+    return (slot + ahead) % len(group.slots) if ahead else slot
+
+
+def _slot(group: Group, position: Integer) -> Tile:
+    tile: Tile = pick(position, group.slots)
+    return tile
+
+
+def _depth(depth: int | None, addrs: int | Sequence[int], mutex_ids: Sequence[SlotIds] | None) -> int:
+    counts = {"depth": depth, "mutex_ids": len(mutex_ids) if mutex_ids else None}
+    counts["addrs"] = None if isinstance(addrs, int) else len(addrs)
+    given = [(name, count) for name, count in counts.items() if count is not None]
+    if not given:
+        fail("bad-call", f"{site().name} needs depth= or mutex_ids= to know how many tiles to make")
+    first, depth = given[0]
+    if depth < 1:
+        fail("bad-value", f"a group needs at least one tile, but {first} gives {depth}", at=first)
+    for name, count in given:
+        if count != depth:
+            fail("bad-shape", f"{first} gives the group {depth} slots, but {name} gives it {count}", at=name)
+    return depth
+
+
+def _slot_ids(mutex_ids: Sequence[SlotIds]) -> list[tuple[int, ...]]:
+    slots = [(ids,) if isinstance(ids, int) else tuple(ids) for ids in mutex_ids]
+    for ids in slots:
+        if wrong := [id for id in ids if not 0 <= id < MUTEX_IDS]:
+            fail("out-of-range", f"a mutex id must be in [0, {MUTEX_IDS - 1}], got {wrong[0]}", at="mutex_ids")
+        if len(set(ids)) < len(ids):
+            fail("bad-value", f"a slot lists a mutex id twice: {list(ids)}", at="mutex_ids")
+        if not ids or len(ids) != len(slots[0]):
+            fail("bad-call", "every slot must have the same number of mutex ids, at least one", at="mutex_ids")
+    return slots
+
+
+def _watch_for_idle_slots(group: Group) -> None:
+    current, span = builder(), span_of()
+
+    def check() -> None:
+        if group.uses == {"at cursor"}:
+            message = f"only the last of this group's {len(group.slots)} slots is ever used: nothing moves its cursor"
+            help = "take each new slot with next(); current() gives the same one again"
+            current.diagnostics.append(Diagnostic("unused-slot", span, message, help, severity="warning"))
+
+    current.at_end.append(check)

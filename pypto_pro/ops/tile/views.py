@@ -1,0 +1,89 @@
+"""The part of a tile that operations work on: valid shapes and slices."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pypto_pro.dtypes import I64
+from pypto_pro.enums import MemorySpace, TensorLayout
+from pypto_pro.ops.elements import offset_of
+from pypto_pro.schema import Code, Effect, Form, Operand, kernel_op, macro
+from pypto_pro.staging import scalars
+from pypto_pro.staging.builder import builder, fail
+from pypto_pro.staging.scalars import Integer, Scalar
+from pypto_pro.staging.values import Group, Tile, describe
+
+__all__ = ["set_validshape"]
+
+_AXES = ("rows", "columns")
+
+
+@macro(aliases={"valid_shape": "shape"})
+def set_validshape(tile: Tile | Group, shape: Sequence[Integer]) -> None:
+    """Set the top-left `[rows, columns]` that later operations work on, for a tile or for every slot of a group.
+
+    It stays until it is set again, and every name of the tile sees it.
+    """
+    if len(shape) != 2:
+        fail("bad-shape", f"a valid shape is [rows, columns], not a list of {len(shape)}", at="shape")
+    extents = [scalars.known(extent) for extent in shape]
+    for slot in tile.slots if isinstance(tile, Group) else (tile,):
+        _check_valid_shape(slot, extents)
+        changeable = [new if fixed == -1 else None for new, fixed in zip(extents, slot.type.valid_shape, strict=True)]
+        if changeable != [None, None]:
+            _narrow(slot, *changeable)
+
+
+def valid_shape(tile: Tile) -> tuple[Integer, Integer]:
+    with builder().before_scope():
+        rows, columns = (
+            Scalar(_valid_extent(tile, axis=axis).expr, natural=True) if fixed == -1 else fixed
+            for axis, fixed in enumerate(tile.type.valid_shape)
+        )
+    return rows, columns
+
+
+def slice_of(tile: Tile, starts: Sequence[Integer], stops: Sequence[Integer]) -> Tile:
+    """A view with the tile's pitch and mutex ids. Its valid shape is the slice, cut to the tile's valid shape."""
+    if tile.space is not MemorySpace.Vec or tile.layout not in (TensorLayout.ND, TensorLayout.DN):
+        fail("wrong-place", f"only ND and DN tiles in Vec can be sliced, not {describe(tile)} in {tile.layout.name}")
+    extents = []
+    for start, stop, valid in zip(starts, stops, valid_shape(tile), strict=True):
+        if isinstance(start, int) and isinstance(stop, int) and stop <= start:
+            fail("wrong-place", f"the slice {start}:{stop} is empty")
+        extents.append(scalars.binary("max", scalars.binary("min", stop, valid) - start, 0))
+    return _view(tile, offset_of(tile, starts) * tile.dtype.bits // 8, *extents)
+
+
+def _check_valid_shape(tile: Tile, extents: Sequence[Integer]) -> None:
+    for axis, new, full, fixed in zip(_AXES, extents, tile.shape, tile.type.valid_shape, strict=True):
+        if isinstance(new, int) and not 0 <= new <= full:
+            fail("bad-value", f"the valid {axis} must be in [0, {full}], got {new}", at="shape")
+        if fixed not in (-1, new):
+            help = "declare it with valid_shape=[-1, -1]"
+            fail("wrong-place", f"this tile's type fixes its valid {axis} at {fixed}", help, at="tile")
+
+
+@kernel_op(
+    Form("{tile:()}.SetValidShape({rows}, {columns})"),
+    Form("{tile:()}.SetValidRow({rows})"),
+    Form("{tile:()}.SetValidCol({columns})"),
+)
+def _narrow(tile: Tile, rows: Integer | None, columns: Integer | None) -> None: ...
+
+
+@kernel_op(
+    Form("(int64_t){tile:()}.GetValidRow()", dst=I64, axis=0),
+    Form("(int64_t){tile:()}.GetValidCol()", dst=I64, axis=1),
+    effect=Effect.READS,
+)
+def _valid_extent(tile: Tile, *, axis: int) -> Scalar: ...
+
+
+def _aim_view(code: Code, dst: Operand, tile: Operand, offset: Operand, rows: Operand, columns: Operand) -> None:
+    code(f"TASSIGN({dst}, (uint64_t){tile:()}.data() + {offset:()})", f"{dst}.SetValidShape({rows}, {columns})")
+
+
+@kernel_op(Form(_aim_view), result=lambda tile: replace(tile.type, valid_shape=(-1, -1)), effect=Effect.CREATES)
+def _view(tile: Tile, offset: Integer, rows: Integer, columns: Integer) -> Tile: ...

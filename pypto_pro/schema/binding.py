@@ -1,0 +1,61 @@
+"""Matches a call's arguments to a signature, with an error on the argument at fault."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from inspect import Parameter, Signature
+from typing import Any
+
+from pypto_pro._errors import error
+from pypto_pro.diagnostics import Span, did_you_mean, listing
+
+
+@dataclass(slots=True)
+class Argument:
+    value: Any
+    span: Span
+
+
+def bind(
+    name: str,
+    signature: Signature,
+    span: Span,
+    positional: Sequence[Argument],
+    keywords: Mapping[str, Argument],
+    aliases: Mapping[str, str] | None = None,
+) -> dict[str, Argument]:
+    """An argument for every parameter, in the signature's order. Any named parameter may be given by keyword."""
+    parameters = signature.parameters
+    rest = next((p.name for p in parameters.values() if p.kind is Parameter.VAR_POSITIONAL), None)
+    extra = next((p.name for p in parameters.values() if p.kind is Parameter.VAR_KEYWORD), None)
+    slots = [p.name for p in parameters.values() if p.kind <= Parameter.POSITIONAL_OR_KEYWORD]
+    bound = dict(zip(slots, positional, strict=False))
+    surplus = positional[len(slots) :]
+    if rest:
+        bound[rest] = Argument(tuple(argument.value for argument in surplus), surplus[0].span if surplus else span)
+    elif surplus:
+        message = f"{name} takes at most {len(slots)} positional arguments, but {len(positional)} were given"
+        raise error("bad-call", surplus[0].span, message, _usage(name, signature))
+    if extra:
+        bound[extra] = Argument({}, span)
+    for keyword, argument in keywords.items():
+        parameter = keyword if keyword in parameters or not aliases else aliases.get(keyword, keyword)
+        if parameter in parameters and parameter not in (rest, extra):
+            if parameter in bound:
+                raise error("bad-call", argument.span, f"{name} got two values for '{parameter}'")
+            bound[parameter] = argument
+        elif extra:
+            bound[extra].value[keyword] = argument.value
+        else:
+            help = did_you_mean(keyword, parameters) or _usage(name, signature)
+            raise error("bad-call", argument.span, f"{name} got an unexpected keyword argument '{keyword}'", help)
+    missing = [f"'{p.name}'" for p in parameters.values() if p.name not in bound and p.default is p.empty]
+    if missing:
+        raise error("bad-call", span, f"{name} is missing {listing(missing, 'and')}", _usage(name, signature))
+    return {p.name: bound.get(p.name) or Argument(p.default, span) for p in parameters.values()}
+
+
+def _usage(name: str, signature: Signature) -> str:
+    bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
+    return f"the call is {name}{Signature(bare)}".replace(", /", "")

@@ -1,0 +1,99 @@
+"""An operation's instructions, each with the dtypes and options that it takes."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from types import NoneType
+from typing import Any
+
+from pypto_pro import ir
+from pypto_pro.dtypes import DataType, DTypes
+from pypto_pro.schema.kinds import Kind, RunTimeInteger
+from pypto_pro.staging.scalars import Scalar
+from pypto_pro.staging.values import CLASSES, Pointer, Reg, Tile
+
+_HAVE_DTYPES = (Reg, Tile, Pointer, Scalar)
+
+
+class Form:
+    """One way to carry an operation out.
+
+    `code` is a format string over the parameters and the result `dst` (or `dst0`, `dst1`); see `Operand`. Without
+    `dst` it is an expression that gives the result. Where one statement will not do, it is a function that takes a
+    `Code` and whichever parameters and results it names.
+
+    `dtypes` lists the rows of a table. In each row every register, tile and pointer has that dtype and every `Number`
+    is converted to it, unless `columns` says otherwise:
+
+    - for an operand or result, one dtype or one for each row; or which of its annotated kinds this form takes
+      (`Mask`, `Scalar`, `int`, `None`; by default the first); or `object` for any;
+    - for an option, the value or list of values that this form serves.
+
+    An optional operand that `code` does not mention must be absent. The first form that fits is used.
+    """
+
+    def __init__(self, code: str | Callable[..., None], dtypes: DTypes = (), /, **columns: Any):
+        self.code, self.dtypes, self.columns = code, dtypes, columns
+
+    @cached_property
+    def mentions(self) -> tuple[str, ...]:
+        if isinstance(self.code, str):
+            return tuple(re.findall(r"\{(\w+)", self.code))
+        return tuple(inspect.signature(self.code).parameters)[1:]
+
+    def rows(self, operands: Mapping[str, Kind]) -> list[Row]:
+        """`operands` includes the results."""
+        lengths = {len(c) for name, c in self.columns.items() if name in operands and isinstance(c, tuple)}
+        (count,) = (lengths | {len(self.dtypes)}) - {0} or {1}
+        options = {n: c if isinstance(c, list | tuple) else [c] for n, c in self.columns.items() if n not in operands}
+        return [
+            Row(self, options, {name: self._cell(name, kind, row) for name, kind in operands.items()})
+            for row in range(count)
+        ]
+
+    def _cell(self, name: str, kind: Kind, row: int) -> Cell:
+        column = self.columns.get(name, ...)
+        if isinstance(column, tuple | DataType):
+            cls: Any = next((cls for cls in kind.classes if cls in _HAVE_DTYPES), Scalar)
+            return Cell(cls, column[row] if isinstance(column, tuple) else column)
+        optional = False
+        if column is ...:
+            column = next((cls for cls in kind.classes if cls in (*CLASSES.values(), RunTimeInteger)), object)
+            if NoneType in kind.classes:
+                column = column if name in self.mentions else None
+                optional = not isinstance(self.code, str)
+        cls = {int: RunTimeInteger, None: NoneType}.get(column, column)
+        return Cell(cls, self.dtypes[row] if self.dtypes and cls in _HAVE_DTYPES else None, optional)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """What one row of a form asks of one operand."""
+
+    cls: type
+    dtype: DataType | None
+    optional: bool = False
+
+    def has_kind_of(self, expr: ir.Expr) -> bool:
+        if self.cls is object:
+            return True
+        if isinstance(expr, ir.Const) and expr.value is None:
+            return self.optional or self.cls is NoneType
+        if self.cls is RunTimeInteger:
+            return isinstance(expr.type, DataType) and not expr.type.is_float()
+        return CLASSES.get(type(expr.type)) is self.cls
+
+    def fits(self, expr: ir.Expr) -> bool:
+        # A scalar has no `dtype`, and needs none: it is converted.
+        return self.has_kind_of(expr) and self.dtype in (None, getattr(expr.type, "dtype", self.dtype))
+
+
+@dataclass(frozen=True)
+class Row:
+    form: Form
+    options: Mapping[str, Any]
+    cells: Mapping[str, Cell]

@@ -1,0 +1,229 @@
+"""Builds one call of an operation: binds and checks its arguments, then expands it or adds it to the IR."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from inspect import Parameter
+from typing import Any
+
+from pypto_pro import ir, types
+from pypto_pro._errors import exception
+from pypto_pro.diagnostics import Diagnostic, Span
+from pypto_pro.dtypes import DataType
+from pypto_pro.enums import MemorySpace, PipeType
+from pypto_pro.machine import PIPES, Core
+from pypto_pro.schema.binding import Argument, bind
+from pypto_pro.schema.forms import Cell, Row
+from pypto_pro.schema.kinds import Kind
+from pypto_pro.schema.matching import find_row
+from pypto_pro.schema.op import Effect, Op, Place, apply
+from pypto_pro.staging import scalars
+from pypto_pro.staging.builder import Site, builder, fail, site, span_of
+from pypto_pro.staging.scalars import Scalar, Value
+from pypto_pro.staging.values import AddrReg, Mask, Pointer, Reg, Tile, describe, wrap
+
+_PLAIN_RESULTS: dict[type, types.Type] = {Mask: types.MaskType(), AddrReg: types.AddressType()}
+
+
+def invoke(op: Op, call: Site, positional: Sequence[Argument], keywords: Mapping[str, Argument]) -> Any:
+    current = builder()
+    outer, current.site = current.site, call
+    try:
+        _check_place(op)
+        wanted = None
+        if op.place is Place.VECTOR_FUNCTION and op.results and "dtype" not in op.kinds:
+            # Any register operation may state its result's dtype.
+            keywords = dict(keywords)
+            wanted = keywords.pop("dtype", None)
+        bound = bind(call.name, op.signature, call.span, positional, keywords, op.aliases)
+        call.spans = {name: argument.span for name, argument in bound.items()}
+        call.values = values = checked_values(op, call.name, bound)
+        if wanted:
+            call.spans["dtype"] = wanted.span
+            values["dtype"] = _coerce(call.name, "dtype", Kind((DataType, type(None))), wanted.value)
+        return _build(op, values) if op.forms else _expand(op, values)
+    finally:
+        current.site = outer
+
+
+def checked_values(op: Op, shown: str, bound: Mapping[str, Argument]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for name, argument in bound.items():
+        kind, variadic = op.kinds[name], op.signature.parameters[name].kind
+        if variadic is Parameter.VAR_POSITIONAL:
+            values[name] = tuple(_coerce(shown, name, kind, value) for value in argument.value)
+        elif variadic is Parameter.VAR_KEYWORD:
+            values[name] = {key: _coerce(shown, key, kind, value) for key, value in argument.value.items()}
+        elif argument.value is None and name in op.options:
+            values[name] = op.options[name][0]
+        else:
+            values[name] = _coerce(shown, name, kind, argument.value)
+    return values
+
+
+def run_body(op: Op, values: Mapping[str, Any]) -> Any:
+    arguments = op.signature.bind_partial()
+    arguments.arguments.update({name: values[name] for name in op.kinds})
+    return op.function(*arguments.args, **arguments.kwargs)
+
+
+def tile_pointer(tile: Tile) -> Pointer:
+    """How the current vector function sees a tile."""
+    current = builder()
+    assert current.scope and isinstance(tile.expr, ir.Var)
+    if tile.space is not MemorySpace.Vec:
+        fail("wrong-place", f"a vector function can reach only Vec tiles, not {describe(tile)}")
+    shared = current.scope.shared
+    if tile not in shared:
+        data = ir.Call("data", (tile.expr,), type=types.PointerType(tile.dtype, tile.space))
+        with current.before_scope():
+            shared[tile] = Pointer(current.save(data, f"{tile.expr.name}_data"), tile.shape[1])
+    pointer: Pointer = shared[tile]
+    return pointer
+
+
+def runs_here(what: str, core: Core) -> bool:
+    """Whether to build work that only `core` can do. Outside any section, the other kind of core leaves it out."""
+    current = builder()
+    if core is current.core:
+        return True
+    message, help = f"{what} runs on a {core.value} core", f"put it under `with pl.section_{core.value}():`"
+    if current.in_section:
+        fail("wrong-place", f"{message}, but this is a {current.core.value} section", help)
+    current.left_to_other_core.append(Diagnostic("wrong-place", span_of(), f"{message}, and the kernel has none", help))
+    return False
+
+
+def _check_place(op: Op) -> None:
+    inside = builder().scope is not None
+    if op.place is Place.VECTOR_FUNCTION and not inside:
+        help = "put it in a function decorated with @pl.vector_function"
+        fail("wrong-place", f"{site().name} can be used only inside a vector function", help)
+    if op.place is Place.KERNEL and inside:
+        help = "do this in the kernel, before or after calling the vector function"
+        fail("wrong-place", f"{site().name} cannot be used inside a vector function", help)
+
+
+def _coerce(shown: str, name: str, kind: Kind, value: object) -> object:
+    if isinstance(value, Tile) and Pointer in kind.classes and builder().scope:
+        return tile_pointer(value)
+    if kind.accepts(value):
+        return tuple(value) if isinstance(value, list) else value
+    plain = tuple(map(scalars.known, value)) if isinstance(value, tuple | list) else scalars.known(value)
+    if kind.accepts(plain):
+        return plain
+    entries = plain if isinstance(plain, tuple) and kind.element else (plain,)
+    culprit = next(entry for entry in entries if not (kind.element and kind.element.accepts(entry)) or entry is plain)
+    if isinstance(culprit, Scalar) and (kind if culprit is plain else kind.element or kind).accepts(1):
+        fail("not-constant", f"{name} of {shown} must be known at compile time, but it is a run-time value", at=name)
+    given = describe(culprit) if culprit is plain else f"a list that holds {describe(culprit)}"
+    fail("wrong-type", f"{name} must be {kind}, but {shown} got {given}", at=name)
+
+
+def _expand(op: Op, values: dict[str, Any]) -> Any:
+    # A macro's options do not reach the IR, where a pass checks those of the others.
+    for name in op.options:
+        if problem := op.unsupported(name, values[name], span_of(name), site().name):
+            raise exception([problem])
+    result = run_body(op, values)
+    wanted = None if "dtype" in op.kinds else values.get("dtype")
+    if wanted and isinstance(result, Reg) and result.dtype is not wanted:
+        message = f"unsupported dtype: {site().name} gives {result.dtype.name} here, not {wanted.name}"
+        fail("unsupported-dtype", message, at="dtype")
+    return result
+
+
+def _build(op: Op, values: dict[str, Any]) -> Any:
+    arguments = {name: _as_expr(values[name], span_of(name), name in op.operands) for name in op.kinds}
+    row = find_row(op, arguments, values.get("dtype"))
+    for name in op.operands:
+        cell = row.cells[name]
+        if cell.cls is Scalar and cell.dtype and values[name] is not None:
+            arguments[name] = scalars.convert_exactly(values[name], cell.dtype, at=name).expr
+    if op.check:
+        apply(op.check, values)
+    if not _is_for_this_core(op, values):
+        return None
+    results = [apply(op.result, values) if op.result else _result_type(row.cells[name]) for name in op.results]
+    if op.accumulates:
+        _check_accumulator(row)
+    options = {name: arguments[name] for name in op.kinds if name not in op.operands and values[name] is not None}
+    args = tuple(arguments[name] for name in op.operands)
+    call = ir.Call(op.name, args, options, results[0] if len(results) == 1 else None, span_of())
+    made = [_as_result(expr, values) for expr in _emit(op, call, results)]
+    return made[0] if len(made) == 1 else tuple(made) or None
+
+
+def _as_expr(value: object, span: Span, is_operand: bool) -> ir.Expr:
+    if isinstance(value, Value):
+        return value.expr
+    if isinstance(value, tuple | list):
+        return ir.Pack(tuple(_as_expr(item, span, is_operand) for item in value))
+    if isinstance(value, int | float) and (is_operand or not isinstance(value, bool)):
+        return ir.Const(value, scalars.dtype_of(value), span)
+    return ir.Const(value, None, span)
+
+
+def _is_for_this_core(op: Op, values: Mapping[str, Any]) -> bool:
+    facts: tuple[Any, Any] = op.core, op.pipe
+    core, pipe = (apply(fact, values) if callable(fact) else fact for fact in facts)
+    if core is None and pipe not in (None, PipeType.ALL, *PIPES[builder().core]):
+        core = next(kind for kind in Core if pipe in PIPES[kind])
+    if core is None or runs_here(site().name, core):
+        return True
+    if op.results:
+        fail("wrong-place", f"only a {core.value} core can do this", f"put it under `with pl.section_{core.value}():`")
+    return False
+
+
+def _result_type(cell: Cell) -> types.Type:
+    if cell.cls in _PLAIN_RESULTS:
+        return _PLAIN_RESULTS[cell.cls]
+    assert cell.dtype
+    return types.RegType(cell.dtype) if cell.cls is Reg else cell.dtype
+
+
+def _check_accumulator(row: Row) -> None:
+    call, dtype = site(), row.cells["dst"].dtype
+    assert dtype
+    old = call.old_values[0] if call.old_values else None
+    if not (isinstance(old, Reg) and old.dtype is dtype):
+        holds = f"{call.targets[0]} holds {describe(old) if old is not None else 'nothing'}" if call.targets else ""
+        message = f"{call.name} adds to the register that it is assigned to, but {holds or 'it is not assigned'}"
+        fail("wrong-type", message, f"assign it to a name that already holds a register of {dtype.name}")
+
+
+def _emit(op: Op, call: ir.Call, results: list[types.Type]) -> Sequence[ir.Expr]:
+    if op.effect is Effect.PURE:
+        return [call]
+    current = builder()
+    targets = tuple(new_variable(type) for type in results)
+    block = current.declarations if op.effect is Effect.DECLARES else current.block
+    block.append(ir.Assign(targets, call, call.span))
+    if op.effect is Effect.DECLARES:
+        current.stable.update(targets)
+    elif op.effect is Effect.CREATES:
+        current.objects += targets
+    return targets
+
+
+def new_variable(type: types.Type) -> ir.Var:
+    """For a call's result. What is aliased rather than copied keeps this variable, so it gets the user's name now."""
+    current = builder()
+    if isinstance(type, DataType | types.RegType | types.MaskType | types.PointerType):
+        return current.temporary(type)
+    targets = current.site.targets if current.site else ()
+    if len(targets) == 1:
+        return current.variable(targets[0], type)
+    if isinstance(type, types.ArrayType | types.StructType):
+        return current.temporary(type)
+    return current.variable("tile" if isinstance(type, types.TileType) else "reg", type)
+
+
+def _as_result(expr: ir.Expr, values: Mapping[str, Any]) -> Any:
+    result = wrap(expr)
+    if not isinstance(result, Mask):
+        return result
+    lanes = [value.dtype for cls in (Reg, Mask) for value in values.values() if isinstance(value, cls)]
+    return replace(result, dtype=values.get("dtype") or next(iter(lanes), None))

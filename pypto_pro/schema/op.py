@@ -1,0 +1,147 @@
+"""All that the compiler knows about an operation."""
+
+from __future__ import annotations
+
+import inspect
+import typing
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any
+
+from pypto_pro import ir
+from pypto_pro.diagnostics import Diagnostic, Span, listing
+from pypto_pro.enums import PipeType
+from pypto_pro.machine import Core
+from pypto_pro.schema.forms import Form, Row
+from pypto_pro.schema.kinds import Kind
+from pypto_pro.staging.values import wrap
+
+
+class Place(Enum):
+    KERNEL = auto()
+    """In a kernel or its helpers, outside vector functions."""
+    VECTOR_FUNCTION = auto()
+    EITHER = auto()
+    PYTHON = auto()
+    """Also outside kernels: it only computes a constant."""
+
+
+class Effect(Enum):
+    PURE = auto()
+    """Its result depends on its operands alone, so it can be part of an expression."""
+    READS = auto()
+    """It changes nothing, and is dropped if its result goes unused."""
+    CREATES = auto()
+    """It makes a struct or a view: the result is the object itself, not a reference to another."""
+    DECLARES = auto()
+    """The same for a tile, which is made once, at the top of the function, wherever Python made it."""
+    ACTS = auto()
+
+
+Rule = Callable[..., Any]
+"""A function that takes, by name, whichever of the operation's parameters it needs."""
+
+
+@dataclass(frozen=True, eq=False)
+class Op:
+    name: str
+    function: Callable[..., Any]
+    """The declaration. For a macro, which has no forms, its body builds other operations."""
+    place: Place
+    forms: tuple[Form, ...] = ()
+    options: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    """The values that each option supports, the default first."""
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    """Other spellings of keywords."""
+    check: Rule | None = None
+    """Calls `fail` for what the forms cannot express. It runs once a form has been found."""
+    result: Rule | None = None
+    """Gives the result's type, where the forms cannot."""
+    effect: Effect = Effect.ACTS
+    accumulates: bool = False
+    """It reads its result's old value."""
+    pipe: PipeType | Rule | None = None
+    core: Core | Rule | None = None
+    """The one kind of core that can run it, where the pipe does not tell."""
+    reads: tuple[str, ...] = ()
+    writes: tuple[str, ...] = ()
+    """With `reads`, the parameters whose memory it touches. `auto_mutex` locks the tiles among them."""
+    unlocked: Rule | None = None
+    """Gives those of them that are ordered in some other way."""
+    syncs_blocks: bool | Rule = False
+    prints: bool = False
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.function)
+
+    @cached_property
+    def kinds(self) -> dict[str, Kind]:
+        return {name: Kind.of(self._hints[name]) for name in self.signature.parameters}
+
+    @cached_property
+    def operands(self) -> tuple[str, ...]:
+        """The parameters that a call holds by position; the others are its options."""
+        return tuple(p.name for p in self.signature.parameters.values() if p.kind is not p.KEYWORD_ONLY)
+
+    @cached_property
+    def results(self) -> dict[str, Kind]:
+        returned = self._hints["return"]
+        if typing.get_origin(returned) is tuple:
+            return {f"dst{n}": Kind.of(member) for n, member in enumerate(typing.get_args(returned))}
+        return {} if returned is type(None) else {"dst": Kind.of(returned)}
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        kinds = {**{name: self.kinds[name] for name in self.operands}, **self.results}
+        return [row for form in self.forms for row in form.rows(kinds)]
+
+    @cached_property
+    def _hints(self) -> dict[str, Any]:
+        return typing.get_type_hints(self.function, include_extras=True)
+
+    def arguments(self, call: ir.Call) -> dict[str, ir.Expr]:
+        absent = dict.fromkeys(self.kinds, ir.Const(None))
+        return {**absent, **dict(zip(self.operands, call.args, strict=True)), **call.options}
+
+    def rows_for_options(self, arguments: Mapping[str, ir.Expr]) -> list[Row]:
+        """An unsupported value counts as the default here; it is reported on its own."""
+        values = {name: expr.value for name, expr in arguments.items() if isinstance(expr, ir.Const)}
+        values |= {name: allowed[0] for name, allowed in self.options.items() if values.get(name) not in allowed}
+        return [row for row in self.rows if all(values.get(name) in served for name, served in row.options.items())]
+
+    def form_for(self, arguments: Mapping[str, ir.Expr]) -> Form:
+        """The form of a call that has passed the checks. `arguments` may include its results."""
+        rows = self.rows_for_options(arguments)
+        return next(r.form for r in rows if all(c.fits(arguments[n]) for n, c in r.cells.items() if n in arguments))
+
+    def ask(self, fact: Any, call: ir.Call) -> Any:
+        """One of this operation's facts, such as its pipe, for a call in the IR."""
+        if not callable(fact):
+            return fact
+        return apply(fact, {name: _as_value(expr) for name, expr in self.arguments(call).items()})
+
+    def unsupported(self, option: str, value: object, span: Span, shown: str = "") -> Diagnostic | None:
+        allowed = self.options[option]
+        if value in allowed:
+            return None
+        message = f"{shown or self.name} does not support {option}={getattr(value, 'name', value)} on Ascend 950"
+        choices = listing(f"pl.{choice!r}" if isinstance(choice, Enum) else repr(choice) for choice in allowed)
+        return Diagnostic("unsupported-option", span, message, f"{option} must be {choices}")
+
+
+OPS: dict[str, Op] = {}
+"""Every operation, by name. The operators of scalar expressions are not operations."""
+
+
+def apply(rule: Rule, values: Mapping[str, object]) -> Any:
+    code = rule.__code__
+    return rule(**{name: values[name] for name in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]})
+
+
+def _as_value(expr: ir.Expr) -> object:
+    if isinstance(expr, ir.Pack):
+        return tuple(map(_as_value, expr.items))
+    return expr.value if isinstance(expr, ir.Const) else wrap(expr)

@@ -1,0 +1,168 @@
+"""The function under construction, and where in it the next statement goes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from typing import Any, NoReturn
+
+from pypto_pro import ir
+from pypto_pro._errors import error
+from pypto_pro.diagnostics import NOWHERE, Diagnostic, Note, Span, calling_line
+from pypto_pro.machine import Core
+from pypto_pro.types import Type
+
+
+@dataclass
+class Site:
+    """The call that the user wrote, while it is being built."""
+
+    name: str
+    span: Span
+    spans: dict[str, Span] = field(default_factory=dict)
+    """Where each argument stands, by parameter."""
+    targets: tuple[str, ...] = ()
+    """The names that the call is assigned to, if it is the whole right-hand side."""
+    old_values: tuple[object, ...] = ()
+    """What each of those holds now, or None."""
+    values: dict[str, object] = field(default_factory=dict)
+
+
+@dataclass
+class Scope:
+    """The vector function that is being built."""
+
+    span: Span
+    """The kernel's call of it."""
+    prelude: ir.Block = field(default_factory=list)
+    """What runs just before it: a vector function cannot touch tile objects, so it takes pointers from here."""
+    counters: list[ir.Var] = field(default_factory=list)
+    """Of the enclosing loops, outermost first."""
+    shared: dict[Hashable, Any] = field(default_factory=dict)
+    """What its operations remember, such as each tile's pointer."""
+
+
+class Builder:
+    def __init__(self, core: Core, restrided: set[Span]):
+        self.core = core
+        self.span = NOWHERE
+        self.block: ir.Block = []
+        self.declarations: ir.Block = []
+        """The statements that make tiles. They go in front of all others."""
+        self.site: Site | None = None
+        self.scope: Scope | None = None
+        self.in_section = False
+        self.diagnostics: list[Diagnostic] = []
+        self.left_to_other_core: list[Diagnostic] = []
+        """Work outside any section that this core cannot do: errors, unless the other kind of core runs too."""
+        self.restrided = restrided
+        """Where the tensors are made whose strides `set_stride` changes. Translation repeats while this grows."""
+        self.at_end: list[Callable[[], None]] = []
+        self.stable: set[ir.Var] = set()
+        """Variables that mean the same everywhere in the function: its parameters and its tiles."""
+        self.reusable: set[ir.Var] = set()
+        """Temporaries that nothing refers to yet, so that their statement may write a named variable instead."""
+        self.objects: list[ir.Var] = []
+        """The structs and views made so far. Each has one storage, however often its statement runs."""
+        self._names: set[str] = set()
+        self._suffixes: Counter[str] = Counter()
+
+    def variable(self, name: str, type: Type) -> ir.Var:
+        unique = name
+        while unique in self._names:
+            self._suffixes[name] += 1
+            unique = f"{name}_{self._suffixes[name]}"
+        self._names.add(unique)
+        return ir.Var(unique, type)
+
+    def temporary(self, type: Type) -> ir.Var:
+        self._suffixes[""] += 1
+        result = ir.Var(str(self._suffixes[""]), type)
+        self.reusable.add(result)
+        return result
+
+    def assign(self, target: ir.Var, value: ir.Expr) -> None:
+        self.block.append(ir.Assign((target,), value, self.span))
+
+    def save(self, value: ir.Expr, name: str = "") -> ir.Var:
+        """A new variable that holds what `value` is now."""
+        assert value.type is not None
+        result = self.variable(name, value.type) if name else self.temporary(value.type)
+        self.assign(result, value)
+        return result
+
+    @contextmanager
+    def into(self, block: ir.Block) -> Iterator[ir.Block]:
+        outer, self.block = self.block, block
+        try:
+            yield block
+        finally:
+            self.block = outer
+
+    @contextmanager
+    def before_scope(self) -> Iterator[None]:
+        """Build in front of the current vector function, if there is one."""
+        scope, span = self.scope, self.span
+        self.scope, self.span = None, scope.span if scope else span
+        try:
+            with self.into(scope.prelude if scope else self.block):
+                yield
+        finally:
+            self.scope, self.span = scope, span
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        token = _ACTIVE.set(self)
+        try:
+            yield
+        finally:
+            _ACTIVE.reset(token)
+
+
+_ACTIVE: ContextVar[Builder] = ContextVar("builder")
+
+
+def builder() -> Builder:
+    return _ACTIVE.get()
+
+
+def is_building() -> bool:
+    return _ACTIVE.get(None) is not None
+
+
+def site() -> Site:
+    result = builder().site
+    assert result is not None
+    return result
+
+
+@contextmanager
+def named(name: str) -> Iterator[None]:
+    """Give this name to the object that a macro makes next, in place of the assignment's target."""
+    current = builder()
+    outer = current.site
+    current.site = replace(outer or Site(name, current.span), targets=(name,), old_values=())
+    try:
+        yield
+    finally:
+        current.site = outer
+
+
+def span_of(parameter: str = "") -> Span:
+    """The argument given for `parameter` in the call being built; failing that, whatever is being translated."""
+    if not is_building():
+        return calling_line()
+    current = builder()
+    return current.site.spans.get(parameter, current.site.span) if current.site else current.span
+
+
+def fail(kind: str, message: str, help: str = "", *, at: str = "", notes: Sequence[Note] = ()) -> NoReturn:
+    """Refuse what is being translated; `at` names the parameter whose argument is at fault."""
+    raise error(kind, span_of(at), message, help, notes)
+
+
+def warn(kind: str, message: str, help: str = "", *, at: str = "", notes: Sequence[Note] = ()) -> None:
+    builder().diagnostics.append(Diagnostic(kind, span_of(at), message, help, tuple(notes), "warning"))

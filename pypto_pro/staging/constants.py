@@ -1,0 +1,36 @@
+"""Fits Python numbers to dtypes."""
+
+from __future__ import annotations
+
+import math
+
+from pypto_pro.dtypes import BF16, BOOL, F16, F32, DataType
+
+# Significant bits, and the exponents of the smallest and the largest normal number.
+_FORMATS = {F16: (11, -14, 15), BF16: (8, -126, 127), F32: (24, -126, 127)}
+
+
+def fit(number: float, dtype: DataType) -> float:
+    """What C makes of `number` as `dtype`: floats round to nearest even, integers truncate and wrap."""
+    if dtype is BOOL:
+        return bool(number)
+    if dtype.is_float():
+        return _round(float(number), dtype)
+    low, high = dtype.limits
+    return (int(number) - low) % (high - low + 1) + low
+
+
+def holds(dtype: DataType, number: float) -> bool:
+    """Whether `number` survives the conversion, rounding apart."""
+    if dtype.is_float():
+        return math.isfinite(fit(number, dtype)) == math.isfinite(number)
+    return math.isfinite(number) and fit(number, dtype) == number
+
+
+def _round(number: float, dtype: DataType) -> float:
+    if number == 0 or not math.isfinite(number):
+        return number
+    digits, lowest, highest = _FORMATS[dtype]
+    step = 2.0 ** (max(math.frexp(number)[1] - 1, lowest) - digits + 1)
+    magnitude = round(abs(number) / step) * step
+    return math.copysign(magnitude if magnitude < 2.0 ** (highest + 1) else math.inf, number)

@@ -1,0 +1,207 @@
+"""What a name can hold besides a Python constant."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, ClassVar, cast
+
+from pypto_pro import ir, types
+from pypto_pro.diagnostics import Span
+from pypto_pro.dtypes import DataType
+from pypto_pro.enums import MemorySpace, TensorLayout
+from pypto_pro.staging.scalars import Integer, Scalar, Value, as_expr, known
+
+
+@dataclass(frozen=True)
+class Reg(Value):
+    """A vector register: 256 bytes of one dtype."""
+
+    noun = "a register"
+
+    @property
+    def dtype(self) -> DataType:
+        return cast(types.RegType, self.expr.type).dtype
+
+
+@dataclass(frozen=True)
+class Mask(Value):
+    """A mask register: one bit for each byte of a vector register."""
+
+    noun = "a mask"
+    dtype: DataType | None = field(default=None, compare=False)
+    """The lanes that it was made for, if known. Only a hint: a mask may be used at any width."""
+
+
+@dataclass(frozen=True)
+class UnalignReg(Value):
+    noun = "an unalign register"
+
+
+@dataclass(frozen=True)
+class AddrReg(Value):
+    noun = "an address register"
+
+
+@dataclass(frozen=True)
+class Pointer(Value):
+    """An address in global memory or, inside a vector function, in UB."""
+
+    noun = "a pointer"
+    columns: int | None = field(default=None, compare=False)
+    """The row length of the tile that it points into."""
+
+    @property
+    def type(self) -> types.PointerType:
+        return cast(types.PointerType, self.expr.type)
+
+    @property
+    def dtype(self) -> DataType:
+        return self.type.dtype
+
+    def __add__(self, count: Integer) -> Pointer:
+        """`count` values of the C type further on."""
+        if known(count) == 0:
+            return self
+        return Pointer(ir.Call("add", (self.expr, as_expr(count)), type=self.type), self.columns)
+
+    def cast(self, dtype: DataType) -> Pointer:
+        if dtype is self.dtype:
+            return self
+        return Pointer(ir.Call("cast", (self.expr,), type=types.PointerType(dtype, self.type.space)))
+
+
+@dataclass(frozen=True)
+class Tile(Value):
+    """A matrix in on-chip memory."""
+
+    noun = "a tile"
+
+    @property
+    def type(self) -> types.TileType:
+        return cast(types.TileType, self.expr.type)
+
+    @property
+    def dtype(self) -> DataType:
+        return self.type.dtype
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.type.shape
+
+    @property
+    def space(self) -> MemorySpace:
+        return self.type.target_memory
+
+    @property
+    def layout(self) -> TensorLayout:
+        return self.type.layout
+
+
+@dataclass(frozen=True)
+class Struct(Value):
+    noun = "a struct"
+
+    @property
+    def type(self) -> types.StructType:
+        return cast(types.StructType, self.expr.type)
+
+
+@dataclass(frozen=True)
+class Array(Value):
+    noun = "an array"
+
+    @property
+    def type(self) -> types.ArrayType:
+        return cast(types.ArrayType, self.expr.type)
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    """Values that travel together. It leaves no trace in the IR; each field that compares is a part."""
+
+    noun: ClassVar[str]
+
+
+@dataclass(frozen=True)
+class Tensor(Aggregate):
+    """A view of global memory. Strides count elements."""
+
+    noun = "a tensor"
+    pointer: Pointer
+    shape: tuple[Integer, ...]
+    strides: tuple[Integer, ...]
+    layout: TensorLayout
+    pitch: Struct | None
+    """What `set_stride` has set, for a tensor that it is ever called on."""
+    origin: Span = field(compare=False)
+
+    @property
+    def dtype(self) -> DataType:
+        return self.pointer.dtype
+
+
+@dataclass(frozen=True)
+class Group(Aggregate):
+    """Tiles of one type that are used in turn."""
+
+    noun = "a tile group"
+    slots: tuple[Tile, ...]
+    cursor: Struct | None
+    """None for a group of one."""
+    uses: set[str] = field(compare=False, default_factory=set)
+    """The ways in which its slots have been reached."""
+
+
+@dataclass(frozen=True)
+class Record:
+    """An immutable named tuple."""
+
+    noun: ClassVar[str] = "a named tuple"
+    fields: Mapping[str, object]
+
+
+CLASSES: dict[type, type[Value]] = {
+    DataType: Scalar,
+    types.RegType: Reg,
+    types.MaskType: Mask,
+    types.UnalignType: UnalignReg,
+    types.AddressType: AddrReg,
+    types.PointerType: Pointer,
+    types.TileType: Tile,
+    types.StructType: Struct,
+    types.ArrayType: Array,
+}
+
+
+def wrap(expr: ir.Expr) -> Any:
+    return CLASSES[type(expr.type)](expr)
+
+
+def is_static(value: object) -> bool:
+    """Whether it is an ordinary Python object, through and through."""
+    if isinstance(value, tuple | list):
+        return all(map(is_static, value))
+    if isinstance(value, dict):
+        return all(map(is_static, value.values()))
+    return not isinstance(value, Value | Aggregate | Record)
+
+
+def describe(value: object) -> str:
+    """A value, as a message names it."""
+    if isinstance(value, Scalar):
+        return f"a run-time scalar of {value.dtype.name}"
+    if isinstance(value, Tile):
+        return f"a {list(value.shape)} {value.space.name} tile of {value.dtype.name}"
+    if isinstance(value, Reg | Pointer | Tensor):
+        return f"{value.noun} of {value.dtype.name}"
+    if isinstance(value, Value | Aggregate | Record):
+        return value.noun
+    if isinstance(value, tuple | list):
+        return f"a list of {len(value)}"
+    if isinstance(value, Enum):
+        return f"pl.{value!r}"
+    if value is None or isinstance(value, int | float | str):
+        return repr(value)
+    return f"a {type(value).__name__}"
