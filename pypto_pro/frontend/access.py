@@ -1,0 +1,147 @@
+"""Attributes and subscripts."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+from pypto_pro.diagnostics import did_you_mean, listing
+from pypto_pro.frontend.frames import Frame
+from pypto_pro.frontend.outside import is_ours, run_python
+from pypto_pro.ops import elements, structs, vf
+from pypto_pro.ops.tile import groups, views
+from pypto_pro.staging.builder import Site, builder, fail
+from pypto_pro.staging.merging import pick
+from pypto_pro.staging.scalars import Integer, Scalar, is_integer, known, widen
+from pypto_pro.staging.values import Array, Group, Pointer, Record, Reg, Struct, Tensor, Tile, describe, is_static
+
+_PLAIN_ATTRIBUTES: dict[type, tuple[str, ...]] = {
+    Tensor: ("shape", "dtype", "layout"),
+    Tile: ("shape", "dtype", "layout", "valid_shape"),
+    Pointer: ("dtype",),
+    Reg: ("dtype",),
+    Scalar: ("dtype",),
+    Group: tuple(groups.METHODS),
+}
+
+
+@dataclass(frozen=True)
+class Method:
+    function: object
+    owner: object
+
+
+def get_attribute(frame: Frame, owner: object, name: str, targets: tuple[str, ...] = ()) -> Any:
+    if isinstance(owner, Struct):
+        with _acting_as("reading a field", targets):
+            return structs.get_field(owner, name)
+    if is_static(owner):
+        return _python_attribute(frame, owner, name)
+    offered = tuple(owner.fields) if isinstance(owner, Record) else _PLAIN_ATTRIBUTES.get(type(owner), ())
+    if name not in offered:
+        help = did_you_mean(name, offered) or (f"it has {listing(offered, 'and')}" if offered else "")
+        fail("undefined-name", f"{describe(owner)} has no attribute '{name}'", help)
+    if isinstance(owner, Group):
+        return Method(groups.METHODS[name], owner)
+    if isinstance(owner, Tile) and name == "valid_shape":
+        return views.valid_shape(owner)
+    return owner.fields[name] if isinstance(owner, Record) else getattr(owner, name)
+
+
+def set_attribute(owner: object, name: str, value: object) -> None:
+    if not isinstance(owner, Struct):
+        fail("wrong-type", f"{describe(owner)} cannot be changed", "only the fields of a pl.struct can be assigned")
+    structs.set_field(owner, name, value)
+
+
+def get_item(owner: Any, index: Any, targets: tuple[str, ...] = ()) -> Any:
+    index = known(index)
+    if isinstance(owner, Record):
+        owner = tuple(owner.fields.values())
+    with _acting_as("a subscript", targets):
+        if isinstance(owner, Tile | Tensor):
+            indices = _indices(owner, index)
+            if any(isinstance(entry, slice) for entry in indices):
+                return _slice(owner, indices)
+            return elements.getval(owner, _offset(owner, indices))
+        if isinstance(owner, Group):
+            return groups.subscript(owner, _integer(index))
+        if isinstance(owner, Array):
+            return structs.get_element(owner, _integer(index))
+        if isinstance(owner, tuple) and not isinstance(index, slice):
+            return pick(structs.checked_index(_integer(index), len(owner)), owner)
+    bounds = (index.start, index.stop, index.step) if isinstance(index, slice) else index
+    if not (isinstance(owner, tuple) or is_static(owner)) or not is_static(bounds):
+        fail("wrong-type", f"{describe(owner)} cannot be indexed by {describe(index)}")
+    return run_python(operator.getitem, owner, index)
+
+
+def set_item(owner: object, index: object, value: Any) -> None:
+    with _acting_as("a subscript", ()):
+        if isinstance(owner, Tile | Tensor):
+            elements.setval(owner, _offset(owner, _indices(owner, index)), value)
+        elif isinstance(owner, Array):
+            structs.set_element(owner, _integer(index), value)
+        else:
+            help = "lists are immutable in a kernel; a pl.struct can hold one that changes"
+            fail("wrong-type", f"the elements of {describe(owner)} cannot be assigned", help * isinstance(owner, tuple))
+
+
+@contextmanager
+def _acting_as(name: str, targets: tuple[str, ...]) -> Iterator[None]:
+    """Let syntax stand where a call would, in messages and for naming results."""
+    current = builder()
+    outer, current.site = current.site, Site(name, current.span, targets=targets)
+    try:
+        yield
+    finally:
+        current.site = outer
+
+
+def _python_attribute(frame: Frame, owner: object, name: str) -> object:
+    if run_python(hasattr, owner, name):
+        return run_python(frame.translation.outside.read, getattr, owner, name)
+    offered = [entry for entry in dir(owner) if not entry.startswith("_")]
+    if isinstance(owner, ModuleType) and is_ours(owner):
+        prefix = "vf." if owner is vf else "pl" + owner.__name__.removeprefix("pypto_pro.language") + "."
+        fail("unknown-operation", f"there is no {prefix}{name}", did_you_mean(name, offered, prefix))
+    shown = getattr(owner, "__name__", None) or describe(owner)
+    fail("undefined-name", f"{shown} has no attribute '{name}'", did_you_mean(name, offered))
+
+
+def _integer(index: Any) -> Integer:
+    if not is_integer(index):
+        fail("wrong-type", f"an index must be an integer, not {describe(index)}")
+    return widen(index)
+
+
+def _indices(owner: Tile | Tensor, index: object) -> tuple[Any, ...]:
+    if builder().scope:
+        help = "load a register with vf.load_align; `tile + n` is the address n elements on"
+        fail("wrong-place", f"a vector function cannot subscript {describe(owner)}", help)
+    return index if isinstance(index, tuple) else (index,)
+
+
+def _offset(owner: Tile | Tensor, indices: Sequence[object]) -> Integer:
+    return elements.offset_of(owner, [_integer(index) for index in indices])
+
+
+def _slice(owner: Tile | Tensor, indices: Sequence[Any]) -> Tile:
+    if isinstance(owner, Tensor):
+        fail("unsupported-python", "a tensor cannot be sliced", "give offsets to pl.load, or use pl.make_tensor")
+    if len(indices) != 2 or not all(isinstance(index, slice) and index.step in (None, 1) for index in indices):
+        fail("bad-shape", "a slice of a tile is tile[r0:r1, c0:c1], with no step")
+    starts, stops = [], []
+    for index, extent in zip(indices, owner.shape, strict=True):
+        starts.append(_bound(index.start, 0, extent))
+        stops.append(_bound(index.stop, extent, extent))
+    return views.slice_of(owner, starts, stops)
+
+
+def _bound(given: object, default: int, extent: int) -> Integer:
+    bound = default if given is None else _integer(given)
+    return max(bound + extent, 0) if isinstance(bound, int) and bound < 0 else bound

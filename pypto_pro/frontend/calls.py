@@ -1,0 +1,88 @@
+"""A call is an operation, a function to inline, or Python that runs at compile time."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+from types import FunctionType
+from typing import Any
+
+from pypto_pro.frontend import expressions, inlining
+from pypto_pro.frontend.access import Method
+from pypto_pro.frontend.frames import Frame
+from pypto_pro.frontend.operators import BUILTINS
+from pypto_pro.frontend.outside import is_ours, run_python
+from pypto_pro.frontend.vector_function import VectorFunction
+from pypto_pro.schema.binding import Argument
+from pypto_pro.schema.declare import op_of
+from pypto_pro.schema.invoke import invoke
+from pypto_pro.staging.builder import Site, builder, fail
+from pypto_pro.staging.values import describe, is_static
+
+# These only rearrange lists or look at classes, so run-time values may pass through them.
+_STRUCTURAL = (tuple, list, zip, enumerate, reversed, isinstance)
+
+
+def call(frame: Frame, node: ast.Call, targets: tuple[str, ...]) -> Any:
+    callee = expressions.evaluate(frame, node.func)
+    positional, keywords = _arguments(frame, node)
+    span = builder().span
+    if isinstance(callee, Method):
+        positional.insert(0, Argument(callee.owner, span))
+        callee = callee.function
+    if op := op_of(callee):
+        site = Site(op.name, span, targets=targets, old_values=tuple(map(frame.values.get, targets)))
+        result = invoke(op, site, positional, keywords)
+        return tuple(result) if isinstance(result, list) else result
+    if isinstance(callee, VectorFunction):
+        return inlining.call_vector_function(frame, callee.definition, positional, keywords)
+    args, kwargs = [a.value for a in positional], {name: a.value for name, a in keywords.items()}
+    static = is_static(args) and is_static(kwargs)
+    if isinstance(callee, FunctionType) and not is_ours(callee) and not (static and _is_plain_python(callee)):
+        return inlining.call_helper(frame, callee, positional, keywords, targets)
+    if not callable(callee):
+        fail("wrong-type", f"{describe(callee)} cannot be called")
+    if callee is print:
+        fail("unsupported-python", "print would run once, at compile time", "pl.printf prints when the kernel runs")
+    if getattr(callee, "is_kernel", False):
+        fail("wrong-place", "a kernel cannot launch another", "call it as a helper, without @pl.jit")
+    if static or callee in _STRUCTURAL:
+        result = run_python(callee, *args, **kwargs)
+        return run_python(tuple, result) if callee in (zip, enumerate, reversed) else result
+    return _call_builtin(callee, args, kwargs)
+
+
+def _arguments(frame: Frame, node: ast.Call) -> tuple[list[Argument], dict[str, Argument]]:
+    positional = [Argument(value, frame.span(arg)) for arg in node.args for value in expressions.spread(frame, arg)]
+    keywords = {}
+    for keyword in node.keywords:
+        value = expressions.evaluate(frame, keyword.value)
+        given = {keyword.arg: value} if keyword.arg else run_python(dict, value)
+        for name, entry in given.items():
+            if name in keywords:
+                fail("bad-call", f"the keyword '{name}' is given twice")
+            keywords[name] = Argument(entry, frame.span(keyword.value))
+    return positional, keywords
+
+
+def _is_plain_python(function: FunctionType) -> bool:
+    """Whether it is a lambda, or cannot see the kernel language at all. Given constants, it is then simply called."""
+    if function.__name__ == "<lambda>":
+        return True
+    function = inspect.unwrap(function)
+    return not function.__closure__ and not any(map(is_ours, list(function.__globals__.values())))
+
+
+def _call_builtin(callee: Any, args: list[object], kwargs: dict[str, object]) -> object:
+    name = getattr(callee, "__name__", type(callee).__name__)
+    if callee is range:
+        fail("unsupported-python", "Python's range cannot take a run-time value", "use pl.range")
+    function = next((staged for builtin, staged in BUILTINS.items() if builtin is callee), None)
+    if function is None:
+        culprit = next(value for value in (*args, *kwargs.values()) if not is_static(value))
+        fail("not-constant", f"{name} runs at compile time, so it cannot take {describe(culprit)}")
+    try:
+        inspect.signature(function).bind(*args, **kwargs)
+    except TypeError as problem:
+        fail("bad-call", f"{name} of run-time values: {problem}")
+    return function(*args, **kwargs)

@@ -1,0 +1,213 @@
+"""Evaluates an expression to a Python object or a run-time value."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from pypto_pro import ir
+from pypto_pro.frontend import access, calls, names, operators
+from pypto_pro.frontend.frames import Edge, Frame
+from pypto_pro.frontend.outside import run_python
+from pypto_pro.staging import scalars
+from pypto_pro.staging.builder import builder, fail
+from pypto_pro.staging.merging import Conflict, Homes
+from pypto_pro.staging.scalars import Scalar
+from pypto_pro.staging.values import Mask, Pointer, Reg, describe, is_static
+
+Targets = tuple[str, ...]
+
+
+def evaluate(frame: Frame, node: ast.expr, targets: Targets = ()) -> Any:
+    """`targets` are the names that the whole expression is being assigned to."""
+    if isinstance(node, ast.Constant):
+        return node.value
+    current = builder()
+    outer, current.span = current.span, frame.span(node)
+    try:
+        if isinstance(node, ast.Name):
+            return names.read(frame, node.id)
+        with frame.translation.deeper():
+            return _evaluate(frame, node, targets)
+    finally:
+        current.span = outer
+
+
+def condition(frame: Frame, node: ast.expr) -> bool | Scalar:
+    """The truth of an expression."""
+    if isinstance(node, ast.BoolOp):
+        return _all_or_any(frame, node.values, isinstance(node.op, ast.And))
+    value = evaluate(frame, node)
+    current = builder()
+    outer, current.span = current.span, frame.span(node)
+    try:
+        return truth(value)
+    finally:
+        current.span = outer
+
+
+def truth(value: object) -> bool | Scalar:
+    if isinstance(value, Scalar):
+        return scalars.truth(value)
+    if isinstance(value, tuple) or is_static(value):
+        return bool(run_python(bool, value))
+    help = "choose lane by lane with vf.select" if isinstance(value, Reg | Mask) else ""
+    help = "test it with `is None`" if isinstance(value, Pointer) else help
+    fail("wrong-type", f"a condition must be a scalar, not {describe(value)}", help)
+
+
+def _evaluate(frame: Frame, node: ast.expr, targets: Targets) -> Any:
+    match node:
+        case ast.Call():
+            return calls.call(frame, node, targets)
+        case ast.Attribute():
+            return access.get_attribute(frame, evaluate(frame, node.value), node.attr, targets)
+        case ast.Subscript():
+            return access.get_item(evaluate(frame, node.value), evaluate(frame, node.slice), targets)
+        case ast.BinOp():
+            return operators.binary(node.op, evaluate(frame, node.left), evaluate(frame, node.right))
+        case ast.UnaryOp(op=ast.Not()):
+            return scalars.negate(condition(frame, node.operand))
+        case ast.UnaryOp():
+            return operators.unary(node.op, evaluate(frame, node.operand))
+        case ast.Compare():
+            return _compare(frame, evaluate(frame, node.left), list(zip(node.ops, node.comparators, strict=True)))
+        case ast.BoolOp():
+            return _and_or(frame, node.values, isinstance(node.op, ast.And))
+        case ast.IfExp():
+            return _ternary(frame, node, targets)
+        case ast.Tuple() | ast.List():
+            return tuple(value for element in node.elts for value in spread(frame, element))
+        case ast.Slice():
+            return slice(*(part and evaluate(frame, part) for part in (node.lower, node.upper, node.step)))
+        case ast.ListComp() | ast.GeneratorExp():
+            return tuple(_comprehend(frame, node.elt, node.generators))
+        case ast.Dict() if None not in node.keys:
+            keys = [_constant(frame, key, "a key") for key in node.keys if key]
+            return run_python(dict, zip(keys, [_constant(frame, v, "a dict") for v in node.values], strict=True))
+        case ast.JoinedStr():
+            return "".join(_constant(frame, part, "an f-string") for part in node.values)
+        case ast.FormattedValue():
+            convert = {-1: lambda value: value, ord("s"): str, ord("r"): repr, ord("a"): ascii}[node.conversion]
+            spec = evaluate(frame, node.format_spec) if node.format_spec else ""
+            return run_python(format, convert(_constant(frame, node.value, "an f-string")), spec)
+    fail("unsupported-python", f"a kernel cannot contain {_UNSUPPORTED.get(type(node), 'this kind of expression')}")
+
+
+_UNSUPPORTED = {ast.Lambda: "a lambda", ast.NamedExpr: "`:=`", ast.Set: "a set", ast.Starred: "`*` here"}
+
+
+def spread(frame: Frame, node: ast.expr) -> Sequence[object]:
+    """An element of a list or an argument of a call, which may be starred."""
+    if not isinstance(node, ast.Starred):
+        return (evaluate(frame, node),)
+    return elements(evaluate(frame, node.value))
+
+
+def elements(value: object) -> tuple[Any, ...]:
+    """For unpacking, which happens at compile time."""
+    if isinstance(value, tuple):
+        return value
+    if not is_static(value):
+        fail("wrong-type", f"{describe(value)} cannot be unpacked")
+    result: tuple[Any, ...] = run_python(tuple, value)
+    return result
+
+
+def _constant(frame: Frame, node: ast.expr, where: str) -> Any:
+    value = evaluate(frame, node)
+    if not is_static(value):
+        fail("unsupported-python", f"{where} can hold only compile-time values, not {describe(value)}")
+    return value
+
+
+def _comprehend(frame: Frame, element: ast.expr, generators: Sequence[ast.comprehension]) -> Iterator[object]:
+    """Unrolled, so what it runs over must have a known length."""
+    if not generators:
+        frame.translation.count_statement()
+        yield names.snapshot(frame, evaluate(frame, element), "element")
+        return
+    first, outer = generators[0], frame.values
+    items = elements(evaluate(frame, first.iter))
+    try:
+        for item in items:
+            frame.values = {**outer, **unpack(first.target, item)}
+            if all(run_python(bool, _constant(frame, test, "a comprehension's test")) for test in first.ifs):
+                yield from _comprehend(frame, element, generators[1:])
+    finally:
+        frame.values = outer
+
+
+def unpack(target: ast.expr, value: object) -> dict[Any, object]:
+    """What each name of an assignment's target gets. Subscripts and attributes are keyed by their node."""
+    if isinstance(target, ast.Starred):
+        fail("unsupported-python", "a kernel cannot assign to a starred name")
+    if not isinstance(target, ast.Tuple | ast.List):
+        return {target.id if isinstance(target, ast.Name) else target: value}
+    if value is None:
+        fail("wrong-type", f"there is nothing to unpack into {len(target.elts)} names")
+    values = elements(value)
+    if len(values) != len(target.elts):
+        fail("bad-shape", f"{len(values)} values cannot be unpacked into {len(target.elts)} names")
+    return {key: v for inner, part in zip(target.elts, values, strict=True) for key, v in unpack(inner, part).items()}
+
+
+def _ternary(frame: Frame, node: ast.IfExp, targets: Targets) -> object:
+    test = condition(frame, node.test)
+    if isinstance(test, bool):
+        return evaluate(frame, node.body if test else node.orelse, targets)
+    if builder().scope:
+        help = "work it out in the kernel and pass it in, or use an `if` statement"
+        fail("device-limit", "bisheng cannot compile `a if c else b` inside a vector function", help)
+    name = targets[0] if len(targets) == 1 else "chosen"
+    return _choose(test, lambda: evaluate(frame, node.body), lambda: evaluate(frame, node.orelse), name)
+
+
+def _choose(test: Scalar, then: Callable[[], object], otherwise: Callable[[], object], name: str = "chosen") -> Any:
+    """Only the chosen side runs."""
+    current, edges = builder(), []
+    for side in (then, otherwise):
+        with current.into([]) as block:
+            edges.append(Edge(block, {name: side()}))
+    a, b = (edge.values[name] for edge in edges)
+    if not any(edge.block for edge in edges) and isinstance(a, scalars.Number) and isinstance(b, scalars.Number):
+        return scalars.select(test, a, b)
+    chosen = names.join(edges, [name], Homes())[name]
+    if isinstance(chosen, Conflict):
+        fail("wrong-type", f"the two sides must have the same type, but {chosen.reason}")
+    current.block.append(ir.If(test.expr, edges[0].block, edges[1].block, current.span))
+    return chosen
+
+
+def _and_or(frame: Frame, operands: Sequence[ast.expr], is_and: bool) -> object:
+    """As in Python, the result is the operand that decided."""
+    first = evaluate(frame, operands[0])
+    if len(operands) == 1:
+        return first
+    return _unless_decided(truth(first), is_and, first, lambda: _and_or(frame, operands[1:], is_and))
+
+
+def _all_or_any(frame: Frame, operands: Sequence[ast.expr], is_and: bool) -> bool | Scalar:
+    """The same where only the truth of the result matters."""
+    result = condition(frame, operands[0])
+    for operand in operands[1:]:
+        result = _unless_decided(result, is_and, not is_and, functools.partial(condition, frame, operand))
+    return result
+
+
+def _unless_decided(test: bool | Scalar, is_and: bool, decided: object, rest: Callable[[], object]) -> Any:
+    """`decided` if `test` settles an `and` or an `or`; otherwise whatever `rest` gives."""
+    if isinstance(test, bool):
+        return rest() if test == is_and else decided
+    return _choose(test, rest, lambda: decided) if is_and else _choose(test, lambda: decided, rest)
+
+
+def _compare(frame: Frame, left: object, rest: Sequence[tuple[ast.cmpop, ast.expr]]) -> Any:
+    operator, node = rest[0]
+    right = evaluate(frame, node)
+    result = operators.compare(operator, left, right)
+    if len(rest) == 1:
+        return result
+    return _unless_decided(truth(result), True, False, lambda: _compare(frame, right, rest[1:]))

@@ -1,0 +1,141 @@
+"""The state of a translation: one frame for the kernel and one for each function being inlined into it."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from pypto_pro import ir
+from pypto_pro.diagnostics import Span
+from pypto_pro.frontend.outside import Outside
+from pypto_pro.frontend.source import Definition
+from pypto_pro.machine import Core
+from pypto_pro.staging.builder import builder, fail
+from pypto_pro.staging.merging import Homes
+from pypto_pro.types import Type
+
+MAX_NESTING = 200
+MAX_STATEMENTS = 100_000
+RESULT = "return"
+"""The name under which an edge carries a returned value."""
+
+
+class Poison:
+    """The value of whatever an erroneous statement would have assigned."""
+
+
+POISON = Poison()
+
+
+class AlreadyReported(Exception):
+    """Abandons a statement that depends on an earlier error."""
+
+
+@dataclass
+class Translation:
+    """Of a kernel, for one kind of core."""
+
+    constants: Mapping[str, object]
+    outside: Outside
+    sections: set[Core] = field(default_factory=set)
+    """The kinds of section met so far."""
+    mutable: set[ir.Var] = field(default_factory=set)
+    """The variables behind names. Another name gets a copy of one, never the variable itself."""
+    nesting: int = 0
+    statements: int = 0
+
+    @contextmanager
+    def deeper(self) -> Iterator[None]:
+        if self.nesting >= MAX_NESTING:
+            message = f"expressions, blocks and calls nest more than {MAX_NESTING} deep here"
+            fail("too-large", message, "split it into steps")
+        self.nesting += 1
+        try:
+            yield
+        finally:
+            self.nesting -= 1
+
+    def count_statement(self) -> None:
+        self.statements += 1
+        if self.statements > MAX_STATEMENTS:
+            message = f"with its helpers inlined, the kernel has more than {MAX_STATEMENTS:,} statements"
+            fail("too-large", message, "call helpers in a pl.range loop, which is not unrolled")
+
+
+class NameHomes(Homes):
+    def __init__(self, translation: Translation):
+        super().__init__()
+        self._mutable = translation.mutable
+
+    def create(self, name: str, type: Type) -> ir.Var:
+        variable = super().create(name, type)
+        self._mutable.add(variable)
+        return variable
+
+
+@dataclass
+class Edge:
+    """A way to reach a point where paths meet: the end of `block`, with these values."""
+
+    block: ir.Block
+    values: Mapping[str, object]
+
+
+@dataclass
+class LoopExits:
+    assigned: frozenset[str]
+    branch_depth: int
+    breaks: list[Edge] = field(default_factory=list)
+    continues: list[Edge] = field(default_factory=list)
+    expected: set[str] = field(default_factory=set)
+    """Names read under a condition before any assignment: an earlier iteration may have set them."""
+
+
+class Frame:
+    def __init__(self, definition: Definition, translation: Translation, caller: Frame | None, call: Span | None):
+        self.definition, self.translation, self.caller, self.call = definition, translation, caller, call
+        self.values: dict[str, object] = {}
+        self.homes = NameHomes(translation)
+        self.reachable = True
+        self.branch_depth = 0
+        self.loops: list[LoopExits] = []
+        self.returns: list[Edge] = []
+        self.has_returned: ir.Var | None = None
+        """Carries a `return` out of the loops around it."""
+        self.carried: dict[ast.AST, dict[str, object]] = {}
+        """What each loop was found to carry, so that translating an outer loop again does not start from nothing."""
+
+    def span(self, node: ast.AST) -> Span:
+        return self.definition.span(node, self.call)
+
+    def edge(self, names: frozenset[str]) -> Edge:
+        return Edge(builder().block, {name: self.values[name] for name in names if name in self.values})
+
+    def resume(self, names: frozenset[str], values: Mapping[str, object]) -> None:
+        """Go on from a point at which `names` hold `values`, or nothing."""
+        for name in names:
+            self.values.pop(name, None)
+        self.values.update(values)
+        self.reachable = True
+
+    def chain(self) -> Iterator[Frame]:
+        frame: Frame | None = self
+        while frame:
+            yield frame
+            frame = frame.caller
+
+
+@functools.lru_cache(maxsize=4096)
+def assigned_names(node: ast.AST) -> frozenset[str]:
+    """The names that a statement or function assigns anywhere inside it."""
+    names, pending = set(), [node]
+    while pending:
+        inner = pending.pop()
+        if isinstance(inner, ast.Name) and isinstance(inner.ctx, ast.Store):
+            names.add(inner.id)
+        elif not isinstance(inner, ast.comprehension):
+            pending += ast.iter_child_nodes(inner)
+    return frozenset(names)

@@ -1,0 +1,134 @@
+"""Expands helpers and vector functions where they are called."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping, Sequence
+from types import FunctionType
+
+from pypto_pro import ir
+from pypto_pro._errors import error
+from pypto_pro.dtypes import DataType
+from pypto_pro.frontend import names, statements
+from pypto_pro.frontend.frames import POISON, RESULT, AlreadyReported, Edge, Frame, assigned_names
+from pypto_pro.frontend.outside import as_constant
+from pypto_pro.frontend.source import Definition, capture
+from pypto_pro.machine import Core
+from pypto_pro.schema.binding import Argument, bind
+from pypto_pro.schema.invoke import runs_here
+from pypto_pro.staging.builder import Scope, builder, fail
+from pypto_pro.staging.merging import Conflict, Homes, leaves
+from pypto_pro.staging.scalars import Number, as_expr, is_integer
+from pypto_pro.staging.values import Pointer, Tile, describe
+
+MAX_CALL_DEPTH = 40
+
+
+def call_helper(
+    caller: Frame,
+    function: FunctionType,
+    positional: Sequence[Argument],
+    keywords: Mapping[str, Argument],
+    targets: tuple[str, ...],
+) -> object:
+    current = builder()
+    if current.scope:
+        help = f"decorate {function.__name__} with @pl.vector_function, or call it in the kernel"
+        fail("wrong-place", "a vector function can call only other vector functions", help)
+    frame, arguments = _enter(caller, capture(function), positional, keywords)
+    _assign_parameters(frame, {name: argument.value for name, argument in arguments.items()})
+    with current.into([]) as body:
+        statements.run(frame, frame.definition.node.body)
+        if frame.reachable:
+            statements.leave(frame, None)
+    result = _result(frame, body, targets[0] if len(targets) == 1 else f"{frame.definition.name}_result")
+    if len(frame.returns) == 1 and frame.returns[0].block is body:
+        current.block += body[:-1]
+    else:  # `return` is a `break` out of this loop
+        if frame.has_returned:
+            current.assign(frame.has_returned, as_expr(False))
+        current.block.append(ir.Loop(body, current.span))
+    return result
+
+
+def call_vector_function(
+    caller: Frame, definition: Definition, positional: Sequence[Argument], keywords: Mapping[str, Argument]
+) -> None:
+    current = builder()
+    frame, arguments = _enter(caller, definition, positional, keywords)
+    if current.scope:
+        _assign_parameters(frame, {name: argument.value for name, argument in arguments.items()})
+        statements.run(frame, definition.node.body)
+        return
+    if not runs_here("a vector function", Core.VECTOR):
+        return
+    tiles = _tiles_among(arguments)
+    # Scalar arguments are worked out before the scope, where the device compiler allows any arithmetic.
+    values = {name: names.snapshot(frame, a.value, name, borrowing=True) for name, a in arguments.items()}
+    scope = current.scope = Scope(current.span)
+    try:
+        with current.into([]) as body:
+            _assign_parameters(frame, values)
+            statements.run(frame, definition.node.body)
+    finally:
+        current.scope = None
+    current.block += [*scope.prelude, ir.VectorScope(tiles, body, current.span)]
+
+
+def _enter(
+    caller: Frame, definition: Definition, positional: Sequence[Argument], keywords: Mapping[str, Argument]
+) -> tuple[Frame, dict[str, Argument]]:
+    chain = [frame.definition.function for frame in caller.chain()]
+    if definition.function in chain:
+        fail("recursion", f"{definition.name} calls itself, and calls are inlined", "write it as a pl.range loop")
+    if len(chain) > MAX_CALL_DEPTH:
+        fail("too-large", f"calls nest more than {MAX_CALL_DEPTH} deep here")
+    span, signature = builder().span, inspect.signature(definition.function)
+    arguments = bind(definition.name, signature, span, positional, keywords)
+    for name, argument in arguments.items():
+        argument.value = as_constant(argument.value)
+        _check_annotation(definition, name, signature.parameters[name].annotation, argument)
+    return Frame(definition, caller.translation, caller, span), arguments
+
+
+def _check_annotation(definition: Definition, name: str, annotation: object, argument: Argument) -> None:
+    """Only the kind is checked, and only for scalars: any integer fits any integer annotation."""
+    if not isinstance(annotation, DataType):
+        return
+    if not (isinstance(argument.value, Number) if annotation.is_float() else is_integer(argument.value)):
+        message = (
+            f"{name} of {definition.name} is annotated pl.{annotation!r}, but it is given {describe(argument.value)}"
+        )
+        raise error("wrong-type", argument.span, message)
+
+
+def _assign_parameters(frame: Frame, values: Mapping[str, object]) -> None:
+    changed = assigned_names(frame.definition.node)
+    names.assign(frame, {name: value for name, value in values.items() if name not in changed}, borrowing=True)
+    names.assign(frame, {name: value for name, value in values.items() if name in changed})
+
+
+def _tiles_among(arguments: Mapping[str, Argument]) -> tuple[ir.Var, ...]:
+    tiles = []
+    for argument in arguments.values():
+        for leaf in leaves(argument.value):
+            if isinstance(leaf, Pointer):
+                help = "pl.load it into a Vec tile, and pass that"
+                raise error("wrong-place", argument.span, "a vector function cannot reach global memory", help)
+            if isinstance(leaf, Tile) and isinstance(leaf.expr, ir.Var):
+                tiles.append(leaf.expr)
+    return tuple(dict.fromkeys(tiles))
+
+
+def _result(frame: Frame, body: ir.Block, name: str) -> object:
+    if not frame.returns:  # it loops for ever
+        return None
+    if any(edge.values[RESULT] is POISON for edge in frame.returns):
+        raise AlreadyReported
+    if len(frame.returns) == 1 and frame.returns[0].block is body:
+        return frame.returns[0].values[RESULT]
+    edges = [Edge(edge.block, {name: edge.values[RESULT]}) for edge in frame.returns]
+    result = names.join(edges, [name], Homes(), lasting=True)[name]
+    if isinstance(result, Conflict):
+        fail("wrong-type", f"{frame.definition.name} must always return the same type, but {result.reason}")
+    return result

@@ -1,0 +1,100 @@
+"""Translates a kernel, once for each kind of core."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+
+from pypto_pro import ir
+from pypto_pro.diagnostics import Diagnostic, Span
+from pypto_pro.dtypes import I64, U8
+from pypto_pro.frontend import names, statements
+from pypto_pro.frontend.frames import Frame, Translation
+from pypto_pro.frontend.outside import Outside
+from pypto_pro.frontend.source import Definition
+from pypto_pro.frontend.variant import Parameter, ScalarParameter, TensorParameter, TilingParameter, Variant
+from pypto_pro.machine import Core
+from pypto_pro.ops import structs, tensors
+from pypto_pro.staging.builder import Builder, builder, named
+from pypto_pro.staging.scalars import Integer, Scalar
+from pypto_pro.staging.values import Pointer, wrap
+from pypto_pro.types import PointerType, Type
+
+
+@dataclass(frozen=True)
+class _Half:
+    function: ir.Function
+    parameters: tuple[ir.Var, ...]
+    sections: set[Core]
+    diagnostics: list[Diagnostic]
+    left_to_other_core: list[Diagnostic]
+
+
+def translate(definition: Definition, variant: Variant, outside: Outside) -> tuple[ir.Kernel, list[Diagnostic]]:
+    """The kernel has a function for each kind of core that has a section, or for both if there is no section.
+
+    If there are errors among the diagnostics, the statements at fault are missing from it.
+    """
+    vector = _translate_half(definition, variant, outside, Core.VECTOR)
+    halves = [vector]
+    if vector.sections != {Core.VECTOR}:
+        cube = _translate_half(definition, variant, outside, Core.CUBE)
+        sections = (vector.sections | cube.sections) or set(Core)
+        halves = [half for half in (cube, vector) if half.function.core in sections]
+    diagnostics = [diagnostic for half in halves for diagnostic in half.diagnostics]
+    if len(halves) == 1:
+        diagnostics += halves[0].left_to_other_core
+    functions = tuple(half.function for half in halves)
+    return ir.Kernel(definition.name, vector.parameters, functions, definition.span(definition.node)), diagnostics
+
+
+def _translate_half(definition: Definition, variant: Variant, outside: Outside, core: Core) -> _Half:
+    restrided: set[Span] = set()
+    while True:
+        known = len(restrided)
+        current, translation = Builder(core, restrided), Translation(dict(variant.constants), outside)
+        with current.active():
+            frame = Frame(definition, translation, None, None)
+            parameters = _receive(frame, variant.parameters)
+            current.span = frame.span(definition.node)
+            statements.run(frame, definition.node.body)
+        if len(restrided) == known:
+            break
+    for check in current.at_end:
+        check()
+    function = ir.Function(core, current.declarations + current.block)
+    return _Half(function, parameters, translation.sections, current.diagnostics, current.left_to_other_core)
+
+
+def _receive(frame: Frame, parameters: tuple[Parameter, ...]) -> tuple[ir.Var, ...]:
+    """Give each parameter its value, and return the variables that a launch fills."""
+    current = builder()
+    nodes = {node.arg: node for node in ast.walk(frame.definition.node.args) if isinstance(node, ast.arg)}
+    variables = [current.variable(p.name + "_bytes" * isinstance(p, TilingParameter), _type(p)) for p in parameters]
+    extents: list[ir.Var] = []
+    for parameter, variable in zip(parameters, variables, strict=True):
+        current.span = frame.span(nodes[parameter.name])
+        value = wrap(variable)
+        if isinstance(parameter, TensorParameter):
+            value = tensors.view(value, _shape(parameter, extents), (), parameter.layout)
+        elif isinstance(parameter, TilingParameter):
+            with named(parameter.name):
+                value = structs.read_tiling(Pointer(variable), parameter.struct)
+        names.assign(frame, {parameter.name: value})
+    current.stable.update(variables, extents)
+    return (*variables, *extents)
+
+
+def _type(parameter: Parameter) -> Type:
+    if isinstance(parameter, ScalarParameter):
+        return parameter.dtype
+    return PointerType(U8 if isinstance(parameter, TilingParameter) else parameter.dtype)
+
+
+def _shape(parameter: TensorParameter, extents: list[ir.Var]) -> tuple[Integer, ...]:
+    shape: list[Integer] = []
+    for axis, extent in enumerate(parameter.shape):
+        if extent is None:
+            extents.append(builder().variable(f"{parameter.name}_dim{axis}", I64))
+        shape.append(Scalar(extents[-1], natural=True) if extent is None else extent)
+    return tuple(shape)

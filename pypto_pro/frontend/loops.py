@@ -1,0 +1,193 @@
+"""Translates `for` and `while`.
+
+What a loop carries from one iteration to the next must be in variables before its body is translated, but only the
+body shows what they have to hold: a sum that starts at 0 may turn out to be a float. So the body is translated
+again until that settles, which it nearly always does at once.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from pypto_pro import ir
+from pypto_pro.dtypes import I64, U16
+from pypto_pro.frontend import expressions, names, statements
+from pypto_pro.frontend.frames import POISON, Frame, LoopExits, assigned_names
+from pypto_pro.machine import VECTOR_LOOP_TRIPS
+from pypto_pro.ops.control import Range
+from pypto_pro.staging import scalars
+from pypto_pro.staging.builder import builder, fail
+from pypto_pro.staging.merging import Conflict, is_same, leaves, merge
+from pypto_pro.staging.scalars import Integer, Scalar
+from pypto_pro.staging.values import describe
+
+_REMADE = Conflict(
+    "it is a struct, slice or tile group that this loop makes anew, which cannot outlive its iteration",
+    "make it once before the loop, and assign to its fields",
+)
+
+
+def run(frame: Frame, node: ast.For | ast.While) -> None:
+    if node.orelse:
+        fail("unsupported-python", "a loop in a kernel cannot have an `else`", "set a flag before `break`, and test it")
+    returns = len(frame.returns)
+    if isinstance(node, ast.For):
+        _for(frame, node)
+    else:
+        _while(frame, node)
+    current = builder()
+    if len(frame.returns) > returns and frame.has_returned:
+        current.block.append(ir.If(frame.has_returned, [ir.Jump("break", current.span)], [], current.span))
+
+
+def jump(frame: Frame, node: ast.Break | ast.Continue) -> None:
+    loop = frame.loops[-1]
+    (loop.breaks if isinstance(node, ast.Break) else loop.continues).append(frame.edge(loop.assigned))
+    statements.jump(frame, type(node).__name__.lower())
+
+
+def _for(frame: Frame, node: ast.For) -> None:
+    current = builder()
+    steps = expressions.evaluate(frame, node.iter)
+    if not isinstance(steps, Range):
+        fail("unsupported-python", f"`for` can run only over pl.range, not {describe(steps)}", "use pl.range")
+    if not isinstance(node.target, ast.Name):
+        fail("unsupported-python", "pl.range gives one integer at a time, so the loop needs one name")
+    name = node.target.id
+    start, stop, step = (scalars.widen(bound) for bound in (steps.start, steps.stop, steps.step))
+    loop, position = (_vector_loop if current.scope else _scalar_loop)(frame, name, start, stop, step)
+
+    def iterate() -> None:
+        # A plain counter needs no variable of its own, unless the body assigns to its name.
+        if any(name in assigned_names(statement) for statement in node.body) or not _is_counter(position, loop):
+            names.assign(frame, {name: position})
+        else:
+            frame.values[name] = position
+        counters = current.scope.counters if current.scope else []
+        counters.append(loop.counter)
+        statements.run(frame, node.body)
+        counters.pop()
+
+    body = _settle(frame, node, iterate)
+    current.block.append(replace(loop, body=body))
+
+
+def _is_counter(position: Scalar, loop: ir.For) -> bool:
+    return position == scalars.convert(Scalar(loop.counter), I64)
+
+
+def _scalar_loop(frame: Frame, name: str, start: Integer, stop: Integer, step: Integer) -> tuple[ir.For, Scalar]:
+    current = builder()
+    start, stop, step = names.snapshot(frame, Range(start, stop, step), name).bounds
+    direction = 1 if scalars.is_natural(step) else -1 if isinstance(step, int) else 0
+    counter = current.variable(name, I64)
+    bounds = (scalars.as_expr(bound) for bound in (start, stop, step))
+    loop = ir.For(counter, next(bounds), next(bounds), next(bounds), direction, [], current.span)
+    return loop, Scalar(counter, natural=direction > 0 and scalars.is_natural(start))
+
+
+def _vector_loop(frame: Frame, name: str, start: Integer, stop: Integer, step: Integer) -> tuple[ir.For, Scalar]:
+    """A hardware loop counts from 0 by 1 in 16 bits, so Python's counter is worked out from that."""
+    current = builder()
+    if not isinstance(step, int):
+        help = "loop over the number of steps, and multiply"
+        fail("device-limit", "bisheng cannot compile a run-time step inside a vector function", help)
+    start = names.snapshot(frame, start, f"{name}_start")
+    distance = stop - start if step > 0 else start - stop
+    trips = (distance + (abs(step) - 1)) // abs(step)
+    if isinstance(trips, int) and trips > VECTOR_LOOP_TRIPS:
+        fail("out-of-range", f"the trips of a vector loop must be in [0, {VECTOR_LOOP_TRIPS}], got {trips}")
+    counter = current.variable(name, U16)
+    zero, one, bound = (scalars.as_expr(n) for n in (0, 1, max(trips, 0) if isinstance(trips, int) else trips))
+    return ir.For(counter, zero, bound, one, 1, [], current.span), start + scalars.widen(Scalar(counter)) * step
+
+
+def _while(frame: Frame, node: ast.While) -> None:
+    current = builder()
+
+    def iterate() -> None:
+        test = expressions.condition(frame, node.test)
+        if test is False:
+            jump(frame, ast.Break())
+        elif isinstance(test, Scalar):
+            with current.into([]) as leave:
+                jump(frame, ast.Break())
+            current.block.append(ir.If(scalars.as_expr(scalars.negate(test)), leave, [], current.span))
+            frame.reachable = True
+        statements.run(frame, node.body)
+
+    body = _settle(frame, node, iterate)
+    current.block.append(ir.Loop(body, current.span))
+
+
+def _settle(frame: Frame, node: ast.For | ast.While, iterate: Callable[[], None]) -> ir.Block:
+    """Translate the body with `iterate`, and leave the frame as it is after the loop."""
+    current, assigned = builder(), assigned_names(node)
+    entry = frame.edge(assigned)
+    carried = _carry(frame, _as_run_time(entry.values), [frame.carried.get(node, {})], set(frame.carried.get(node, ())))
+    while True:
+        marks = [(log, len(log)) for log in (current.diagnostics, current.declarations, current.at_end, frame.returns)]
+        made = len(current.objects)
+        exits, body = _attempt(frame, assigned, carried, iterate)
+        remade = set(current.objects[made:])
+        arriving = [_without(edge.values, remade) for edge in exits.continues] + [e.values for e in exits.breaks]
+        settled = _carry(frame, carried, arriving, exits.expected)
+        if settled.keys() == carried.keys() and all(_has_settled(carried[n], settled[n]) for n in carried):
+            break
+        frame.carried[node] = carried = settled
+        for log, length in marks:
+            del log[length:]
+    edges = [*exits.continues, *exits.breaks]
+    for edge in (entry, *edges):
+        names.arrive(edge, carried)
+    frame.resume(assigned, {**names.join(edges, assigned - carried.keys(), frame.homes, lasting=True), **settled})
+    frame.reachable = isinstance(node, ast.For) or bool(exits.breaks)
+    return body
+
+
+def _attempt(
+    frame: Frame, assigned: frozenset[str], carried: Mapping[str, object], iterate: Callable[[], None]
+) -> tuple[LoopExits, ir.Block]:
+    exits = LoopExits(assigned, frame.branch_depth)
+    frame.resume(assigned, carried)
+    frame.loops.append(exits)
+    try:
+        with builder().into([]) as body:
+            iterate()
+            exits.continues += [frame.edge(assigned)] * frame.reachable
+    finally:
+        frame.loops.pop()
+    return exits, body
+
+
+def _as_run_time(values: Mapping[str, object]) -> dict[str, object]:
+    """A number that the loop assigns will hardly stay constant, and saying so now saves a second attempt."""
+    return {
+        name: Scalar(scalars.as_expr(value)) if isinstance(value, int | float) and abs(value) < 2**63 else value
+        for name, value in values.items()
+    }
+
+
+def _carry(
+    frame: Frame, before: Mapping[str, object], arriving: list[Mapping[str, object]], expected: set[str]
+) -> dict[str, object]:
+    carried: dict[str, object] = {}
+    for name in sorted({*before, *expected}):
+        values = [v[name] for v in (before, *arriving) if v.get(name, POISON) is not POISON]
+        if values:
+            carried[name] = merge(values, name, frame.homes, lasting=True)
+        elif name in before:
+            carried[name] = POISON
+    return carried
+
+
+def _without(values: Mapping[str, object], remade: set[ir.Var]) -> dict[str, object]:
+    if not remade:
+        return dict(values)
+    return {name: _REMADE if any(leaf.expr in remade for leaf in leaves(v)) else v for name, v in values.items()}
+
+
+def _has_settled(before: object, after: object) -> bool:
+    return isinstance(before, Conflict) or is_same(before, after)

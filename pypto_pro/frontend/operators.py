@@ -1,0 +1,170 @@
+"""Python's operators and built-in functions, on constants and run-time values."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from pypto_pro import ir
+from pypto_pro.dtypes import BOOL, F32, I64
+from pypto_pro.frontend.outside import run_python
+from pypto_pro.ops import tensors
+from pypto_pro.ops.control import Range
+from pypto_pro.schema.invoke import tile_pointer
+from pypto_pro.staging import scalars
+from pypto_pro.staging.builder import builder, fail
+from pypto_pro.staging.scalars import Number, Scalar, is_integer
+from pypto_pro.staging.values import Array, Group, Mask, Pointer, Reg, Tensor, Tile, describe, is_static
+
+_NAMES: dict[type, tuple[str, str]] = {
+    ast.Add: ("add", "+"),
+    ast.Sub: ("sub", "-"),
+    ast.Mult: ("mul", "*"),
+    ast.Div: ("div", "/"),
+    ast.FloorDiv: ("floordiv", "//"),
+    ast.Mod: ("mod", "%"),
+    ast.Pow: ("pow", "**"),
+    ast.MatMult: ("matmul", "@"),
+    ast.BitAnd: ("and", "&"),
+    ast.BitOr: ("or", "|"),
+    ast.BitXor: ("xor", "^"),
+    ast.LShift: ("shl", "<<"),
+    ast.RShift: ("shr", ">>"),
+    ast.Eq: ("eq", "=="),
+    ast.NotEq: ("ne", "!="),
+    ast.Lt: ("lt", "<"),
+    ast.LtE: ("le", "<="),
+    ast.Gt: ("gt", ">"),
+    ast.GtE: ("ge", ">="),
+    ast.USub: ("neg", "-"),
+    ast.UAdd: ("pos", "+"),
+    ast.Invert: ("invert", "~"),
+}
+
+
+def binary(op: ast.AST, left: Any, right: Any) -> Any:
+    name, symbol = _NAMES[type(op)]
+    if isinstance(left, Number) and isinstance(right, Number) and name in scalars.OPERATORS:
+        return scalars.binary(name, left, right)
+    joins_lists = name in ("add", "mul") and all(isinstance(x, tuple | int) for x in (left, right))
+    if joins_lists or (is_static(left) and is_static(right)):
+        return run_python(scalars.OPERATORS.get(name) or getattr(operator, name), left, right)
+    if name == "add" and is_integer(left):
+        left, right = right, left
+    if name in ("add", "sub") and isinstance(left, Pointer | Tile) and is_integer(right):
+        count = right if name == "add" else 0 - scalars.widen(right)
+        if builder().scope:
+            return (tile_pointer(left) if isinstance(left, Tile) else left) + count
+        if isinstance(left, Pointer):
+            return tensors.advance(left, count)
+    fail("wrong-type", f"{symbol} does not work on {describe(left)} and {describe(right)}", _instead(name, left, right))
+
+
+def unary(op: ast.AST, operand: object) -> Any:
+    name, symbol = _NAMES[type(op)]
+    if isinstance(operand, Scalar):
+        return operand if name == "pos" else scalars.unary(name, operand)
+    if not is_static(operand):
+        fail("wrong-type", f"{symbol} does not work on {describe(operand)}", _instead(name, operand))
+    return run_python(getattr(operator, name), operand)
+
+
+def compare(op: ast.cmpop, left: Any, right: Any) -> Any:
+    if isinstance(op, ast.In | ast.NotIn):
+        result = _contains(right, left)
+    elif isinstance(op, ast.Is | ast.IsNot):
+        result = _is(left, right)
+    elif isinstance(op, ast.Eq | ast.NotEq) and not (is_static(left) and is_static(right)) and _are_lists(left, right):
+        equal = (binary(ast.Eq(), a, b) for a, b in zip(left, right, strict=False))
+        result = _reduce("all", (len(left) == len(right), *equal))
+    else:
+        return binary(op, left, right)
+    return scalars.negate(result) if isinstance(op, ast.NotIn | ast.IsNot | ast.NotEq) else result
+
+
+def _reduce(name: str, conditions: tuple[bool | Scalar, ...]) -> bool | Scalar:
+    return functools.reduce(functools.partial(scalars.logical, name), conditions)
+
+
+def _are_lists(*values: object) -> bool:
+    return all(isinstance(value, tuple) for value in values)
+
+
+def _is(left: object, right: object) -> bool | Scalar:
+    if is_static(left) and is_static(right):
+        return left is right
+    if left is not None and right is not None:
+        fail("unsupported-python", "`is` can compare a run-time value only with None", "compare numbers with ==")
+    value = right if left is None else left
+    pointer = value.pointer if isinstance(value, Tensor) else value
+    return isinstance(pointer, Pointer) and Scalar(ir.Call("is_null", (pointer.expr,), type=BOOL))
+
+
+def _contains(container: object, item: object) -> bool | Scalar:
+    if is_static(container) and is_static(item):
+        return bool(run_python(operator.contains, container, item))
+    if isinstance(container, tuple):
+        equal = (binary(ast.Eq(), item, element) for element in container)
+        return _reduce("any", (False, *equal))
+    if not isinstance(container, Range | range) or not isinstance(item, Number) or not is_integer(item):
+        fail("wrong-type", f"`in` cannot look for {describe(item)} in {describe(container)}")
+    start, stop, step = container.start, container.stop, container.step
+    upward = scalars.logical("all", scalars.binary("le", start, item), scalars.binary("lt", item, stop))
+    downward = scalars.logical("all", scalars.binary("ge", start, item), scalars.binary("gt", item, stop))
+    between = scalars.select(scalars.binary("gt", step, 0), upward, downward)
+    return scalars.logical("all", between, scalars.truth(scalars.binary("eq", (item - start) % step, 0)))
+
+
+def _instead(name: str, *operands: object) -> str:
+    if any(isinstance(operand, Reg | Mask) for operand in operands):
+        return "registers have no operators: use vf.add, vf.muls, vf.lt and their like, which take a mask"
+    if any(isinstance(operand, Tile) for operand in operands):
+        return "tiles have no operators: use pl.add and its like. `tile + n` is an address only in a vector function"
+    return "only constants can be raised to a power" if name == "pow" else ""
+
+
+def _fold(name: str) -> Callable[..., Any]:
+    def fold(*values: Any) -> Any:
+        items = values[0] if len(values) == 1 and isinstance(values[0], tuple) else values
+        return functools.reduce(functools.partial(scalars.binary, name), map(_number, items))
+
+    return fold
+
+
+def _number(value: object) -> Number:
+    if not isinstance(value, Number):
+        fail("wrong-type", f"a number is needed here, not {describe(value)}")
+    return value
+
+
+def _abs(value: object) -> Any:
+    number = _number(value)
+    assert isinstance(number, Scalar)
+    # 0 - x rather than -x, so that the magnitude of either zero is +0.
+    return scalars.select(scalars.binary("le", number, 0), 0 - number, number)
+
+
+def _len(value: object) -> int:
+    if isinstance(value, Array):
+        return value.type.length
+    if not isinstance(value, tuple | Group):
+        fail("wrong-type", f"{describe(value)} has no len()")
+    return len(value.slots if isinstance(value, Group) else value)
+
+
+BUILTINS: dict[object, Callable[..., Any]] = {
+    builtins.min: _fold("min"),
+    builtins.max: _fold("max"),
+    builtins.sum: lambda values, start=0: _fold("add")((start, *values) if isinstance(values, tuple) else (None,)),
+    builtins.abs: _abs,
+    builtins.len: _len,
+    builtins.int: lambda value: scalars.convert(_number(value), I64),
+    builtins.float: lambda value: scalars.convert(_number(value), F32),
+    builtins.bool: lambda value: scalars.truth(_number(value)),
+    builtins.divmod: lambda a, b: (_number(a) // _number(b), _number(a) % _number(b)),
+}
+"""Those that also work on run-time values."""
