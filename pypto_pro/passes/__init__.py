@@ -1,0 +1,13 @@
+"""Checks, which yield diagnostics and change nothing, and rewrites. Each works on one function."""
+
+from collections.abc import Callable, Iterator
+
+from pypto_pro import ir
+from pypto_pro.diagnostics import Diagnostic
+from pypto_pro.passes.device_rules import check_device_rules
+from pypto_pro.passes.memory import check_memory
+from pypto_pro.passes.options import check_options
+
+Check = Callable[[ir.Function], Iterator[Diagnostic]]
+
+CHECKS: tuple[Check, ...] = (check_options, check_memory, check_device_rules)

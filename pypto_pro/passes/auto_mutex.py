@@ -1,0 +1,81 @@
+"""Brackets each operation with the mutexes of the tiles that it touches, taken on its pipe."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from pypto_pro import ir
+from pypto_pro.diagnostics import Span
+from pypto_pro.dtypes import BOOL, I64
+from pypto_pro.enums import PipeType
+from pypto_pro.machine import MUTEX_IDS
+from pypto_pro.ops.sync import LOCK, UNLOCK
+from pypto_pro.passes.mutex_ids import NO_ID, MutexId, MutexIds
+from pypto_pro.schema import OPS
+from pypto_pro.types import TileType
+
+
+def insert_locks(function: ir.Function) -> ir.Function:
+    ids = MutexIds(function)
+    shared = _ids_beyond_vector_pipe(function, ids)
+
+    def lock(block: ir.Block) -> ir.Block:
+        result: ir.Block = []
+        for statement in block:
+            pipe, tiles = _access(statement)
+            # Pipe V runs in order, so an id that no other pipe takes would order nothing.
+            held = [id for tile in tiles for id in ids.of(tile) if not id.possible.isdisjoint(shared)]
+            guarded = list(_without_repeats(held))
+            result += [_call(LOCK, pipe, *entry, statement.span) for entry in guarded]
+            result += [*ids.tracking(statement), statement]
+            result += [_call(UNLOCK, pipe, *entry, statement.span) for entry in guarded]
+        return result
+
+    return replace(function, body=ir.rewrite(function.body, lock))
+
+
+def _access(statement: ir.Statement) -> tuple[PipeType, Sequence[ir.Var]]:
+    """The pipe that a statement runs on, and the tiles to lock, in the order of its arguments."""
+    if isinstance(statement, ir.VectorScope):
+        return PipeType.V, statement.tiles
+    call = statement.value if isinstance(statement, ir.Assign) else None
+    if not isinstance(call, ir.Call) or call.op not in OPS or not (OPS[call.op].reads or OPS[call.op].writes):
+        return PipeType.S, ()
+    op = OPS[call.op]
+    touched = {*op.reads, *op.writes} - set(op.ask(op.unlocked, call) or ())
+    operands = [argument for name, argument in op.arguments(call).items() if name in touched]
+    entries = [
+        entry for operand in operands for entry in (operand.items if isinstance(operand, ir.Pack) else [operand])
+    ]
+    return op.ask(op.pipe, call), [e for e in entries if isinstance(e, ir.Var) and isinstance(e.type, TileType)]
+
+
+def _ids_beyond_vector_pipe(function: ir.Function, ids: MutexIds) -> set[int]:
+    result: set[int] = set()
+    for statement in ir.walk(function.body):
+        pipe, tiles = _access(statement)
+        if pipe is not PipeType.V:
+            result.update(*(id.possible for tile in tiles for id in ids.of(tile)))
+    for call in function.calls():
+        if call.op == LOCK:  # taken by hand
+            id = call.args[1]
+            result.update([id.value] if isinstance(id, ir.Const) else range(MUTEX_IDS))
+    return result - {NO_ID}
+
+
+def _without_repeats(ids: Sequence[MutexId]) -> Iterator[tuple[ir.Expr, list[ir.Expr]]]:
+    """Each id, with the values that it must differ from to be taken. Taking one id twice hangs the core."""
+    distinct = list(dict.fromkeys(ids))
+    for position, id in enumerate(distinct):
+        rivals = [earlier.expr for earlier in distinct[:position] if (earlier.possible & id.possible) - {NO_ID}]
+        yield id.expr, [*rivals, *[ir.Const(NO_ID, I64)] * (NO_ID in id.possible)]
+
+
+def _call(op: str, pipe: PipeType, id: ir.Expr, rivals: list[ir.Expr], span: Span) -> ir.Statement:
+    statement = ir.Assign((), ir.Call(op, (ir.Const(pipe), id, ir.Const(0, I64)), span=span), span)
+    if not rivals:
+        return statement
+    tests: list[ir.Expr] = [ir.Call("ne", (id, rival), type=BOOL) for rival in rivals]
+    return ir.If(functools.reduce(lambda a, b: ir.Call("all", (a, b), type=BOOL), tests), [statement], [], span)

@@ -1,0 +1,51 @@
+"""Drops what nothing uses, such as the other core's tiles and variables that a loop turned out not to need."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+
+from pypto_pro import ir
+from pypto_pro.schema import OPS, Effect
+
+
+def remove_dead_code(function: ir.Function) -> ir.Function:
+    # Dropping an empty branch or loop can leave its condition's variables dead in turn.
+    body, size = function.body, None
+    while size != (size := sum(1 for _ in ir.walk(body))):
+        body = _sweep(body)
+    return replace(function, body=body)
+
+
+def _sweep(body: ir.Block) -> ir.Block:
+    live = _live_variables(body)
+
+    def is_needed(statement: ir.Statement) -> bool:
+        if isinstance(statement, ir.Assign):
+            return _acts(statement) or not live.isdisjoint(statement.targets)
+        return isinstance(statement, ir.Jump | ir.Loop) or any(ir.blocks(statement))
+
+    return ir.rewrite(body, lambda block: list(filter(is_needed, block)))
+
+
+def _live_variables(body: ir.Block) -> set[ir.Var]:
+    sources: dict[ir.Var, list[ir.Expr]] = defaultdict(list)
+    pending: list[ir.Expr] = []
+    for statement in ir.walk(body):
+        if isinstance(statement, ir.Assign) and not _acts(statement):
+            for target in statement.targets:
+                sources[target].append(statement.value)
+        else:
+            pending += ir.expressions(statement)
+    live: set[ir.Var] = set()
+    while pending:
+        for variable in ir.variables(pending.pop()):
+            if variable not in live:
+                live.add(variable)
+                pending += sources[variable]
+    return live
+
+
+def _acts(statement: ir.Assign) -> bool:
+    op = OPS.get(statement.value.op) if isinstance(statement.value, ir.Call) else None
+    return op is not None and op.effect is Effect.ACTS

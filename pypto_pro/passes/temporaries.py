@@ -1,0 +1,45 @@
+"""Puts a read back into the expression that it came from, so that `s.a + s.b` stays one line of C++.
+
+The frontend gives each read of a field or element a statement, since a later call in the same Python expression
+might change it. Where only other reads come between, it cannot have changed.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+
+from pypto_pro import ir
+from pypto_pro.schema import OPS, Effect
+
+
+def inline_temporaries(function: ir.Function) -> ir.Function:
+    uses = Counter(v for statement in ir.walk(function.body) for v in ir.variables(*ir.expressions(statement)))
+
+    def inline(block: ir.Block) -> ir.Block:
+        result: ir.Block = []
+        reads: dict[ir.Var, ir.Assign] = {}
+        for statement in block:
+            if reads and isinstance(statement, ir.Assign | ir.If):
+                used = [v for v in ir.variables(*ir.expressions(statement)) if v in reads]
+                statement = _substitute(statement, {variable: reads.pop(variable).value for variable in used})
+            if isinstance(statement, ir.Assign) and _is_plain_read(statement) and uses[statement.targets[0]] == 1:
+                reads[statement.targets[0]] = statement
+            else:
+                result += [*reads.values(), statement]
+                reads.clear()
+        return [*result, *reads.values()]
+
+    return replace(function, body=ir.rewrite(function.body, inline))
+
+
+def _is_plain_read(statement: ir.Assign) -> bool:
+    """One that needs no lock, into a temporary."""
+    op = OPS.get(statement.value.op) if isinstance(statement.value, ir.Call) else None
+    return op is not None and op.effect is Effect.READS and op.pipe is None and statement.targets[0].name.isdigit()
+
+
+def _substitute(statement: ir.Assign | ir.If, values: dict[ir.Var, ir.Expr]) -> ir.Statement:
+    if isinstance(statement, ir.If):
+        return replace(statement, condition=ir.substitute(statement.condition, values))
+    return replace(statement, value=ir.substitute(statement.value, values))
