@@ -11,6 +11,8 @@ os.environ["PYPTO_PRO_TARGET"] = os.environ.get("PYPTO_PRO_TARGET") or "cpu"
 if os.environ["PYPTO_PRO_TARGET"] == "cpu":
     emulation.install()
 
+pytest_plugins = ["tests.signatures.plugin"]
+
 
 def pytest_configure(config):
     config.addinivalue_line("filterwarnings", "error::pypto_pro._errors.KernelWarning")

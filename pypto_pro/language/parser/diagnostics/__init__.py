@@ -1,3 +1,3 @@
 """The exception classes of both upstream generations."""
 
-from pypto_pro._errors import *  # noqa: F403
+from pypto_pro._errors import *

@@ -1,3 +1,3 @@
 """The same classes as its package, under the path that upstream's tests use."""
 
-from pypto_pro._errors import *  # noqa: F403
+from pypto_pro._errors import *

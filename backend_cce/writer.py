@@ -1,0 +1,191 @@
+"""Writes one function's statements as lines of C++."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from backend_cce import literals
+from backend_cce.expressions import Expressions
+from backend_cce.lifetimes import Lifetimes
+from backend_cce.names import Names
+from backend_cce.scratch import Scratch
+from pypto_pro import ir, types
+from pypto_pro.diagnostics import NOWHERE, Span
+from pypto_pro.dtypes import BOOL, FLOATS_AND_BF16, NATIVE_INTS, U32, DataType
+from pypto_pro.schema import OPS, Operand
+
+
+@dataclass(frozen=True)
+class Line:
+    """One statement at most, so that a line number from a compiler or the CPU target names one Python call."""
+
+    text: str
+    span: Span | None
+
+
+class Writer:
+    def __init__(self, function: ir.Function, parameters: tuple[ir.Var, ...], names: Names):
+        self.names, self.lifetimes = names, Lifetimes(function, parameters)
+        self.lines: list[Line] = []
+        self.scratch = Scratch(names, self._statement)
+        self.expressions = Expressions(names, self.lifetimes)
+        self._span, self._commented, self._depth, self._in_scope = NOWHERE, ("", 0), 1, False
+        self._declare_early(None)
+        self._block(function.body)
+
+    def _line(self, text: str) -> None:
+        self.lines.append(Line("    " * self._depth + text, self._span if self._span.line else None))
+
+    def _statement(self, text: str) -> None:
+        self._line(text + ";")
+
+    @contextmanager
+    def _braces(self, opening: str) -> Iterator[None]:
+        self._line(opening + " {")
+        self._depth += 1
+        yield
+        self._depth -= 1
+        self._line("}")
+
+    def _block(self, block: ir.Block) -> None:
+        for statement in block:
+            self._span = statement.span
+            if (place := (self._span.file, self._span.line)) != self._commented and self._span.line:
+                self._commented = place
+                self._line(literals.comment(self._span))
+            match statement:
+                case ir.Assign():
+                    self._assign(statement)
+                case ir.If():
+                    self._if(statement)
+                case ir.For():
+                    self._for(statement)
+                case ir.Loop():
+                    self._loop(statement)
+                case ir.VectorScope():
+                    self._scope(statement)
+                case ir.Jump():
+                    self._statement(statement.kind)
+
+    def _assign(self, statement: ir.Assign) -> None:
+        value = statement.value
+        if isinstance(value, ir.Call) and value.op in OPS and not self.expressions.is_expression(value):
+            for target in statement.targets:
+                if self.lifetimes.is_declared_by(target, statement):
+                    self._declare(target)
+            self.expressions.write_call(value, statement.targets, self.scratch)
+            return
+        (target,) = statement.targets
+        if isinstance(value, ir.Var) and isinstance(value.type, types.RegType | types.MaskType):
+            self._copy_register(self.expressions.spell(target), self.expressions.spell(value))
+            return
+        source = (
+            self._pick(value) if isinstance(value, ir.Call) and value.op == "pick" else self.expressions.spell(value)
+        )
+        name, is_declaration = self.names.variable(target), self.lifetimes.is_declared_by(target, statement)
+        text = f"&{source:()}" if self.expressions.is_pointer(target) else source.text
+        self._statement(f"{self._declarator(target) if is_declaration else name} = {text}")
+
+    def _copy_register(self, target: Operand, source: Operand) -> None:
+        if isinstance(target.type, types.MaskType):
+            self._statement(f"pmov({target}, {source})")
+            return
+        dtype = target.dtype if target.dtype in (*NATIVE_INTS, *FLOATS_AND_BF16) else U32
+        self._statement(f"vmov({target.cast(dtype)}, {source.cast(dtype)})")
+
+    def _pick(self, call: ir.Call) -> Operand:
+        index, choices = (self.expressions.spell(arg) for arg in call.args)
+        assert call.type
+        if len(choices.items) == 2:
+            first, second = choices.items
+            return Operand(f"{index:()} == 0 ? {first:()} : {second:()}", call.type, is_compound=True)
+        table, element = self.names.local("choices"), self.names.type(call.type)
+        if isinstance(call.type, types.TileType | types.StructType):
+            self._statement(f"{element}* {table}[] = {{{', '.join(f'&{item:()}' for item in choices.items)}}}")
+            return Operand(f"*{table}[{index}]", call.type, is_compound=True)
+        self._statement(f"{element}{'*' * isinstance(call.type, types.ArrayType)} {table}[] = {choices}")
+        return Operand(f"{table}[{index}]", call.type)
+
+    def _declarator(self, variable: ir.Var) -> str:
+        name, type = self.names.variable(variable), self.names.type(variable.type)
+        if self.lifetimes.lives[variable].is_object:
+            return f"{type} {name}" + (
+                f"[{variable.type.length}]" if isinstance(variable.type, types.ArrayType) else ""
+            )
+        if isinstance(variable.type, types.OBJECT_TYPES):
+            is_pointer = isinstance(variable.type, types.ArrayType) or self.expressions.is_pointer(variable)
+            return f"{type}{'*' if is_pointer else '&'} {name}"
+        is_constant = isinstance(variable.type, DataType) and self.lifetimes.is_fixed(variable)
+        return f"{'const ' * is_constant}{type} {name}"
+
+    def _declare(self, variable: ir.Var) -> None:
+        """With no value yet. A path that assigns nothing to a scalar finds 0, on both targets."""
+        type, text = variable.type, self._declarator(variable).removeprefix("const ")
+        if not self.lifetimes.lives[variable].is_object:
+            text += "" if isinstance(type, types.REGISTER_TYPES) else " = {}"
+        elif isinstance(type, types.TileType):
+            changeable = [str(full) for full, valid in zip(type.shape, type.valid_shape, strict=True) if valid == -1]
+            text += f"({', '.join(changeable)})" if changeable else ""
+        self._statement(text)
+
+    def _declare_early(self, scope: ir.VectorScope | None) -> None:
+        for variable in self.lifetimes.declared_early(scope):
+            self._declare(variable)
+
+    def _if(self, statement: ir.If, keyword: str = "if") -> None:
+        condition, then, otherwise = statement.condition, statement.then, statement.otherwise
+        if not then:
+            condition, then, otherwise = _negated(condition), otherwise, []
+        with self._braces(f"{keyword} ({self.expressions.spell(condition)})"):
+            self._block(then)
+        if not otherwise:
+            return
+        self.lines.pop()
+        if len(otherwise) == 1 and isinstance(otherwise[0], ir.If):
+            self._span = otherwise[0].span
+            self._if(otherwise[0], "} else if")
+        else:
+            with self._braces("} else"):
+                self._block(otherwise)
+
+    def _for(self, loop: ir.For) -> None:
+        start, stop, step = (self.expressions.spell(bound) for bound in (loop.start, loop.stop, loop.step))
+        counter = self.names.variable(loop.counter)
+        if self._in_scope and stop.value is None:
+            trips = self.names.local("trips")
+            self._statement(f"const uint16_t {trips} = pypto::trips({stop})")
+            stop = Operand(trips)
+        up, down = f"{counter} < {stop:()}", f"{counter} > {stop:()}"
+        test = {1: up, -1: down, 0: f"{step:()} > 0 ? {up} : {down}"}[loop.direction]
+        if step.value is None:
+            self._statement(f"pypto::nonzero({step})")
+        advance = f"++{counter}" if step.value == 1 else f"{counter} += {step}"
+        with self._braces(f"for ({self.names.type(loop.counter.type)} {counter} = {start}; {test}; {advance})"):
+            self._block(loop.body)
+
+    def _loop(self, loop: ir.Loop) -> None:
+        match loop.body:
+            case [ir.If(leave, [ir.Jump("break")], []), *body]:
+                condition = self.expressions.spell(_negated(leave)).text
+            case body:
+                condition = "true"
+        with self._braces(f"while ({condition})"):
+            self._block(body)
+
+    def _scope(self, scope: ir.VectorScope) -> None:
+        self._in_scope = True
+        with self._braces("__VEC_SCOPE__"):
+            self._declare_early(scope)
+            top = len(self.lines)
+            self._block(scope.body)
+            indent = "    " * self._depth
+            self.lines[top:top] = [Line(f"{indent}{text};", scope.span) for text in self.scratch.take_declarations()]
+        self._in_scope = False
+
+
+def _negated(condition: ir.Expr) -> ir.Expr:
+    if isinstance(condition, ir.Call) and condition.op == "not":
+        return condition.args[0]
+    return ir.Call("not", (condition,), type=BOOL)

@@ -1,0 +1,75 @@
+"""Python to IR to C++. Nothing here touches a file or a device."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from backend_cce.emitter import emit
+from backend_cce.source import KernelSource
+from pypto_pro import ir
+from pypto_pro._errors import error, exception
+from pypto_pro.diagnostics import Diagnostic
+from pypto_pro.frontend.frames import MAX_NESTING
+from pypto_pro.frontend.kernel import translate
+from pypto_pro.frontend.outside import Outside
+from pypto_pro.frontend.source import Definition
+from pypto_pro.frontend.variant import Variant
+from pypto_pro.passes import CHECKS
+from pypto_pro.passes.auto_mutex import insert_locks
+from pypto_pro.passes.dead_code import remove_dead_code
+from pypto_pro.passes.temporaries import inline_temporaries
+
+MAX_ERRORS = 10
+_PYTHON_FRAMES = 1000 + 12 * MAX_NESTING
+
+
+@dataclass(frozen=True)
+class Compiled:
+    ir: ir.Kernel
+    source: KernelSource
+    warnings: tuple[Diagnostic, ...]
+    is_current: Callable[[], bool]
+    """Whether the globals and closure variables that it read still have the same values."""
+
+
+def compile_kernel(definition: Definition, variant: Variant) -> Compiled:
+    """Raises one exception for all the errors found."""
+    if variant.pipeline is not None:
+        raise error("unsupported-option", definition.span(definition.node), "pipeline= is not supported")
+    outside = Outside()
+    with _room_to_recurse():
+        kernel, diagnostics = translate(definition, variant, outside)
+        diagnostics += [found for function in kernel.functions for check in CHECKS for found in check(function)]
+        if errors := _distinct(d for d in diagnostics if d.severity == "error"):
+            raise exception(errors[:MAX_ERRORS])
+        kernel = replace(kernel, functions=tuple(_lower(function, variant) for function in kernel.functions))
+        return Compiled(kernel, emit(kernel), _distinct(diagnostics), outside.is_current)
+
+
+def _lower(function: ir.Function, variant: Variant) -> ir.Function:
+    function = remove_dead_code(function)
+    if variant.auto_mutex:
+        function = remove_dead_code(insert_locks(function))
+    return inline_temporaries(function)
+
+
+def _distinct(diagnostics: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
+    """A line that is inlined twice, or translated for both kinds of core, is reported once."""
+    first: dict[object, Diagnostic] = {}
+    for diagnostic in diagnostics:
+        first.setdefault((diagnostic.kind, replace(diagnostic.span, caller=None)), diagnostic)
+    return tuple(first.values())
+
+
+@contextmanager
+def _room_to_recurse() -> Iterator[None]:
+    """The deepest nesting that the frontend allows needs more Python frames than Python does."""
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(limit + _PYTHON_FRAMES)
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)

@@ -1,0 +1,83 @@
+"""The kernel language: `import pypto_pro.language as pl`."""
+
+from pypto_pro.annotations import DYNAMIC, STATIC, Input, Output, Ptr, Tensor
+from pypto_pro.dtypes import DataType
+from pypto_pro.enums import (
+    AccPhase,
+    AccToVecMode,
+    AtomicType,
+    BinType,
+    CacheLine,
+    CastLayout,
+    CompareMode,
+    CrossCoreSyncMode,
+    DataCopyMode,
+    DcciDst,
+    DuplicatePos,
+    ExpAlgo,
+    FillPadMode,
+    HistType,
+    IndexOrder,
+    LoadDist,
+    MaskPattern,
+    MaskWidth,
+    MemBarMode,
+    MemorySpace,
+    MergeMode,
+    PackPart,
+    PipeType,
+    QuantMode,
+    ReduceMode,
+    ReluPreMode,
+    RoundMode,
+    SaturateMode,
+    SaturationFlagMode,
+    SqueezeMode,
+    StoreDist,
+    STPhase,
+    SyncAllMode,
+    SyncCoreType,
+    TensorLayout,
+    TilePad,
+    VFRoundMode,
+)
+from pypto_pro.frontend.vector_function import vector_function
+from pypto_pro.language import mutex, system
+from pypto_pro.ops import vf
+from pypto_pro.ops.control import *
+from pypto_pro.ops.ctrl import *
+from pypto_pro.ops.elements import *
+from pypto_pro.ops.scalar import *
+from pypto_pro.ops.structs import *
+from pypto_pro.ops.tensors import *
+from pypto_pro.ops.tile import *
+from pypto_pro.runtime import pipeline
+from pypto_pro.runtime.jit import jit
+from pypto_pro.staging.scalars import Scalar
+from pypto_pro.staging.values import Tile
+
+Vf = vf
+ND, DN, NZ, ZN, NN, ZZ = TensorLayout
+
+DT_BOOL = DataType.BOOL
+DT_INT4 = DataType.INT4
+DT_INT8 = DataType.INT8
+DT_INT16 = DataType.INT16
+DT_INT32 = DataType.INT32
+DT_INT64 = DataType.INT64
+DT_UINT4 = DataType.UINT4
+DT_UINT8 = DataType.UINT8
+DT_UINT16 = DataType.UINT16
+DT_UINT32 = DataType.UINT32
+DT_UINT64 = DataType.UINT64
+DT_FP16 = DataType.FP16
+DT_BF16 = DataType.BF16
+DT_FP32 = DataType.FP32
+DT_FP8E4M3FN = DataType.FP8E4M3FN
+DT_FP8E5M2 = DataType.FP8E5M2
+DT_FP8E8M0 = DataType.FP8E8M0
+DT_HF8 = DataType.HF8
+DT_FP4E2M1 = DataType.FP4E2M1
+DT_FP4E1M2 = DataType.FP4E1M2
+DT_FP4 = DataType.FP4
+DT_HF4 = DataType.HF4

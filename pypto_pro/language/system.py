@@ -1,0 +1,3 @@
+"""`pl.system`: flags, barriers and mutexes."""
+
+from pypto_pro.ops.sync import *
