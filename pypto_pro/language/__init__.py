@@ -46,7 +46,9 @@ from pypto_pro.language import mutex, system
 from pypto_pro.ops import vf
 from pypto_pro.ops.control import *
 from pypto_pro.ops.ctrl import *
+from pypto_pro.ops.dump import *
 from pypto_pro.ops.elements import *
+from pypto_pro.ops.printing import *
 from pypto_pro.ops.scalar import *
 from pypto_pro.ops.structs import *
 from pypto_pro.ops.tensors import *

@@ -16,7 +16,7 @@ from pypto_pro.staging.scalars import Integer, Number, Scalar
 from pypto_pro.staging.values import Array, Pointer, Struct, describe
 from pypto_pro.types import ArrayType, StructType
 
-__all__ = ["struct", "struct_array"]
+__all__ = ["ssbuf_load", "ssbuf_store", "struct", "struct_array"]
 
 Initial = Number | Sequence[Number]
 
@@ -40,6 +40,24 @@ def struct_array(length: int, name: str, /, **fields: Initial) -> Array:
     type, values = _layout(name, fields)
     result: Array = _make(values, type=ArrayType(type, length))
     return result
+
+
+def _check_words(struct_var: Struct, offset: Integer) -> None:
+    if isinstance(offset, int) and (offset < 0 or offset % 4):
+        fail("bad-value", f"the offset must be a multiple of 4 bytes, from 0, not {offset}", at="offset")
+    # One field of 4 bytes or more pads the whole struct to whole words.
+    if all(getattr(type, "element", type).size < 4 for _, type in struct_var.type.fields):
+        fail("wrong-type", "the buffer moves 32-bit words, so the struct needs a field that wide", at="struct_var")
+
+
+@kernel_op(Form("pypto::ssbuf_store({struct_var}, {offset})"), check=_check_words)
+def ssbuf_store(struct_var: Struct, offset: Integer) -> None:
+    """Copy a struct to byte `offset` of the buffer that a block's cores share. Then signal the reader, on pipe S."""
+
+
+@kernel_op(Form("pypto::ssbuf_load({struct_var}, {offset})"), check=_check_words)
+def ssbuf_load(struct_var: Struct, offset: Integer) -> None:
+    """Fill a struct from byte `offset` of that buffer."""
 
 
 def get_field(record: Struct, field: str) -> Any:

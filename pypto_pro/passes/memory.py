@@ -10,6 +10,7 @@ from pypto_pro.diagnostics import Diagnostic, Note, Span
 from pypto_pro.enums import MemorySpace
 from pypto_pro.machine import MEMORIES
 from pypto_pro.ops.tile.placement import DECLARE
+from pypto_pro.schema import OPS
 from pypto_pro.types import TileType
 
 
@@ -20,6 +21,11 @@ class Placed:
     start: int
     end: int
     span: Span
+    mutex_ids: tuple[int, ...] | None
+    """None if they are still to be chosen."""
+
+    def overlaps(self, other: Placed) -> bool:
+        return self.space is other.space and self.start < other.end and other.start < self.end
 
     def __str__(self) -> str:
         return f"{self.name} takes {self.start:#x} to {self.end:#x} ({self.end - self.start} bytes)"
@@ -28,11 +34,10 @@ class Placed:
 def placed_tiles(function: ir.Function) -> Iterator[Placed]:
     for statement in function.body:
         match statement:
-            case ir.Assign((ir.Var(name, TileType() as type),), ir.Call(op, options={"address": ir.Const(start)})) if (
-                op == DECLARE
-            ):
+            case ir.Assign((ir.Var(name, TileType() as type),), ir.Call() as call) if call.op == DECLARE:
+                start, ids = OPS[DECLARE].ask(lambda address, mutex_ids: (address, mutex_ids), call)
                 size = type.shape[0] * type.shape[1] * type.dtype.bits // 8
-                yield Placed(name, type.target_memory, start, start + size, statement.span)
+                yield Placed(name, type.target_memory, start, start + size, statement.span, ids)
 
 
 def check_memory(function: ir.Function) -> Iterator[Diagnostic]:

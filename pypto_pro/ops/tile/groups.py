@@ -25,18 +25,23 @@ def make_tile_group(
     *,
     type: TileType,
     addrs: int | Sequence[int],
-    mutex_ids: Sequence[SlotIds] | None = None,
+    mutex_ids: Sequence[SlotIds] | str | None = None,
     depth: int | None = None,
 ) -> Group:
     """`depth` tiles of one type, at the listed addresses or side by side from one.
 
-    `mutex_ids` gives each slot an id from 0 to 31, or a list of them. With `auto_mutex`, every operation on a slot
-    holds its ids. `next()` moves the group's cursor on and gives that slot, the first time slot 0; `current()` and
+    `mutex_ids` gives each slot an id from 0 to 31, or a list of them; with "auto" the compiler chooses, and slots that
+    overlap share an id. With `auto_mutex`, every operation on a slot holds its ids.
+
+    `next()` moves the group's cursor on and gives that slot, the first time slot 0; `current()` and
     `previous()` give the slot at and before the cursor, which starts at the last one; `group[i]` ignores the cursor.
     """
-    depth = _depth(depth, addrs, mutex_ids)
+    if isinstance(mutex_ids, str) and mutex_ids != "auto":
+        fail("bad-call", f'mutex_ids must be a list or "auto", not {mutex_ids!r}', at="mutex_ids")
+    listed = None if isinstance(mutex_ids, str) else mutex_ids
+    depth = _depth(depth, addrs, listed)
     addresses = [addrs + slot * type.size for slot in range(depth)] if isinstance(addrs, int) else addrs
-    ids = _slot_ids(mutex_ids) if mutex_ids else [()] * depth
+    ids = _slot_ids(listed) if listed else [None if mutex_ids else ()] * depth
     name = site().targets[0] if len(site().targets) == 1 else "group"
     slots = []
     for slot, (address, held) in enumerate(zip(addresses, ids, strict=True)):

@@ -27,8 +27,8 @@ def make_tile(tile_type: TileType, *, addr: int, size: int | None = None) -> Til
     return place(tile_type, addr, (), at=("tile_type", "addr"))
 
 
-def place(type: TileType, address: int, mutex_ids: Sequence[int], at: tuple[str, str]) -> Tile:
-    """`at` names the parameters that gave the type and the address."""
+def place(type: TileType, address: int, mutex_ids: Sequence[int] | None, at: tuple[str, str]) -> Tile:
+    """`at` names the parameters that gave the type and the address. Without `mutex_ids`, a pass chooses them."""
     check_whole_boxes(type, at[0])
     memory = MEMORIES[type.target_memory]
     if address < 0:
@@ -45,4 +45,4 @@ def _assign_address(code: Code, dst: Operand, address: Operand) -> None:
 
 
 @kernel_op(Form(_assign_address), result=lambda type: type, effect=Effect.DECLARES)
-def _declare(*, type: TileType, address: int, mutex_ids: Sequence[int]) -> Tile: ...
+def _declare(*, type: TileType, address: int, mutex_ids: Sequence[int] | None) -> Tile: ...

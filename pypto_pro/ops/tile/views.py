@@ -1,20 +1,23 @@
-"""The part of a tile that operations work on: valid shapes and slices."""
+"""The part of a tile that operations work on: valid shapes, slices and other views of its bytes."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
-from pypto_pro.dtypes import I64
+from pypto_pro import types
+from pypto_pro.dtypes import I64, DataType
 from pypto_pro.enums import MemorySpace, TensorLayout
 from pypto_pro.ops.elements import offset_of
+from pypto_pro.ops.tile.tile_type import TileType, check_whole_boxes
 from pypto_pro.schema import Code, Effect, Form, Operand, kernel_op, macro
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail
 from pypto_pro.staging.scalars import Integer, Scalar
 from pypto_pro.staging.values import Group, Tile, describe
 
-__all__ = ["set_validshape"]
+__all__ = ["reinterpret", "set_validshape"]
 
 _AXES = ("rows", "columns")
 
@@ -35,6 +38,48 @@ def set_validshape(tile: Tile | Group, shape: Sequence[Integer]) -> None:
             _narrow(slot, *changeable)
 
 
+@macro()
+def reinterpret(
+    tile: Tile | Group,
+    /,
+    *,
+    dtype: DataType | None = None,
+    shape: Sequence[int] | None = None,
+    layout: TensorLayout | None = None,
+) -> Any:
+    """The same bytes as another tile, or group. It keeps the mutex ids and a group's cursor; nothing moves.
+
+    Its valid shape is its own, and starts full.
+    """
+    if isinstance(tile, Group):
+        slots = tuple(reinterpret(slot, dtype=dtype, shape=shape, layout=layout) for slot in tile.slots)
+        return replace(tile, slots=slots)
+    if (dtype, shape, layout) == (None, None, None):
+        fail("wrong-type", "pl.reinterpret needs dtype=, shape= or layout=")
+    if dtype and dtype.bits != tile.dtype.bits and not shape:
+        fail("bad-shape", "a dtype of another size needs shape= too", at="dtype")
+    old = tile.type
+    new = TileType(
+        shape or old.shape,
+        dtype or old.dtype,
+        tile.space,
+        None,
+        layout or old.layout,
+        old.fractal,
+        old.pad,
+        old.compact,
+    )
+    check_whole_boxes(new, at="shape")
+    if (needed := new.shape[0] * new.shape[1] * new.dtype.bits // 8) > old.size:
+        fail("bad-shape", f"the new tile needs {needed} bytes, but the old one has {old.size}", at="shape")
+    return alias(tile, new)
+
+
+def alias(tile: Tile, type: types.TileType, offset: Integer = 0) -> Tile:
+    """A fully valid tile of `type` that starts `offset` bytes into `tile`, and has its mutex ids."""
+    return _view(tile, offset, *type.shape, type=type)
+
+
 def valid_shape(tile: Tile) -> tuple[Integer, Integer]:
     with builder().before_scope():
         rows, columns = (
@@ -53,7 +98,7 @@ def slice_of(tile: Tile, starts: Sequence[Integer], stops: Sequence[Integer]) ->
         if isinstance(start, int) and isinstance(stop, int) and stop <= start:
             fail("wrong-place", f"the slice {start}:{stop} is empty")
         extents.append(scalars.binary("max", scalars.binary("min", stop, valid) - start, 0))
-    return _view(tile, offset_of(tile, starts) * tile.dtype.bits // 8, *extents)
+    return _view(tile, offset_of(tile, starts) * tile.dtype.bits // 8, *extents, type=tile.type)
 
 
 def _check_valid_shape(tile: Tile, extents: Sequence[Integer]) -> None:
@@ -85,5 +130,5 @@ def _aim_view(code: Code, dst: Operand, tile: Operand, offset: Operand, rows: Op
     code(f"TASSIGN({dst}, (uint64_t){tile:()}.data() + {offset:()})", f"{dst}.SetValidShape({rows}, {columns})")
 
 
-@kernel_op(Form(_aim_view), result=lambda tile: replace(tile.type, valid_shape=(-1, -1)), effect=Effect.CREATES)
-def _view(tile: Tile, offset: Integer, rows: Integer, columns: Integer) -> Tile: ...
+@kernel_op(Form(_aim_view), result=lambda type: replace(type, valid_shape=(-1, -1)), effect=Effect.CREATES)
+def _view(tile: Tile, offset: Integer, rows: Integer, columns: Integer, *, type: types.TileType) -> Tile: ...

@@ -26,6 +26,11 @@ void wait_intra_block(pipe_t, uint64_t id);
 void ffts_cross_core_sync(pipe_t, uint64_t message);
 void wait_flag_dev(pipe_t, uint64_t id);
 uint64_t get_imm(uint64_t);
+int64_t get_sys_cnt();
+enum cache_line_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
+enum dcci_dst_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
+void dcci(__gm__ void*, cache_line_t, dcci_dst_t);
+void dcci(__ubuf__ void*, cache_line_t, dcci_dst_t);
 
 namespace cce {
 void printf(const char* format, ...);

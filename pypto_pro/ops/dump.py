@@ -1,0 +1,107 @@
+"""`pl.dump_data`, built from barriers, element reads and printing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pypto_pro.dtypes import SCALARS, U8
+from pypto_pro.enums import MemorySpace, TensorLayout
+from pypto_pro.machine import BLOCK_BYTES, MEMORIES
+from pypto_pro.ops import cross_core, elements, sync, tensors
+from pypto_pro.ops.printing import literal, location, printf
+from pypto_pro.ops.tile import transfer, views
+from pypto_pro.schema import macro
+from pypto_pro.schema.invoke import runs_here
+from pypto_pro.staging.builder import fail, site
+from pypto_pro.staging.flow import repeat
+from pypto_pro.staging.scalars import Integer
+from pypto_pro.staging.values import Tensor, Tile, describe
+
+__all__ = ["dump_data"]
+
+
+@macro()
+def dump_data(
+    data: Tensor | Tile,
+    offsets: Sequence[Integer] | None = None,
+    shapes: Sequence[Integer] | None = None,
+    *,
+    workspace: Tensor | None = None,
+    loc: bool = False,
+    flag: str | None = None,
+) -> None:
+    """Wait for all pipes, then print a tensor, a tile's valid shape, or the window `shapes` at `offsets`, row by row.
+
+    An Acc tile is first stored into `workspace`. Dtypes that a scalar cannot have are printed as bytes. `flag` and
+    `loc=True` add a marker and the source line to the heading.
+    """
+    _check(data, offsets, shapes, workspace)
+    if isinstance(data, Tile) and not runs_here(f"printing {describe(data)}", MEMORIES[data.space].core):
+        return
+    starts = offsets or [0] * len(data.shape)
+    extents = shapes or (views.valid_shape(data) if isinstance(data, Tile) else data.shape)
+    sync.bar_all()
+    heading = f"{location() * loc}{literal(f'[{flag}] ') if flag else ''}{describe(data)}"
+    fields = ", ".join(["%d"] * len(extents))
+    printf(f"=== {heading}: [{fields}] at [{fields}] ===\n", *extents, *starts)
+    if isinstance(data, Tile) and workspace:
+        data = _stored(data, workspace)
+    if isinstance(data, Tensor):
+        cross_core.dcci(data)
+    _print_rows(data, [], starts, extents)
+    sync.bar_all()
+
+
+def _check(
+    data: Tensor | Tile, offsets: Sequence[Integer] | None, shapes: Sequence[Integer] | None, workspace: Tensor | None
+) -> None:
+    space = data.space if isinstance(data, Tile) else MemorySpace.DDR
+    if space not in (MemorySpace.DDR, MemorySpace.Vec, MemorySpace.Acc):
+        fail("wrong-place", f"{describe(data)} cannot be printed: only tensors, Vec tiles and Acc tiles", at="data")
+    if (space is MemorySpace.Acc) != (workspace is not None):
+        fail("bad-call", f"{site().name} takes workspace= for an Acc tile, and only then", at="workspace")
+    if offsets is None and shapes is None:
+        return
+    if offsets is None or shapes is None or not len(offsets) == len(shapes) == len(data.shape):
+        fail("bad-shape", f"a window needs both offsets and shapes, of {len(data.shape)} entries each", at="offsets")
+    for start, extent, full in zip(offsets, shapes, data.shape, strict=True):
+        if isinstance(end := start + extent, int) and isinstance(full, int) and end > full:
+            fail("out-of-range", f"the window ends at {end}, outside an axis of {full}", at="shapes")
+
+
+def _stored(accumulator: Tile, workspace: Tensor) -> Tensor:
+    copy = tensors.make_tensor(workspace, accumulator.shape)
+    transfer.store(copy, accumulator, [0, 0])
+    sync.bar_all()
+    return copy
+
+
+def _print_rows(data: Tensor | Tile, at: list[Integer], starts: Sequence[Integer], extents: Sequence[Integer]) -> None:
+    axis = len(at)
+    if axis == len(extents):
+        _print_element(data, _offset(data, at))
+        return
+    with repeat(extents[axis]) as step:
+        _print_rows(data, [*at, starts[axis] + step], starts, extents)
+    if axis == len(extents) - 1:
+        printf("\n")
+
+
+def _offset(data: Tensor | Tile, at: Sequence[Integer]) -> Integer:
+    if data.layout not in (TensorLayout.NZ, TensorLayout.ZN) or len(at) != 2:
+        return elements.offset_of(data, at)
+    way = 1 if data.layout is TensorLayout.NZ else -1
+    (row, column), rows, width = at[::way], data.shape[::way][0], BLOCK_BYTES * 8 // data.dtype.bits
+    return (column // width * rows + row) * width + column % width
+
+
+def _print_element(data: Tensor | Tile, offset: Integer) -> None:
+    if data.dtype in SCALARS:
+        printf(" %f" if data.dtype.is_float() else " %d", elements.getval(data, offset))
+        return
+    if isinstance(data, Tile):
+        raw: Tensor | Tile = views.reinterpret(data, dtype=U8, shape=[1, data.type.size], layout=TensorLayout.ND)
+    else:
+        raw = replace(data, pointer=data.pointer.cast(U8))
+    printf(" %02x", elements.getval(raw, offset * data.dtype.bits // 8))

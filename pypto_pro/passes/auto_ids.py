@@ -1,0 +1,40 @@
+"""Chooses the ids of groups made with `mutex_ids="auto"`, so that any two slots that overlap share one."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+
+from pypto_pro import ir
+from pypto_pro.dtypes import I64
+from pypto_pro.machine import MUTEX_IDS
+from pypto_pro.ops.sync import LOCK
+from pypto_pro.passes.memory import placed_tiles
+
+
+def choose_mutex_ids(function: ir.Function) -> ir.Function:
+    tiles = list(placed_tiles(function))
+    ids = {tile: list(tile.mutex_ids) for tile in tiles if tile.mutex_ids}
+    uses = Counter(id for held in ids.values() for id in held)
+    # An id that the author locks by hand might be held already, so it is the last to be shared.
+    by_hand = {
+        call.args[1].value for call in function.calls() if call.op == LOCK and isinstance(call.args[1], ir.Const)
+    }
+    chosen: dict[str, ir.Pack] = {}
+    # Small tiles first: they get ids of their own, and a tile that covers several of them takes all of those.
+    for tile in sorted((tile for tile in tiles if tile.mutex_ids is None), key=lambda tile: tile.end - tile.start):
+        held: list[int] = []
+        for other, theirs in ids.items():
+            if tile.overlaps(other) and set(held).isdisjoint(theirs):
+                held.append(min(theirs, key=uses.__getitem__))
+        ids[tile] = held = held or [min(range(MUTEX_IDS), key=lambda id: (id in by_hand, uses[id]))]
+        uses.update(held)
+        chosen[tile.name] = ir.Pack(tuple(ir.Const(id, I64) for id in sorted(held)))
+
+    def fill(statement: ir.Statement) -> ir.Statement:
+        match statement:
+            case ir.Assign((ir.Var(name),), ir.Call() as call) if name in chosen:
+                return replace(statement, value=replace(call, options={**call.options, "mutex_ids": chosen[name]}))
+        return statement
+
+    return replace(function, body=list(map(fill, function.body)))
