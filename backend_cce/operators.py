@@ -35,7 +35,7 @@ def spell(op: str, args: Sequence[Operand], type: Type) -> Operand:
         first = _wide(args[1]) if args[2].value is not None else args[1]
         return Operand(f"{args[0]:()} ? {first:()} : {args[2]:()}", type, is_compound=True)
     if op == "is_null":
-        return Infix(f"{args[0]:()} == nullptr", type, is_compound=True, symbol="==", level=2)
+        return Operand(f"pypto::is_null({args[0]})", type)
     if op == "index":
         return Operand(f"pypto::index({args[0]}, {args[1]})", type)
     if op == "data":

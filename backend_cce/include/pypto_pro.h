@@ -21,6 +21,11 @@ __aicore__ inline void write(__gm__ T* element, T value) {
     *element = value;
 }
 
+template <typename T>
+__aicore__ inline bool is_null(__gm__ T* pointer) {
+    return pointer == nullptr;
+}
+
 // The scalar buffer that the cores of a block share takes 32 bits at a time.
 template <typename Struct>
 __aicore__ inline void ssbuf_load(Struct& value, int64_t byte) {

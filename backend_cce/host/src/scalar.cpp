@@ -71,6 +71,12 @@ void model::read_scalar(Address from, int64_t bytes, void* value, Line line) {
     if (space != Space::UB && !core().in_vector_function) count_poll();
 }
 
+// An argument of None has a tag like any other, so that an access through it can be reported by name.
+bool model::is_null(Address address) {
+    const std::vector<Region>& regions = this_launch().regions;
+    return tag_of(address) < regions.size() && !regions[tag_of(address)].host && offset_of(address) == 0;
+}
+
 void model::write_scalar(Address to, int64_t bytes, const void* value, Line line) {
     scalar_access(to, bytes, line, "element write").write(to, bytes, value, nullptr);
 }

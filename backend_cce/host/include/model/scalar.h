@@ -50,6 +50,7 @@ namespace model {
 
 void read_scalar(Address from, int64_t bytes, void* value, Line line);
 void write_scalar(Address to, int64_t bytes, const void* value, Line line);
+bool is_null(Address address);
 Address ssbuffer(int64_t byte);
 [[noreturn]] void zero_divisor(Line line);
 
@@ -77,6 +78,11 @@ T read(T* element, MODEL_LINE) {
 template <typename T>
 void write(T* element, T value, MODEL_LINE) {
     model::write_scalar((model::Address)element, sizeof value, &value, line);
+}
+
+template <typename T>
+bool is_null(T* pointer) {
+    return model::is_null((model::Address)pointer);
 }
 
 template <typename Struct>
