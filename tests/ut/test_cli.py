@@ -119,3 +119,94 @@ def test_the_pytest_option_chooses_the_target_before_conftest_runs(python, optio
     arguments = ["-m", "pytest", "-s", "-p", "pypto_pro.pytest_plugin", *options]
     done = python(*arguments, files={"conftest.py": conftest}, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", **variables)
     assert said in done.stdout + done.stderr
+
+
+KERNELS = """
+    import pypto_pro.language as pl
+    from pypto_pro.runtime.tilingkey import TilingKeyField
+    from factory import imported, make
+    print("chatter")
+
+    class Key:
+        Mode = TilingKeyField(bits=1, values=[3, 12345])
+
+    @pl.jit
+    def any_size(x: pl.Tensor[[pl.DYNAMIC, 8], pl.DT_INT32]):
+        x[0, 0] = 1
+
+    @pl.jit(tiling_key=Key, datatype={"p": "io"})
+    def particular(x: pl.Tensor[[pl.STATIC, ...], pl.DT_INT32], p: pl.Ptr[pl.DT_UINT8]):
+        x[0, 0] = Mode
+        x[0, 1] = x.shape[1]
+
+    table = [make()]
+    if __name__ == "__main__":
+        raise SystemExit("not when imported")
+"""
+FACTORY = """
+    import pypto_pro.language as pl
+
+    def make():
+        @pl.jit
+        def from_factory(n: pl.DT_INT32): pass
+        return from_factory
+
+    @pl.jit
+    def imported(n: pl.DT_INT32): pass
+"""
+CHOICES = ["--kernel", "particular", "--shape", "x=2x54321", "--key", "Mode=12345", "--dtype", "p=fp16"]
+
+
+@pytest.fixture
+def pypto(python):
+    def run(command, *flags, more="", **variables):
+        files = {"k.py": KERNELS + more, "factory.py": FACTORY}
+        return python("-m", "pypto_pro", command, "k.py", *flags, files=files, **{"PATH": "", **variables})
+
+    return run
+
+
+def test_dump_prints_the_files_own_kernels_and_says_what_others_need(pypto):
+    done = pypto("dump")
+    names = ["any_size", "from_factory", "particular", "imported", "chatter"]
+    assert (done.returncode, [name for name in names if name in done.stdout]) == (0, names[:2]), done.stderr
+    assert "skipped particular, which needs --shape x=... --dtype p=... --key Mode=..." in done.stderr
+
+
+@pytest.mark.parametrize("form", [[], ["--ir"]])
+def test_dump_flags_supply_what_a_launch_would(pypto, form):
+    done = pypto("dump", *CHOICES, *form)
+    assert (done.returncode, done.stderr) == (0, "chatter\n")
+    assert ["12345" in done.stdout, "54321" in done.stdout, "#include" in done.stdout] == [True, True, not form]
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        (["--kernel", "any"], "has no kernel any; it has any_size, particular and from_factory"),
+        (["--key", "Mood=3"], "no kernel takes --key Mood"),
+        ([*CHOICES, "--key", "Mode=4"], "Mode cannot be 4"),
+        (["--shape", "x=2x9"], "axis 1 must be 8"),
+    ],
+)
+def test_dump_refuses_flags_that_do_not_fit(pypto, flags, said):
+    done = pypto("dump", *flags)
+    assert (done.returncode, said in done.stderr, "Traceback" in done.stderr) == (1, True, False), done.stderr
+
+
+def test_dump_reports_a_faulty_kernel_and_goes_on(pypto):
+    more = "    @pl.jit\n    def faulty(n: pl.DT_INT32): n = absent\n    make()\n"
+    done = pypto("dump", "--kernel", "faulty", "--kernel", "from_factory", more=more)
+    assert (done.returncode, "k.py:22:33: error[undefined-name]" in done.stderr) == (1, True), done.stderr
+    assert "from_factory" in done.stdout
+
+
+def test_build_hands_each_kernel_to_bisheng(pypto, tmp_path):
+    bisheng = tmp_path / "cann/bin/bisheng"
+    bisheng.parent.mkdir(parents=True)
+    bisheng.write_text('#!/bin/sh\n[ "$1" = --version ] && exit\nfor last; do :; done\necho "$@" > "$last"\n')
+    bisheng.chmod(0o755)
+    done = pypto("build", *CHOICES, ASCEND_HOME_PATH=str(tmp_path / "cann"), PYPTO_PRO_CACHE=str(tmp_path / "cache"))
+    name, _, library = done.stdout.strip().partition(": ")
+    assert (done.returncode, name) == (0, "particular"), done.stderr
+    assert "-xcce" in Path(library).read_text()
