@@ -287,7 +287,7 @@ MODEL_INLINE int32_t ordered(int32_t bits) { return bits ^ (bits >> 31 & INT32_M
 void fold_fp32(Math op, int wanted, void* out, const void* reg) {
     if (op == Math::Add) {
         float lanes[kBlock];
-        std::memcpy(lanes, reg, sizeof lanes);
+        copy_bytes<sizeof lanes>(lanes, reg);
         fold_levels<kBlock>(lanes, lanes, wanted, [](float x, float y) { return x + y; });
         for (int i = 0; i < wanted; ++i) lanes[i] = canonical(lanes[i]);
         std::memcpy(out, lanes, wanted * sizeof(float));
@@ -335,8 +335,9 @@ void broadcast(Type type, void* out, const void* value, size_t count) {
 void fold(Math op, Type type, int group, void* out, const void* reg) {
     const int width = bits_of(type) / 8, wanted = 256 / width / group;
     if (type == Type::F32) return fold_fp32(op, wanted, out, reg);
-    char lanes[1024] = {}, even[512], odd[512];
-    std::memcpy(lanes, reg, 256);
+    char lanes[1024], even[512], odd[512];
+    set_bytes<sizeof lanes>(lanes, 0);
+    copy_bytes<256>(lanes, reg);
     for (int count = 128 / width; count >= wanted; count /= 2) {
         with_width(width, [&](auto word) {
             using U = decltype(word);

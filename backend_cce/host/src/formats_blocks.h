@@ -18,12 +18,32 @@ MODEL_INLINE T element(const void* array, size_t index) {
     return value;
 }
 
+#ifdef __AVX__
+using Chunk = char __attribute__((vector_size(32), aligned(1), may_alias));
+#else
+using Chunk = char __attribute__((vector_size(16), aligned(1), may_alias));
+#endif
+
+// memcpy and memset of a fixed size use narrower stores than the loads that follow, which then stall.
+template <int kSize>
+MODEL_INLINE void copy_bytes(void* out, const void* in) {
+    static_assert(kSize % sizeof(Chunk) == 0);
+#pragma GCC unroll 32
+    for (size_t i = 0; i < kSize / sizeof(Chunk); ++i) static_cast<Chunk*>(out)[i] = static_cast<const Chunk*>(in)[i];
+}
+
+template <int kSize>
+MODEL_INLINE void set_bytes(void* out, uint8_t value) {
+#pragma GCC unroll 32
+    for (size_t i = 0; i < kSize / sizeof(Chunk); ++i) static_cast<Chunk*>(out)[i] = Chunk{} + static_cast<char>(value);
+}
+
 // out[i] = lane(i). Going through a local array tells the compiler that no lane reads what another one wrote.
 template <class T, int kCount = kBlock, class Lane>
 MODEL_INLINE void fill(void* out, Lane lane) {
     T lanes[kCount];
     for (int i = 0; i < kCount; ++i) lanes[i] = static_cast<T>(lane(i));
-    std::memcpy(out, lanes, sizeof lanes);
+    copy_bytes<sizeof lanes>(out, lanes);
 }
 
 MODEL_INLINE uint32_t to_bits(float value) { return __builtin_bit_cast(uint32_t, value); }

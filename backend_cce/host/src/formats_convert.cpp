@@ -118,19 +118,22 @@ void store_codes(int bits, void* out, const Code* codes) {
 using Floats8 = float __attribute__((vector_size(32)));
 using Halves8 = short __attribute__((vector_size(16)));
 
+MODEL_INLINE Floats8 load_floats(const float* in) { return (Floats8) * reinterpret_cast<const Chunk*>(in); }
+
+MODEL_INLINE Floats8 canonical_lanes(Floats8 values) { return values != values ? to_float(kNan) : values; }
+
 void widen_halves(float* out, const void* in) {
-    float raw[kBlock];
     for (int i = 0; i < kBlock / 8; ++i) {
-        const Floats8 wide = __builtin_ia32_vcvtph2ps256(element<Halves8>(in, i));
-        std::memcpy(raw + 8 * i, &wide, sizeof wide);
+        const Floats8 wide = canonical_lanes(__builtin_ia32_vcvtph2ps256(element<Halves8>(in, i)));
+        copy_bytes<sizeof wide>(out + 8 * i, &wide);
     }
-    fill<float>(out, [&](int i) { return canonical(raw[i]); });
 }
 
 void narrow_halves(void* out, const float* in) {
-    float clean[kBlock];
-    fill<float>(clean, [&](int i) { return canonical(in[i]); });
-    fill<Halves8, kBlock / 8>(out, [&](int i) { return __builtin_ia32_vcvtps2ph256(element<Floats8>(clean, i), 0); });
+    for (int i = 0; i < kBlock / 8; ++i) {
+        const Halves8 narrow = __builtin_ia32_vcvtps2ph256(canonical_lanes(load_floats(in + 8 * i)), 0);
+        std::memcpy(static_cast<char*>(out) + i * sizeof narrow, &narrow, sizeof narrow);
+    }
 }
 #else
 void widen_halves(float* out, const void* in) {

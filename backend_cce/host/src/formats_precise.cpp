@@ -38,8 +38,11 @@ MODEL_INLINE double sum_to_odd(double a, double b) {
 MODEL_INLINE double exponential(double x) {
     const double shifted = mul_add(x, 0x1.71547652b82fep0, 0x1.8p52), k = shifted - 0x1.8p52;
     const double r = mul_add(k, -kLn2Low, mul_add(k, -kLn2High, x));
-    const double power = polynomial(r, 1.0, 1.0, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040,
-                                    1.0 / 40320, 1.0 / 362880, 1.0 / 3628800, 1.0 / 39916800, 1.0 / 479001600);
+    // Two short chains of dependent operations run faster than one long one.
+    const double square = r * r;
+    const double even = polynomial(square, 1.0 / 2, 1.0 / 24, 1.0 / 720, 1.0 / 40320, 1.0 / 3628800, 1.0 / 479001600);
+    const double odd = polynomial(square, 1.0 / 6, 1.0 / 120, 1.0 / 5040, 1.0 / 362880, 1.0 / 39916800);
+    const double power = 1.0 + mul_add(mul_add(odd, r, even), square, r);
     return to_double(to_bits(power) + (to_bits(shifted) << 52));
 }
 

@@ -37,7 +37,7 @@ MODEL_INLINE void with_slots(int narrow, int wide, Visit visit) {
 }  // namespace
 
 void declare(Register& reg, Line line) {
-    std::memset(reg.bytes, kGarbage, kBytes);
+    set_bytes<kBytes>(reg.bytes, kGarbage);
     reg.marked = false;
     reg.newest_load = 0;
     if (checking()) set_mark(reg, 0, kBytes, undefined(line, "a register that was never written"));
@@ -70,7 +70,7 @@ void bytes_to_bits(uint64_t* bits, const uint8_t* bytes) {
 
 void set_mark(Register& reg, int byte, int count, Mark mark) {
     if (!mark) return;
-    if (!reg.marked) std::memset(reg.marks, 0, kBytes);
+    if (!reg.marked) set_bytes<kBytes>(reg.marks, 0);
     reg.marked = true;
     std::memset(reg.marks + byte, mark, count);
 }

@@ -75,15 +75,15 @@ inline void settle(Register& reg) { reg.marked = reg.marked && any_mark(reg.mark
 void set_mark(Register& reg, int byte, int count, Mark mark);
 
 inline void clear(Register& reg, uint32_t newest_load = 0) {
-    std::memset(reg.bytes, 0, kBytes);
+    set_bytes<kBytes>(reg.bytes, 0);
     reg.marked = false;
     reg.newest_load = newest_load;
 }
 
 inline void copy(Register& out, const Register& in) {
     if (&out == &in) return;
-    std::memcpy(out.bytes, in.bytes, kBytes);
-    if (in.marked) std::memcpy(out.marks, in.marks, kBytes);
+    copy_bytes<kBytes>(out.bytes, in.bytes);
+    if (in.marked) copy_bytes<kBytes>(out.marks, in.marks);
     out.marked = in.marked;
     out.newest_load = in.newest_load;
 }

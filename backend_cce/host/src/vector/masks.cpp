@@ -159,7 +159,7 @@ void mask_from_register(int width, Mask& out, const Register& a, int chunk, Line
     }
     Register moved;
     rearrange(moved, a, a, [&](uint8_t* to, const uint8_t* x, const uint8_t*) {
-        std::memset(to, 0, kBytes);
+        set_bytes<kBytes>(to, 0);
         std::memcpy(to, x + chunk * bytes, bytes);
     });
     out = mask_from_bytes(moved, 0);

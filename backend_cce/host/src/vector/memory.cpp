@@ -28,7 +28,7 @@ void read_part(const Op& op, Register& out, int byte, int count, Address from) {
     Mark marks[kBytes];
     out.newest_load = std::max(out.newest_load, op.time());
     if (!op.read(from, count, out.bytes + byte, marks)) return;
-    if (!out.marked) std::memset(out.marks, 0, kBytes);
+    if (!out.marked) set_bytes<kBytes>(out.marks, 0);
     out.marked = true;
     std::memcpy(out.marks + byte, marks, count);
 }
@@ -64,7 +64,7 @@ void distribute(Spread spread, int width, uint8_t* out, const uint8_t* in) {
         case Spread::Unpack4:
             return put_slot(width, 4 * width, 0, out, in);
         case Spread::Block:
-            for (int i = 0; i < kBlocks; ++i) std::memcpy(out + i * kBlockBytes, in, kBlockBytes);
+            for (int i = 0; i < kBlocks; ++i) copy_bytes<kBlockBytes>(out + i * kBlockBytes, in);
             return;
         default:
             for (int byte = 0; byte < kBytes; ++byte) out[byte] = in[byte / kBlockBytes * width + (byte & (width - 1))];

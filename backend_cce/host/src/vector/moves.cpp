@@ -61,7 +61,7 @@ void deinterleave(int width, Register& even, Register& odd, const Register& a, c
 void pack(int narrow, Register& out, const Register& a, int half) {
     rearrange(out, a, a, [&](uint8_t* to, const uint8_t* x, const uint8_t*) {
         take_slot(narrow, 2 * narrow, 0, to + half * kHalf, x);
-        std::memset(to + (1 - half) * kHalf, 0, kHalf);
+        set_bytes<kHalf>(to + (1 - half) * kHalf, 0);
     });
 }
 
@@ -72,7 +72,7 @@ void unpack(Type to, Register& out, Type from, const Register& a, int half) {
     rearrange(out, a, a, [&](uint8_t* wide, const uint8_t* x, const uint8_t*) {
         put_slot(narrow, 2 * narrow, 0, wide, x + half * kHalf);
     });
-    std::memcpy(out.bytes, extended, kBytes);
+    copy_bytes<kBytes>(out.bytes, extended);
     if (is_signed_integer(from)) derive(out, 2 * narrow, out, out, out);
 }
 
@@ -95,7 +95,7 @@ void squeeze(int width, Register& out, const Register& a, const Mask& mask, bool
     Register result;
     int end = 0;
     rearrange(result, a, a, [&](uint8_t* to, const uint8_t* x, const uint8_t*) {
-        std::memset(to, 0, kBytes);
+        set_bytes<kBytes>(to, 0);
         end = 0;
         for (int byte = 0; byte < kBytes; ++byte) {
             if (bit(mask.bits, byte & -width)) to[end++] = x[byte];

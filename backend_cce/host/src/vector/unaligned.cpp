@@ -17,8 +17,8 @@ struct Staging {
     Mark marks[kBytes + 2 * kBlockBytes];
 
     explicit Staging(const Unaligned& state) {
-        std::memcpy(bytes, state.bytes, kBlockBytes);
-        std::memcpy(marks, state.marks, kBlockBytes);
+        copy_bytes<kBlockBytes>(bytes, state.bytes);
+        copy_bytes<kBlockBytes>(marks, state.marks);
     }
 
     void keep(Unaligned& state, int first, int count) const {
@@ -96,8 +96,8 @@ void load_unaligned(Register& out, Unaligned& state, Address from, int64_t step,
     const Op op(Pipe::V, line, "unaligned register load");
     Staging staging(state);
     read(op, block + kBlockBytes, kBytes, staging.bytes + kBlockBytes, staging.marks + kBlockBytes);
-    std::memcpy(out.bytes, staging.bytes + skipped, kBytes);
-    std::memcpy(out.marks, staging.marks + skipped, kBytes);
+    copy_bytes<kBytes>(out.bytes, staging.bytes + skipped);
+    copy_bytes<kBytes>(out.marks, staging.marks + skipped);
     out.marked = checking();
     out.newest_load = op.time();
     settle(out);
