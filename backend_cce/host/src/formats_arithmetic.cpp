@@ -133,13 +133,14 @@ T divide(T x, T y) {
 }
 
 template <class T>
-__attribute__((noinline)) T saturated(Math op, T x, T y) {
+[[gnu::noinline]] T saturated(Math op, T x, T y) {
     const __int128 wide = x, limit = __int128{1} << 64;
     __int128 exact = op == Math::Add ? wide + y : wide - y;
     if (op == Math::Mul && __builtin_mul_overflow(wide, y, &exact)) exact = limit;
     return std::min<__int128>(std::max<__int128>(exact, std::numeric_limits<T>::min()), std::numeric_limits<T>::max());
 }
 
+// Guess: no operation saturates but the three that are documented to.
 template <class T>
 BlockFunction integer_function(Math op, bool saturate) {
     using U = std::make_unsigned_t<T>;
@@ -212,6 +213,9 @@ public:
 
     bool exists() const { return function_ != nullptr; }
 
+    // The function that is the whole operation, if there is one.
+    BlockFunction direct() const { return (swaps_ | widens_ | saturates_) ? nullptr : function_; }
+
     void operator()(void* out, const void* a, const void* b, const void* c) const {
         if (swaps_) std::swap(a, b);
         widens_ ? run_in_fp32(out, a, b, c) : function_(out, a, b, c);
@@ -219,7 +223,7 @@ public:
     }
 
 private:
-    __attribute__((noinline)) void run_in_fp32(void* out, const void* a, const void* b, const void* c) const {
+    [[gnu::noinline]] void run_in_fp32(void* out, const void* a, const void* b, const void* c) const {
         const int arity = op_ < Math::Div ? 1 : op_ < Math::MulAdd ? 2 : 3;
         const void* operands[] = {a, b, c};
         float wide[3][kBlock];
@@ -258,14 +262,18 @@ struct Operations {
 const Operations kOperations;
 
 // A last, partial block goes through padded copies.
-__attribute__((noinline)) void run_partial(const Operation& operation, size_t bytes, void* out, const void* a,
-                                           const void* b, const void* c) {
+[[gnu::noinline]] void run_blocks(const Operation& operation, size_t width, size_t count, char* out, const char* a,
+                                  const char* b, const char* c) {
+    if (!operation.exists()) __builtin_trap();
+    const size_t step = kBlock * width;
+    for (; count >= kBlock; count -= kBlock, out += step, a += step, b += step, c += step) operation(out, a, b, c);
+    if (count == 0) return;
     uint64_t padded[3][kBlock] = {};
-    std::memcpy(padded[0], a, bytes);
-    std::memcpy(padded[1], b, bytes);
-    std::memcpy(padded[2], c, bytes);
+    std::memcpy(padded[0], a, count * width);
+    std::memcpy(padded[1], b, count * width);
+    std::memcpy(padded[2], c, count * width);
     operation(padded[0], padded[0], padded[1], padded[2]);
-    std::memcpy(out, padded[0], bytes);
+    std::memcpy(out, padded[0], count * width);
 }
 
 // Halves `lanes` until `wanted` values remain.
@@ -311,14 +319,9 @@ bool can_compute(Math op, Type type) { return kOperations(op, type, false).exist
 
 void compute(Math op, Type type, bool saturate, size_t count, void* out, const void* a, const void* b, const void* c) {
     const Operation& operation = kOperations(op, type, saturate);
-    if (!operation.exists()) __builtin_trap();
-    auto* target = static_cast<char*>(out);
-    auto *x = static_cast<const char*>(a), *y = b ? static_cast<const char*>(b) : x,
-         *z = c ? static_cast<const char*>(c) : x;
-    const size_t width = size_of(type), step = kBlock * width;
-    for (; count >= kBlock; count -= kBlock, target += step, x += step, y += step, z += step)
-        operation(target, x, y, z);
-    if (count) run_partial(operation, count * width, target, x, y, z);
+    const auto bytes = [&](const void* operand) { return static_cast<const char*>(operand ? operand : a); };
+    if (count == kBlock && operation.direct()) return operation.direct()(out, a, bytes(b), bytes(c));
+    run_blocks(operation, size_of(type), count, static_cast<char*>(out), bytes(a), bytes(b), bytes(c));
 }
 
 void broadcast(Type type, void* out, const void* value, size_t count) {

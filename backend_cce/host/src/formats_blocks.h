@@ -51,7 +51,7 @@ MODEL_INLINE uint64_t to_bits(double value) { return __builtin_bit_cast(uint64_t
 MODEL_INLINE float to_float(uint32_t bits) { return __builtin_bit_cast(float, bits); }
 MODEL_INLINE double to_double(uint64_t bits) { return __builtin_bit_cast(double, bits); }
 
-// Hosts disagree on the sign and payload of a NaN.
+// Hosts disagree on the sign and payload of a NaN. Guess: the chip always gives the one NaN that its documents print.
 MODEL_INLINE float canonical(float value) { return value != value ? to_float(kNan) : value; }
 
 MODEL_INLINE float flushed(float value) {

@@ -147,6 +147,7 @@ void narrow_halves(void* out, const float* in) {
 }
 #endif
 
+// Guess: a zero result keeps its sign, as in IEEE 754.
 void round_block_to_whole(float* out, const float* in, Round round) {
     const Rounder<uint32_t> rounder(round);
     fill<float>(out, [&](int i) {

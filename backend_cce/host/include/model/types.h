@@ -51,11 +51,9 @@ enum class Type : uint8_t {
     Bool
 };
 
-constexpr int size_of(Type type) {
-    if (type == Type::S64 || type == Type::U64) return 8;
-    if (type == Type::S32 || type == Type::U32 || type == Type::F32) return 4;
-    return type == Type::S16 || type == Type::U16 || type == Type::F16 || type == Type::BF16 ? 2 : 1;
-}
+inline constexpr uint8_t kSizes[] = {1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+static_assert(sizeof kSizes == int(Type::Bool) + 1);
+constexpr int size_of(Type type) { return kSizes[int(type)]; }
 
 // Scalar conversions: to nearest even, with infinities and NaN kept.
 float half_to_float(uint16_t bits);

@@ -24,7 +24,7 @@ void report_negative_shift(Line line, const std::string& count) {
     });
 }
 
-void check_shift_counts(int width, const Register& counts, const Mask& mask, Line line) {
+[[gnu::noinline]] void check_shift_counts(int width, const Register& counts, const Mask& mask, Line line) {
     const Type type = width == 1 ? Type::S8 : width == 2 ? Type::S16 : Type::S32;
     uint64_t signs = 0;
     for (int i = 0; i < kBytes / 8; ++i) signs |= element<uint64_t>(counts.bytes, i);
@@ -33,7 +33,7 @@ void check_shift_counts(int width, const Register& counts, const Mask& mask, Lin
     if (lane >= 0) report_negative_shift(line, format("%d in lane %d", int(integer_lane(counts, type, lane)), lane));
 }
 
-void check_divisors(Type type, const Register& a, const Register& b, const Mask& mask, Line line) {
+[[gnu::noinline]] void check_divisors(Type type, const Register& a, const Register& b, const Mask& mask, Line line) {
     const int width = size_of(type);
     const int zero = find_lane(b, width, mask, [&](int i) { return integer_lane(b, type, i) == 0; });
     if (zero >= 0) {
@@ -55,7 +55,7 @@ void check_divisors(Type type, const Register& a, const Register& b, const Mask&
 }
 
 // Bit operations keep bytes apart, and one defined byte can decide the result.
-void derive_bitwise(Math op, Register& out, const Register& a, const Register& b) {
+[[gnu::noinline]] void derive_bitwise(Math op, Register& out, const Register& a, const Register& b) {
     const Mark *x = marks_of(a), *y = marks_of(b);
     const int decisive = op == Math::And ? 0 : op == Math::Or ? 0xFF : -1;
     fill<Mark, kBytes>(out.marks, [&](int i) {
@@ -68,7 +68,8 @@ void derive_bitwise(Math op, Register& out, const Register& a, const Register& b
     settle(out);
 }
 
-void run(Math op, Type type, Register& out, const Register& a, const Register& b, const Register& c, const Mask& mask) {
+MODEL_INLINE void run(Math op, Type type, Register& out, const Register& a, const Register& b, const Register& c,
+                      const Mask& mask) {
     const int width = size_of(type);
     if ((a.marked | b.marked) && is_bitwise(op)) {
         derive_bitwise(op, out, a, b);

@@ -18,12 +18,8 @@ constexpr int lanes_of(int width) { return kBytes >> __builtin_ctz(width); }
 inline Control control() { return {core().ctrl}; }
 
 // The bits of a mask's word that govern lanes of `width` bytes.
-constexpr uint64_t leaders(int width) {
-    return width == 1   ? ~uint64_t{0}
-           : width == 2 ? 0x5555555555555555
-           : width == 4 ? 0x1111111111111111
-                        : 0x0101010101010101;
-}
+inline constexpr uint64_t kLeaders[] = {~uint64_t{0}, 0x5555555555555555, 0x1111111111111111, 0x0101010101010101};
+constexpr uint64_t leaders(int width) { return kLeaders[__builtin_ctz(width)]; }
 
 // Copies each lane's governing bit over the lane's other bits.
 constexpr uint64_t whole_lanes(uint64_t word, int width) { return (word & leaders(width)) * ((1u << width) - 1); }

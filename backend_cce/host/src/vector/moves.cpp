@@ -97,8 +97,10 @@ void squeeze(int width, Register& out, const Register& a, const Mask& mask, bool
     rearrange(result, a, a, [&](uint8_t* to, const uint8_t* x, const uint8_t*) {
         set_bytes<kBytes>(to, 0);
         end = 0;
-        for (int byte = 0; byte < kBytes; ++byte) {
-            if (bit(mask.bits, byte & -width)) to[end++] = x[byte];
+        for (int word = 0; word < kMaskWords; ++word) {
+            for (uint64_t rest = whole_lanes(mask.bits[word], width); rest; rest &= rest - 1) {
+                to[end++] = x[64 * word + __builtin_ctzll(rest)];
+            }
         }
     });
     const Mark mark = doubt(mask, width);
