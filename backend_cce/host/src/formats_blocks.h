@@ -18,10 +18,11 @@ MODEL_INLINE T element(const void* array, size_t index) {
     return value;
 }
 
+// A typedef, because clang drops the alignment from an alias.
 #ifdef __AVX__
-using Chunk = char __attribute__((vector_size(32), aligned(1), may_alias));
+typedef char Chunk __attribute__((vector_size(32), aligned(1), may_alias));
 #else
-using Chunk = char __attribute__((vector_size(16), aligned(1), may_alias));
+typedef char Chunk __attribute__((vector_size(16), aligned(1), may_alias));
 #endif
 
 // memcpy and memset of a fixed size use narrower stores than the loads that follow, which then stall.
