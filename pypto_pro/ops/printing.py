@@ -61,7 +61,8 @@ def _write(format: str, args: Sequence[Number | Pointer]) -> None:
     wanted = sum(piece != "%%" for piece in pieces[1::2])
     if wanted != len(args):
         fail("bad-call", f"the format takes {wanted} values, but {len(args)} are given", at="format_str")
-    text, values, remaining = "", [], iter(args)
+    text, remaining = "", iter(args)
+    values: list[Scalar | Pointer] = []
     for position, piece in enumerate(pieces):
         if position % 2 == 0 or piece == "%%":
             text += piece

@@ -46,7 +46,8 @@ def _check_words(struct_var: Struct, offset: Integer) -> None:
     if isinstance(offset, int) and (offset < 0 or offset % 4):
         fail("bad-value", f"the offset must be a multiple of 4 bytes, from 0, not {offset}", at="offset")
     # One field of 4 bytes or more pads the whole struct to whole words.
-    if all(getattr(type, "element", type).size < 4 for _, type in struct_var.type.fields):
+    dtypes = [type.element if isinstance(type, ArrayType) else type for _, type in struct_var.type.fields]
+    if all(isinstance(dtype, DataType) and dtype.size < 4 for dtype in dtypes):
         fail("wrong-type", "the buffer moves 32-bit words, so the struct needs a field that wide", at="struct_var")
 
 
