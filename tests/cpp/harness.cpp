@@ -48,3 +48,14 @@ Outcome run_vector(std::function<void()> body) {
     trial.vector = std::move(body);
     return trial.run();
 }
+
+void read_on(model::Pipe pipe, const void* address, int64_t bytes, model::Line line) {
+    model::Op(pipe, line, "read").peek(model::Address(address), bytes);
+}
+
+void write_on(model::Pipe pipe, void* address, int64_t bytes, model::Line line) {
+    static uint8_t value;
+    value = value % 250 + 1;
+    const std::vector<uint8_t> data(bytes, value);
+    model::Op(pipe, line, "write").write(model::Address(address), bytes, data.data(), nullptr);
+}

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "core.h"
 #include "pypto_pro.h"
 
 struct Outcome {
@@ -44,3 +45,27 @@ struct Trial {
 
 // One vector core, with no arguments.
 Outcome run_vector(std::function<void()> body);
+
+// An access by `pipe` to `bytes` bytes, for tests of the checker that need no particular instruction.
+void read_on(model::Pipe pipe, const void* address, int64_t bytes, MODEL_LINE);
+// Each call writes other values.
+void write_on(model::Pipe pipe, void* address, int64_t bytes, MODEL_LINE);
+
+using Row = pto::Tile<pto::TileType::Vec, float, 1, 64>;
+
+template <typename T = Row>
+T tile_at(uint64_t address, MODEL_LINE) {
+    T tile;
+    pto::TASSIGN(tile, address, line);
+    return tile;
+}
+
+template <typename T>
+pypto::Window<T> window(T* start, int64_t rows, int64_t cols, int64_t pitch) {
+    return {start, pypto::WindowShape(rows, cols), pypto::WindowStride(1, 1, 1, pitch, 1)};
+}
+
+inline void order(pipe_t from, pipe_t to) {
+    set_flag(from, to, EVENT_ID0);
+    wait_flag(from, to, EVENT_ID0);
+}

@@ -20,12 +20,14 @@ namespace {
     fault("outside-memory", op.line, details);
 }
 
-const Region& region_of(const Op& op, Address address) {
+[[noreturn, gnu::cold]] void lose_tag(const Op& op) {
+    fault("outside-memory", op.line,
+          {format("this %s uses an address far outside any tile or tensor", op.name), "check the offset"});
+}
+
+[[gnu::always_inline]] inline const Region& region_of(const Op& op, Address address) {
     const std::vector<Region>& regions = this_launch().regions;
-    if (tag_of(address) >= regions.size()) {
-        fault("outside-memory", op.line,
-              {format("this %s uses an address far outside any tile or tensor", op.name), "check the offset"});
-    }
+    if (tag_of(address) >= regions.size()) lose_tag(op);
     return regions[tag_of(address)];
 }
 
@@ -36,25 +38,19 @@ const Region& region_of(const Op& op, Address address) {
     return memory;
 }
 
-[[gnu::always_inline]] inline void move(void* to, const void* from, int64_t bytes) {
-    bytes == kRegisterBytes ? std::memmove(to, from, kRegisterBytes) : std::memmove(to, from, bytes);
-}
-
 bool any_marked(const Mark* marks, int64_t bytes) {
-    Mark any = 0;
-    int64_t at = 0;
-    for (; at + kRegisterBytes <= bytes; at += kRegisterBytes) {
-        for (int i = 0; i < kRegisterBytes; ++i) any |= marks[at + i];
-    }
-    for (; at + kGranule <= bytes; at += kGranule) {
-        for (int i = 0; i < kGranule; ++i) any |= marks[at + i];
-    }
-    for (; at < bytes; ++at) any |= marks[at];
+    uint64_t any = 0;
+    in_runs<kRegisterBytes / 8>(bytes / 8, [&](int64_t i) {
+        uint64_t word;
+        std::memcpy(&word, marks + i * 8, 8);
+        any |= word;
+    });
+    for (int64_t at = bytes & ~7; at < bytes; ++at) any |= marks[at];
     return any;
 }
 
 // The marks of a read that meets garbage. `inside` is its part within the tile.
-const Mark* marks_of(const Access& inside, int64_t begin, int64_t bytes, bool is_destroyed) {
+[[gnu::noinline]] const Mark* marks_of(const Access& inside, int64_t begin, int64_t bytes, bool is_destroyed) {
     std::vector<Mark>& marks = this_launch().scratch_marks;
     const Line line = inside.op.line;
     const int64_t kept = inside.end - inside.begin;
@@ -99,8 +95,8 @@ void check_write(const Access& access, const Region& region, const Mark* marks) 
     trace(access);
     note_write(access);
     const int64_t bytes = access.end - access.begin;
-    if (marks) return move(access.memory.marks + access.begin, marks, bytes);
-    std::memset(access.memory.marks + access.begin, 0, bytes);
+    Mark* target = access.memory.marks + access.begin;
+    marks ? std::memmove(target, marks, bytes) : std::memset(target, 0, bytes);
 }
 
 // The first position from `at` whose bit is `value`, or `end`.
@@ -120,7 +116,7 @@ void write_run(const Op& op, Address to, int64_t bytes, const uint8_t* data, con
     if (region.space == Space::Global) return write_global(op, tag_of(to), begin, bytes, data, marks);
     Memory& memory = memory_of(op, region, begin, bytes);
     if (checking()) check_write({op, memory, tag_of(to), begin, begin + bytes, data}, region, marks);
-    move(memory.data + begin, data, bytes);
+    std::memmove(memory.data + begin, data, bytes);
 }
 
 Tag declare_tile(Launch& launch, const Region& tile) {
@@ -176,8 +172,8 @@ Op::Bytes Op::peek(Address from, int64_t bytes) const {
 
 bool Op::read(Address from, int64_t bytes, void* data, Mark* marks) const {
     const Bytes found = peek(from, bytes);
-    move(data, found.data, bytes);
-    if (found.marks) move(marks, found.marks, bytes);
+    std::memmove(data, found.data, bytes);
+    if (found.marks) std::memmove(marks, found.marks, bytes);
     return found.marks;
 }
 

@@ -111,7 +111,7 @@ struct Station {
     Core& vector(int subblock) { return cores[1 + subblock]; }
     Memory& memory(Space space, int subblock) {
         auto& memory = memories[space == Space::UB && subblock ? kOnChipSpaces : int(space)];
-        if (!memory) memory = std::make_unique<Memory>(kSpaces[int(space)].bytes);
+        if (!memory) memory = Memory::make(space);
         return *memory;
     }
 

@@ -31,14 +31,13 @@ void note_write(const Access& access) {
         if (victims[granule] == access.tag) victims[granule] = 0;
         if (old != access.tag && destroys(region, owners[granule])) victims[granule] = old;
     }
-    std::fill(owners + first, owners + end,
-              uint16_t(access.tag | kUnread | (access.op.pipe == Pipe::MTE2 ? kLoaded : 0)));
+    fill(owners + first, end - first, uint16_t(access.tag | kUnread | (access.op.pipe == Pipe::MTE2 ? kLoaded : 0)));
 }
 
 bool note_read(const Access& access) {
     const int64_t first = access.begin / kGranule, end = (access.end + kGranule - 1) / kGranule;
     uint16_t *owners = access.memory.owners, *victims = access.memory.victims;
-    for (int64_t granule = first; granule < end; ++granule) owners[granule] &= ~kUnread;
+    in_runs(end - first, [=](int64_t i) { owners[first + i] &= ~kUnread; });
     return this_launch().regions[access.tag].overlaps && std::count(victims + first, victims + end, access.tag);
 }
 

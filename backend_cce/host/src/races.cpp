@@ -5,6 +5,14 @@
 namespace model {
 namespace {
 
+constexpr int kStores = kVectorStores | kScalarStores;
+
+[[gnu::always_inline]] inline bool any_later(const Time* times, int64_t count, Time limit) {
+    uint32_t later = 0;
+    in_runs(count, [&](int64_t i) { later |= times[i] > limit; });
+    return later;
+}
+
 int position(Accesses kind) { return __builtin_ctz(kind); }
 
 Accesses kind_of(const Access& access) {
@@ -20,7 +28,7 @@ uint32_t coverage(const Access& access, int64_t granule) {
 }
 
 // Inside a vector function, only mem_bar and the flow of values through registers order accesses to UB.
-Time fenced_until(const Core& core, const Op& op, Accesses later, Accesses earlier) {
+[[gnu::always_inline]] inline Time fenced_until(const Core& core, const Op& op, Accesses later, Accesses earlier) {
     constexpr int kScalar = kScalarLoads | kScalarStores;
     if ((later & kScalar) && (earlier & kScalar)) return ~Time(0);
     const Time fenced = core.fences[position(later)][position(earlier)];
@@ -58,7 +66,7 @@ std::string help_for_race(const Core& core, const Op& op, const Earlier& earlier
 
 void report_missing_barrier(const Access& access, const Trace& trace, Line line, const std::string& place) {
     static constexpr const char* kSpelling[] = {"VLD", "VST", "LD", "ST"};
-    const bool stored = trace.kind & (kVectorStores | kScalarStores);
+    const bool stored = trace.kind & kStores;
     const auto describe = [&] {
         return Details{format("this %s can overtake an earlier %s of %s in the same vector function", access.op.name,
                               stored ? "store" : "load", place.c_str()),
@@ -72,7 +80,7 @@ void report_missing_barrier(const Access& access, const Trace& trace, Line line,
 // The bytes of a granule on which the access and an unordered entry of `trace` disagree, as bits.
 uint32_t conflict(const Access& access, const Trace& trace, Time limit, int64_t granule) {
     uint32_t bytes = trace.times[granule] > limit ? trace.bytes[granule] & coverage(access, granule) : 0;
-    if (!access.written || !(trace.kind & (kVectorStores | kScalarStores))) return bytes;
+    if (!access.written || !(trace.kind & kStores)) return bytes;
     // Writing equal bytes twice does no harm in either order.
     for (uint32_t rest = bytes; rest; rest &= rest - 1) {
         const int64_t at = granule * kGranule + __builtin_ctz(rest);
@@ -96,7 +104,7 @@ uint32_t conflict(const Access& access, const Trace& trace, Time limit, int64_t 
     const Line line = trace.lines[first / kGranule];
     if (core.in_vector_function && trace.agent == core.agent(Pipe::V))
         return report_missing_barrier(access, trace, line, place());
-    const Earlier earlier = {trace.agent, core.block, line, bool(trace.kind & (kVectorStores | kScalarStores))};
+    const Earlier earlier = {trace.agent, core.block, line, bool(trace.kind & kStores)};
     report_race(access.op, access.written, earlier, place, region.declared);
 }
 
@@ -113,29 +121,26 @@ void record_part(Trace& trace, const Access& access, int64_t granule, Time publi
     trace.lines[granule] = access.op.line;
 }
 
-// Inlined so that a whole register, by far the commonest access, gets loops of a known length.
-[[gnu::always_inline]] inline void trace_granules(const Access& access, int64_t first, int64_t count, bool is_whole) {
+// Inlined so that a whole register, by far the commonest access, gets a known kind and loops of a known length.
+[[gnu::always_inline]] inline void trace_granules(const Access& access, Accesses kind, int64_t count, bool is_whole) {
     Core& core = this_core();
     const Op& op = access.op;
     const int agent = core.agent(op.pipe);
-    const Accesses kind = kind_of(access);
+    const bool writes = kind & kStores;
+    int64_t first = uint64_t(access.begin) / kGranule;
     Trace* own = nullptr;
     const auto check = [&](Trace& trace) __attribute__((always_inline)) {
         const bool is_fenced = core.in_vector_function && trace.agent == agent;
         const Time limit = is_fenced ? fenced_until(core, op, kind, trace.kind) : ordered_until(core, op, trace.agent);
-        if (trace.latest <= limit) return;
-        const Time* times = trace.times + first;
-        Time latest = 0;
-        for (int64_t i = 0; i < count; ++i) latest = std::max(latest, times[i]);
-        if (latest > limit) examine(access, trace, limit);
+        if (trace.latest > limit && any_later(trace.times + first, count, limit)) examine(access, trace, limit);
     };
     for (const auto& trace : access.memory.writers) {
         check(*trace);
-        if (trace->agent == agent && trace->kind == kind) own = trace.get();
+        if (writes && trace->agent == agent && trace->kind == kind) own = trace.get();
     }
     for (const auto& trace : access.memory.readers) {
-        if (access.written) check(*trace);
-        if (trace->agent == agent && trace->kind == kind) own = trace.get();
+        if (writes) check(*trace);
+        if (!writes && trace->agent == agent && trace->kind == kind) own = trace.get();
     }
     if (!own) own = &add_trace(access, agent, kind);
     own->latest = op.time();
@@ -145,9 +150,9 @@ void record_part(Trace& trace, const Access& access, int64_t granule, Time publi
         ++first;
         count -= 2;
     }
-    std::fill_n(own->times + first, count, op.time());
-    std::fill_n(own->bytes + first, count, ~0u);
-    std::fill_n(own->lines + first, count, op.line);
+    fill(own->times + first, count, op.time());
+    fill(own->bytes + first, count, ~0u);
+    fill(own->lines + first, count, op.line);
 }
 
 }  // namespace
@@ -174,11 +179,13 @@ void report_race(const Op& op, bool writes, const Earlier& earlier, const std::f
 }
 
 void trace(const Access& access) {
-    const int64_t first = access.begin / kGranule;
+    const Accesses kind = kind_of(access);
     const bool is_whole = (access.begin | access.end) % kGranule == 0;
-    if (is_whole && access.end - access.begin == kRegisterBytes)
-        return trace_granules(access, first, kRegisterBytes / kGranule, true);
-    trace_granules(access, first, (access.end - 1) / kGranule - first + 1, is_whole);
+    if (is_whole && access.end - access.begin == kRegisterBytes) {
+        if (kind == kVectorLoads) return trace_granules(access, kVectorLoads, kRegisterGranules, true);
+        if (kind == kVectorStores) return trace_granules(access, kVectorStores, kRegisterGranules, true);
+    }
+    trace_granules(access, kind, (access.end - 1) / kGranule - access.begin / kGranule + 1, is_whole);
 }
 
 }  // namespace model

@@ -4,6 +4,8 @@
 
 namespace model {
 
+std::unique_ptr<Memory> Memory::make(Space space) { return std::make_unique<Memory>(kSpaces[int(space)].bytes); }
+
 void Memory::forget() { std::fill(std::begin(poisoned_), std::end(poisoned_), false); }
 
 void Memory::poison(int64_t page) {

@@ -11,6 +11,7 @@
 namespace model {
 
 inline constexpr int kGranule = 32;
+inline constexpr int kRegisterGranules = kRegisterBytes / kGranule;
 // NaN in every floating-point type that has one, so that garbage shows in fast mode too.
 inline constexpr uint8_t kPoison = 0xFF;
 // The mark of fresh memory. A read replaces it by one that names the reader.
@@ -50,6 +51,21 @@ private:
     T* items_;
 };
 
+// Calls `visit` for 0 to count - 1, mostly in runs of a fixed length, which compilers turn into vector code at -O2.
+template <int kRun = kRegisterGranules, typename Visit>
+[[gnu::always_inline]] inline void in_runs(int64_t count, Visit visit) {
+    int64_t at = 0;
+    for (; at + kRun <= count; at += kRun) {
+        for (int i = 0; i < kRun; ++i) visit(at + i);
+    }
+    for (; at < count; ++at) visit(at);
+}
+
+template <typename T>
+[[gnu::always_inline]] inline void fill(T* items, int64_t count, T value) {
+    in_runs(count, [=](int64_t i) { items[i] = value; });
+}
+
 using Time = uint32_t;
 
 // For each granule, the latest access of one kind by one pipe. Clocks never go back, so this needs no clearing.
@@ -70,10 +86,12 @@ public:
     explicit Memory(int64_t bytes)
         : data(bytes), marks(bytes), owners(bytes / kGranule), victims(bytes / kGranule), size(bytes) {}
 
+    static std::unique_ptr<Memory> make(Space space);
+
     // Makes all of it garbage. The work is left to touch().
     void forget();
     void touch(int64_t begin, int64_t end) {
-        for (int64_t page = begin / kPage; page * kPage < end; ++page) {
+        for (int64_t page = uint64_t(begin) / kPage; page * kPage < end; ++page) {
             if (!poisoned_[page]) poison(page);
         }
     }
