@@ -7,7 +7,7 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 
 option(PYPTO_SANITIZE "Build with the address and undefined-behaviour sanitizers" ON)
-add_compile_options(-O1 -g1 -Wall -Wextra -Werror -fwrapv -fno-strict-aliasing -ffp-contract=off)
+add_compile_options(-O0 -g1 -Wall -Wextra -Werror -fwrapv -fno-strict-aliasing -ffp-contract=off)
 if(PYPTO_SANITIZE)
     add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
     add_link_options(-fsanitize=address,undefined)

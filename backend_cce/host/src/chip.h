@@ -207,6 +207,7 @@ inline Core& reach(Line line) {
 
 // scheduler.cpp
 void run_blocks(Launch& launch);
+// If the launch ends meanwhile, the stack is not unwound, so callers hold no memory while they wait.
 void wait_until(const Obstacle& obstacle, const std::function<bool()>& condition);
 // Lets the other cores run now and then, in case this one is spinning on memory that they will write.
 void count_poll();

@@ -73,8 +73,8 @@ void set_intra_block(pipe_t pipe, int64_t given, Line line) {
     Signal& signal = core.is_cube ? core.station.vector(id / kIds).signal(Signal::kIntraBlock, id % kIds)
                                   : core.station.cube().signal(Signal::kIntraBlock, id + kIds * core.subblock);
     Clock clock;
-    publish(core, checked_pipe(pipe, line), clock);
     wait_for_room(signal, signal.sets, line);
+    publish(core, checked_pipe(pipe, line), clock);
     post(signal, std::move(clock), line);
 }
 

@@ -103,6 +103,7 @@ void settle(Core& core, Pipe pipe) {
 }
 
 void drain(Core& core) {
+    for (int pipe = 0; pipe < kPipes; ++pipe) settle(core, Pipe(pipe));
     Clock all;
     for (int pipe = 0; pipe < kPipes; ++pipe) publish(core, Pipe(pipe), all);
     learn(core, Pipe::S, all);
