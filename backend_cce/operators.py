@@ -81,6 +81,8 @@ def _arithmetic(op: str, args: Sequence[Operand], type: Type) -> Operand:
         is_overloaded = left.type is F32 and op in ("floordiv", "mod")
         return Operand(f"pypto::{_FUNCTIONS[op]}{'' if is_overloaded else f'<{left.ctype}>'}({left}, {right})", type)
     symbol, level = _INFIX[op]
+    if level == 2 and left.text == right.text and not left.dtype.is_float():  # clang warns of `x == x`
+        return Operand("true" if op in ("eq", "le", "ge") else "false", BOOL)
     left = _wide(left) if op in ("shl", "shr") else left
     text = f"{_beside(left, symbol, level, is_left=True)} {symbol} {_beside(right, symbol, level, is_left=False)}"
     return Infix(text, type, is_compound=True, symbol=symbol, level=level)

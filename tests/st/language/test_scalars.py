@@ -1,0 +1,225 @@
+import math
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import pypto_pro.language as pl
+from pypto_pro.language import Vf as vf
+from tests.support import assert_same, cpu_only, error_of, launch, run_vf
+
+Floats = pl.Tensor[[pl.DYNAMIC], pl.DT_FP32]
+Integers = pl.Tensor[[pl.DYNAMIC], pl.DT_INT64]
+
+
+def put(out, *values):
+    [pl.setval(out, n, value) for n, value in enumerate(values)]
+
+
+def results(function, *args, count, dtype=np.int64):
+    """Run `function(out, *args)` with run-time integer arguments, and return the `count` values that it writes."""
+
+    @pl.jit
+    def kernel(out: Integers if dtype is np.int64 else Floats, given: Integers):
+        with pl.section_vector():
+            function(out, *[given[n] for n in range(len(args))])
+
+    out = np.zeros(count, dtype)
+    launch(kernel, out, np.array([*args, 0], np.int64))
+    return out.tolist()
+
+
+def test_float_constants_keep_every_bit():
+    values = (1e-8, 1.5e-6, 1 / 3, 1e-45, 3.4028234e38, -0.0, math.inf, -math.inf, math.nan, 16777217.0)
+
+    def body(out):
+        put(out, *values)
+
+    assert_same(np.float32(results(body, count=len(values), dtype=np.float32)), np.float32(values))
+
+
+def test_a_constant_is_rounded_once_to_a_narrow_type():
+    just_above_a_tie = 1 + 2**-11 + 2**-40  # as FP32 it would be the tie, and round down
+
+    @pl.vector_function
+    def fill(src, dst):
+        preg = vf.create_mask(dtype=pl.DT_FP16)
+        vf.store_align(dst, vf.adds(vf.load_align(src, 0), just_above_a_tie, preg), preg)
+
+    assert_same(run_vf(fill, np.zeros(128, np.float16)), np.float16(just_above_a_tie))
+
+
+def test_the_extreme_integers_can_be_written():
+    values = (-(2**63), 2**63 - 1, -(2**31), 2**31, 2**40)
+
+    def body(out, one):
+        put(out, *values, 1 << one + 39, (100_000 if one else 200_000) * 100_000, one << 70, -one >> 70)
+
+    assert results(body, 1, count=9) == [*values, 2**40, 10**10, 0, -1]
+
+
+@pytest.mark.parametrize(("a", "b"), [(7, 2), (-7, 2), (7, -2), (-7, -2), (-6, 3)])
+def test_division_floors(a, b):
+    def body(out, a, b):
+        put(out, a // b, a % b, -(-a // b), a / b, float(a) // b, (a + 0.5) % b)
+
+    assert results(body, a, b, count=6, dtype=np.float32) == [a // b, a % b, -(-a // b), a / b, a // b, (a + 0.5) % b]
+
+
+@cpu_only
+def test_division_by_zero_is_reported_on_its_line():
+    def body(out, a, b):
+        out[0] = a // b
+
+    assert error_of(results, body, 1, 0, count=1).span.text.strip() == "out[0] = a // b"
+
+
+def test_counters_are_signed_and_may_run_backwards():
+    def body(out, step):
+        below, digits, stepped = 0, 0, 0
+        for i in pl.range(3):
+            below += i - 1 < 0
+        for i in pl.range(3, 0, -1):
+            digits = digits * 10 + i
+        for i in pl.range(2, -5, step):
+            stepped += i
+        put(out, below, digits, stepped, i)
+
+    assert results(body, -3, count=4) == [1, 321, 2 - 1 - 4, -4]
+
+
+def test_and_and_or_do_not_evaluate_what_cannot_matter():
+    def bump(counter):
+        counter.calls += 1
+        return True
+
+    def body(out, zero):
+        counter = pl.struct("Counter", calls=0)
+        put(out, zero != 0 and 10 // zero > 1, zero and bump(counter), 1 + zero or bump(counter), counter.calls)
+
+    assert results(body, 0, count=4) == [0, 0, 1, 0]
+
+
+def test_a_loop_rotates_its_variables_at_once():
+    def body(out, n):
+        a, b, c = 1, 2, 3
+        for _ in pl.range(n):
+            a, b, c = b, c, a + b
+        put(out, a, b, c)
+
+    assert results(body, 4, count=3) == [5, 6, 8]
+
+
+def test_a_sum_that_starts_at_zero_may_become_a_float():
+    def body(out, n):
+        total = 0
+        for i in pl.range(n):
+            for _ in pl.range(2):
+                total = total + i / 4
+        out[0] = total
+
+    assert results(body, 4, count=1, dtype=np.float32) == [3.0]
+
+
+def test_a_name_may_first_be_assigned_in_an_earlier_iteration():
+    def body(out, n):
+        for i in pl.range(n):
+            if i > 0:
+                total = total + i  # noqa: F821
+            else:
+                total = 100
+        out[0] = total
+
+    assert results(body, 4, count=1) == [106]
+
+
+def test_a_helper_returns_from_nested_loops():
+    def find(limit, product):
+        for i in pl.range(limit):
+            j = 0
+            while j < limit:
+                if i * j == product:
+                    return i, j
+                j += 1
+        return -1, -1
+
+    def body(out, limit):
+        for n in pl.range(2):
+            out[2 * n], out[2 * n + 1] = find(product=12 + 11 * n, limit=limit)
+
+    assert results(body, 6, count=4) == [3, 4, -1, -1]
+
+
+def test_a_field_is_read_before_a_later_call_changes_it():
+    def take(box):
+        box.value += 10
+        return box.value
+
+    def body(out, start):
+        box = pl.struct("Box", value=start, other=2)
+        first = box.value + take(box) + box.value
+        box.value, box.other = box.other, box.value
+        put(out, first, box.value, box.other)
+
+    assert results(body, 1, count=3) == [1 + 11 + 11, 2, 11]
+
+
+def test_structs_are_shared_and_their_arrays_indexed_at_run_time():
+    def body(out, one):
+        rows = pl.struct_array(3, "Row", total=5, cells=[0, 0])
+        for i in pl.range(3):
+            row = rows[i]
+            row.cells[i % 2] = i + 7
+        chosen = rows[2] if one else rows[0]
+        chosen.total += 1
+        rows[0].cells = rows[one].cells
+        named = pl.make_tuple(last=rows[2], scale=10)
+        put(out, named.last.total * named.scale, rows[0].total, rows[0].cells[1], rows[2].cells[0])
+
+    assert results(body, 1, count=4) == [60, 5, 8, 9]
+
+
+def test_scalars_convert_between_all_float_types():
+    @pl.jit
+    def kernel(x: Floats, half: pl.Tensor[[4], pl.DT_FP16], brain: pl.Tensor[[4], pl.DT_BF16], whole: Integers):
+        with pl.section_vector():
+            for i in pl.range(4):
+                half[i] = x[i]
+                brain[i] = x[i]
+                whole[i] = pl.astype(brain[i], pl.DT_INT32) + pl.astype(half[i] * half[i], pl.DT_UINT16)
+
+    x = np.array([1.00390625, 1.01171875, -77.7, 2.5], np.float32)
+    half, brain, whole = np.zeros(4, np.float16), np.zeros(4, ml_dtypes.bfloat16), np.zeros(4, np.int64)
+    launch(kernel, x, half, brain, whole)
+
+    assert_same(half, x.astype(np.float16))
+    assert_same(brain, x.astype(ml_dtypes.bfloat16))
+    assert_same(whole, brain.astype(np.float32).astype(np.int64) + (half * half).astype(np.int64))
+
+
+def test_assigning_a_register_copies_it():
+    @pl.vector_function
+    def keep(src, dst):
+        preg = vf.create_mask()
+        x = vf.load_align(src, 0)
+        old = x
+        x = vf.adds(x, 1.0, preg)
+        x, old = old, x
+        vf.store_align(dst, vf.add(x, vf.add(x, old, preg), preg), preg)
+
+    x = np.arange(64, dtype=np.float32)
+
+    assert_same(run_vf(keep, x), 3 * x + 1)
+
+
+def test_a_vector_loop_has_any_start_and_constant_step():
+    @pl.vector_function
+    def total(src, dst):
+        preg = vf.create_mask(dtype=pl.DT_INT32)
+        x = vf.load_align(src, 0)
+        for i in pl.range(-3, 8, 4):
+            for j in pl.range(5, 0, -2):
+                x = vf.adds(x, i * j, preg)
+        vf.store_align(dst, x, preg)
+
+    assert_same(run_vf(total, np.zeros(64, np.int32)), (-3 + 1 + 5) * (5 + 3 + 1))
