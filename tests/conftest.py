@@ -14,6 +14,10 @@ if os.environ["PYPTO_PRO_TARGET"] == "cpu":
 pytest_plugins = ["tests.signatures.plugin"]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--update-golden", action="store_true", help="rewrite the files that hold expected output")
+
+
 def pytest_configure(config):
     config.addinivalue_line("filterwarnings", "error::pypto_pro._errors.KernelWarning")
 

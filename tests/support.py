@@ -1,5 +1,8 @@
 """The plumbing that tests share."""
 
+import os
+import runpy
+import textwrap
 from dataclasses import dataclass
 
 import ml_dtypes
@@ -22,7 +25,18 @@ NUMPY = {
     pl.DT_FP8E5M2: ml_dtypes.float8_e5m2,
     pl.DT_FP8E8M0: ml_dtypes.float8_e8m0fnu,
 }
+cpu_only = pytest.mark.skipif(os.environ.get("PYPTO_PRO_TARGET") == "npu", reason="needs the CPU target")
 DTYPES = {np.dtype(numpy): dtype for dtype, numpy in NUMPY.items()}
+
+_KERNEL = """import pypto_pro.language as pl
+{before}
+@pl.jit
+def kernel(x: pl.Tensor[[4, 64], pl.DT_FP32], out: pl.Tensor[[pl.DYNAMIC], pl.DT_INT64], n: pl.DT_INT64):
+    row = pl.TileType(shape=[1, 64], dtype=pl.DT_FP32)
+    tile = pl.make_tile(row, addr=0)
+    with pl.section_vector():
+{body}
+"""
 
 
 @dataclass
@@ -84,6 +98,14 @@ def compile_kernel(kernel):
     annotations = map(kernel.signature.definition.evaluate, kernel.__wrapped__.__annotations__.values())
     shapes = [a.shape for a in annotations if isinstance(a, Tensor)]
     return kernel.compile((), [tuple(n if isinstance(n, int) else None for n in shape) for shape in shapes])
+
+
+def kernel_from(folder, body, before=""):
+    """A kernel with this body, in a file of its own. It has tensors `x` and `out`, a scalar `n` and a tile `tile`."""
+    path = folder / f"kernel_{len(list(folder.iterdir()))}.py"
+    body = textwrap.indent(textwrap.dedent(body).strip("\n"), " " * 8)
+    path.write_text(_KERNEL.format(before=textwrap.dedent(before), body=body), encoding="utf-8")
+    return runpy.run_path(str(path))["kernel"]
 
 
 def error_of(action, *args, **kwargs):

@@ -81,8 +81,12 @@ def join(edges: Sequence[Edge], names: Iterable[str], homes: Homes, *, lasting: 
 def arrive(edge: Edge, joined: Mapping[str, object]) -> None:
     """Add to the edge whatever makes the variables of `joined` hold its values."""
     given = {name: value for name, value in edge.values.items() if name in joined and value is not POISON}
-    position = len(edge.block) - (bool(edge.block) and isinstance(edge.block[-1], ir.Jump))
-    edge.block[position:position] = in_parallel([m for name in sorted(given) for m in moves(joined[name], given[name])])
+    statements = in_parallel([move for name in sorted(given) for move in moves(joined[name], given[name])])
+    match edge.block:
+        case [*_, ir.Jump() as jump]:
+            edge.block[-1:-1] = [replace(statement, span=jump.span) for statement in statements]
+        case block:
+            block += statements
 
 
 def in_parallel(assignments: Sequence[Move]) -> ir.Block:

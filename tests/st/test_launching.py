@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,12 +11,11 @@ import torch
 import pypto_pro.language as pl
 from pypto_pro._errors import KernelWarning
 from pypto_pro.runtime.tilingkey import TilingKeyField
+from tests.support import cpu_only
 
 Ints = pl.Tensor[[1, pl.DYNAMIC], pl.DT_INT64]
 Floats = pl.Tensor[[1, pl.DYNAMIC], pl.DT_FP32]
 OFFSET = 10
-
-cpu_only = pytest.mark.skipif(os.environ["PYPTO_PRO_TARGET"] != "cpu", reason="uses host memory")
 
 
 def row(length, dtype, device):

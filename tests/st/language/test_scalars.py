@@ -124,7 +124,7 @@ def test_a_sum_that_starts_at_zero_may_become_a_float():
 def test_a_name_may_first_be_assigned_in_an_earlier_iteration():
     def body(out, n):
         for i in pl.range(n):
-            if i > 0:
+            if i > 0:  # noqa: SIM108
                 total = total + i  # noqa: F821
             else:
                 total = 100
