@@ -36,8 +36,8 @@ def spell(op: str, args: Sequence[Operand], type: Type) -> Operand:
         return Operand(f"{args[0]:()} ? {first:()} : {args[2]:()}", type, is_compound=True)
     if op == "is_null":
         return Operand(f"pypto::is_null({args[0]})", type)
-    if op == "index":
-        return Operand(f"pypto::index({args[0]}, {args[1]})", type)
+    if op in ("index", "trips"):
+        return Operand(f"pypto::{op}({', '.join(map(str, args))})", type)
     if op == "data":
         assert isinstance(type, PointerType)
         return Operand(f"({pointer_type(type)}){args[0]:()}.data()", type)

@@ -31,7 +31,7 @@ class Writer:
         self.lines: list[Line] = []
         self.scratch = Scratch(names, self._statement)
         self.expressions = Expressions(names, self.lifetimes)
-        self._span, self._commented, self._depth, self._in_scope = NOWHERE, ("", 0), 1, False
+        self._span, self._commented, self._depth = NOWHERE, ("", 0), 1
         self._declare_early(None)
         self._block(function.body)
 
@@ -153,10 +153,6 @@ class Writer:
     def _for(self, loop: ir.For) -> None:
         start, stop, step = (self.expressions.spell(bound) for bound in (loop.start, loop.stop, loop.step))
         counter = self.names.variable(loop.counter)
-        if self._in_scope and stop.value is None:
-            trips = self.names.local("trips")
-            self._statement(f"const uint16_t {trips} = pypto::trips({stop})")
-            stop = Operand(trips)
         up, down = f"{counter} < {stop:()}", f"{counter} > {stop:()}"
         test = {1: up, -1: down, 0: f"{step:()} > 0 ? {up} : {down}"}[loop.direction]
         if step.value is None:
@@ -175,14 +171,12 @@ class Writer:
             self._block(body)
 
     def _scope(self, scope: ir.VectorScope) -> None:
-        self._in_scope = True
         with self._braces("__VEC_SCOPE__"):
             self._declare_early(scope)
             top = len(self.lines)
             self._block(scope.body)
             indent = "    " * self._depth
             self.lines[top:top] = [Line(f"{indent}{text};", scope.span) for text in self.scratch.take_declarations()]
-        self._in_scope = False
 
 
 def _negated(condition: ir.Expr) -> ir.Expr:

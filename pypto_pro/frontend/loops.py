@@ -100,8 +100,23 @@ def _vector_loop(frame: Frame, name: str, start: Integer, stop: Integer, step: I
     if isinstance(trips, int) and trips > VECTOR_LOOP_TRIPS:
         fail("out-of-range", f"the trips of a vector loop must be in [0, {VECTOR_LOOP_TRIPS}], got {trips}")
     counter = current.variable(name, U16)
-    zero, one, bound = (scalars.as_expr(n) for n in (0, 1, max(trips, 0) if isinstance(trips, int) else trips))
-    return ir.For(counter, zero, bound, one, 1, [], current.span), start + scalars.widen(Scalar(counter)) * step
+    bound = scalars.as_expr(max(trips, 0)) if isinstance(trips, int) else _count_trips(trips, name)
+    loop = ir.For(counter, scalars.as_expr(0), bound, scalars.as_expr(1), 1, [], current.span)
+    return loop, start + scalars.widen(Scalar(counter)) * step
+
+
+def _count_trips(trips: Scalar, name: str) -> ir.Var:
+    """In front of the vector function if possible: inside it, scalar work with a branch costs the hardware loop."""
+    current, span = builder(), builder().span
+    assert current.scope
+    count = ir.Call("trips", (trips.expr,), type=U16, span=span)
+    calls = [part for part in ir.parts(count) if isinstance(part, ir.Call)]
+    may_fault = any(call.op in ("floordiv", "mod") and not isinstance(call.args[1], ir.Const) for call in calls)
+    if may_fault or not current.scope.inside.isdisjoint(ir.variables(count)):
+        return current.save(count, f"{name}_trips")
+    with current.before_scope():
+        current.span = span
+        return current.save(count, f"{name}_trips")
 
 
 def _while(frame: Frame, node: ast.While) -> None:

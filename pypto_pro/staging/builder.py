@@ -41,6 +41,8 @@ class Scope:
     """What runs just before it: a vector function cannot touch tile objects, so it takes pointers from here."""
     counters: list[ir.Var] = field(default_factory=list)
     """Of the enclosing loops, outermost first."""
+    inside: set[ir.Var] = field(default_factory=set)
+    """The variables made in it. It cannot change any other."""
     shared: dict[Hashable, Any] = field(default_factory=dict)
     """What its operations remember, such as each tile's pointer."""
 
@@ -76,12 +78,18 @@ class Builder:
             self._suffixes[name] += 1
             unique = f"{name}_{self._suffixes[name]}"
         self._names.add(unique)
-        return ir.Var(unique, type)
+        return self._make(unique, type)
 
     def temporary(self, type: Type) -> ir.Var:
         self._suffixes[""] += 1
-        result = ir.Var(str(self._suffixes[""]), type)
+        result = self._make(str(self._suffixes[""]), type)
         self.reusable.add(result)
+        return result
+
+    def _make(self, name: str, type: Type) -> ir.Var:
+        result = ir.Var(name, type)
+        if self.scope:
+            self.scope.inside.add(result)
         return result
 
     def assign(self, target: ir.Var, value: ir.Expr) -> None:

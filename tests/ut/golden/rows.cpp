@@ -40,6 +40,9 @@ __aicore__ inline void k_rows_impl_vector(__gm__ float* v_x, int32_t v_columns, 
         rls_buf(PIPE_MTE2, v_tile_mutex, 0);
         // kernels.py:24: scaled_exp(tile, columns, scale / 2)
         const float v_scale_1 = v_scale / 2.0f;
+        // kernels.py:9: for start in pl.range(0, columns, 64)
+        const uint16_t v_start_trips = pypto::trips(pypto::floor_div<int64_t>((int64_t)v_columns + 63, 64));
+        // kernels.py:24: scaled_exp(tile, columns, scale / 2)
         __ubuf__ float* v_tile_data = (__ubuf__ float*)v_tile.data();
         get_buf(PIPE_V, v_tile_mutex, 0);
         __VEC_SCOPE__ {
@@ -48,8 +51,7 @@ __aicore__ inline void k_rows_impl_vector(__gm__ float* v_x, int32_t v_columns, 
             RegTensor<float> v_6;
             RegTensor<float> v_7;
             // kernels.py:9: for start in pl.range(0, columns, 64)
-            const uint16_t t_trips = pypto::trips(pypto::floor_div<int64_t>((int64_t)v_columns + 63, 64));
-            for (uint16_t v_start = 0; v_start < t_trips; ++v_start) {
+            for (uint16_t v_start = 0; v_start < v_start_trips; ++v_start) {
                 const int64_t v_start_1 = (int64_t)v_start * 64;
                 // kernels.py:10: lanes = vf.update_mask(columns - start)
                 uint32_t t_count = (uint32_t)((int64_t)v_columns - v_start_1);
