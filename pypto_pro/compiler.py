@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from backend_cce.emitter import emit
 from backend_cce.source import KernelSource
 from pypto_pro import ir
-from pypto_pro._errors import error, exception
+from pypto_pro._errors import PyptoProError, error, exception
 from pypto_pro.diagnostics import Diagnostic
 from pypto_pro.frontend.frames import MAX_NESTING
 from pypto_pro.frontend.kernel import translate
@@ -21,6 +21,7 @@ from pypto_pro.passes import CHECKS
 from pypto_pro.passes.auto_ids import choose_mutex_ids
 from pypto_pro.passes.auto_mutex import insert_locks
 from pypto_pro.passes.dead_code import remove_dead_code
+from pypto_pro.passes.placement import place_tiles
 from pypto_pro.passes.temporaries import inline_temporaries
 
 MAX_ERRORS = 10
@@ -43,6 +44,10 @@ def compile_kernel(definition: Definition, variant: Variant) -> Compiled:
     outside = Outside()
     with _room_to_recurse():
         kernel, diagnostics = translate(definition, variant, outside)
+        try:
+            kernel = place_tiles(kernel)
+        except PyptoProError as problem:
+            diagnostics += problem.diagnostics
         diagnostics += [found for function in kernel.functions for check in CHECKS for found in check(function)]
         if errors := _distinct(d for d in diagnostics if d.severity == "error"):
             raise exception(errors[:MAX_ERRORS])

@@ -1,15 +1,14 @@
-"""Chooses the ids of groups made with `mutex_ids="auto"`, so that any two slots that overlap share one."""
+"""Chooses the ids of tiles that leave them to the compiler, so that any two slots that overlap share one."""
 
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import replace
 
 from pypto_pro import ir
 from pypto_pro.dtypes import I64
 from pypto_pro.machine import MUTEX_IDS
 from pypto_pro.ops.sync import LOCK
-from pypto_pro.passes.memory import placed_tiles
+from pypto_pro.passes.memory import placed_tiles, with_option
 
 
 def choose_mutex_ids(function: ir.Function) -> ir.Function:
@@ -30,11 +29,4 @@ def choose_mutex_ids(function: ir.Function) -> ir.Function:
         ids[tile] = held = held or [min(range(MUTEX_IDS), key=lambda id: (id in by_hand, uses[id]))]
         uses.update(held)
         chosen[tile.name] = ir.Pack(tuple(ir.Const(id, I64) for id in sorted(held)))
-
-    def fill(statement: ir.Statement) -> ir.Statement:
-        match statement:
-            case ir.Assign((ir.Var(name),), ir.Call() as call) if name in chosen:
-                return replace(statement, value=replace(call, options={**call.options, "mutex_ids": chosen[name]}))
-        return statement
-
-    return replace(function, body=list(map(fill, function.body)))
+    return with_option(function, "mutex_ids", chosen)

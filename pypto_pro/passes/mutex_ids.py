@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pypto_pro import ir
 from pypto_pro.dtypes import I64
-from pypto_pro.types import TileType
+from pypto_pro.passes.origins import sources, tile_assignments, tile_origins
 
 NO_ID = -1
 """Pads the ids of a tile that has fewer than others held by the same variable."""
@@ -24,24 +23,10 @@ class MutexIds:
     """Ids follow the tile: through aliases, slices, branches, loops and run-time indices."""
 
     def __init__(self, function: ir.Function):
-        self._possible: dict[ir.Var, set[tuple[int, ...]]] = defaultdict(set)
-        heirs: dict[ir.Var, list[ir.Var]] = defaultdict(list)
-        for statement in _tile_assignments(function.body):
-            target, value = statement.targets[0], statement.value
-            if isinstance(value, ir.Call) and isinstance(ids := value.options.get("mutex_ids"), ir.Pack):
-                self._possible[target].add(tuple(id.value for id in ids.items if isinstance(id, ir.Const)))
-            for source in _sources(value):
-                heirs[source].append(target)
-        pending = list(self._possible)
-        while pending:
-            source = pending.pop()
-            for heir in heirs[source]:
-                if not self._possible[source] <= self._possible[heir]:
-                    self._possible[heir] |= self._possible[source]
-                    pending.append(heir)
+        self._origins = tile_origins(function)
 
     def of(self, tile: ir.Var) -> list[MutexId]:
-        choices = self._possible[tile]
+        choices = set(map(_declared_ids, self._origins[tile].values()))
         result = []
         for n in range(max(map(len, choices), default=0)):
             possible = frozenset(ids[n] if n < len(ids) else NO_ID for ids in choices)
@@ -53,28 +38,18 @@ class MutexIds:
     def tracking(self, statement: ir.Statement) -> ir.Block:
         """The assignments that keep run-time ids in step with the tile that `statement` assigns."""
         result: ir.Block = []
-        for assignment in _tile_assignments([statement]) if isinstance(statement, ir.Assign) else ():
-            sources = [self.of(source) for source in _sources(assignment.value)]
+        for assignment in tile_assignments([statement]) if isinstance(statement, ir.Assign) else ():
+            held = [self.of(source) for source in sources(assignment.value)]
             for n, id in enumerate(self.of(assignment.targets[0])):
                 if isinstance(id.expr, ir.Var):
-                    choices = [ids[n].expr if n < len(ids) else _constant(NO_ID) for ids in sources]
+                    choices = [ids[n].expr if n < len(ids) else _constant(NO_ID) for ids in held]
                     result.append(ir.Assign((id.expr,), _chosen(assignment.value, choices), assignment.span))
         return result
 
 
-def _tile_assignments(block: ir.Block) -> Iterator[ir.Assign]:
-    for statement in ir.walk(block):
-        if isinstance(statement, ir.Assign) and statement.targets and isinstance(statement.targets[0].type, TileType):
-            yield statement
-
-
-def _sources(value: ir.Expr) -> list[ir.Var]:
-    """The tiles that an alias or a view is made from."""
-    if isinstance(value, ir.Call):
-        operands = value.args[1].items if value.op == "pick" and isinstance(value.args[1], ir.Pack) else value.args[:1]
-    else:
-        operands = (value,)
-    return [operand for operand in operands if isinstance(operand, ir.Var)]
+def _declared_ids(declaration: ir.Call) -> tuple[int, ...]:
+    ids = declaration.options.get("mutex_ids")
+    return tuple(id.value for id in ids.items if isinstance(id, ir.Const)) if isinstance(ids, ir.Pack) else ()
 
 
 def _chosen(tile: ir.Expr, ids: Sequence[ir.Expr]) -> ir.Expr:

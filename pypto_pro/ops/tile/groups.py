@@ -24,23 +24,27 @@ SlotIds = int | Sequence[int]
 def make_tile_group(
     *,
     type: TileType,
-    addrs: int | Sequence[int],
+    addrs: int | Sequence[int] | None = None,
     mutex_ids: Sequence[SlotIds] | str | None = None,
     depth: int | None = None,
 ) -> Group:
-    """`depth` tiles of one type, at the listed addresses or side by side from one.
+    """`depth` tiles of one type, at the listed addresses, side by side from one, or wherever there is room.
 
     `mutex_ids` gives each slot an id from 0 to 31, or a list of them; with "auto" the compiler chooses, and slots that
-    overlap share an id. With `auto_mutex`, every operation on a slot holds its ids.
+    overlap share an id. With `auto_mutex`, every operation on a slot holds its ids. Without `addrs`, the ids
+    default to "auto" and `depth` to 1.
 
     `next()` moves the group's cursor on and gives that slot, the first time slot 0; `current()` and
     `previous()` give the slot at and before the cursor, which starts at the last one; `group[i]` ignores the cursor.
     """
     if isinstance(mutex_ids, str) and mutex_ids != "auto":
         fail("bad-call", f'mutex_ids must be a list or "auto", not {mutex_ids!r}', at="mutex_ids")
+    if addrs is None and mutex_ids is None:
+        mutex_ids = "auto"
     listed = None if isinstance(mutex_ids, str) else mutex_ids
     depth = _depth(depth, addrs, listed)
-    addresses = [addrs + slot * type.size for slot in range(depth)] if isinstance(addrs, int) else addrs
+    starts = [addrs + slot * type.size for slot in range(depth)] if isinstance(addrs, int) else addrs
+    addresses: Sequence[int | None] = starts or [None] * depth
     ids = _slot_ids(listed) if listed else [None if mutex_ids else ()] * depth
     name = site().targets[0] if len(site().targets) == 1 else "group"
     slots = []
@@ -98,10 +102,12 @@ def _slot(group: Group, position: Integer) -> Tile:
     return tile
 
 
-def _depth(depth: int | None, addrs: int | Sequence[int], mutex_ids: Sequence[SlotIds] | None) -> int:
+def _depth(depth: int | None, addrs: int | Sequence[int] | None, mutex_ids: Sequence[SlotIds] | None) -> int:
     counts = {"depth": depth, "mutex_ids": len(mutex_ids) if mutex_ids else None}
-    counts["addrs"] = None if isinstance(addrs, int) else len(addrs)
+    counts["addrs"] = len(addrs) if isinstance(addrs, Sequence) else None
     given = [(name, count) for name, count in counts.items() if count is not None]
+    if not given and addrs is None:
+        return 1
     if not given:
         fail("bad-call", f"{site().name} needs depth= or mutex_ids= to know how many tiles to make")
     first, depth = given[0]

@@ -1,11 +1,12 @@
-"""Tiles at addresses that the author chooses."""
+"""Makes tiles, at addresses that the author chooses or leaves to the compiler."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pypto_pro.enums import MemorySpace
 from pypto_pro.machine import MEMORIES
-from pypto_pro.ops.tile.tile_type import check_whole_boxes
+from pypto_pro.ops.tile.tile_type import box, check_whole_boxes
 from pypto_pro.schema import Code, Effect, Form, Operand, kernel_op, macro
 from pypto_pro.staging.builder import fail
 from pypto_pro.staging.values import Tile
@@ -17,27 +18,43 @@ DECLARE = "pl._declare"
 
 
 @macro(aliases={"type": "tile_type"})
-def make_tile(tile_type: TileType, *, addr: int, size: int | None = None) -> Tile:
-    """Name the bytes at `addr` in the tile's memory. Nothing is allocated, cleared or synchronised.
+def make_tile(tile_type: TileType, *, addr: int | None = None, size: int | None = None) -> Tile:
+    """A tile, whose contents start undefined.
 
-    `size` states how many bytes the tile occupies, where that is not what its shape gives.
+    Without `addr` it gets bytes of its own, and a mutex id for `auto_mutex` to hold. With `addr` it only names the
+    bytes there, and nothing synchronises it. `size` states how many bytes it occupies, if more than its shape gives.
     """
     if size is not None and size < 1:
         fail("out-of-range", f"size must be positive, got {size}", at="size")
-    return place(tile_type, addr, (), at=("tile_type", "addr"))
+    return place(tile_type, addr, None if addr is None else (), at=("tile_type", "addr"), size=size)
 
 
-def place(type: TileType, address: int, mutex_ids: Sequence[int] | None, at: tuple[str, str]) -> Tile:
-    """`at` names the parameters that gave the type and the address. Without `mutex_ids`, a pass chooses them."""
+def place(
+    type: TileType, address: int | None, mutex_ids: Sequence[int] | None, at: tuple[str, str], size: int | None = None
+) -> Tile:
+    """`at` names the parameters that gave the type and the address. Passes choose what is None."""
     check_whole_boxes(type, at[0])
-    memory = MEMORIES[type.target_memory]
+    if address is not None:
+        _check_address(address, type.target_memory, at[1])
+    return _declare(type=type, address=address, mutex_ids=mutex_ids, room=_room(type, size))
+
+
+def _room(type: TileType, size: int | None) -> int | None:
+    """The bytes to keep clear, where the shape does not tell. The cube works on whole boxes, even for one row."""
+    (rows, columns), height = type.shape, box(type)[0]
+    if type.target_memory is MemorySpace.Vec or rows % height == 0:
+        return size
+    return max(size or 0, (rows + -rows % height) * columns * type.dtype.bits // 8)
+
+
+def _check_address(address: int, space: MemorySpace, at: str) -> None:
+    memory = MEMORIES[space]
     if address < 0:
-        fail("bad-tile", f"the address {address} is negative", at=at[1])
+        fail("bad-tile", f"the address {address} is negative", at=at)
     if address % memory.alignment:
         message = f"address {address:#x} is not {memory.alignment}-byte aligned, as {memory.name} requires"
         help = f"addresses count bytes; the next aligned one is {address + -address % memory.alignment:#x}"
-        fail("bad-tile", message, help, at=at[1])
-    return _declare(type=type, address=address, mutex_ids=mutex_ids)
+        fail("bad-tile", message, help, at=at)
 
 
 def _assign_address(code: Code, dst: Operand, address: Operand) -> None:
@@ -45,4 +62,4 @@ def _assign_address(code: Code, dst: Operand, address: Operand) -> None:
 
 
 @kernel_op(Form(_assign_address), result=lambda type: type, effect=Effect.DECLARES)
-def _declare(*, type: TileType, address: int, mutex_ids: Sequence[int] | None) -> Tile: ...
+def _declare(*, type: TileType, address: int | None, mutex_ids: Sequence[int] | None, room: int | None) -> Tile: ...

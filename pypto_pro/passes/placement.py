@@ -1,0 +1,133 @@
+"""Gives an address to each tile that has none, clear of every other tile in the kernel."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from pypto_pro import ir
+from pypto_pro._errors import error
+from pypto_pro.diagnostics import Note, Span
+from pypto_pro.dtypes import I64
+from pypto_pro.enums import MemorySpace
+from pypto_pro.machine import MEMORIES
+from pypto_pro.passes.dead_code import remove_dead_code
+from pypto_pro.passes.memory import Placed, declared_tiles, memory_map, with_option
+from pypto_pro.passes.origins import tile_origins
+from pypto_pro.types import TileType
+
+_SCALES = {MemorySpace.Left: MemorySpace.ScaleLeft, MemorySpace.Right: MemorySpace.ScaleRight}
+_SCALE_RATIO = 16
+"""The cube looks for a tile's MX scales at the tile's own address, divided by this."""
+
+Key = Hashable
+"""Stands for one tile in both halves of a kernel, where its names may differ."""
+
+
+def place_tiles(kernel: ir.Kernel) -> ir.Kernel:
+    """A tile that nothing uses is left without an address, to be dropped with the other dead code."""
+    if all(tile.has_address for function in kernel.functions for tile in declared_tiles(function)):
+        return kernel
+    halves = [(function, _keys(function)) for function in kernel.functions]
+    tiles: dict[Key, Placed] = {}
+    scales: dict[Key, Key] = {}
+    for function, keys in halves:
+        alive = remove_dead_code(function)
+        used = {tile.name for tile in declared_tiles(alive)}
+        tiles |= {keys[t.name]: t for t in declared_tiles(function) if t.has_address or t.name in used}
+        scales |= {keys[data.name]: keys[scale.name] for data, scale in _scaled_tiles(alive).items()}
+    placed = _arrange(tiles, scales)
+    functions = []
+    for function, keys in halves:
+        addresses = {name: ir.Const(placed[key].start, I64) for name, key in keys.items() if key in placed}
+        functions.append(with_option(function, "address", addresses))
+    return replace(kernel, functions=tuple(functions))
+
+
+def _keys(function: ir.Function) -> dict[str, Key]:
+    """A tile is known by the call that made it, which may have made several."""
+    made: Counter[Key] = Counter()
+    keys: dict[str, Key] = {}
+    for tile in declared_tiles(function):
+        call = tile.span, tile.space, tile.room
+        made[call] += 1
+        keys[tile.name] = call, made[call]
+    return keys
+
+
+def _arrange(tiles: Mapping[Key, Placed], scales: Mapping[Key, Key]) -> dict[Key, Placed]:
+    """Each goes at the lowest address that is free. The largest go first, so that small ones fill the gaps."""
+    placed = {key: tile for key, tile in tiles.items() if tile.has_address}
+    for data, scale in scales.items():
+        if data in placed:
+            placed[scale] = _dictated(tiles[scale].at(placed[data].start // _SCALE_RATIO), placed[data], placed)
+        elif scale in placed:
+            placed[data] = _dictated(tiles[data].at(placed[scale].start * _SCALE_RATIO), placed[scale], placed)
+    waiting = [key for key in tiles if key not in placed and key not in scales.values()]
+    for key in sorted(waiting, key=lambda key: (key not in scales, -tiles[key].room)):
+        others = list(placed.values())
+        for start in _candidates(tiles[key].space, others):
+            trial = {key: tiles[key].at(start)}
+            if key in scales:
+                trial[scales[key]] = tiles[scales[key]].at(start // _SCALE_RATIO)
+            if all(_fits(tile, others) for tile in trial.values()):
+                placed |= trial
+                break
+        else:
+            raise _no_room(tiles[key], others, [tiles[other] for other in waiting if other not in placed])
+    return placed
+
+
+def _candidates(space: MemorySpace, others: Sequence[Placed]) -> list[int]:
+    ends = [tile.start + tile.room for tile in others if tile.space is space]
+    ends += [(tile.start + tile.room) * _SCALE_RATIO for tile in others if tile.space is _SCALES.get(space)]
+    return sorted({end + -end % MEMORIES[space].alignment for end in (0, *ends)})
+
+
+def _fits(tile: Placed, others: Sequence[Placed]) -> bool:
+    end = tile.start + tile.room
+    neighbours = (other for other in others if other.space is tile.space)
+    is_free = all(end <= other.start or other.start + other.room <= tile.start for other in neighbours)
+    return is_free and end <= MEMORIES[tile.space].size
+
+
+def _dictated(tile: Placed, partner: Placed, placed: Mapping[Key, Placed]) -> Placed:
+    others = list(placed.values())
+    if not _fits(tile, others):
+        message = f"{tile.name} must lie at {tile.start:#x} to go with {partner.name}, but there is no room there"
+        help = f"MX scales lie at their data tile's address >> 4; move {partner.name}, or leave out its address"
+        raise error("memory-overflow", tile.span, message, help, memory_map(others, tile.space))
+    return tile
+
+
+def _no_room(tile: Placed, others: Sequence[Placed], waiting: Sequence[Placed]) -> Exception:
+    memory = MEMORIES[tile.space]
+    message = f"{tile.name} needs {tile.room} bytes, but {memory.name} ({memory.size} bytes) has no gap that large"
+    rest = [Note(t.span, f"{t.name} needs {t.room} bytes too") for t in waiting if t.space is tile.space and t != tile]
+    help = "make the tiles smaller or the groups shallower, or let tiles share bytes with pl.reinterpret"
+    return error("memory-overflow", tile.span, message, help, [*memory_map(others, tile.space), *rest])
+
+
+def _scaled_tiles(function: ir.Function) -> dict[Placed, Placed]:
+    """Each data tile that an operation takes together with MX scales, and those scales, unless both are pinned."""
+    pairs: dict[Placed, Placed] = {}
+    for data, scales, span in _scaled_operands(function):
+        if all(tile.has_address for tile in (*data, *scales)):
+            continue
+        pairs = dict(zip(data, scales, strict=False)) | pairs
+        if [pairs.get(tile) for tile in data] != scales or len(set(pairs.values())) < len(pairs):
+            message = "these MX scales cannot be placed: each data tile needs one scale tile, which serves no other"
+            help = "scales lie at their data tile's address >> 4, so give both groups one depth and turn them together"
+            raise error("bad-tile", span, message, help)
+    return pairs
+
+
+def _scaled_operands(function: ir.Function) -> Iterator[tuple[list[Placed], list[Placed], Span]]:
+    origins, tiles = tile_origins(function), {tile.name: tile for tile in declared_tiles(function)}
+    for call in function.calls():
+        operands = {v.type.target_memory: v for v in ir.variables(call) if isinstance(v.type, TileType)}
+        for spaces in _SCALES.items():
+            if operands.keys() >= set(spaces):
+                data, scales = ([tiles[name] for name in origins[operands[space]]] for space in spaces)
+                yield data, scales, call.span
