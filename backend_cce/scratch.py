@@ -25,6 +25,9 @@ class Scratch:
         for statement in statements:
             self._write(statement)
 
+    def zeroing(self, instruction: str, *arguments: object) -> None:
+        self(f"{instruction}({', '.join(map(str, arguments))}, MODE_ZEROING)")
+
     def register(self, dtype: DataType, name: str) -> Operand:
         return self._borrow(name, types.RegType(dtype))
 

@@ -85,6 +85,9 @@ class Code(Protocol):
     def __call__(self, *statements: str) -> None:
         """Add statements, given without their semicolons."""
 
+    def zeroing(self, instruction: str, *arguments: object) -> None:
+        """Add a vector instruction, with MODE_ZEROING after these arguments."""
+
     def register(self, dtype: DataType, name: str) -> Operand:
         """A vector register that is free until the function returns."""
 

@@ -2,32 +2,177 @@
 
 from __future__ import annotations
 
-from pypto_pro.dtypes import FLOATS_AND_BF16, NATIVE_INTS
+from pypto_pro.dtypes import (
+    FLOATS,
+    FLOATS_AND_BF16,
+    I8,
+    I16,
+    I32,
+    I64,
+    INT32S,
+)
 from pypto_pro.enums import MergeMode, VFRoundMode
-from pypto_pro.ops.vf.common import ZEROING
-from pypto_pro.schema import Form, vector_op
+from pypto_pro.ops.vf.common import ZEROING_OR_MERGING
+from pypto_pro.ops.vf.lanewise import (
+    NUMBERS,
+    WIDE_INTS,
+    binary,
+    binary_pairs,
+    lane_op,
+    mergeable,
+    pairs_with_scalar,
+    unary,
+    unary_pairs,
+    with_scalar,
+)
+from pypto_pro.ops.vf.pairs import Words
+from pypto_pro.schema import Code, Form, Operand
+from pypto_pro.staging.constants import holds
 from pypto_pro.staging.scalars import Number
 from pypto_pro.staging.values import Mask, Reg
 
-__all__ = ["add", "adds", "truncate"]
+__all__ = [
+    "abs",
+    "abs_sub",
+    "add",
+    "addc",
+    "adds",
+    "leaky_relu",
+    "max",
+    "maxs",
+    "min",
+    "mins",
+    "mul",
+    "mull",
+    "muls",
+    "neg",
+    "prelu",
+    "relu",
+    "sub",
+    "subc",
+    "subs",
+    "truncate",
+]
 
-NUMBERS = (*NATIVE_INTS, *FLOATS_AND_BF16)
+_SIGNED = (I8, I16, I32, *FLOATS)
 
 
-@vector_op(Form("vadd({dst}, {src0}, {src1}, {preg}, {mode})", NUMBERS), mode=ZEROING)
+@lane_op(*mergeable("vadd", Words.add), mode=ZEROING_OR_MERGING)
 def add(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
-    """`src0 + src1`."""
+    """`src0 + src1`. Integers wrap; those of up to 32 bits saturate instead while CTRL bit 53 is set.
+
+    With MERGING, lanes outside `preg` keep the value of the register that is assigned to.
+    """
 
 
-@vector_op(Form("vadds({dst}, {src}, {scalar}, {preg}, {mode})", NUMBERS), mode=ZEROING)
+@lane_op(binary("vsub", NUMBERS), binary_pairs(Words.sub))
+def sub(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+    """`src0 - src1`. Integers overflow as in `add`."""
+
+
+@lane_op(binary("vmul", (*WIDE_INTS, *FLOATS_AND_BF16)), binary_pairs(Words.mul))
+def mul(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+    """`src0 * src1`. Integers overflow as in `add`."""
+
+
+@lane_op(*mergeable("vmax", Words.max), mode=ZEROING_OR_MERGING)
+def max(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+    """The greater of the two. A NaN wins, and +0 is above -0. MERGING is as in `add`."""
+
+
+@lane_op(*mergeable("vmin", Words.min), mode=ZEROING_OR_MERGING)
+def min(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+    """The lesser of the two. A NaN wins, and -0 is below +0. MERGING is as in `add`."""
+
+
+@lane_op(binary("vabsdif", FLOATS), binary_pairs(Words.abs_sub, (I64,)))
+def abs_sub(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+    """`abs(src0 - src1)`, with the difference rounded or wrapped first."""
+
+
+@lane_op(Form("vprelu({dst}, {src}, {slope}, {preg}, MODE_ZEROING)", FLOATS))
+def prelu(src: Reg, slope: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+    """`src * slope` where the sign bit of `src` is set, and `src` elsewhere."""
+
+
+@lane_op(with_scalar("vadds", NUMBERS), pairs_with_scalar(Words.add))
 def adds(src: Reg, scalar: Number, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
-    """`src + scalar`."""
+    """`src + scalar`. Here and in the other scalar forms, `scalar` is first converted to the register's dtype."""
 
 
-@vector_op(
-    Form("vtrc({dst}, {src}, {round_mode}, {preg}, {mode})", FLOATS_AND_BF16),
+def _subtract_scalar(code: Code, dst: Operand, src: Operand, scalar: Operand, preg: Operand) -> None:
+    # No instruction subtracts a scalar. Adding a negation that has wrapped would saturate the wrong way.
+    if scalar.value is not None and holds(src.dtype, -scalar.value):
+        code.zeroing("vadds", dst, src, code.constant(-scalar.value, src.dtype), preg)
+    else:
+        subtrahend = code.register(src.dtype, "subtrahend")
+        code(f"vbr({subtrahend}, {scalar})")
+        code.zeroing("vsub", dst, src, subtrahend, preg)
+
+
+@lane_op(Form(_subtract_scalar, NUMBERS), pairs_with_scalar(Words.sub))
+def subs(src: Reg, scalar: Number, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+    """`src - scalar`."""
+
+
+@lane_op(with_scalar("vmuls", (*WIDE_INTS, *FLOATS)), pairs_with_scalar(Words.mul))
+def muls(src: Reg, scalar: Number, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+    """`src * scalar`."""
+
+
+@lane_op(with_scalar("vmaxs", NUMBERS), pairs_with_scalar(Words.max))
+def maxs(src: Reg, scalar: Number, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+    """The greater of `src` and `scalar`, as in `max`."""
+
+
+@lane_op(with_scalar("vmins", NUMBERS), pairs_with_scalar(Words.min))
+def mins(src: Reg, scalar: Number, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+    """The lesser of `src` and `scalar`, as in `min`."""
+
+
+@lane_op(with_scalar("vlrelu", FLOATS), aliases={"alpha": "scalar"})
+def leaky_relu(src: Reg, scalar: Number, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+    """`src * scalar` where the sign bit of `src` is set, and `src` elsewhere."""
+
+
+@lane_op(Form("vmull({dst0}, {dst1}, {src0}, {src1}, {preg})", INT32S))
+def mull(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> tuple[Reg, Reg]:
+    """The low and the high word of the exact 64-bit product."""
+
+
+@lane_op(Form("vaddcs({dst0}, {dst1}, {src0}, {src1}, {carry_src}, {preg})", INT32S), aliases={"carry_in": "carry_src"})
+def addc(src0: Reg, src1: Reg, carry_src: Mask, preg: Mask, /, *, mode: MergeMode | None = None) -> tuple[Mask, Reg]:
+    """The carry out, and the low word, of the unsigned sum `src0 + src1 + carry_src`."""
+
+
+@lane_op(
+    Form("vsubcs({dst0}, {dst1}, {src0}, {src1}, {borrow_src}, {preg})", INT32S), aliases={"borrow_in": "borrow_src"}
+)
+def subc(src0: Reg, src1: Reg, borrow_src: Mask, preg: Mask, /, *, mode: MergeMode | None = None) -> tuple[Mask, Reg]:
+    """The carry out, and the low word, of the unsigned sum `src0 + ~src1 + borrow_src`.
+
+    In both masks a set bit means no borrow, so a full `borrow_src` gives `src0 - src1`.
+    """
+
+
+@lane_op(unary("vabs", _SIGNED), unary_pairs(Words.abs, (I64,)))
+def abs(src: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+    """The magnitude. The most negative integer stays as it is."""
+
+
+@lane_op(unary("vneg", _SIGNED), unary_pairs(Words.neg, (I64,)))
+def neg(src: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+    """`-src`. The most negative integer stays as it is."""
+
+
+@lane_op(unary("vrelu", (I32, *FLOATS)), unary_pairs(Words.relu, (I64,)))
+def relu(src: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+    """The greater of `src` and +0. A NaN stays."""
+
+
+@lane_op(
+    Form("vtrc({dst}, {src}, {round_mode}, {preg}, MODE_ZEROING)", FLOATS_AND_BF16),
     round_mode=[VFRoundMode[f"CAST_{name}"] for name in ("TRUNC", "RINT", "ROUND", "FLOOR", "CEIL")],
-    mode=ZEROING,
 )
 def truncate(src: Reg, preg: Mask, /, *, round_mode: VFRoundMode | None = None, mode: MergeMode | None = None) -> Reg:
     """Round each lane to a whole number of the same float type, by default toward zero."""

@@ -1,18 +1,119 @@
-"""Exponentials, logarithms, roots and quotients."""
+"""Exponentials, logarithms, roots and quotients.
+
+The chip's instructions for these are within 1 ULP, and take subnormal operands and results as zero.
+"""
 
 from __future__ import annotations
 
-from pypto_pro.dtypes import F32, FLOATS
-from pypto_pro.enums import CastLayout
-from pypto_pro.schema import Form, vector_op
+import math
+
+from pypto_pro.dtypes import (
+    F16,
+    F32,
+    FLOATS,
+)
+from pypto_pro.enums import CastLayout, ExpAlgo, MergeMode
+from pypto_pro.ops.vf import precise
+from pypto_pro.ops.vf.lanewise import (
+    MASK,
+    WIDE_INTS,
+    binary,
+    binary_pairs,
+    lane_op,
+    unary,
+)
+from pypto_pro.ops.vf.pairs import Words
+from pypto_pro.schema import Code, Form, Operand, vector_op
+from pypto_pro.staging.builder import fail, site
 from pypto_pro.staging.values import Mask, Reg
 
-__all__ = ["exp_sub"]
+__all__ = ["div", "exp", "exp_sub", "ln", "log", "log2", "log10", "sqrt"]
+
+
+def _check_algorithm(precision: bool | None, algo: ExpAlgo | None) -> None:
+    if precision is not None and algo is not None and precision != (algo is ExpAlgo.PRECISION_1ULP_FTZ_FALSE):
+        message = f"{site().name} got precision={precision}, which contradicts algo={algo.name}"
+        fail("bad-call", message, "give only one; precision=True means PRECISION_1ULP_FTZ_FALSE", at="algo")
+
+
+@lane_op(
+    Form(precise.exp, FLOATS, precision=True),
+    Form(precise.exp, FLOATS, algo=ExpAlgo.PRECISION_1ULP_FTZ_FALSE),
+    unary("vexp", FLOATS),
+    check=_check_algorithm,
+)
+def exp(
+    src: Reg,
+    preg: Mask,
+    /,
+    *,
+    mode: MergeMode | None = None,
+    precision: bool | None = None,
+    algo: ExpAlgo | None = None,
+) -> Reg:
+    """`e ** src`, within 1 ULP.
+
+    A subnormal result becomes 0, unless `algo` is PRECISION_1ULP_FTZ_FALSE. `precision=True` means the same.
+    """
+
+
+def _logarithm(base: float) -> Form:
+    def write(code: Code, dst: Operand, src: Operand, preg: Operand, precision: Operand) -> None:
+        if precision.value:
+            precise.ln(code, dst, src, preg)
+        else:
+            code.zeroing("vln", dst, src, preg)
+        code.zeroing("vmuls", dst, dst, code.constant(1 / math.log(base), dst.dtype), preg)
+
+    return Form(write, FLOATS)
+
+
+_LN = Form(precise.ln, FLOATS, precision=True), unary("vln", FLOATS)
+
+
+@lane_op(*_LN)
+def ln(src: Reg, preg: Mask, /, *, mode: MergeMode | None = None, precision: bool | None = None) -> Reg:
+    """The natural logarithm, within 1 ULP. A subnormal operand counts as zero, unless `precision` is True."""
+
+
+@lane_op(*_LN)
+def log(src: Reg, preg: Mask, /, *, mode: MergeMode | None = None, precision: bool | None = None) -> Reg:
+    """The same as `ln`."""
+
+
+@lane_op(_logarithm(2))
+def log2(src: Reg, preg: Mask, /, *, mode: MergeMode | None = None, precision: bool | None = None) -> Reg:
+    """`ln(src)` times `1 / ln(2)`, each rounded to the dtype. So a power of two need not give a whole number."""
+
+
+@lane_op(_logarithm(10))
+def log10(src: Reg, preg: Mask, /, *, mode: MergeMode | None = None, precision: bool | None = None) -> Reg:
+    """`ln(src)` times `1 / ln(10)`, each rounded to the dtype."""
+
+
+@lane_op(Form(precise.sqrt, FLOATS, precision=True), unary("vsqrt", FLOATS))
+def sqrt(src: Reg, preg: Mask, /, *, mode: MergeMode | None = None, precision: bool | None = None) -> Reg:
+    """The square root, within 1 ULP. A subnormal operand counts as zero, unless `precision` is True."""
+
+
+@lane_op(
+    Form(precise.div_fp16, (F16,), precision=True),
+    Form(precise.div_fp32, (F32,), precision=True),
+    binary("vdiv", (*WIDE_INTS, *FLOATS)),
+    binary_pairs(Words.div),
+)
+def div(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None, precision: bool | None = None) -> Reg:
+    """`src0 / src1`. Integers round toward zero; division by 0 gives all ones in 64 bits, and is otherwise undefined.
+
+    Floats are within 1 ULP, and subnormal operands and results count as zero. `precision=True` keeps subnormals and
+    corrects the last bit.
+    """
 
 
 @vector_op(
     Form("vexpdif({dst}, {src0}, {src1}, {preg}, {layout})", FLOATS, dst=F32),
     layout=[CastLayout.ZERO, CastLayout.ONE],
+    aliases={**MASK, "src": "src0", "max_val": "src1"},
 )
 def exp_sub(src0: Reg, src1: Reg, preg: Mask, /, *, layout: CastLayout | None = None) -> Reg:
     """`exp(src0 - src1)`, computed and returned in FP32.
