@@ -117,6 +117,7 @@ CLASSES: dict[str, tuple[type[Exception], ...]] = {
     "bad-call": (InvalidArgument, ParserSyntaxError),
     "wrong-type": (InvalidType, ParserSyntaxError, ParserTypeError),
     "unsupported-dtype": (InvalidType, ParserSyntaxError, ParserTypeError),
+    "unsupported-conversion": (NotSupported, InvalidType, ParserSyntaxError, ParserTypeError),
     "not-constant": (InvalidType, ParserSyntaxError, ParserTypeError),
     "bad-value": (InvalidVal, ParserSyntaxError),
     "out-of-range": (OutOfRange, InvalidVal, ParserSyntaxError),

@@ -1,7 +1,10 @@
 """Tiles and the operations on them, by family."""
 
+from pypto_pro.ops.tile.conversion import *
+from pypto_pro.ops.tile.elementwise import *
 from pypto_pro.ops.tile.groups import *
 from pypto_pro.ops.tile.placement import *
+from pypto_pro.ops.tile.reductions import *
 from pypto_pro.ops.tile.tile_type import *
 from pypto_pro.ops.tile.transfer import *
 from pypto_pro.ops.tile.views import *

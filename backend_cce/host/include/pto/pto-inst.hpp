@@ -6,6 +6,7 @@
 #include "model/scalar.h"
 #include "model/sync.h"
 #include "model/tile.h"
+#include "model/tile_math.h"
 
 #if __has_include("vector.h")
 #include "vector.h"

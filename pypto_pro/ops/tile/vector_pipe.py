@@ -1,0 +1,86 @@
+"""What the operations that a vector core does on whole tiles have in common."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pypto_pro.diagnostics import listing
+from pypto_pro.dtypes import FLOATS, FLOATS_AND_BF16, INT16S, INT32S, INT64S, INTS, NATIVE_INTS, DTypes
+from pypto_pro.enums import MemorySpace, PipeType, TensorLayout
+from pypto_pro.schema import Form, kernel_op
+from pypto_pro.schema.declare import Declared
+from pypto_pro.staging.builder import fail, site
+from pypto_pro.staging.scalars import Scalar
+from pypto_pro.staging.values import Tile, describe
+
+NUMBERS: DTypes = (*INTS, *FLOATS_AND_BF16)
+NATIVE_NUMBERS: DTypes = (*NATIVE_INTS, *FLOATS_AND_BF16)
+DIVISIBLE: DTypes = (*INT16S, *INT32S, *INT64S, *FLOATS)
+
+ND, DN = TensorLayout.ND, TensorLayout.DN
+
+
+def tile_op(*forms: Form, **facts: Any) -> Callable[[Declared], Declared]:
+    """An operation on pipe V that writes its first operand and reads the others.
+
+    Unless it has a check of its own, its tiles must be ND tiles in Vec that cover the destination.
+    """
+
+    def decorate(function: Declared) -> Declared:
+        first, *others = inspect.signature(function).parameters
+        usual: dict[str, Any] = {
+            "pipe": PipeType.V,
+            "writes": (first,),
+            "reads": tuple(others),
+            "check": check_elementwise,
+        }
+        return kernel_op(*forms, **usual | facts)(function)
+
+    return decorate
+
+
+def tile_or_scalar(call: str, dtypes: DTypes, **columns: Any) -> tuple[Form, Form]:
+    """PTO names the call with a scalar `rhs` by adding an S."""
+    operands = "({out}, {lhs}, {rhs})"
+    return Form(call + operands, dtypes, **columns), Form(f"{call}S{operands}", dtypes, rhs=Scalar, **columns)
+
+
+def operand(name: str, layouts: Sequence[TensorLayout] = (ND,), help: str = "") -> Tile:
+    """The tile that the current call has as `name`, which must be in Vec and have one of `layouts`."""
+    call = site()
+    tile = call.values[name]
+    if not isinstance(tile, Tile):
+        fail("wrong-type", f"{name} must be a tile, but {call.name} got {describe(tile)}", help, at=name)
+    if tile.space is not MemorySpace.Vec:
+        message = f"{call.name} works on Vec tiles, but {name} is {describe(tile)}"
+        fail("wrong-place", message, "bring the data into a Vec tile with pl.load or pl.move", at=name)
+    if tile.layout not in layouts:
+        wanted = listing(layout.name for layout in layouts)
+        message = (
+            f"{call.name} needs layout {wanted} for {name}, but this {list(tile.shape)} tile is {tile.layout.name}"
+        )
+        if not help and tile.layout is DN and tile.shape[1] == 1:
+            help = f"pl.reinterpret(tile, shape=[1, {tile.shape[0]}], layout=pl.ND) gives the same values as one row"
+        fail("bad-layout", message, help, at=name)
+    return tile
+
+
+def check_covers(name: str, needed: Sequence[int], help: str = "") -> None:
+    """The operand must have room for `needed` rows and columns. An extent of -1 is known only at run time."""
+    tile = site().values[name]
+    assert isinstance(tile, Tile)
+    for axis, extent, room in zip(("rows", "columns"), needed, tile.shape, strict=True):
+        if extent > room:
+            fail(
+                "bad-shape", f"{site().name} needs {extent} {axis} in {name}, but it is {describe(tile)}", help, at=name
+            )
+
+
+def check_elementwise() -> None:
+    names = [name for name, value in site().values.items() if isinstance(value, Tile) and name != "tmp"]
+    out = operand(names[0])
+    for name in names[1:]:
+        operand(name)
+        check_covers(name, out.type.valid_shape, "only the pl.expand_* operations broadcast")
