@@ -20,6 +20,7 @@ from pypto_pro.frontend.variant import Variant
 from pypto_pro.passes import CHECKS
 from pypto_pro.passes.auto_ids import choose_mutex_ids
 from pypto_pro.passes.auto_mutex import insert_locks
+from pypto_pro.passes.cursors import place_cursors
 from pypto_pro.passes.dead_code import remove_dead_code
 from pypto_pro.passes.placement import place_tiles
 from pypto_pro.passes.temporaries import inline_temporaries
@@ -56,7 +57,7 @@ def compile_kernel(definition: Definition, variant: Variant) -> Compiled:
 
 
 def _lower(function: ir.Function, variant: Variant) -> ir.Function:
-    function = remove_dead_code(function)
+    function = remove_dead_code(place_cursors(function))
     if variant.auto_mutex:
         function = remove_dead_code(insert_locks(choose_mutex_ids(function)))
     return inline_temporaries(function)

@@ -16,8 +16,9 @@ from pypto_pro.frontend.vector_function import VectorFunction
 from pypto_pro.schema.binding import Argument
 from pypto_pro.schema.declare import op_of
 from pypto_pro.schema.invoke import invoke
+from pypto_pro.schema.op import OPS
 from pypto_pro.staging.builder import Site, builder, fail
-from pypto_pro.staging.values import describe, is_static
+from pypto_pro.staging.values import Mask, Reg, describe, is_static
 
 # These only rearrange lists or look at classes, so run-time values may pass through them.
 _STRUCTURAL = (tuple, list, zip, enumerate, reversed, isinstance)
@@ -32,6 +33,7 @@ def call(frame: Frame, node: ast.Call, targets: tuple[str, ...]) -> Any:
         callee = callee.function
     if op := op_of(callee):
         site = Site(op.name, span, targets=targets, old_values=tuple(map(frame.values.get, targets)))
+        site.is_used_as_mask = lambda: _is_used_as_mask(frame, targets)
         result = invoke(op, site, positional, keywords)
         return tuple(result) if isinstance(result, list) else result
     if isinstance(callee, VectorFunction):
@@ -63,6 +65,17 @@ def _arguments(frame: Frame, node: ast.Call) -> tuple[list[Argument], dict[str, 
                 fail("bad-call", f"the keyword '{name}' is given twice")
             keywords[name] = Argument(entry, frame.span(keyword.value))
     return positional, keywords
+
+
+def _is_used_as_mask(frame: Frame, targets: tuple[str, ...]) -> bool:
+    for node in ast.walk(frame.definition.node):
+        if isinstance(node, ast.Call) and (op := OPS.get(f"vf.{getattr(node.func, 'attr', '')}")):
+            named = [(op.aliases.get(k.arg or "", k.arg), k.value) for k in node.keywords]
+            for name, value in [*zip(op.operands, node.args, strict=False), *named]:
+                classes = op.kinds[name].classes if name in op.kinds else ()
+                if getattr(value, "id", None) in targets and Mask in classes and Reg not in classes:
+                    return True
+    return False
 
 
 def _is_plain_python(function: FunctionType) -> bool:

@@ -53,6 +53,7 @@ from pypto_pro.ops.scalar import *
 from pypto_pro.ops.structs import *
 from pypto_pro.ops.tensors import *
 from pypto_pro.ops.tile import *
+from pypto_pro.ops.vector_state import *
 from pypto_pro.runtime import pipeline
 from pypto_pro.runtime.jit import jit
 from pypto_pro.staging.scalars import Scalar

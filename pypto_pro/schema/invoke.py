@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from inspect import Parameter
 from typing import Any
 
@@ -16,6 +15,7 @@ from pypto_pro.machine import PIPES, Core
 from pypto_pro.schema.binding import Argument, bind
 from pypto_pro.schema.forms import Cell, Row
 from pypto_pro.schema.kinds import Kind
+from pypto_pro.schema.lanes import with_hints
 from pypto_pro.schema.matching import find_row
 from pypto_pro.schema.op import Effect, Op, Place, apply
 from pypto_pro.staging import scalars
@@ -151,7 +151,7 @@ def _build(op: Op, values: dict[str, Any]) -> Any:
     options = {name: arguments[name] for name in op.kinds if name not in op.operands and values[name] is not None}
     args = tuple(arguments[name] for name in op.operands)
     call = ir.Call(op.name, args, options, results[0] if len(results) == 1 else None, span_of())
-    made = [_as_result(expr, values) for expr in _emit(op, call, results)]
+    made = with_hints(op, values, [wrap(expr) for expr in _emit(op, call, results)])
     return made[0] if len(made) == 1 else tuple(made) or None
 
 
@@ -219,11 +219,3 @@ def new_variable(type: types.Type) -> ir.Var:
     if isinstance(type, types.ArrayType | types.StructType):
         return current.temporary(type)
     return current.variable("tile" if isinstance(type, types.TileType) else "reg", type)
-
-
-def _as_result(expr: ir.Expr, values: Mapping[str, Any]) -> Any:
-    result = wrap(expr)
-    if not isinstance(result, Mask):
-        return result
-    lanes = [value.dtype for cls in (Reg, Mask) for value in values.values() if isinstance(value, cls)]
-    return replace(result, dtype=values.get("dtype") or next(iter(lanes), None))

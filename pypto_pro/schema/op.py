@@ -59,6 +59,10 @@ class Op:
     """Calls `fail` for what the forms cannot express. It runs once a form has been found."""
     result: Rule | None = None
     """Gives the result's type, where the forms cannot."""
+    hints: Rule | None = None
+    """Gives, as a dict, what is known of a result beyond its type, such as the lanes that a mask is made for."""
+    mask_width: Rule | None = None
+    """Gives the size of the lanes at which it reads its masks, where its registers do not tell."""
     effect: Effect = Effect.ACTS
     accumulates: bool = False
     """It reads its result's old value."""

@@ -29,6 +29,8 @@ class Site:
     old_values: tuple[object, ...] = ()
     """What each of those holds now, or None."""
     values: dict[str, object] = field(default_factory=dict)
+    is_used_as_mask: Callable[[], bool] = lambda: False
+    """Whether the function goes on to pass the target where only a mask will do."""
 
 
 @dataclass

@@ -14,7 +14,7 @@ from pypto_pro.dtypes import DataType
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail
 from pypto_pro.staging.scalars import Integer, Scalar, Value
-from pypto_pro.staging.values import AddrReg, Aggregate, Mask, Record, UnalignReg, describe
+from pypto_pro.staging.values import AddrReg, Aggregate, Mask, Record, Reg, UnalignReg, describe
 from pypto_pro.types import Type
 
 Move = tuple[ir.Var, ir.Expr]
@@ -152,8 +152,6 @@ def _can_share_variable(a: object, b: object) -> bool:
 
 def _with_shared_hints(merged: Any, values: Sequence[Any]) -> Any:
     """Keep only what is known of all of them."""
-    if isinstance(merged, Mask) and any(value.dtype is not merged.dtype for value in values):
-        return replace(merged, dtype=None)
-    if isinstance(merged, Scalar) and not all(value.natural for value in values):
-        return replace(merged, natural=False)
-    return merged
+    hints = [field for field in fields(merged) if not field.compare] if isinstance(merged, Scalar | Reg | Mask) else []
+    lost = {h.name: h.default for h in hints if any(getattr(v, h.name) != getattr(merged, h.name) for v in values)}
+    return replace(merged, **lost) if lost else merged

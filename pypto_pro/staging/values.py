@@ -19,6 +19,8 @@ class Reg(Value):
     """A vector register: 256 bytes of one dtype."""
 
     noun = "a register"
+    spacing: int = field(default=0, compare=False)
+    """The bytes from one value to the next, if it is known that only every second or fourth lane holds one."""
 
     @property
     def dtype(self) -> DataType:
@@ -32,6 +34,10 @@ class Mask(Value):
     noun = "a mask"
     dtype: DataType | None = field(default=None, compare=False)
     """The lanes that it was made for, if known. Only a hint: a mask may be used at any width."""
+    is_full: bool = field(default=False, compare=False)
+    """Known to select all of those lanes."""
+    any_width: bool = field(default=False, compare=False)
+    """Known to leave no gaps when it is read at narrower lanes."""
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
-from pypto_pro.dtypes import F32, INT64S, DataType
-from pypto_pro.enums import MaskPattern
+from pypto_pro.dtypes import BF16, F16, F32, INT16S, INT32S, INT64S, DataType
+from pypto_pro.enums import MaskPattern, MaskWidth
+from pypto_pro.ops.vf.carriers import lanes_of
 from pypto_pro.schema import Code, Form, Operand, vector_op
-from pypto_pro.staging.scalars import Integer
-from pypto_pro.staging.values import Mask
+from pypto_pro.staging.builder import fail
+from pypto_pro.staging.scalars import Integer, known
+from pypto_pro.staging.values import Mask, Reg
 
-__all__ = ["create_mask", "update_mask"]
+__all__ = ["create_mask", "get_mask_spr", "mask_gen_with_reg_tensor", "update_mask"]
 
 _ANY_DTYPE = [F32, *(dtype for dtype in DataType if dtype is not F32)]
+
+
+def _prefix_hints(scalar: Integer | None, dtype: DataType) -> dict[str, bool]:
+    count = known(scalar)
+    return {"is_full": not 0 <= count < lanes_of(dtype), "any_width": count in (0, 1)} if isinstance(count, int) else {}
+
+
+def _pattern_hints(pattern: MaskPattern, dtype: DataType) -> dict[str, bool]:
+    prefix = int(pattern.name[2:]) if pattern.name.startswith("VL") else None
+    return _prefix_hints({MaskPattern.ALL: lanes_of(dtype), MaskPattern.ALLF: 0}.get(pattern, prefix), dtype)
 
 
 def _pattern_of_pairs(code: Code, dst: Operand, pattern: Operand) -> None:
@@ -22,11 +34,12 @@ def _pattern_of_pairs(code: Code, dst: Operand, pattern: Operand) -> None:
 @vector_op(
     Form(_pattern_of_pairs, dtype=INT64S),
     Form("pset_b{dtype.bits}({pattern})"),
+    hints=_pattern_hints,
     pattern=list(MaskPattern),
     dtype=_ANY_DTYPE,
 )
 def create_mask(*, pattern: MaskPattern | None = None, dtype: DataType | None = None) -> Mask:
-    """A fixed pattern over the lanes of `dtype`."""
+    """A fixed pattern over the lanes of `dtype`; by default all lanes of FP32."""
 
 
 def _first_lanes(code: Code, dst: Operand, scalar: Operand, dtype: Operand) -> None:
@@ -36,9 +49,36 @@ def _first_lanes(code: Code, dst: Operand, scalar: Operand, dtype: Operand) -> N
         code(f"punpack({dst}, {dst}, LOWER)")
 
 
-@vector_op(Form(_first_lanes), dtype=_ANY_DTYPE)
+@vector_op(Form(_first_lanes), hints=_prefix_hints, dtype=_ANY_DTYPE)
 def update_mask(scalar: Integer, /, *, dtype: DataType | None = None) -> Mask:
     """The first `scalar` lanes of `dtype`, or all if there are fewer. The count itself is left as it is.
 
     The count is taken as an unsigned 32-bit number, so a negative one selects every lane.
     """
+
+
+def _check_chunk(src: Reg, offset: int) -> None:
+    if not 0 <= offset < src.dtype.bits:
+        fail(
+            "out-of-range",
+            f"offset must be in [0, {src.dtype.bits - 1}] for {src.dtype.name}, got {offset}",
+            at="offset",
+        )
+
+
+@vector_op(
+    Form("movvp({dst}, {src:u}, {offset})", (*INT16S, *INT32S, F16, BF16, F32)),
+    check=_check_chunk,
+    hints=lambda: {"any_width": True},
+)
+def mask_gen_with_reg_tensor(src: Reg, /, *, offset: int = 0) -> Mask:
+    """A mask from a register's bits: of N lanes, lane i is active if bit `offset * N + i` of `src` is set."""
+
+
+@vector_op(
+    Form("movp_{width}()"),
+    hints=lambda width: {"dtype": F32 if width is MaskWidth.B32 else F16, "any_width": True},
+    width=list(MaskWidth),
+)
+def get_mask_spr(*, width: MaskWidth | None = None) -> Mask:
+    """The mask that `pl.set_vec_mask` has set: its low 64 bits for 32-bit lanes, or all 128 for 16-bit lanes."""

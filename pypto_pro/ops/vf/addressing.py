@@ -1,0 +1,147 @@
+"""Where loads and stores go: offsets, cursors and address registers; and the order in which they finish."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from pypto_pro import ir
+from pypto_pro.diagnostics import did_you_mean
+from pypto_pro.dtypes import F32, I32, I64, U16, U32, DataType
+from pypto_pro.enums import DataCopyMode, MemBarMode
+from pypto_pro.machine import VECTOR_LOOP_DEPTH
+from pypto_pro.schema import Effect, Form, Operand, vector_macro, vector_op
+from pypto_pro.staging import scalars
+from pypto_pro.staging.builder import builder, fail, site
+from pypto_pro.staging.scalars import Integer, Number, Scalar
+from pypto_pro.staging.values import AddrReg, Pointer
+from pypto_pro.types import AddressType
+
+__all__ = ["create_addr_reg", "mem_bar"]
+
+Offset = Integer | Sequence[Integer] | AddrReg
+"""Elements, a row and a column, or an address register."""
+
+
+def cursor(tile: Pointer, advances: bool = True) -> Pointer:
+    """The pointer that all post-updating accesses of this tile expression share. A pass turns it into a variable."""
+    return Pointer(ir.Call("cursor", (tile.expr,), type=tile.type)) if advances else tile
+
+
+def rescale(count: Integer, size: int, unit: int, at: str) -> Integer:
+    """`count` things of `size` bytes, as the number of `unit` bytes that an instruction takes."""
+    count = scalars.widen(count)
+    if isinstance(count, int) and count * size % unit:
+        fail("bad-value", f"{count * size} bytes is no whole number of the register's {unit}-byte lanes", at=at)
+    count = count * (size // unit) if size >= unit else count // (unit // size)
+    return scalars.convert_exactly(count, I32, at=at)
+
+
+def locate(tile: Pointer, offset: Offset | None, unit: int | None, post_update: bool) -> tuple[Pointer, Any]:
+    """The pointer and the offset of an aligned access whose lanes have `unit` bytes; None for a mask."""
+    if isinstance(offset, AddrReg):
+        refuse("an address register", post_update=post_update)
+        return tile, offset
+    size = tile.dtype.size
+    if isinstance(offset, Sequence):
+        if len(offset) != 2 or tile.columns is None:
+            fail(
+                "bad-value", f"an offset must be one integer or [row, column], not a list of {len(offset)}", at="offset"
+            )
+        offset = scalars.widen(offset[0]) * tile.columns + offset[1]
+    elif unit is None:
+        size = 1  # the plain offset of a mask counts bytes
+    count = 0 if offset is None else offset
+    if unit and size < unit and not post_update:
+        tile, count = tile + scalars.widen(count), 0
+    return cursor(tile, post_update), rescale(count, size, unit or 1, "offset")
+
+
+def block_strides(block_stride: Integer | None, repeat_stride: Integer | None, post_update: bool) -> Scalar:
+    """The two 16-bit strides of a block access, in one word."""
+    between, after = (
+        scalars.convert(scalars.convert_exactly(0 if stride is None else stride, U16, at=name), U32)
+        for name, stride in (("block_stride", block_stride), ("repeat_stride", repeat_stride))
+    )
+    return scalars.convert(between << 16 | (after if post_update else 0), I32)
+
+
+def is_block_access(data_copy_mode: DataCopyMode | None, **strides: object) -> bool:
+    if data_copy_mode not in (None, DataCopyMode.NORM):
+        return True
+    for name, stride in strides.items():
+        if stride is not None:
+            help = "add data_copy_mode=pl.DataCopyMode.DATA_BLOCK_COPY"
+            fail("bad-call", f"{name} applies only to an access by blocks", help, at=name)
+    return False
+
+
+def refuse(beside: str, **arguments: object) -> None:
+    """Fail if any of these was given."""
+    for name, value in arguments.items():
+        if value is not None and value is not False:
+            fail("bad-call", f"{site().name} cannot take {name} with {beside}", at=name)
+
+
+def pointer_to(tile: Operand, dtype: DataType, advances: bool) -> str:
+    """A cursor is cast as a reference, so that the instruction can move it."""
+    return f"(__ubuf__ {dtype.ctype}*&){tile}" if advances and tile.ctype != dtype.ctype else tile.cast(dtype).text
+
+
+def access(
+    name: str, before: Sequence[object], tile: Operand, dtype: DataType, after: Sequence[object], post: Operand
+) -> str:
+    """An aligned access. `after` begins with its offset; with an address register `vlds` is `vld`, and so on."""
+    if isinstance(getattr(after[0], "type", None), AddressType):
+        name = name.removesuffix("s")
+    arguments = [*before, pointer_to(tile, dtype, post.value), *after, *["POST_UPDATE"] * post.value]
+    return f"{name}({', '.join(map(str, arguments))})"
+
+
+@vector_macro()
+def create_addr_reg(*strides: Integer, dtype: DataType | None = None, **named: Integer | None) -> AddrReg:
+    """An offset that the hardware advances: the sum, over up to four loops, of the iteration's number times a stride.
+
+    Give one stride for each of the innermost loops, outermost first, or pairs of a loop's variable and its stride.
+    Strides count elements of `dtype`, by default FP32. The register can be used only in the loop that makes it.
+    """
+    keywords = [f"{word}{n}" for n in range(VECTOR_LOOP_DEPTH) for word in ("index", "stride")]
+    for name in named.keys() - keywords:
+        message = f"vf.create_addr_reg got an unexpected keyword argument '{name}'"
+        fail("bad-call", message, did_you_mean(name, [*keywords, "dtype"]))
+    given = [*strides, *(value for name in keywords if (value := named.get(name)) is not None)]
+    scope, lanes = builder().scope, dtype or F32
+    assert scope
+    words = max(lanes.size // 4, 1)
+    axes = [_axis(Scalar(n), scalars.widen(stride) * words) for n, stride in _axes(given, scope.counters).items()]
+    return _address(axes, bits=lanes.size * 8 // words)
+
+
+def _axes(given: list[Integer], counters: list[ir.Var]) -> dict[ir.Var, Integer]:
+    """The instruction names no loops: its strides belong to the innermost ones."""
+    variables: dict[object, ir.Var] = {scalars.convert(Scalar(counter), I64): counter for counter in counters}
+    if given and len(given) % 2 == 0 and all(index in variables for index in given[::2]):
+        strides: dict[ir.Var, Integer] = {}
+        for index, stride in zip(given[::2], given[1::2], strict=True):
+            strides[variables[index]] = strides.get(variables[index], 0) + stride
+        return {counter: strides.get(counter, 0) for counter in counters[min(map(counters.index, strides)) :]}
+    if not 0 < len(given) <= len(counters):
+        message = f"vf.create_addr_reg needs one stride for each loop, but it has {len(given)} inside {len(counters)}"
+        fail("bad-call", message, "call it inside its loops; a loop whose variable it is given must count from 0 by 1")
+    return dict(zip(counters[-len(given) :], given, strict=True))
+
+
+@vector_op(Form("vag_b{bits}({axes:*})"))
+def _address(axes: Sequence[Scalar], /, *, bits: int) -> AddrReg: ...
+
+
+@vector_op(Form("PYPTO_AXIS({counter}, {stride})", counter=U16, stride=U32, dst=U32), effect=Effect.PURE)
+def _axis(counter: Number, stride: Number, /) -> Scalar: ...
+
+
+@vector_op(Form("mem_bar({mode})"), mode=list(MemBarMode))
+def mem_bar(*, mode: MemBarMode | None = None) -> None:
+    """Have earlier accesses to UB of one kind finish before later ones of another: by default stores before loads.
+
+    Within one vector function, nothing else orders two accesses to the same bytes.
+    """

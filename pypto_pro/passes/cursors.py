@@ -1,0 +1,82 @@
+"""Gives each tile expression that a vector function steps through a pointer of its own, its cursor.
+
+A cursor starts at the value of its expression, and starts again wherever that value may change.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from itertools import count
+
+from pypto_pro import ir
+
+
+def place_cursors(function: ir.Function) -> ir.Function:
+    taken = {variable.name for variable in _written(function.body)}
+
+    def place(block: ir.Block) -> ir.Block:
+        return [new for old in block for new in (_place(old, taken) if isinstance(old, ir.VectorScope) else [old])]
+
+    return replace(function, body=ir.rewrite(function.body, place))
+
+
+def _place(scope: ir.VectorScope, taken: set[str]) -> ir.Block:
+    changing = _written(scope.body)
+    fixed = _fixed_values(scope.body, changing)
+    cursors: dict[ir.Expr, ir.Var] = {}
+
+    def resolve(operand: ir.Expr) -> ir.Expr:
+        if not (isinstance(operand, ir.Call) and operand.op == "cursor"):
+            return operand
+        start = ir.substitute(operand.args[0], fixed)
+        if start not in cursors:
+            cursors[start] = _new_cursor(start, taken)
+        return cursors[start]
+
+    def use(statement: ir.Statement) -> ir.Statement:
+        if isinstance(statement, ir.Assign) and isinstance(call := statement.value, ir.Call):
+            return replace(statement, value=replace(call, args=tuple(map(resolve, call.args))))
+        return statement
+
+    def restart(statement: ir.Statement) -> ir.Block:
+        targets = set(_targets(statement))
+        stale = [start for start in cursors if not targets.isdisjoint(ir.variables(start))]
+        starts: ir.Block = [ir.Assign((cursors[start],), start, statement.span) for start in stale]
+        if isinstance(statement, ir.For):
+            return [replace(statement, body=starts + statement.body)]
+        return [statement, *starts]
+
+    body = ir.rewrite(scope.body, lambda block: list(map(use, block)))
+    body = ir.rewrite(body, lambda block: [new for old in block for new in restart(old)])
+    before = [ir.Assign((cursors[s],), s, scope.span) for s in cursors if changing.keys().isdisjoint(ir.variables(s))]
+    return [*before, replace(scope, body=body)]
+
+
+def _targets(statement: ir.Statement) -> tuple[ir.Var, ...]:
+    if isinstance(statement, ir.For):
+        return (statement.counter,)
+    return statement.targets if isinstance(statement, ir.Assign) else ()
+
+
+def _written(block: ir.Block) -> Counter[ir.Var]:
+    return Counter(target for statement in ir.walk(block) for target in _targets(statement))
+
+
+def _fixed_values(body: ir.Block, changing: Counter[ir.Var]) -> dict[ir.Var, ir.Expr]:
+    """The names that only ever stand for one expression, which is known before the scope."""
+    fixed: dict[ir.Var, ir.Expr] = {}
+    for statement in ir.walk(body):
+        if isinstance(statement, ir.Assign) and [changing[target] for target in statement.targets] == [1]:
+            value = ir.substitute(statement.value, fixed)
+            if changing.keys().isdisjoint(ir.variables(value)):
+                fixed[statement.targets[0]] = value
+    return fixed
+
+
+def _new_cursor(start: ir.Expr, taken: set[str]) -> ir.Var:
+    assert start.type
+    base = next(v.name for v in ir.variables(start) if v.type == start.type).removesuffix("_data")
+    name = next(name for n in count() if (name := f"{base}_cursor{f'_{n}' * bool(n)}") not in taken)
+    taken.add(name)
+    return ir.Var(name, start.type)

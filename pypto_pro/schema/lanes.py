@@ -1,0 +1,60 @@
+"""Follows which lanes a mask was made for, and warns when an operation reads it at narrower ones."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from pypto_pro.enums import CastLayout
+from pypto_pro.schema.op import Op, apply
+from pypto_pro.staging.builder import site, warn
+from pypto_pro.staging.values import Mask, Reg
+
+
+def with_hints(op: Op, values: Mapping[str, Any], results: list[Any]) -> list[Any]:
+    """The results of a call, with what its operands tell about them."""
+    registers = [value for value in values.values() if isinstance(value, Reg)]
+    masks = {name: value for name, value in values.items() if isinstance(value, Mask)}
+    width = apply(op.mask_width, values) if op.mask_width else _lane_size(values, registers, results)
+    spacing = max((register.spacing for register in registers), default=0)
+    for name, mask in masks.items():
+        _check_width(name, mask, width, spacing)
+    stated = apply(op.hints, values) if op.hints else {}
+    tags = [values.get("dtype"), *(value.dtype for value in (*registers, *masks.values()))]
+    gaps = max((_gaps(mask) for mask in masks.values()), default=0)
+
+    def hinted(result: Any) -> Any:
+        if isinstance(result, Mask):
+            gapless = not registers and bool(masks) and not gaps
+            return replace(result, **{"dtype": next(filter(None, tags), None), "any_width": gapless, **stated})
+        if isinstance(result, Reg):
+            return replace(result, **{"spacing": gaps if gaps > result.dtype.size else 0, **stated})
+        return result
+
+    return [hinted(result) for result in results]
+
+
+def _lane_size(values: Mapping[str, Any], registers: list[Reg], results: list[Any]) -> int:
+    """0 for an operation on masks alone, which treats all bits alike."""
+    # A widening of the first lane of each group reads the same bits as an operation on the wide lanes.
+    if not registers or values.get("layout") is CastLayout.ZERO:
+        registers = [*registers, *(result for result in results if isinstance(result, Reg))]
+    return max((register.dtype.size for register in registers), default=0)
+
+
+def _gaps(mask: Mask) -> int:
+    """The bytes from one bit that it may have set to the next; 0 if that is not known."""
+    return mask.dtype.size if mask.dtype and not mask.any_width else 0
+
+
+def _check_width(name: str, mask: Mask, width: int, spacing: int) -> None:
+    # Values that a narrowing cast has left in every second lane lose nothing under the wide mask.
+    if not width or _gaps(mask) <= max(width, spacing):
+        return
+    assert mask.dtype
+    message = (
+        f"this mask was made for {mask.dtype.size * 8}-bit lanes, but {site().name} reads it at {width * 8}-bit lanes "
+        f"here, so at most one lane in {mask.dtype.size // width} is active"
+    )
+    warn("mask-width", message, f"make the mask with a {width * 8}-bit dtype", at=name)
