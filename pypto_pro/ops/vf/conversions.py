@@ -173,7 +173,7 @@ def astype(
     """Convert each lane to `dtype`. The mask is read at the source's lanes.
 
     If one type is r times as wide as the other, wide lane i goes with narrow lane `r * i + layout`, and a narrowing
-    sets the other lanes to 0. For 4-bit types, byte `4 * i + layout` goes with the 16-bit lanes `2 * i` and `2 * i + 1`.
+    sets the other lanes to 0. For 4-bit types, byte `4 * i + layout` goes with 16-bit lanes `2 * i` and `2 * i + 1`.
 
     An inexact conversion rounds by `round_mode`: CAST_RINT (the default), CAST_ROUND, CAST_FLOOR, CAST_CEIL or
     CAST_TRUNC, and from FP32 to FP16 also CAST_ODD. E4M3 and E5M2 take only CAST_RINT, and HF8 takes CAST_ROUND (its
