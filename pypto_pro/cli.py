@@ -21,9 +21,7 @@ from pypto_pro._errors import InternalError, KernelWarning, PyptoProError
 from pypto_pro.annotations import STATIC, Tensor
 from pypto_pro.diagnostics import listing
 from pypto_pro.dtypes import DataType
-from pypto_pro.runtime.arguments import compiled_shape
 from pypto_pro.runtime.jit import Kernel, observers
-from pypto_pro.runtime.packing import Unfit
 
 _OUR_FOLDERS = tuple(package.__path__[0] + os.sep for package in (pypto_pro, backend_cce))
 
@@ -220,13 +218,7 @@ def _output(kernel: Kernel, given: dict[_Flag, Any], options: argparse.Namespace
     def values(option: str) -> dict[str, Any]:
         return {flag.name: given.get(flag) for flag in _flags(kernel) if flag.option == option}
 
-    shapes = []
-    for name, declared in _tensors(kernel).items():
-        try:
-            shapes.append(compiled_shape(declared, values("shape")[name])[0])
-        except Unfit as unfit:
-            raise kernel.binder.refuse(unfit.kind, name, unfit.problem, unfit.help) from None
-    compiled = kernel.compile(kernel.options.constants(values("key"), values("dtype")), shapes)
+    compiled = kernel.compile_for(values("shape"), values("key"), values("dtype"))
     if options.command == "build":
         return f"{kernel.__name__}: {build(compiled.source, kernel.options.compile_timeout)}"
     return to_text(compiled.ir) if options.ir else compiled.source.text

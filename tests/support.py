@@ -11,7 +11,6 @@ import pytest
 
 import pypto_pro.language as pl
 from pypto_pro._errors import PyptoProError
-from pypto_pro.annotations import Tensor
 from pypto_pro.runtime import report
 
 NUMPY = {
@@ -95,9 +94,7 @@ def compile_vf(function, *dtypes, args=()):
 
 def compile_kernel(kernel):
     """With every extent that is not fixed left to run time."""
-    annotations = map(kernel.signature.definition.evaluate, kernel.__wrapped__.__annotations__.values())
-    shapes = [a.shape for a in annotations if isinstance(a, Tensor)]
-    return kernel.compile((), [tuple(n if isinstance(n, int) else None for n in shape) for shape in shapes])
+    return kernel.compile_for()
 
 
 def kernel_from(folder, body, before=""):

@@ -169,7 +169,7 @@ class Binder:
     def _check_dtype(self, name: str, declared: Tensor | Ptr, dtype: Any) -> None:
         if not getattr(dtype, "isnative", True) or getattr(dtype, "hasobject", False):
             raise Unfit("launch-type", f"has dtype {dtype}, which is not plain data in this machine's byte order")
-        given, wanted = str(dtype).removeprefix("torch."), _NAMES.get(declared.dtype, declared.dtype.label)
+        given, wanted = str(dtype).removeprefix("torch."), torch_dtype_name(declared.dtype)
         problem = f"has dtype {given}, but is declared {declared.dtype!r}"
         if isinstance(declared, Ptr):
             pass
@@ -182,6 +182,10 @@ class Binder:
             warning = Diagnostic("launch-type", calling_line(), *self._wording(name, problem, advice), "warning")
             report([warning], self._signature.definition.span(self._signature.definition.node))
         self._good_dtypes[name].add(dtype)
+
+
+def torch_dtype_name(dtype: DataType) -> str:
+    return _NAMES.get(dtype, dtype.label)
 
 
 @functools.lru_cache(maxsize=1024)

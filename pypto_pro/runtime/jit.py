@@ -15,13 +15,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from pypto_pro._errors import error
+from pypto_pro.annotations import Tensor
 from pypto_pro.diagnostics import Diagnostic, Span, calling_line, did_you_mean
 from pypto_pro.frontend.signature import Signature
 from pypto_pro.frontend.source import capture
 from pypto_pro.frontend.variant import Variant
-from pypto_pro.runtime.arguments import Binder, Shape
+from pypto_pro.runtime.arguments import Binder, Shape, compiled_shape
 from pypto_pro.runtime.launch import Launcher
 from pypto_pro.runtime.options import Constants, Options, bad_option
+from pypto_pro.runtime.packing import Unfit
 from pypto_pro.runtime.pipeline import PipelineConfig
 from pypto_pro.runtime.platform import NpuArch
 from pypto_pro.runtime.report import mode, report
@@ -104,6 +106,23 @@ class Kernel:
                 message = f"{name} was assigned again after {self.__name__} was defined, and the new value is used"
                 advice = f"to keep the earlier one, define the kernel in a function that takes {name} as a parameter"
                 yield Diagnostic("rebound-variable", span, message, advice, severity="warning")
+
+    def compile_for(
+        self,
+        shapes: Mapping[str, tuple[int, ...] | None] | None = None,
+        key: Mapping[str, Any] | None = None,
+        dtypes: Mapping[str, Any] | None = None,
+    ) -> Compiled:
+        """The same from what a launch would supply. Only tensors with STATIC axes need a shape."""
+        compiled_shapes = []
+        for name, declared in self.binder.declared.items():
+            try:
+                if isinstance(declared, Tensor):
+                    compiled_shapes.append(compiled_shape(declared, (shapes or {}).get(name))[0])
+            except Unfit as unfit:
+                problem = unfit.problem if (shapes or {}).get(name) else "has STATIC axes, so its shape must be given"
+                raise self.binder.refuse(unfit.kind, name, problem, unfit.help) from None
+        return self.compile(self.options.constants(key or {}, dtypes or {}), compiled_shapes)
 
     def _launch(self, stream: Any, blocks: int, constants: Constants, /, *args: Any, **kwargs: Any) -> None:
         binder = self.binder

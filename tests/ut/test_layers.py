@@ -19,7 +19,7 @@ LAYERS = [
     "runtime",
     "emulation",
     "language",
-    "cli __main__ pytest_plugin",
+    "cli review torch_ops __main__ pytest_plugin",
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
 # The backend is told everything through the IR.
