@@ -22,6 +22,8 @@ bool destroys(const Region& writer, uint16_t owner) {
 
 }  // namespace
 
+Tag owner_of(const Memory& memory, int64_t byte) { return memory.owners[byte / kGranule] & kTagBits; }
+
 void note_write(const Access& access) {
     const Region& region = this_launch().regions[access.tag];
     const int64_t first = access.begin / kGranule, end = (access.end + kGranule - 1) / kGranule;
@@ -45,7 +47,7 @@ void mark_destroyed(const Access& access, Mark* marks) {
     for (int64_t at = access.begin; at < access.end;) {
         const int64_t granule = at / kGranule, next = std::min((granule + 1) * kGranule, access.end);
         if (access.tag && access.memory.victims[granule] == access.tag) {
-            const Tag destroyer = access.memory.owners[granule] & kTagBits;
+            const Tag destroyer = owner_of(access.memory, at);
             std::fill(marks + (at - access.begin), marks + (next - access.begin),
                       mark_for({access.op.line, "bytes that were overwritten", access.tag, destroyer}));
         }

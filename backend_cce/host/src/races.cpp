@@ -40,13 +40,17 @@ uint32_t coverage(const Access& access, int64_t granule) {
     return op.newest_load > before_loads ? std::max(fenced, before_loads) : fenced;
 }
 
+bool is_own_core(const Core& core, const Earlier& earlier) {
+    return earlier.block == core.block && earlier.agent / kPipes == core.first_agent / kPipes;
+}
+
 std::string help_for_race(const Core& core, const Op& op, const Earlier& earlier, bool is_tile) {
     const char *from = name_of(pipe_of(earlier.agent)), *to = name_of(op.pipe);
     if (earlier.block != core.block) {
         return "give each block its own part of the tensor, store atomically, or put pl.system.sync_all() between the "
                "two";
     }
-    if (earlier.agent / kPipes != core.first_agent / kPipes) {
+    if (!is_own_core(core, earlier)) {
         return format(
             "order the two with pl.system.set_cross_core after one and wait_cross_core before the other, each on "
             "the pipe of its own access (%s and %s)",
@@ -55,13 +59,16 @@ std::string help_for_race(const Core& core, const Op& op, const Earlier& earlier
     if (pipe_of(earlier.agent) == op.pipe) {
         std::string barrier = to;
         for (char& letter : barrier) letter = char(letter | 0x20);
-        return format("transfers on one pipe can finish out of order: put pl.system.bar_%s() between the two",
+        return format("put pl.system.bar_%s() between the two: transfers on one pipe can finish out of order",
                       barrier.c_str());
     }
     return format(
         "%sput pl.system.sync_src(set_pipe=pl.PipeType.%s, wait_pipe=pl.PipeType.%s, event_id=...) after the "
         "first and the matching sync_dst before the second",
-        is_tile ? "take the tile from one make_tile_group with mutex_ids, or " : "", from, to);
+        !is_tile                              ? ""
+        : earlier.other_tile != Line::Unknown ? "give them a mutex id in common, or "
+                                              : "take the tile from a make_tile_group with mutex_ids, or ",
+        from, to);
 }
 
 void report_missing_barrier(const Access& access, const Trace& trace, Line line, const std::string& place) {
@@ -104,7 +111,9 @@ uint32_t conflict(const Access& access, const Trace& trace, Time limit, int64_t 
     const Line line = trace.lines[first / kGranule];
     if (core.in_vector_function && trace.agent == core.agent(Pipe::V))
         return report_missing_barrier(access, trace, line, place());
-    const Earlier earlier = {trace.agent, core.block, line, bool(trace.kind & kStores)};
+    Earlier earlier = {trace.agent, core.block, line, bool(trace.kind & kStores)};
+    const Region& owner = core.launch->regions[owner_of(access.memory, first)];
+    if (&owner != &region && is_own_core(core, earlier)) earlier.other_tile = owner.declared;
     report_race(access.op, access.written, earlier, place, region.declared);
 }
 
@@ -161,7 +170,7 @@ void report_race(const Op& op, bool writes, const Earlier& earlier, const std::f
                  Line tile) {
     const auto describe = [&] {
         const Core& core = this_core();
-        const bool is_one_core = earlier.block == core.block && earlier.agent / kPipes == core.first_agent / kPipes;
+        const bool is_one_core = is_own_core(core, earlier);
         const auto who = [&](int agent, int32_t block) {
             const std::string pipe = std::string("pipe ") + name_of(pipe_of(agent));
             return is_one_core ? pipe : pipe + " of " + describe_core(*core.launch, agent, block);
@@ -173,6 +182,10 @@ void report_race(const Op& op, bool writes, const Earlier& earlier, const std::f
                            help_for_race(core, op, earlier, tile != Line::Unknown),
                            {{earlier.line, other + (earlier.wrote ? " writes them here" : " reads them here")}}};
         if (tile != Line::Unknown) details.notes.push_back({tile, "the tile is declared here"});
+        if (earlier.other_tile != Line::Unknown) {
+            details.notes.push_back({earlier.other_tile, "this tile has the same bytes"});
+            details.help = "move the two tiles apart. If they are meant to overlap, " + details.help;
+        }
         return details;
     };
     warn("race", op.line, describe, earlier.line);

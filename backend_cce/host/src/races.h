@@ -20,6 +20,7 @@ struct Earlier {
     int32_t block;
     Line line;
     bool wrote;
+    Line other_tile = Line::Unknown;  // declares a second tile on the same bytes, if that one's data is there
 };
 
 // The time up to which the instructions of `agent` precede `op`, mem_bar aside.
@@ -38,6 +39,7 @@ void report_race(const Op& op, bool writes, const Earlier& earlier, const std::f
 void trace(const Access& access);
 
 // overlap.cpp: which tile's data each granule holds.
+Tag owner_of(const Memory& memory, int64_t byte);
 void note_write(const Access& access);
 // Returns whether the read may meet data that another tile has destroyed.
 bool note_read(const Access& access);
