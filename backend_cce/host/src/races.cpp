@@ -86,7 +86,9 @@ void report_missing_barrier(const Access& access, const Trace& trace, Line line,
 
 // The bytes of a granule on which the access and an unordered entry of `trace` disagree, as bits.
 uint32_t conflict(const Access& access, const Trace& trace, Time limit, int64_t granule) {
-    uint32_t bytes = trace.times[granule] > limit ? trace.bytes[granule] & coverage(access, granule) : 0;
+    // One instruction may come to a byte twice.
+    if (trace.times[granule] == access.op.time() && trace.agent == this_core().agent(access.op.pipe)) return 0;
+    const uint32_t bytes = trace.times[granule] > limit ? trace.bytes[granule] & coverage(access, granule) : 0;
     if (!access.written || !(trace.kind & kStores)) return bytes;
     // Writing equal bytes twice does no harm in either order.
     for (uint32_t rest = bytes; rest; rest &= rest - 1) {
