@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from backend_cce.host_toolchain import HOST
 from tests.support import error_of, warnings_of
 
 PAGE = (Path(__file__).parents[3] / "docs/diagnostics.md").read_text()
@@ -53,3 +54,12 @@ def test_a_mistake_is_the_only_warning_and_its_fix_is_silent(run, kind, diff):
     assert {each.kind for each in found} == {kind}
     assert found[0].span.text.strip() in diff
     assert warnings_of(run, diff, "-") == []
+
+
+def test_every_kind_that_the_model_reports_is_documented():
+    sources = "".join(source.read_text() for source in (HOST / "src").rglob("*.*"))
+
+    kinds = set(re.findall(r'\b(?:warn|fault)\(\s*"([a-z-]+)"', sources))
+
+    assert "race" in kinds
+    assert {kind for kind in kinds if f"### {kind}\n" not in PAGE and f"| `{kind}`" not in PAGE} == set()
