@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 import pypto_pro.language as pl
-from tests.support import DTYPES, NUMPY, compile_kernel, launch
+from tests.support import DTYPES, NUMPY, assert_same, compile_kernel, launch
 
 INTS = [np.dtype(f"{sign}int{bits}") for bits in (8, 16, 32, 64) for sign in ("", "u")]
 FLOATS = [np.dtype(np.float16), np.dtype(np.float32)]
@@ -23,7 +23,14 @@ class Operand:
     options: dict = field(default_factory=dict)
 
 
-def blank(shape, dtype, valid=None, **options):
+class Call:
+    """`operation(*arguments, **options)`, which should write `expected` to the top left of its first argument."""
+
+    def __init__(self, expected, operation, *arguments, **options):
+        self.expected, self.operation, self.arguments, self.options = expected, operation, arguments, options
+
+
+def blank(shape, dtype, /, valid=None, **options):
     """A destination, filled with a pattern that shows what was left alone."""
     dtype = np.dtype(dtype)
     return Operand(np.full((shape[0], shape[1] * dtype.itemsize), UNTOUCHED, np.uint8).view(dtype), valid, options)
@@ -58,6 +65,31 @@ def run_tiles(body, *operands):
     places = [(type, start, o.valid) for type, (start, _), o in zip(types, spans, operands, strict=True)]
     launch(_kernel(body, places, len(memory)), memory[None])
     return [memory[a:b].view(o.array.dtype).reshape(o.array.shape) for o, (a, b) in zip(operands, spans, strict=True)]
+
+
+def check_calls(*calls, compare=assert_same):
+    """Make the calls in one kernel, each on tiles of its own, and compare the whole of each destination."""
+    operands, steps = [], []
+    for each in calls:
+        places = []
+        for argument in each.arguments:
+            is_tile = isinstance(argument, Operand | np.ndarray)
+            places.append((is_tile, len(operands) if is_tile else argument))
+            operands += [argument] * is_tile
+        steps.append((each.operation, places, each.options))
+
+    def step(tiles, operation, places, options):
+        operation(*[tiles[value] if is_tile else value for is_tile, value in places], **options)
+
+    def body(*tiles):
+        [step(tiles, *each) for each in steps]
+
+    results = run_tiles(body, *operands)
+    for each, (_, places, _) in zip(calls, steps, strict=True):
+        try:
+            compare(results[places[0][1]], within(each.arguments[0], each.expected))
+        except AssertionError as failure:
+            raise AssertionError(f"{each.operation.__name__} {each.options}: {failure}") from None
 
 
 def compile_tiles(body, *types):

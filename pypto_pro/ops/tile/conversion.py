@@ -1,4 +1,4 @@
-"""Changes of dtype."""
+"""Changes of dtype: casts and quantisation."""
 
 from __future__ import annotations
 
@@ -21,13 +21,13 @@ from pypto_pro.dtypes import (
     DataType,
     DTypes,
 )
-from pypto_pro.enums import RoundMode
-from pypto_pro.ops.tile.vector_pipe import tile_op
+from pypto_pro.enums import QuantMode, RoundMode
+from pypto_pro.ops.tile.vector_pipe import DN, ND, check_covers, check_same_type, check_within, operand, tile_op
 from pypto_pro.schema import Form, macro
 from pypto_pro.staging.builder import fail, site
-from pypto_pro.staging.values import Tile
+from pypto_pro.staging.values import Tile, describe
 
-__all__ = ["cast"]
+__all__ = ["cast", "dequant", "quant"]
 
 _TARGETS: dict[DataType, DTypes] = {
     F32: (F32, F16, BF16, I16, I32, I64, E4M3, E5M2, HF8),
@@ -75,3 +75,45 @@ def _detour(source: DataType, target: DataType) -> str:
 
 @tile_op(Form("TCVT({out}, {src}, {mode})"))
 def _convert(out: Tile, src: Tile, *, mode: RoundMode) -> None: ...
+
+
+def _check_row_factors(offset: Tile | None) -> None:
+    operand("out")
+    rows = operand("src").type.valid_shape[0]
+    check_within(["out", "src"])
+    scale = operand("scale", (ND, DN))
+    if scale.shape[0] > 1:
+        check_covers("scale", (rows, 1), "it has one value for each row")
+    if offset is not None:
+        check_same_type("scale", "offset")
+
+
+def _check_quant(scale: Tile, offset: Tile | None) -> None:
+    _check_row_factors(offset)
+    if min(scale.shape) > 1:
+        fail("bad-shape", f"scale must be [rows, 1], but it is {describe(scale)}", at="scale")
+
+
+@tile_op(
+    Form("TQUANT<QuantType::INT8_SYM>({out}, {src}, {scale})", (F32,), out=I8, mode=QuantMode.SYM),
+    Form("TQUANT<QuantType::INT8_ASYM>({out}, {src}, {scale}, &{offset:()})", (F32,), out=U8, mode=QuantMode.ASYM),
+    check=_check_quant,
+)
+def _quantise(out: Tile, src: Tile, scale: Tile, offset: Tile | None, *, mode: QuantMode) -> None: ...
+
+
+@macro()
+def quant(out: Tile, src: Tile, scale: Tile, *, mode: QuantMode = QuantMode.SYM, offset: Tile | None = None) -> None:
+    """`src[r, c] * scale[r, 0]` of FP32 tiles, rounded to nearest even and clamped to INT8.
+
+    With `mode=ASYM`, `offset[r, 0]` is added before the rounding, and `out` is UINT8.
+    """
+    if (offset is None) != (mode is QuantMode.SYM):
+        message = f"pl.quant with mode={mode.name} {'needs an' if offset is None else 'takes no'} offset"
+        fail("bad-call", message, "offset= goes with mode=pl.QuantMode.ASYM", at="offset")
+    _quantise(out, src, scale, offset, mode=mode)
+
+
+@tile_op(Form("TDEQUANT({out}, {src}, {scale}, {offset})", (F32, F32), src=(I8, I16)), check=_check_row_factors)
+def dequant(out: Tile, src: Tile, scale: Tile, offset: Tile) -> None:
+    """`(src[r, c] - offset[r, 0]) * scale[r, 0]`, in FP32."""

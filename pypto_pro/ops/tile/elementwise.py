@@ -11,9 +11,12 @@ from pypto_pro.ops.tile.vector_pipe import (
     NATIVE_NUMBERS,
     ND,
     NUMBERS,
+    check_one_row,
+    check_plain,
     operand,
     tile_op,
     tile_or_scalar,
+    type_names,
 )
 from pypto_pro.schema import Code, Form, Operand
 from pypto_pro.staging.builder import fail
@@ -133,27 +136,22 @@ def axpy(out: Tile, src: Tile, alpha: Number) -> None:
     """`out + alpha * src`, rounded once. `alpha` is first converted to the dtype of `src`."""
 
 
-def _check_partial() -> None:
-    for name in ("out", "src0", "src1"):
-        operand(name)
-
-
-@tile_op(Form("TPARTADD({out}, {src0}, {src1})", NUMBERS), check=_check_partial)
+@tile_op(Form("TPARTADD({out}, {src0}, {src1})", NUMBERS), check=check_plain)
 def partadd(out: Tile, src0: Tile, src1: Tile) -> None:
     """The sum where both operands are valid, and elsewhere the one that is. One has the valid shape of `out`."""
 
 
-@tile_op(Form("TPARTMUL({out}, {src0}, {src1})", NATIVE_NUMBERS), check=_check_partial)
+@tile_op(Form("TPARTMUL({out}, {src0}, {src1})", NATIVE_NUMBERS), check=check_plain)
 def partmul(out: Tile, src0: Tile, src1: Tile) -> None:
     """The product where both operands are valid, and elsewhere the one that is. One has the valid shape of `out`."""
 
 
-@tile_op(Form("TPARTMAX({out}, {src0}, {src1})", NUMBERS), check=_check_partial)
+@tile_op(Form("TPARTMAX({out}, {src0}, {src1})", NUMBERS), check=check_plain)
 def partmax(out: Tile, src0: Tile, src1: Tile) -> None:
     """The larger where both operands are valid, and elsewhere the one that is. One has the valid shape of `out`."""
 
 
-@tile_op(Form("TPARTMIN({out}, {src0}, {src1})", NUMBERS), check=_check_partial)
+@tile_op(Form("TPARTMIN({out}, {src0}, {src1})", NUMBERS), check=check_plain)
 def partmin(out: Tile, src0: Tile, src1: Tile) -> None:
     """The smaller where both operands are valid, and elsewhere the one that is. One has the valid shape of `out`."""
 
@@ -181,15 +179,9 @@ def expands(out: Tile, scalar: Number) -> None:
 
 
 def _count_up(code: Code, out: Operand, start: Operand) -> None:
-    assert out.type
-    code(f"TCI<{code.type(out.type)}, {out.ctype}, 0>({out}, {start})")
+    code(f"TCI<{type_names(code, out)}, {out.ctype}, 0>({out}, {start})")
 
 
-def _check_one_row() -> None:
-    if (out := operand("out")).shape[0] != 1:
-        fail("bad-shape", f"out must have one row, but it is {describe(out)}", at="out")
-
-
-@tile_op(Form(_count_up, (*INT16S, *INT32S)), check=_check_one_row)
+@tile_op(Form(_count_up, (*INT16S, *INT32S)), check=lambda: check_one_row("out"))
 def fill_index(out: Tile, start: Number) -> None:
     """`start`, `start + 1`, ... along the valid columns of a tile that has one row."""

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from pypto_pro.diagnostics import listing
-from pypto_pro.dtypes import FLOATS, FLOATS_AND_BF16, INT16S, INT32S, INT64S, INTS, NATIVE_INTS, DTypes
+from pypto_pro.dtypes import E4M3, E5M2, FLOATS, FLOATS_AND_BF16, HF8, INT16S, INT32S, INT64S, INTS, NATIVE_INTS, DTypes
 from pypto_pro.enums import MemorySpace, PipeType, TensorLayout
-from pypto_pro.schema import Form, kernel_op
+from pypto_pro.schema import Code, Form, Operand, kernel_op
 from pypto_pro.schema.declare import Declared
 from pypto_pro.staging.builder import fail, site
 from pypto_pro.staging.scalars import Scalar
@@ -17,6 +17,7 @@ from pypto_pro.staging.values import Tile, describe
 
 NUMBERS: DTypes = (*INTS, *FLOATS_AND_BF16)
 NATIVE_NUMBERS: DTypes = (*NATIVE_INTS, *FLOATS_AND_BF16)
+MOVABLE: DTypes = (*NATIVE_NUMBERS, E4M3, E5M2, HF8)
 DIVISIBLE: DTypes = (*INT16S, *INT32S, *INT64S, *FLOATS)
 
 ND, DN = TensorLayout.ND, TensorLayout.DN
@@ -30,13 +31,8 @@ def tile_op(*forms: Form, **facts: Any) -> Callable[[Declared], Declared]:
 
     def decorate(function: Declared) -> Declared:
         first, *others = inspect.signature(function).parameters
-        usual: dict[str, Any] = {
-            "pipe": PipeType.V,
-            "writes": (first,),
-            "reads": tuple(others),
-            "check": check_elementwise,
-        }
-        return kernel_op(*forms, **usual | facts)(function)
+        usual: dict[str, Any] = {"pipe": PipeType.V, "check": check_elementwise, "reads": tuple(others)}
+        return kernel_op(*forms, **{**usual, "writes": (first,), **facts})(function)
 
     return decorate
 
@@ -58,9 +54,7 @@ def operand(name: str, layouts: Sequence[TensorLayout] = (ND,), help: str = "") 
         fail("wrong-place", message, "bring the data into a Vec tile with pl.load or pl.move", at=name)
     if tile.layout not in layouts:
         wanted = listing(layout.name for layout in layouts)
-        message = (
-            f"{call.name} needs layout {wanted} for {name}, but this {list(tile.shape)} tile is {tile.layout.name}"
-        )
+        message = f"{call.name} needs layout {wanted} for {name}, but the tile is {tile.layout.name}"
         if not help and tile.layout is DN and tile.shape[1] == 1:
             help = f"pl.reinterpret(tile, shape=[1, {tile.shape[0]}], layout=pl.ND) gives the same values as one row"
         fail("bad-layout", message, help, at=name)
@@ -78,9 +72,40 @@ def check_covers(name: str, needed: Sequence[int], help: str = "") -> None:
             )
 
 
-def check_elementwise() -> None:
+def check_plain() -> list[str]:
+    """Every tile but a scratch one must be an ND tile in Vec. Returns their names."""
     names = [name for name, value in site().values.items() if isinstance(value, Tile) and name != "tmp"]
+    for name in names:
+        operand(name)
+    return names
+
+
+def check_one_row(name: str) -> None:
+    if (tile := operand(name)).shape[0] != 1:
+        fail("bad-shape", f"{site().name} needs {name} to have one row, but it is {describe(tile)}", at=name)
+
+
+def check_same_type(first: str, *others: str) -> None:
+    """PTO declares some calls with one C++ type for several tiles."""
+    tiles: dict[str, Any] = site().values
+    for name in others:
+        wanted, given = vars(tiles[first].type), vars(tiles[name].type)
+        if differing := [field for field in wanted if wanted[field] != given[field]]:
+            message = f"{site().name} needs {first} and {name} to have one TileType, but their {differing[0]} differs"
+            fail("bad-shape", message, "declare both with the same pl.TileType", at=name)
+
+
+def check_elementwise() -> None:
+    check_within(check_plain())
+
+
+def check_within(names: Sequence[str]) -> None:
+    """The first tile's valid shape must fit in the others."""
     out = operand(names[0])
     for name in names[1:]:
-        operand(name)
         check_covers(name, out.type.valid_shape, "only the pl.expand_* operations broadcast")
+
+
+def type_names(code: Code, *tiles: Operand) -> str:
+    """For the calls whose template arguments cannot be deduced."""
+    return ", ".join(code.type(tile.type) for tile in tiles if tile.type)

@@ -7,6 +7,7 @@
 #include "model/sync.h"
 #include "model/tile.h"
 #include "model/tile_math.h"
+#include "model/tile_moves.h"
 
 #if __has_include("vector.h")
 #include "vector.h"

@@ -1,4 +1,4 @@
-// Changes of element type.
+// Changes of element type: casts and quantisation.
 #include "tile/matrix.h"
 
 namespace model::tile {
@@ -42,6 +42,21 @@ Matrix cast(Matrix source, Type to, pto::RoundMode mode) {
 }
 
 }  // namespace
+
+void quantise(Ref out, Ref src, Ref scale, const TileData* offset, Line line) {
+    const Op op(Pipe::V, line, "quantisation");
+    Matrix values = read(op, src, window(op, src));
+    const auto by_row = [&](const TileData& tile) {
+        return repeated(read_flat(op, tile, values.rows).transposed(), valid(src));
+    };
+    combine(op, Math::Mul, values, by_row(scale));
+    if (offset) combine(op, Math::Add, values, by_row(*offset));
+    for (const Type step : {Type::S32, Type::F32, Type::F16, out.type})
+        values = values.converted(step, Round::Nearest, Control{core().ctrl}.conversion(step, true));
+    check_overlap(op, values, out, &src);
+    write(op, out, values);
+}
+
 }  // namespace model::tile
 
 using namespace model;
@@ -56,4 +71,13 @@ void pto::TCVT(TileRef out, TileRef src, RoundMode mode, Line line) {
     if (unpacks) result = result.part(0, 0, extent);
     if (!packs && !unpacks) check_overlap(op, result, out, &src);
     write(op, out, result);
+}
+
+void pto::TDEQUANT(TileRef out, TileRef src, TileRef scale, TileRef offset, Line line) {
+    const Op op(Pipe::V, line, "dequantisation");
+    Matrix values = read(op, src, window(op, out)).converted(out.type);
+    combine(op, Math::Sub, values, repeated(read(op, offset, {values.rows, 1}), valid(out)));
+    combine(op, Math::Mul, values, repeated(read(op, scale, {values.rows, 1}), valid(out)));
+    check_overlap(op, values, out, &src);
+    write(op, out, values);
 }

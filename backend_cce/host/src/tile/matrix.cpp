@@ -7,7 +7,6 @@
 namespace model::tile {
 namespace {
 
-constexpr int kBlockBytes = 32;
 constexpr int64_t kLargestTile = 512 << 10;
 
 int64_t pitch_of(const TileData& tile) { return bytes_of(tile.type, is_row_major(tile) ? tile.cols : tile.rows); }
@@ -97,6 +96,21 @@ Matrix& Matrix::apply(Math math, const Matrix* b, const Matrix* c) {
     if (b) add_marks(*b);
     if (c) add_marks(*c);
     return *this;
+}
+
+Matrix repeated(const Matrix& values, Extent extent) {
+    Matrix result(values.type, extent);
+    for (int64_t row = 0; row < extent.rows && extent.cols; ++row) {
+        const int64_t from = row % values.rows * values.cols, to = row * extent.cols;
+        if (values.cols == 1) {
+            broadcast(values.type, result.at(to), values.at(from), extent.cols);
+            result.add_mark(to, values.mark(from), extent.cols);
+            continue;
+        }
+        for (int64_t col = 0; col < extent.cols; col += values.cols)
+            result.copy(to + col, values, from, std::min(values.cols, extent.cols - col));
+    }
+    return result;
 }
 
 Matrix read_runs(const Op& op, Type type, Address address, int64_t pitch, Extent extent) {

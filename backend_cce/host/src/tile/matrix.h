@@ -7,9 +7,11 @@
 
 #include "core.h"
 #include "formats.h"
-#include "model/tile_math.h"
+#include "model/tile_moves.h"
 
 namespace model::tile {
+
+inline constexpr int kBlockBytes = 32;
 
 struct Extent {
     int64_t rows, cols;
@@ -66,9 +68,17 @@ Matrix read(const Op& op, const TileData& tile, Extent extent);
 Matrix read(const Op& op, Operand operand, Type type, Extent extent);
 void write(const Op& op, const TileData& tile, const Matrix& values);
 
+// One value for each row or column, or 32 bytes for each row, repeated to fill `extent`.
+Matrix repeated(const Matrix& values, Extent extent);
+
 // `rows` runs of elements that start `pitch` bytes apart.
 Matrix read_runs(const Op& op, Type type, Address address, int64_t pitch, Extent extent);
 void write_runs(const Op& op, Address address, int64_t pitch, const Matrix& values);
+
+// Elements that follow one another, whatever the tile's shape is.
+inline Matrix read_flat(const Op& op, const TileData& tile, int64_t count) {
+    return read_runs(op, tile.type, tile.address, 0, {1, count});
+}
 
 // Faults on a valid shape that no memory could hold, such as a negative one, before a matrix is made for it.
 Extent window(const Op& op, const TileData& tile);

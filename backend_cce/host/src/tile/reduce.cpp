@@ -8,7 +8,6 @@ namespace model::tile {
 namespace {
 
 constexpr const char* kReduction = "reduction";
-constexpr int kBlockBytes = 32;
 
 void mark_rows(Matrix& result, const Matrix& source) {
     for (int64_t row = 0; row < source.rows; ++row) result.add_mark(row, source.mark(row * source.cols, source.cols));
@@ -79,22 +78,6 @@ int64_t first_largest(const double* keys, int64_t count, int64_t group) {
         if (keys[local] > largest) largest = keys[best = local];
     }
     return best;
-}
-
-// Repeats the columns of `values`, and its rows, to fill `extent`.
-Matrix repeated(const Matrix& values, Extent extent) {
-    Matrix result(values.type, extent);
-    for (int64_t row = 0; row < extent.rows && extent.cols; ++row) {
-        const int64_t from = row % values.rows * values.cols, to = row * extent.cols;
-        if (values.cols == 1) {
-            broadcast(values.type, result.at(to), values.at(from), extent.cols);
-            result.add_mark(to, values.mark(from), extent.cols);
-            continue;
-        }
-        for (int64_t col = 0; col < extent.cols; col += values.cols)
-            result.copy(to + col, values, from, std::min(values.cols, extent.cols - col));
-    }
-    return result;
 }
 
 // A row-major operand of a row broadcast gives each row 32 bytes, whatever its own pitch is.

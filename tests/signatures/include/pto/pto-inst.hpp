@@ -17,5 +17,6 @@
 // One header for each family of calls.
 #include "pto/calls/sync.h"
 #include "pto/calls/tile_math.h"
+#include "pto/calls/tile_moves.h"
 #include "pto/calls/transfer.h"
 #endif

@@ -1,0 +1,133 @@
+// Sorting and counting. A sort makes records of 8 bytes: a value padded to 4, then its index.
+#include <algorithm>
+
+#include "tile/matrix.h"
+
+namespace model::tile {
+namespace {
+
+constexpr int kRun = 32, kRecordBytes = 8, kMostLists = 4, kBins = 256;
+
+// Greater for a value that comes earlier. Guess: a NaN is beyond the infinity of its sign, which is how PTO pads.
+int64_t rank(Type type, int64_t record) {
+    const int64_t sign = int64_t(1) << (8 * size_of(type) - 1), magnitude = record & (sign - 1);
+    return record & sign ? -magnitude : magnitude;
+}
+
+Matrix read_records(const Op& op, Address address, int64_t count) {
+    return read_runs(op, Type::U64, address, 0, {1, count});
+}
+
+int64_t records_in(const Op& op, const TileData& tile) {
+    return window(op, tile).cols * size_of(tile.type) / kRecordBytes;
+}
+
+// Takes the best of the lists' first records again and again, from the earlier list on a tie. The lists lie one after
+// another in `records`; `ends` has the end of each. One undefined value leaves the place of every other in doubt.
+Matrix merged(Type type, const Matrix& records, const int64_t* ends, int lists, bool until_one_ends) {
+    Matrix result(Type::U64, records.extent());
+    int64_t next[kMostLists] = {}, count = 0;
+    std::copy_n(ends, lists - 1, next + 1);
+    while (count < result.size()) {
+        int best = -1;
+        for (int list = 0; list < lists; ++list) {
+            if (next[list] == ends[list]) continue;
+            if (best < 0 || rank(type, records.bits(next[list])) > rank(type, records.bits(next[best]))) best = list;
+        }
+        result.copy(count++, records, next[best]++);
+        if (until_one_ends && next[best] == ends[best]) break;
+    }
+    result.add_mark(0, records.mark(0, records.size()), count);
+    return result.part(0, 0, {1, count});
+}
+
+}  // namespace
+
+// Without `tmp` only whole runs are sorted. With it, a last short one is padded there, and all 32 records are written.
+void sort(Ref out, Ref src, Ref idx, const TileData* tmp, Line line) {
+    const Op op(Pipe::V, line, "sort");
+    const int64_t rows = window(op, out).rows, given = window(op, src).cols, cols = tmp ? given : given / kRun * kRun;
+    const Matrix values = read(op, src, {rows, cols}), indices = read(op, idx, {idx.valid_rows == 1 ? 1 : rows, cols});
+    const int64_t padding = bits_of(src.type) == 16 ? 0xFFFF : 0xFFFFFFFF;
+    Matrix records(Type::U64, {rows, (cols + kRun - 1) / kRun * kRun}, &padding);
+    for (int64_t row = 0; row < rows; ++row) {
+        for (int64_t first = 0; first < cols; first += kRun) {
+            const int count = std::min<int64_t>(kRun, cols - first);
+            const int64_t from = row * cols + first, index = row % indices.rows * cols + first;
+            const int64_t to = row * records.cols + first;
+            for (int i = 0; i < count; ++i) {
+                // A record's place is the number of those that come before it.
+                const int64_t own = rank(src.type, values.bits(from + i));
+                int place = 0;
+                for (int k = 0; k < count; ++k) place += rank(src.type, values.bits(from + k)) + (k < i) > own;
+                records.set_bits(to + place, values.bits(from + i) | uint64_t(indices.bits(index + i)) << 32);
+                records.add_mark(to + place, indices.mark(index + i));
+            }
+            records.add_mark(to, values.mark(from, count), count);
+        }
+    }
+    if (cols % kRun) {
+        Matrix scratch(src.type, {1, records.cols}, &padding);
+        scratch.add_mark(0, undefined(line, "the scratch tile of a sort"), scratch.size());
+        write_runs(op, tmp->address, 0,
+                   scratch.part(0, 0, {1, cols * values.width > 255 * kRun ? kRun : records.cols}));
+    }
+    write_runs(op, out.address, int64_t(out.cols) * values.width, records);
+}
+
+// All that is merged goes to `tmp`, and the valid width of `out` is then copied from there.
+void merge(Ref out, Ref tmp, const TileData* const* lists, int count, bool until_one_ends, Line line) {
+    const Op op(Pipe::V, line, "merge");
+    int64_t ends[kMostLists] = {}, total = 0;
+    for (int i = 0; i < count; ++i) ends[i] = total += records_in(op, *lists[i]);
+    Matrix records(Type::U64, {1, total});
+    for (int i = 0; i < count; ++i) {
+        const Matrix list = read_records(op, lists[i]->address, records_in(op, *lists[i]));
+        records.copy(ends[i] - list.size(), list, 0, list.size());
+    }
+    write_runs(op, tmp.address, 0, merged(out.type, records, ends, count, until_one_ends));
+    const int64_t blocks = (window(op, out).cols * size_of(out.type) + kBlockBytes - 1) / kBlockBytes;
+    op.copy(out.address, tmp.address, blocks * kBlockBytes);
+}
+
+// Counts byte number `byte` of the elements whose higher bytes are those of `prefix`.
+void histogram(int byte, Ref out, Ref src, Ref prefix, Line line) {
+    const Op op(Pipe::V, line, "histogram");
+    const Matrix values = read(op, src, window(op, src));
+    const int higher = values.width - 1 - byte;
+    const bool has_own = values.width == 2;  // each row has its own prefix
+    const Matrix wanted = read(op, prefix, {has_own ? values.rows * higher : higher, 1});
+    const int64_t zero = 0;
+    Matrix bins(Type::U32, {values.rows, kBins}, &zero);
+    for (int64_t row = 0; row < values.rows; ++row) {
+        const int64_t first = has_own ? row * higher : 0;
+        int64_t top = 0, counts[kBins] = {}, sum = 0;
+        for (int i = 0; i < higher; ++i) top = top << 8 | wanted.bits(first + i);
+        for (int64_t col = 0; col < values.cols; ++col) {
+            const int64_t bits = values.bits(row * values.cols + col) >> 8 * byte;
+            counts[bits & 0xFF] += bits >> 8 == top;
+        }
+        for (int bin = 0; bin < kBins; ++bin) bins.set_bits(row * kBins + bin, sum += counts[bin]);
+        bins.add_mark(row * kBins, std::max(values.mark(row * values.cols, values.cols), wanted.mark(first, higher)),
+                      kBins);
+    }
+    write_runs(op, out.address, kBins * bins.width, bins);
+}
+
+}  // namespace model::tile
+
+using namespace model;
+using namespace model::tile;
+
+void pto::TMRGSORT(TileRef out, TileRef src, uint32_t run, Line line) {
+    const Op op(Pipe::V, line, "merge");
+    const int64_t length = int64_t(run) * size_of(src.type) / kRecordBytes, group = kMostLists * length;
+    const int64_t ends[] = {length, 2 * length, 3 * length, group}, groups = uint8_t(records_in(op, src) / group);
+    const Matrix records = read_records(op, src.address, groups * group);
+    Matrix result(Type::U64, records.extent());
+    for (int64_t first = 0; first < records.size(); first += group)
+        result.copy(first, merged(src.type, records.part(0, first, {1, group}), ends, kMostLists, false), 0, group);
+    if (offset_of(out.address) == offset_of(src.address))
+        result.add_mark(0, undefined(line, "a merge of a tile onto itself"), result.size());
+    write_runs(op, out.address, 0, result);
+}
