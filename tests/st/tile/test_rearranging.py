@@ -1,5 +1,7 @@
 """Transposition, padding, gathers, sorts and histograms."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -147,7 +149,7 @@ def test_mrgsort2_merges_two_to_four_lists_in_the_manuals_order_of_operands(dtyp
 
     a, idx, each = values_with_ties((1, 96), dtype), np.arange(96, dtype="u4")[None], 8 // dtype.itemsize
     ends = [0, 32, 40, 64, 96]
-    lists = [records(a[:, i:j], idx[:, i:j], j - i) for i, j in zip(ends, ends[1:], strict=False)]
+    lists = [records(a[:, i:j], idx[:, i:j], j - i) for i, j in itertools.pairwise(ends)]
     whole, calls = blank((1, 96 * each), dtype), []
     for count in (2, 3, 4):
         expected = records(a[:, : ends[count]], idx[:, : ends[count]], ends[count])[:, : 36 * each]
