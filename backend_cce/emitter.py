@@ -8,7 +8,7 @@ from backend_cce import literals
 from backend_cce.files import render
 from backend_cce.names import Identifiers, Names, struct_fields, tile_definition
 from backend_cce.source import KernelSource, Slot
-from backend_cce.writer import Line, Writer
+from backend_cce.writer import Launched, Line, Writer
 from pypto_pro import ir, types
 from pypto_pro.diagnostics import Span
 from pypto_pro.dtypes import DataType
@@ -26,6 +26,7 @@ class _Half:
     guard: str
     headers: list[str]
     tile_types: dict[str, str]
+    launched: list[Launched]
     lines: list[Line]
 
 
@@ -64,7 +65,9 @@ def _write_half(function: ir.Function, parameters: tuple[ir.Var, ...], structs: 
         names.variable(parameter)
     writer = Writer(function, parameters, names)
     tile_types = {alias: tile_definition(type) for type, alias in names.tiles.items()}
-    return _Half(function.core.value, _GUARDS[function.core], list(writer.scratch.headers), tile_types, writer.lines)
+    headers = [*writer.scratch.headers, *['"pypto_simt.h"'] * bool(writer.launched)]
+    headers += sorted({OPS[call.op].header for call in function.calls() if call.op in OPS} - {""})
+    return _Half(function.core.value, _GUARDS[function.core], headers, tile_types, writer.launched, writer.lines)
 
 
 def _slot(parameter: ir.Var, names: Names) -> Slot:
@@ -75,9 +78,9 @@ def _slot(parameter: ir.Var, names: Names) -> Slot:
 
 
 def _fill(frame: str, halves: list[_Half]) -> tuple[str, dict[int, Span]]:
-    bodies = iter(halves)
+    bodies = iter([body for half in halves for body in (*(f.lines for f in half.launched), half.lines)])
     lines: list[Line] = []
     for text in frame.split("\n"):
-        lines += next(bodies).lines if text == _BODY else [Line(text, None)]
+        lines += next(bodies) if text == _BODY else [Line(text, None)]
     spans = {number: line.span for number, line in enumerate(lines, 1) if line.span}
     return "\n".join(line.text for line in lines), spans

@@ -53,6 +53,10 @@ class Lifetimes:
     def _visit(self, block: ir.Block, path: tuple[int, ...], scope: ir.VectorScope | None) -> None:
         path = (*path, id(block))
         for statement in block:
+            if isinstance(statement, ir.Launch):  # its body is another function
+                for variable in statement.parameters():
+                    self._use(variable, None, path, scope)
+                continue
             if not isinstance(statement, ir.VectorScope):
                 for variable in ir.variables(*ir.expressions(statement)):
                     self._use(variable, None, path, scope)

@@ -36,6 +36,7 @@ class Dialect:
     libraries: str
 
 
+_ASC_HEADERS = "-isystem {toolkit}/asc/include -isystem {toolkit}/asc"
 _CCE_PRINTING = "--cce-enable-print -D_DEBUG -DCCEBlockMaxSize=1048576 -DPTOAS_ENABLE_CCE_PRINT=1"
 DIALECTS = {
     "cce": Dialect(
@@ -55,7 +56,7 @@ DIALECTS = {
         targets=dict.fromkeys([_VECTOR, _CUBE, _BOTH], "--npu-arch=dav-3510"),
         qualifiers={_VECTOR: "__global__ __vector__", _CUBE: "__global__ __cube__", _BOTH: "__global__ __mix__(1, 2)"},
         no_dynamic_ub="0",
-        printing="-isystem {toolkit}/asc/include -isystem {toolkit}/asc",
+        printing=_ASC_HEADERS,
         libraries="-lruntime -lprofapi -lascendcl",
     ),
 }
@@ -113,6 +114,7 @@ class Toolchain:
             str(self.compiler),
             *words(dialect.targets[frozenset(source.cores)], "-fPIC -shared", dialect.language, _FLAGS),
             *words(dialect.printing if source.prints else ""),
+            *words(_ASC_HEADERS if "#include <simt_api/" in source.text else ""),
             *self.extra_flags,
             str(folder / "call_kernel.cpp"),
             *words("-L {home}/lib64/", dialect.libraries, "-o"),

@@ -14,6 +14,7 @@ from backend_cce.scratch import Scratch
 from pypto_pro import ir, types
 from pypto_pro.diagnostics import NOWHERE, Span
 from pypto_pro.dtypes import BOOL, FLOATS_AND_BF16, NATIVE_INTS, U32, DataType
+from pypto_pro.machine import Core
 from pypto_pro.schema import OPS, Operand
 
 
@@ -25,10 +26,21 @@ class Line:
     span: Span | None
 
 
+@dataclass(frozen=True)
+class Launched:
+    """A SIMT function."""
+
+    name: str
+    max_threads: int
+    parameters: list[str]
+    lines: list[Line]
+
+
 class Writer:
     def __init__(self, function: ir.Function, parameters: tuple[ir.Var, ...], names: Names):
         self.names, self.lifetimes = names, Lifetimes(function, parameters)
         self.lines: list[Line] = []
+        self.launched: list[Launched] = []
         self.scratch = Scratch(names, self._statement)
         self.expressions = Expressions(names, self.lifetimes)
         self._span, self._commented, self._depth = NOWHERE, ("", 0), 1
@@ -66,6 +78,8 @@ class Writer:
                     self._loop(statement)
                 case ir.VectorScope():
                     self._scope(statement)
+                case ir.Launch():
+                    self._launch(statement)
                 case ir.Jump():
                     self._statement(statement.kind)
 
@@ -159,7 +173,7 @@ class Writer:
             self._statement(f"pypto::nonzero({step})")
         advance = f"++{counter}" if step.value == 1 else f"{counter} += {step}"
         with self._braces(f"for ({self.names.type(loop.counter.type)} {counter} = {start}; {test}; {advance})"):
-            self._block(loop.body)
+            self._iteration(loop.body)
 
     def _loop(self, loop: ir.Loop) -> None:
         match loop.body:
@@ -168,7 +182,21 @@ class Writer:
             case body:
                 condition = "true"
         with self._braces(f"while ({condition})"):
-            self._block(body)
+            self._iteration(body)
+
+    def _iteration(self, body: ir.Block) -> None:
+        top, span = len(self.lines), self._span
+        self._block(body)
+        if any(call.op in OPS and OPS[call.op].joins_warp for call in ir.calls(body)):
+            self.lines.insert(top, Line(f"{'    ' * self._depth}pypto::rejoin({len(self.lines) - top + 1});", span))
+
+    def _launch(self, launch: ir.Launch) -> None:
+        name, parameters, names = self.names.local(f"simt_{launch.name}"), launch.parameters(), Names({})
+        declared = [f"{names.type(parameter.type)} {names.variable(parameter)}" for parameter in parameters]
+        body = Writer(ir.Function(Core.VECTOR, launch.body), parameters, names)
+        self.launched.append(Launched(name, launch.max_threads, declared, body.lines))
+        arguments = ["cce::dim3{{{}, {}, {}}}".format(*launch.threads), *map(self.names.variable, parameters)]
+        self._statement(f"cce::async_invoke<{name}>({', '.join(arguments)})")
 
     def _scope(self, scope: ir.VectorScope) -> None:
         with self._braces("__VEC_SCOPE__"):

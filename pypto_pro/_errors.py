@@ -116,8 +116,8 @@ CLASSES: dict[str, tuple[type[Exception], ...]] = {
     # In a kernel's source
     "bad-call": (InvalidArgument, ParserSyntaxError),
     "wrong-type": (InvalidType, ParserSyntaxError, ParserTypeError),
-    "unsupported-dtype": (InvalidType, ParserSyntaxError, ParserTypeError),
     "unsupported-conversion": (NotSupported, InvalidType, ParserSyntaxError, ParserTypeError),
+    "unsupported-dtype": (InvalidType, NotSupported, ParserSyntaxError, ParserTypeError),
     "not-constant": (InvalidType, ParserSyntaxError, ParserTypeError),
     "bad-value": (InvalidVal, ParserSyntaxError),
     "out-of-range": (OutOfRange, InvalidVal, ParserSyntaxError),

@@ -23,6 +23,7 @@ from pypto_pro.passes.auto_mutex import insert_locks
 from pypto_pro.passes.cursors import place_cursors
 from pypto_pro.passes.dead_code import remove_dead_code
 from pypto_pro.passes.placement import place_tiles
+from pypto_pro.passes.simt import dynamic_ub_bytes
 from pypto_pro.passes.temporaries import inline_temporaries
 
 MAX_ERRORS = 10
@@ -53,7 +54,8 @@ def compile_kernel(definition: Definition, variant: Variant) -> Compiled:
         if errors := _distinct(d for d in diagnostics if d.severity == "error"):
             raise exception(errors[:MAX_ERRORS])
         kernel = replace(kernel, functions=tuple(_lower(function, variant) for function in kernel.functions))
-        return Compiled(kernel, emit(kernel), _distinct(diagnostics), outside.is_current)
+        source = replace(emit(kernel), dynamic_ub_bytes=max(map(dynamic_ub_bytes, kernel.functions)))
+        return Compiled(kernel, source, _distinct(diagnostics), outside.is_current)
 
 
 def _lower(function: ir.Function, variant: Variant) -> ir.Function:

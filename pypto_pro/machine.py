@@ -13,6 +13,10 @@ CROSS_CORE_IDS = 16
 VECTOR_LOOP_DEPTH = 4
 VECTOR_LOOP_TRIPS = 65535
 MAX_BLOCKS = 65535
+WARP_SIZE = 32
+MAX_THREADS = 2048
+SIMT_UB_BYTES = 216 * 1024
+"""What is left of UB for tiles in a kernel that launches threads, whose data cache takes the rest."""
 CTRL_RESET = 0x1000000000000008
 
 # The 957x parts, which the CPU target presents. The 958x parts have 32 and 64.

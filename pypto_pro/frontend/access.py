@@ -12,16 +12,32 @@ from typing import Any
 from pypto_pro.diagnostics import did_you_mean, listing
 from pypto_pro.frontend.frames import Frame
 from pypto_pro.frontend.outside import is_ours, run_python
+from pypto_pro.frontend.vector_function import SimtFunction
 from pypto_pro.ops import elements, structs, vf
+from pypto_pro.ops.simt import memory
 from pypto_pro.ops.tile import groups, views
 from pypto_pro.staging.builder import Site, builder, fail
 from pypto_pro.staging.merging import pick
 from pypto_pro.staging.scalars import Integer, Scalar, is_integer, known, widen
-from pypto_pro.staging.values import Array, Group, Pointer, Record, Reg, Struct, Tensor, Tile, describe, is_static
+from pypto_pro.staging.values import (
+    Array,
+    Element,
+    Group,
+    Pointer,
+    Record,
+    Reg,
+    SharedTile,
+    Struct,
+    Tensor,
+    Tile,
+    describe,
+    is_static,
+)
 
 _PLAIN_ATTRIBUTES: dict[type, tuple[str, ...]] = {
     Tensor: ("shape", "dtype", "layout"),
     Tile: ("shape", "dtype", "layout", "valid_shape"),
+    SharedTile: ("shape", "dtype", "layout", "valid_shape"),
     Pointer: ("dtype",),
     Reg: ("dtype",),
     Scalar: ("dtype",),
@@ -62,7 +78,11 @@ def get_item(owner: Any, index: Any, targets: tuple[str, ...] = ()) -> Any:
     index = known(index)
     if isinstance(owner, Record):
         owner = tuple(owner.fields.values())
+    if isinstance(owner, SimtFunction):
+        return owner[index]
     with _acting_as("a subscript", targets):
+        if isinstance(owner, Tensor) and builder().in_simt:
+            return memory.read(element(owner, index))
         if isinstance(owner, Tile | Tensor):
             indices = _indices(owner, index)
             if any(isinstance(entry, slice) for entry in indices):
@@ -82,13 +102,20 @@ def get_item(owner: Any, index: Any, targets: tuple[str, ...] = ()) -> Any:
 
 def set_item(owner: object, index: object, value: Any) -> None:
     with _acting_as("a subscript", ()):
-        if isinstance(owner, Tile | Tensor):
+        if isinstance(owner, Tensor) and builder().in_simt:
+            memory.write(element(owner, index), value)
+        elif isinstance(owner, Tile | Tensor):
             elements.setval(owner, _offset(owner, _indices(owner, index)), value)
         elif isinstance(owner, Array):
             structs.set_element(owner, _integer(index), value)
         else:
             help = "lists are immutable in a kernel; a pl.struct can hold one that changes"
             fail("wrong-type", f"the elements of {describe(owner)} cannot be assigned", help * isinstance(owner, tuple))
+
+
+def element(owner: Tensor, index: object) -> Element:
+    """What a subscript names in a SIMT function."""
+    return Element(owner.pointer + _offset(owner, _indices(owner, index)))
 
 
 @contextmanager

@@ -7,11 +7,12 @@ import inspect
 from types import FunctionType
 from typing import Any
 
-from pypto_pro.frontend import expressions, inlining
+from pypto_pro.frontend import expressions, inlining, simt
 from pypto_pro.frontend.access import Method
 from pypto_pro.frontend.frames import Frame
 from pypto_pro.frontend.operators import BUILTINS
 from pypto_pro.frontend.outside import is_ours, run_python
+from pypto_pro.frontend.source import capture
 from pypto_pro.frontend.vector_function import VectorFunction
 from pypto_pro.schema.binding import Argument
 from pypto_pro.schema.declare import op_of
@@ -26,7 +27,7 @@ _STRUCTURAL = (tuple, list, zip, enumerate, reversed, isinstance)
 
 def call(frame: Frame, node: ast.Call, targets: tuple[str, ...]) -> Any:
     callee = expressions.evaluate(frame, node.func)
-    positional, keywords = _arguments(frame, node)
+    positional, keywords = _arguments(frame, node, takes_element=simt.takes_element(callee))
     span = builder().span
     if isinstance(callee, Method):
         positional.insert(0, Argument(callee.owner, span))
@@ -36,12 +37,14 @@ def call(frame: Frame, node: ast.Call, targets: tuple[str, ...]) -> Any:
         site.is_used_as_mask = lambda: _is_used_as_mask(frame, targets)
         result = invoke(op, site, positional, keywords)
         return tuple(result) if isinstance(result, list) else result
+    if simt.is_callee(callee):
+        return simt.call(frame, callee, positional, keywords, targets)
     if isinstance(callee, VectorFunction):
         return inlining.call_vector_function(frame, callee.definition, positional, keywords)
     args, kwargs = [a.value for a in positional], {name: a.value for name, a in keywords.items()}
     static = is_static(args) and is_static(kwargs)
     if isinstance(callee, FunctionType) and not is_ours(callee) and not (static and _is_plain_python(callee)):
-        return inlining.call_helper(frame, callee, positional, keywords, targets)
+        return inlining.call_helper(frame, capture(callee), positional, keywords, targets)
     if not callable(callee):
         fail("wrong-type", f"{describe(callee)} cannot be called")
     if callee is print:
@@ -54,11 +57,13 @@ def call(frame: Frame, node: ast.Call, targets: tuple[str, ...]) -> Any:
     return _call_builtin(callee, args, kwargs)
 
 
-def _arguments(frame: Frame, node: ast.Call) -> tuple[list[Argument], dict[str, Argument]]:
-    positional = [Argument(value, frame.span(arg)) for arg in node.args for value in expressions.spread(frame, arg)]
+def _arguments(frame: Frame, node: ast.Call, takes_element: bool) -> tuple[list[Argument], dict[str, Argument]]:
+    positional, rest = simt.leading_element(frame, node.args) if takes_element else ([], node.args)
+    positional += [Argument(value, frame.span(arg)) for arg in rest for value in expressions.spread(frame, arg)]
     keywords = {}
     for keyword in node.keywords:
-        value = expressions.evaluate(frame, keyword.value)
+        evaluate = simt.evaluate_element if takes_element and keyword.arg == "target" else expressions.evaluate
+        value = evaluate(frame, keyword.value)
         given = {keyword.arg: value} if keyword.arg else run_python(dict, value)
         for name, entry in given.items():
             if name in keywords:

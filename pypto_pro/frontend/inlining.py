@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Mapping, Sequence
-from types import FunctionType
 
 from pypto_pro import ir
 from pypto_pro._errors import error
@@ -12,7 +11,7 @@ from pypto_pro.dtypes import DataType
 from pypto_pro.frontend import names, statements
 from pypto_pro.frontend.frames import POISON, RESULT, AlreadyReported, Edge, Frame, assigned_names
 from pypto_pro.frontend.outside import as_constant
-from pypto_pro.frontend.source import Definition, capture
+from pypto_pro.frontend.source import Definition
 from pypto_pro.machine import Core
 from pypto_pro.schema.binding import Argument, bind
 from pypto_pro.schema.invoke import runs_here
@@ -26,17 +25,17 @@ MAX_CALL_DEPTH = 40
 
 def call_helper(
     caller: Frame,
-    function: FunctionType,
+    definition: Definition,
     positional: Sequence[Argument],
     keywords: Mapping[str, Argument],
     targets: tuple[str, ...],
 ) -> object:
     current = builder()
     if current.scope:
-        help = f"decorate {function.__name__} with @pl.vector_function, or call it in the kernel"
+        help = f"decorate {definition.name} with @pl.vector_function, or call it in the kernel"
         fail("wrong-place", "a vector function can call only other vector functions", help)
-    frame, arguments = _enter(caller, capture(function), positional, keywords)
-    _assign_parameters(frame, {name: argument.value for name, argument in arguments.items()})
+    frame, arguments = enter(caller, definition, positional, keywords)
+    assign_parameters(frame, {name: argument.value for name, argument in arguments.items()})
     with current.into([]) as body:
         statements.run(frame, frame.definition.node.body)
         if frame.reachable:
@@ -55,9 +54,11 @@ def call_vector_function(
     caller: Frame, definition: Definition, positional: Sequence[Argument], keywords: Mapping[str, Argument]
 ) -> None:
     current = builder()
-    frame, arguments = _enter(caller, definition, positional, keywords)
+    if current.in_simt:
+        fail("wrong-place", "a SIMT function cannot call a vector function", "call both from the kernel, in turn")
+    frame, arguments = enter(caller, definition, positional, keywords)
     if current.scope:
-        _assign_parameters(frame, {name: argument.value for name, argument in arguments.items()})
+        assign_parameters(frame, {name: argument.value for name, argument in arguments.items()})
         statements.run(frame, definition.node.body)
         return
     if not runs_here("a vector function", Core.VECTOR):
@@ -68,14 +69,14 @@ def call_vector_function(
     scope = current.scope = Scope(current.span)
     try:
         with current.into([]) as body:
-            _assign_parameters(frame, values)
+            assign_parameters(frame, values)
             statements.run(frame, definition.node.body)
     finally:
         current.scope = None
     current.block += [*scope.prelude, ir.VectorScope(tiles, body, current.span)]
 
 
-def _enter(
+def enter(
     caller: Frame, definition: Definition, positional: Sequence[Argument], keywords: Mapping[str, Argument]
 ) -> tuple[Frame, dict[str, Argument]]:
     chain = [frame.definition.function for frame in caller.chain()]
@@ -102,7 +103,7 @@ def _check_annotation(definition: Definition, name: str, annotation: object, arg
         raise error("wrong-type", argument.span, message)
 
 
-def _assign_parameters(frame: Frame, values: Mapping[str, object]) -> None:
+def assign_parameters(frame: Frame, values: Mapping[str, object]) -> None:
     changed = assigned_names(frame.definition.node)
     names.assign(frame, {name: value for name, value in values.items() if name not in changed}, borrowing=True)
     names.assign(frame, {name: value for name, value in values.items() if name in changed})

@@ -183,5 +183,6 @@ def _return(frame: Frame, node: ast.Return) -> None:
         leave(frame, value)
         return
     if value is not None:
-        fail("unsupported-python", "a kernel cannot return a value", "store its results in a tensor")
+        what = "a SIMT function that is launched" if builder().in_simt else "a kernel"
+        fail("unsupported-python", f"{what} cannot return a value", "store its results in a tensor")
     jump(frame, "return")

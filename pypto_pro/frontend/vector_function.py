@@ -1,14 +1,17 @@
-"""`@pl.vector_function`."""
+"""`@pl.vector_function` and `@pl.simt.function`."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from pypto_pro._errors import error
 from pypto_pro.diagnostics import calling_line
+from pypto_pro.frontend.outside import as_constant
 from pypto_pro.frontend.source import capture
+from pypto_pro.machine import MAX_THREADS
 
 
 class VectorFunction:
@@ -23,8 +26,55 @@ class VectorFunction:
         raise error("outside-kernel", calling_line(), message, "call it inside a function decorated with @pl.jit")
 
 
-def vector_function(fn: Callable[..., Any] | None = None, *, mode: str | None = None) -> Any:
-    """Mark a function whose body works on registers, with `vf` operations. Its arguments are Vec tiles and scalars."""
+class SimtFunction(VectorFunction):
+    """Scalar code that many threads run. Without `max_threads` it is a helper for other such functions."""
+
+    def __init__(self, function: Callable[..., Any], max_threads: int | None):
+        super().__init__(function)
+        self.max_threads = max_threads
+
+    def __getitem__(self, threads: object) -> Grid:
+        return Grid(self, threads)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`function[threads]`, which a call launches."""
+
+    function: SimtFunction
+    threads: object
+
+    def __call__(self, *args: object, **kwargs: object) -> None:
+        self.function()
+
+
+def vector_function(
+    fn: Callable[..., Any] | None = None, *, mode: str | None = None, max_threads: int | None = None
+) -> Any:
+    """Mark a function whose body works on registers, with `vf` operations. Its arguments are Vec tiles and scalars.
+
+    With `mode="simt"` it is the same as `pl.simt.function`.
+    """
+    if mode == "simt":
+        return function(fn, max_threads=max_threads)
     if mode not in (None, "simd"):
-        raise error("bad-value", calling_line(), f"pl.vector_function has no mode {mode!r}", 'mode must be "simd"')
+        help = 'mode must be "simd" or "simt"'
+        raise error("bad-value", calling_line(), f"pl.vector_function has no mode {mode!r}", help)
+    if max_threads is not None:
+        raise error("bad-value", calling_line(), "only a SIMT function has max_threads", 'add mode="simt"')
     return VectorFunction if fn is None else VectorFunction(fn)
+
+
+def function(fn: Callable[..., Any] | None = None, *, max_threads: int | None = None) -> Any:
+    """Mark a function whose body is run by each thread of a launch, of which there are at most `max_threads`.
+
+    Without `max_threads` it cannot be launched, but other SIMT functions can call it, and it may return a value.
+    """
+    limit = as_constant(max_threads)
+    if limit is not None and type(limit) is not int:
+        raise error("wrong-type", calling_line(), f"max_threads must be an integer, not {limit!r}")
+    if limit is not None and not 1 <= limit <= MAX_THREADS:
+        raise error("out-of-range", calling_line(), f"max_threads must be in [1, {MAX_THREADS}], got {limit}")
+    if fn is not None and not callable(fn):
+        raise error("bad-call", calling_line(), f"{fn!r} is not a function", "give max_threads by keyword")
+    return functools.partial(SimtFunction, max_threads=limit) if fn is None else SimtFunction(fn, limit)

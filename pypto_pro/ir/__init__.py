@@ -117,7 +117,30 @@ class VectorScope:
     span: Span
 
 
-Statement = Assign | If | For | Loop | Jump | VectorScope
+@dataclass(frozen=True, slots=True)
+class Launch:
+    """One launch of a SIMT function. Its body is a function of its own, which `return` leaves.
+
+    The parameters are the variables that the body reads and never assigns. It assigns none of the kernel's.
+    """
+
+    name: str
+    max_threads: int
+    threads: tuple[int, ...]
+    """Along x, y and z."""
+    tiles: tuple[Var, ...]
+    body: Block
+    span: Span
+
+    def parameters(self) -> tuple[Var, ...]:
+        statements = list(walk(self.body))
+        own = {target for statement in statements if isinstance(statement, Assign) for target in statement.targets}
+        own |= {statement.counter for statement in statements if isinstance(statement, For)}
+        read = (variable for statement in statements for variable in variables(*expressions(statement)))
+        return tuple(sorted(set(read) - own, key=lambda variable: variable.name))
+
+
+Statement = Assign | If | For | Loop | Jump | VectorScope | Launch
 Block = list[Statement]
 
 
@@ -155,7 +178,7 @@ def expressions(statement: Statement) -> tuple[Expr, ...]:
             return (statement.condition,)
         case For():
             return statement.start, statement.stop, statement.step
-        case VectorScope():
+        case VectorScope() | Launch():
             return statement.tiles
     return ()
 

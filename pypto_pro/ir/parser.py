@@ -81,6 +81,10 @@ class _Reader(lark.visitors.Transformer_NonRecursive[lark.Token, Any]):
         *tiles, span, body = items
         return ir.VectorScope(tuple(tiles), body, span)
 
+    def launch(self, name: str, threads: tuple[int, ...], max_threads: str, *items: Any) -> ir.Launch:
+        *tiles, span, body = items
+        return ir.Launch(json.loads(name), int(max_threads), threads, tuple(tiles), body, span)
+
     def jump(self, kind: str, span: Span) -> ir.Jump:
         return ir.Jump(str(kind), span)
 

@@ -60,6 +60,9 @@ class _Printer:
                 self.nested(f"loop {place}", body, depth)
             case ir.VectorScope(tiles, body):
                 self.nested(f"scope({', '.join(map(self.expr, tiles))}) {place}", body, depth)
+            case ir.Launch(name, max_threads, threads, tiles, body):
+                shape, given = f"{self._value(threads)} of {max_threads}", ", ".join(map(self.expr, tiles))
+                self.nested(f"launch {_string(name)} {shape} ({given}) {place}", body, depth)
 
     def expr(self, expr: ir.Expr, is_typed: bool = True) -> str:
         match expr:

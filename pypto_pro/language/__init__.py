@@ -42,7 +42,7 @@ from pypto_pro.enums import (
     VFRoundMode,
 )
 from pypto_pro.frontend.vector_function import vector_function
-from pypto_pro.language import mutex, system
+from pypto_pro.language import mutex, simt, system
 from pypto_pro.ops import vf
 from pypto_pro.ops.control import *
 from pypto_pro.ops.ctrl import *

@@ -1,6 +1,20 @@
 """Every operation of the language, each declared once. Importing this package fills `schema.OPS`."""
 
-from pypto_pro.ops import control, cross_core, ctrl, dump, elements, printing, scalar, structs, sync, tensors, tile, vf
+from pypto_pro.ops import (
+    control,
+    cross_core,
+    ctrl,
+    dump,
+    elements,
+    printing,
+    scalar,
+    simt,
+    structs,
+    sync,
+    tensors,
+    tile,
+    vf,
+)
 
 __all__ = [
     "control",
@@ -10,6 +24,7 @@ __all__ = [
     "elements",
     "printing",
     "scalar",
+    "simt",
     "structs",
     "sync",
     "tensors",

@@ -38,7 +38,7 @@ def insert_locks(function: ir.Function) -> ir.Function:
 
 def _access(statement: ir.Statement) -> tuple[PipeType, Sequence[ir.Var]]:
     """The pipe that a statement runs on, and the tiles to lock, in the order of its arguments."""
-    if isinstance(statement, ir.VectorScope):
+    if isinstance(statement, ir.VectorScope | ir.Launch):
         return PipeType.V, statement.tiles
     call = statement.value if isinstance(statement, ir.Assign) else None
     if not isinstance(call, ir.Call) or call.op not in OPS or not (OPS[call.op].reads or OPS[call.op].writes):

@@ -1,8 +1,21 @@
 """How an operation is declared, and how a call binds to its declaration."""
 
 from pypto_pro.schema.code import Code, Operand
-from pypto_pro.schema.declare import kernel_op, macro, vector_macro, vector_op
+from pypto_pro.schema.declare import kernel_op, macro, simt_op, vector_macro, vector_op
 from pypto_pro.schema.forms import Form
 from pypto_pro.schema.op import OPS, Effect, Op, Place
 
-__all__ = ["OPS", "Code", "Effect", "Form", "Op", "Operand", "Place", "kernel_op", "macro", "vector_macro", "vector_op"]
+__all__ = [
+    "OPS",
+    "Code",
+    "Effect",
+    "Form",
+    "Op",
+    "Operand",
+    "Place",
+    "kernel_op",
+    "macro",
+    "simt_op",
+    "vector_macro",
+    "vector_op",
+]

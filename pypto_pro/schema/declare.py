@@ -44,6 +44,11 @@ def macro(prefix: str = "pl", **facts: Any) -> Callable[[Declared], Declared]:
     return kernel_op(prefix=prefix, **facts)
 
 
+def simt_op(*forms: Form, **facts: Any) -> Callable[[Declared], Declared]:
+    """An operation of one thread or, with no forms, a macro that chooses or combines such."""
+    return _declare("pl.simt", forms, {"place": Place.SIMT, **facts})
+
+
 def op_of(function: object) -> Op | None:
     op = getattr(function, "declaration", None)
     return op if isinstance(op, Op) else None

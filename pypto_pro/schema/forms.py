@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from types import NoneType
 from typing import Any
@@ -45,13 +45,13 @@ class Form:
             return tuple(re.findall(r"\{(\w+)", self.code))
         return tuple(inspect.signature(self.code).parameters)[1:]
 
-    def rows(self, operands: Mapping[str, Kind]) -> list[Row]:
-        """`operands` includes the results."""
+    def rows(self, operands: Mapping[str, Kind], exact: bool) -> list[Row]:
+        """`operands` includes the results. With `exact`, scalars are not converted."""
         lengths = {len(c) for name, c in self.columns.items() if name in operands and isinstance(c, tuple)}
         (count,) = (lengths | {len(self.dtypes)}) - {0} or {1}
         options = {n: c if isinstance(c, list | tuple) else [c] for n, c in self.columns.items() if n not in operands}
         return [
-            Row(self, options, {name: self._cell(name, kind, row) for name, kind in operands.items()})
+            Row(self, options, {n: replace(self._cell(n, kind, row), exact=exact) for n, kind in operands.items()})
             for row in range(count)
         ]
 
@@ -77,6 +77,7 @@ class Cell:
     cls: type
     dtype: DataType | None
     optional: bool = False
+    exact: bool = False
 
     def has_kind_of(self, expr: ir.Expr) -> bool:
         if self.cls is object:
@@ -88,8 +89,9 @@ class Cell:
         return CLASSES.get(type(expr.type)) is self.cls
 
     def fits(self, expr: ir.Expr) -> bool:
-        # A scalar has no `dtype`, and needs none: it is converted.
-        return self.has_kind_of(expr) and self.dtype in (None, getattr(expr.type, "dtype", self.dtype))
+        # A scalar's type has no `dtype`, and is one.
+        given = getattr(expr.type, "dtype", expr.type if self.exact else self.dtype)
+        return self.has_kind_of(expr) and self.dtype in (None, given)
 
 
 @dataclass(frozen=True)

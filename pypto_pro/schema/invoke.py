@@ -16,7 +16,7 @@ from pypto_pro.schema.binding import Argument, bind
 from pypto_pro.schema.forms import Cell, Row
 from pypto_pro.schema.kinds import Kind
 from pypto_pro.schema.lanes import with_hints
-from pypto_pro.schema.matching import find_row
+from pypto_pro.schema.matching import find_row, typed_literals
 from pypto_pro.schema.op import Effect, Op, Place, apply
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import Site, builder, fail, site, span_of
@@ -96,7 +96,13 @@ def runs_here(what: str, core: Core) -> bool:
 
 
 def _check_place(op: Op) -> None:
-    inside = builder().scope is not None
+    inside, in_simt = builder().scope is not None, builder().in_simt
+    if op.place is Place.SIMT and not in_simt:
+        help = 'put it in a function decorated with @pl.vector_function(mode="simt", max_threads=...), and launch that'
+        fail("wrong-place", f"{site().name} can be used only inside a SIMT function", help)
+    if op.place in (Place.KERNEL, Place.VECTOR_FUNCTION) and in_simt:
+        help = "a thread has scalar Python, elements of tiles and tensors, pl.range and pl.simt"
+        fail("wrong-place", f"{site().name} cannot be used inside a SIMT function", help)
     if op.place is Place.VECTOR_FUNCTION and not inside:
         help = "put it in a function decorated with @pl.vector_function"
         fail("wrong-place", f"{site().name} can be used only inside a vector function", help)
@@ -135,6 +141,8 @@ def _expand(op: Op, values: dict[str, Any]) -> Any:
 
 
 def _build(op: Op, values: dict[str, Any]) -> Any:
+    if op.place is Place.SIMT:
+        values |= typed_literals(op, values)
     arguments = {name: _as_expr(values[name], span_of(name), name in op.operands) for name in op.kinds}
     row = find_row(op, arguments, values.get("dtype"))
     for name in op.operands:

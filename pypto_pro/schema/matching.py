@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from types import NoneType
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from pypto_pro import ir
 from pypto_pro.diagnostics import listing
@@ -12,8 +12,10 @@ from pypto_pro.dtypes import DataType
 from pypto_pro.schema.forms import Cell, Row
 from pypto_pro.schema.kinds import Kind
 from pypto_pro.schema.op import Op
-from pypto_pro.staging.builder import fail, site
-from pypto_pro.staging.values import Reg, describe
+from pypto_pro.staging.builder import builder, fail, site
+from pypto_pro.staging.constants import holds
+from pypto_pro.staging.scalars import Scalar, Value, convert_exactly, dtype_of
+from pypto_pro.staging.values import Pointer, Reg, Tile, describe
 
 
 def find_row(op: Op, arguments: Mapping[str, ir.Expr], wanted: DataType | None) -> Row:
@@ -36,6 +38,23 @@ def find_row(op: Op, arguments: Mapping[str, ir.Expr], wanted: DataType | None) 
     return rows[offered.index(wanted)]
 
 
+def typed_literals(op: Op, values: Mapping[str, object]) -> dict[str, Scalar]:
+    """Where scalars choose the form, a literal takes the dtype that the others leave for it: its own, if it can."""
+    rows = op.rows
+    names = [name for name in op.operands if rows[0].cells[name].cls is Scalar]
+    literals = {name: value for name in names if isinstance(value := values[name], int | float)}
+    for name in op.operands:
+        if isinstance(value := values[name], Value):
+            rows = [row for row in rows if row.cells[name].fits(value.expr)]
+    for name, number in literals.items():
+        dtypes = [(row, dtype) for row in rows if (dtype := row.cells[name].dtype)]
+        alike = [(row, dtype) for row, dtype in dtypes if isinstance(number, int) or dtype.is_float()]
+        own = [row for row, dtype in alike if dtype is dtype_of(number)]
+        rows = own or [row for row, dtype in alike if holds(dtype, number)] or [row for row, _ in alike]
+    chosen = {name: rows[0].cells[name].dtype if rows else None for name in literals}
+    return {name: convert_exactly(literals[name], dtype, at=name) for name, dtype in chosen.items() if dtype}
+
+
 def _result_dtype(op: Op, row: Row) -> DataType | None:
     return next((row.cells[name].dtype for name in op.results if row.cells[name].cls is Reg), None)
 
@@ -53,7 +72,7 @@ def _refuse_operand(op: Op, name: str, expr: ir.Expr, cells: list[Cell]) -> NoRe
         classes = tuple(cell.cls for cell in cells if cell.cls is not NoneType)
         help = f"with the other arguments as they are, {name} must be {Kind(classes) if classes else 'left out'}"
         fail("wrong-type", f"{call.name} cannot take {describe(call.values[name])} as {name}", help, at=name)
-    dtype = getattr(expr.type, "dtype")  # noqa: B009  a register, tile or pointer
+    dtype: Any = getattr(expr.type, "dtype", expr.type)
     earlier = [f"{n} is {describe(call.values[n])}" for n in op.operands[: op.operands.index(name)] if _is_typed(n)]
     help = f"{name} must be {listing(same_kind)}"
     if earlier and any(row.cells[name].fits(expr) for row in op.rows):
@@ -63,4 +82,5 @@ def _refuse_operand(op: Op, name: str, expr: ir.Expr, cells: list[Cell]) -> NoRe
 
 
 def _is_typed(parameter: str) -> bool:
-    return hasattr(getattr(getattr(site().values[parameter], "expr", None), "type", None), "dtype")
+    value = site().values[parameter]
+    return isinstance(value, Reg | Tile | Pointer) or (isinstance(value, Scalar) and builder().in_simt)

@@ -23,7 +23,10 @@ class Place(Enum):
     KERNEL = auto()
     """In a kernel or its helpers, outside vector functions."""
     VECTOR_FUNCTION = auto()
+    SIMT = auto()
+    """In a SIMT function. Scalar operands choose the form by their dtype, and only literals are converted."""
     EITHER = auto()
+    """In any of these."""
     PYTHON = auto()
     """Also outside kernels: it only computes a constant."""
 
@@ -76,6 +79,10 @@ class Op:
     """Gives those of them that are ordered in some other way."""
     syncs_blocks: bool | Rule = False
     prints: bool = False
+    joins_warp: bool = False
+    """The lanes of a warp carry it out together."""
+    header: str = ""
+    """What its C++ has to include, with the brackets."""
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -100,7 +107,7 @@ class Op:
     @cached_property
     def rows(self) -> list[Row]:
         kinds = {**{name: self.kinds[name] for name in self.operands}, **self.results}
-        return [row for form in self.forms for row in form.rows(kinds)]
+        return [row for form in self.forms for row in form.rows(kinds, exact=self.place is Place.SIMT)]
 
     @cached_property
     def _hints(self) -> dict[str, Any]:

@@ -59,6 +59,7 @@ class Builder:
         self.site: Site | None = None
         self.scope: Scope | None = None
         self.in_section = False
+        self.in_simt = False
         self.diagnostics: list[Diagnostic] = []
         self.left_to_other_core: list[Diagnostic] = []
         """Work outside any section that this core cannot do: errors, unless the other kind of core runs too."""

@@ -84,6 +84,10 @@ class Tile(Value):
 
     noun = "a tile"
 
+    def __class_getitem__(cls, shape_and_dtype: object) -> type[Tile]:
+        """`pl.Tile[shape, dtype]` documents a parameter. Its type comes from the call."""
+        return cls
+
     @property
     def type(self) -> types.TileType:
         return cast(types.TileType, self.expr.type)
@@ -146,6 +150,22 @@ class Tensor(Aggregate):
     @property
     def dtype(self) -> DataType:
         return self.pointer.dtype
+
+
+@dataclass(frozen=True)
+class SharedTile(Tensor):
+    """A Vec tile as the threads of a SIMT function see it."""
+
+    noun = "a tile"
+    valid_shape: tuple[Integer, Integer]
+
+
+@dataclass(frozen=True)
+class Element(Aggregate):
+    """A place in a tile or tensor, which an atomic operation changes."""
+
+    noun = "an element, written as x[i, j]"
+    pointer: Pointer
 
 
 @dataclass(frozen=True)

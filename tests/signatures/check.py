@@ -75,8 +75,9 @@ def _precompiled(name):
     folder = _folder()
     prelude = folder / f"{name}.h"
     intrinsics = ["intrinsics.h"] if name == "vector" else []
-    # Kernels include the last three again inside their namespace, to no effect.
+    # Kernels include all but the first two again inside their namespace, to no effect.
     headers = ["dialect.h", *intrinsics, "cstdint", "pto/pto-inst.hpp", "pypto_pro.h"]
+    headers += ["pypto_simt.h"] if name == "vector" else []
     prelude.write_text("".join(f'#include "{header}"\n' for header in headers))
     done = _clang(name, ["-xc++-header", prelude, "-o", folder / f"{name}.pch"])
     assert not done.returncode, done.stderr

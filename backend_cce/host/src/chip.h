@@ -183,6 +183,8 @@ struct Launch {
     std::map<std::pair<int, int64_t>, Meeting> meetings;
     bool blocks_meet = false;
     int64_t instructions = 0;
+    size_t thread_fibers = 0;  // how many of the process's have been handed to SIMT threads
+    std::vector<Fiber*> idle_thread_fibers;
 
     std::vector<Origin> origins;  // by mark
     std::map<Origin, Mark> marks;

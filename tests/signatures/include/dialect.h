@@ -85,4 +85,6 @@ using vector_f4e2m1x2 = cce_opaque<float4_e2m1x2_t>;
 using vector_f4e1m2x2 = cce_opaque<float4_e1m2x2_t>;
 using vector_s4x2 = cce_opaque<int4x2_t>;
 using vector_align = cce_opaque<void, 32>;
+
+#include "simt.h"
 #endif

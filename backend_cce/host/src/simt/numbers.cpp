@@ -1,0 +1,34 @@
+// A thread's arithmetic, by the same rules as the vector unit's. Guess: CTRL has no say in it.
+#include "formats.h"
+#include "model/simt_calls.h"
+
+namespace model::simt {
+
+uint64_t compute(Math op, Type type, uint64_t a, uint64_t b, uint64_t c) {
+    uint64_t result = 0;
+    model::compute(op, type, false, 1, &result, &a, &b, &c);
+    return result;
+}
+
+float to_whole(float value, Round round) {
+    round_to_whole(Type::F32, &value, &value, 1, round);
+    return value;
+}
+
+uint64_t convert(Type to, Type from, uint64_t value, Round round, bool saturate) {
+    // The vector unit has no UINT64, so these two go by way of the signed type.
+    if (to == Type::U64) {
+        const float whole = to_whole(decode(from, uint32_t(value)), round);
+        return whole >= 0x1p64f ? ~0ULL : whole > 0 ? uint64_t(whole) : 0;
+    }
+    if (from == Type::U64) {
+        if (value >> 63 == 0) return convert(to, Type::S64, value, round, saturate);
+        const uint64_t halved = convert(to, Type::S64, value >> 1 | (value & 1), round, saturate);
+        return compute(Math::Add, to, halved, halved);
+    }
+    uint64_t result = 0;
+    model::convert(to, &result, from, &value, 1, round, saturate ? Overflow::Saturate : Overflow::Keep);
+    return result;
+}
+
+}  // namespace model::simt

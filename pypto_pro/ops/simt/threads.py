@@ -1,0 +1,103 @@
+"""Which thread is running, and the barrier and fences between threads."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from pypto_pro import ir
+from pypto_pro.dtypes import I32, U32
+from pypto_pro.machine import WARP_SIZE
+from pypto_pro.ops.simt.families import declare, nullary
+from pypto_pro.schema import OPS, Effect, Form, simt_op
+from pypto_pro.staging import scalars
+from pypto_pro.staging.scalars import Scalar
+from pypto_pro.staging.values import Record
+
+__all__ = [
+    "block_dim", "block_idx", "grid_dim", "lane_id", "lanemask_eq", "lanemask_ge", "lanemask_gt", "lanemask_le",
+    "lanemask_lt", "linear_thread_idx", "syncthreads", "thread_idx", "threadfence", "threadfence_block", "warp_size",
+]  # fmt: skip
+
+BARRIER = "pl.simt.syncthreads"
+
+
+def differs_between_threads(call: ir.Call) -> bool:
+    """Whether threads that give it equal operands can get different results."""
+    if call.op == "pl.simt._coordinate":
+        return call.options["of"] == ir.Const("threadIdx")
+    return call.op.startswith("pl.simt.lane") or (call.op.startswith("pl.simt.") and OPS[call.op].effect is Effect.ACTS)
+
+
+@simt_op(Form("{of.value}.{axis.value}", dst=U32), effect=Effect.PURE)
+def _coordinate(*, of: str, axis: str) -> Scalar: ...
+
+
+def _triple(name: str) -> Record:
+    return Record({axis: _coordinate(of=name, axis=axis) for axis in "xyz"})
+
+
+@simt_op()
+def thread_idx() -> Record:
+    """This thread's place in its launch: `.x`, `.y` and `.z`, each UINT32."""
+    return _triple("threadIdx")
+
+
+@simt_op()
+def block_dim() -> Record:
+    """The number of threads in the launch along `.x`, `.y` and `.z`, each UINT32."""
+    return _triple("blockDim")
+
+
+@simt_op()
+def block_idx() -> Record:
+    """`.x` is the number of the kernel's block, and `.y` and `.z` are 0; each UINT32."""
+    return _triple("blockIdx")
+
+
+@simt_op()
+def grid_dim() -> Record:
+    """`.x` is how many blocks the kernel has, and `.y` and `.z` are 1; each UINT32."""
+    return _triple("gridDim")
+
+
+@simt_op()
+def linear_thread_idx() -> Scalar:
+    """This thread's number in its launch, as UINT32. x counts fastest and z slowest."""
+    x, y, z = (_coordinate(of="threadIdx", axis=axis) for axis in "xyz")
+    width, height = (_coordinate(of="blockDim", axis=axis) for axis in "xy")
+    index: Scalar = x + width * (y + height * z)
+    return index
+
+
+@simt_op()
+def warp_size() -> Scalar:
+    """32, as INT32. A warp is that many threads with consecutive linear numbers."""
+    return scalars.convert(WARP_SIZE, I32)
+
+
+def _lane_mask(relation: str, words: str) -> Callable[[], Scalar]:
+    name = f"lanemask_{relation}"
+    return declare(nullary, name, f"Bit i is set where i is {words} this thread's lane.", Form(f"{name}()", dst=I32))
+
+
+lane_id = declare(nullary, "lane_id", "This thread's place in its warp, from 0 to 31.", Form("laneid()", dst=I32))
+lanemask_eq = _lane_mask("eq", "equal to")
+lanemask_le = _lane_mask("le", "at most")
+lanemask_lt = _lane_mask("lt", "less than")
+lanemask_ge = _lane_mask("ge", "at least")
+lanemask_gt = _lane_mask("gt", "greater than")
+
+
+@simt_op(Form("__sync_workitems()"))
+def syncthreads() -> None:
+    """Wait for every thread of the launch, and see all that they have written. If one never comes, the device hangs."""
+
+
+@simt_op(Form("__threadfence_block()"))
+def threadfence_block() -> None:
+    """The other threads of the launch see this thread's earlier accesses before its later ones. Nobody waits."""
+
+
+@simt_op(Form("__threadfence()"))
+def threadfence() -> None:
+    """The whole device sees this thread's earlier accesses before its later ones. Nobody waits."""
