@@ -9,7 +9,7 @@ from pypto_pro.diagnostics import Diagnostic, Note, Span
 from pypto_pro.enums import MemorySpace
 from pypto_pro.machine import BLOCK_BYTES, SIMT_UB_BYTES
 from pypto_pro.ops.simt.threads import BARRIER, differs_between_threads
-from pypto_pro.passes.memory import Placed, placed_tiles
+from pypto_pro.passes.memory import Placed, memory_map, placed_tiles
 
 _STATIC_UB_BYTES = 8 * 1024
 
@@ -19,7 +19,10 @@ def check_room_for_threads(function: ir.Function) -> Iterator[Diagnostic]:
     if launch and tile and tile.end > SIMT_UB_BYTES:
         message = f"{tile}, but in a kernel that launches threads, tiles must end by {SIMT_UB_BYTES:#x} (216 KiB)"
         note = Note(launch.span, "these threads need the rest of UB as their cache")
-        yield Diagnostic("out-of-range", tile.span, message, "move the tiles down, or make them smaller", (note,))
+        others = memory_map((other for other in placed_tiles(function) if other != tile), MemorySpace.Vec)
+        yield Diagnostic(
+            "out-of-range", tile.span, message, "move the tiles down, or make them smaller", (note, *others)
+        )
 
 
 def dynamic_ub_bytes(function: ir.Function) -> int:

@@ -28,7 +28,7 @@ def declare(like: Like, name: str, doc: str, *forms: Form, **facts: Any) -> Like
     return cast(Like, simt_op(*forms, **{"effect": Effect.PURE, **facts})(function))
 
 
-def through_fp32(code: str, dtype: DataType, **columns: Any) -> Form:
+def through_fp32(code: str, dtype: DataType, /, **columns: Any) -> Form:
     """The FP32 `code` for a 16-bit type: operands widen exactly, and a result that is no BOOL is rounded to even."""
     widened = code.replace("{", f"pypto::from_{dtype}({{").replace("}", "})")
     return Form(widened if "dst" in columns else f"pypto::to_{dtype}({widened})", (dtype,), **columns)

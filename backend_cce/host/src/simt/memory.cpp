@@ -11,7 +11,7 @@ constexpr int kPollsPerTurn = 4096;
 
 Op& op_at(Line line, const char* name, Address address, Type type) {
     reach(line);
-    Op& op = team().ops.try_emplace(line, Pipe::S, line, name).first->second;
+    Op& op = team().ops.try_emplace({line, uintptr_t(name)}, Pipe::S, line, name).first->second;
     op.align(address, size_of(type));
     return op;
 }

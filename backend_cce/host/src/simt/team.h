@@ -50,7 +50,8 @@ struct Team {
     Fiber* fiber = nullptr;  // the running thread's
     std::exception_ptr failure = nullptr;
 
-    std::map<Line, Op> ops = {};  // one for each line, so that the checker sees whole runs of elements
+    // One for each line and kind of access, so that the checker sees whole runs of elements.
+    std::map<std::pair<Line, uintptr_t>, Op> ops = {};
     Step step = 0;
     Step met = 0;                      // at the latest barrier
     std::vector<Step> warps_met = {};  // at each warp's latest operation

@@ -61,7 +61,7 @@ std::optional<uint64_t> common_answer(const Thread* lanes, uint32_t active) {
 }  // namespace
 
 void answer(Thread* lanes, uint32_t active) {
-    constexpr uint64_t kGarbage = 0x0101010101010101 * kPoison;
+    constexpr uint64_t kGarbage = 0x0101010101010101ULL * kPoison;
     const std::optional<uint64_t> common = common_answer(lanes, active);
     for (uint32_t rest = active; rest; rest &= rest - 1) {
         Thread& lane = lanes[__builtin_ctz(rest)];

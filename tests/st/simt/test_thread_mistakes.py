@@ -1,0 +1,122 @@
+"""What checked mode says about threads."""
+
+import numpy as np
+import pytest
+
+import pypto_pro.language as pl
+from pypto_pro.runtime import report
+from tests.st.simt.running import run_threads
+from tests.support import cpu_only, error_of, launch, warnings_of
+
+simt = pl.simt
+
+pytestmark = cpu_only
+
+
+def lines(diagnostic):
+    return [span.text.strip() for span in (diagnostic.span, *(note.span for note in diagnostic.notes))]
+
+
+def test_a_barrier_that_a_thread_skips_is_reported_and_does_not_hang():
+    @simt.function(max_threads=64)
+    def skip(x):
+        if simt.thread_idx().x >= x[0]:
+            return
+        simt.syncthreads()
+
+    with report.collect():
+        found = error_of(run_threads, skip, 64, np.int32([40]))
+        run_threads(skip, 64, np.int32([64]))
+
+    assert (found.kind, lines(found)[0]) == ("deadlock", "simt.syncthreads()")
+    assert "40 of 64 threads" in found.message and "thread 40 has ended" in found.message
+
+
+def test_threads_at_different_barriers_are_reported_with_both_lines():
+    @simt.function(max_threads=64)
+    def split(x):
+        if simt.thread_idx().x < 32:
+            simt.syncthreads()  # low
+        else:
+            simt.syncthreads()  # high
+
+    with report.collect():
+        found = error_of(run_threads, split, 64, np.int32([0]))
+
+    assert lines(found)[:2] == ["simt.syncthreads()  # low", "simt.syncthreads()  # high"]
+
+
+@pytest.mark.parametrize("distance", [1, 63], ids=["reads early", "reads late"])
+def test_reading_a_neighbour_without_a_barrier_is_a_race(distance):
+    @simt.function(max_threads=64)
+    def rotate(x, out):
+        i = simt.thread_idx().x
+        x[i] = i + 1
+        out[i] = x[(i + distance) % 64]
+
+    (found,) = warnings_of(run_threads, rotate, 64, np.zeros(64, np.int32), np.zeros(64, np.int32))
+
+    assert found.kind == "race" and "syncthreads" in found.help
+    assert {"x[i] = i + 1", "out[i] = x[(i + distance) % 64]"} <= set(lines(found))
+
+
+@pytest.mark.parametrize(("threads", "blocks"), [(2, 1), (1, 2)])
+def test_a_plain_update_of_a_shared_counter_is_a_race_but_equal_writes_are_not(threads, blocks):
+    @simt.function(max_threads=2)
+    def count(x):
+        x[0] += 1
+        x[1] = 7
+
+    found = warnings_of(run_threads, count, threads, np.zeros(2, np.int32), blocks=blocks)
+
+    assert {(each.kind, lines(each)[0]) for each in found} == {("race", "x[0] += 1")}
+
+
+def test_accesses_are_checked_against_tensors_tiles_and_other_pipes():
+    @simt.function(max_threads=9)
+    def careless(x, loaded, fresh):
+        i = simt.thread_idx().x
+        x[1, i] = loaded[0, 0]
+        x[0, i % 8] = fresh[0, i % 8]
+        fresh[0, 8 if i == 8 else 7] = fresh[0, 7]
+
+    @pl.jit
+    def kernel(x: pl.Tensor[[2, 8], pl.DT_INT32]):
+        loaded = pl.make_tile(pl.TileType(shape=[1, 8], dtype=pl.DT_INT32), addr=0)
+        fresh = pl.make_tile(pl.TileType(shape=[1, 8], dtype=pl.DT_INT32), addr=32)
+        with pl.section_vector():
+            pl.load(loaded, x, [0, 0])
+            careless[9](x, loaded, fresh)
+
+    found = {(each.kind, lines(each)[0]) for each in warnings_of(launch, kernel, np.zeros((2, 8), np.int32))}
+
+    assert found >= {
+        ("outside-tensor", "x[1, i] = loaded[0, 0]"),
+        ("race", "x[1, i] = loaded[0, 0]"),
+        ("undefined-data", "x[0, i % 8] = fresh[0, i % 8]"),
+        ("outside-tile", "fresh[0, 8 if i == 8 else 7] = fresh[0, 7]"),
+    }
+
+
+def test_a_fault_in_one_thread_ends_the_launch_while_others_wait():
+    @simt.function(max_threads=64)
+    def divide(x):
+        x[simt.thread_idx().x] = 100 // (x[simt.thread_idx().x] - 50)
+        simt.syncthreads()
+
+    assert error_of(run_threads, divide, 64, np.arange(64, dtype=np.int32)).kind == "zero-divisor"
+    x = np.zeros(64, np.int32)
+    run_threads(divide, 64, x)
+    assert (x == -2).all()
+
+
+def test_an_inactive_lane_gives_poison_and_a_bad_width_is_a_fault():
+    @simt.function(max_threads=32)
+    def shuffle(x, width):
+        x[simt.lane_id()] = simt.warp_shfl_down(x[simt.lane_id()], 1, width[0])
+
+    x = np.float32([1, 2])
+    run_threads(shuffle, 2, x, np.int32([32]))
+
+    np.testing.assert_array_equal(x, [2, np.nan])
+    assert "not a power of two" in error_of(run_threads, shuffle, 2, x, np.int32([3])).message
