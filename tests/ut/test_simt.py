@@ -6,7 +6,7 @@ import pytest
 
 import pypto_pro.language as pl
 from pypto_pro._errors import InvalidVal, OutOfRange
-from tests.support import compile_kernel, error_of, kernel_from, underlined
+from tests.support import compile_kernel, error_of, kernel_from, underlined, warnings_of
 
 HELPERS = """
 simt = pl.simt
@@ -135,7 +135,7 @@ def test_the_decorator_checks_its_options(options, expected):
     ],
 )
 def test_a_barrier_warns_only_where_threads_can_part(compiled, thread, cause):
-    found = [(warning.kind, warning.notes[0].span.text.strip()) for warning in compiled(thread).warnings]
+    found = [(warning.kind, warning.notes[0].span.text.strip()) for warning in warnings_of(compiled, thread)]
     assert found == [("divergent-barrier", cause)] * bool(cause)
 
 

@@ -78,7 +78,7 @@ def test_fp32_functions_of_one_value_are_accurate():
 
 def test_oscillating_functions_are_accurate_between_their_zeros():
     table = {name: by_torch(getattr(torch.special, f"bessel_{name}")) for name in ("j0", "j1", "y0", "y1")}
-    table |= {f"{name}pi": lambda x, f=getattr(np, name): f(np.pi * x) for name in ("sin", "cos", "tan")}
+    table |= {f"{f.__name__}pi": lambda x, f=f: f(np.pi * x) for f in (np.sin, np.cos, np.tan)}
     table |= {"cyl_bessel_i0": by_torch(torch.special.i0), "cyl_bessel_i1": by_torch(torch.special.i1)}
     table["tgamma"] = np.vectorize(math.gamma)
     check_near(table, np.float32, floats(np.float32, 0, []), atol=1e-6)
