@@ -13,6 +13,7 @@ from pypto_pro.staging.scalars import Integer, Number, Scalar
 __all__ = ["get_ctrl_spr", "get_saturation_flag", "reset_ctrl_spr", "set_ctrl_spr", "set_saturation_flag"]
 
 _ATOMIC_BITS = range(6, 11)
+_MATMUL_DIRECTION = 51
 _WRITABLE = frozenset((*_ATOMIC_BITS, 45, 48, 50, 53, 59, 60))
 # The bit of each mode, and the value at which it saturates.
 _SATURATION = {
@@ -73,6 +74,13 @@ def get_saturation_flag(mode: SaturationFlagMode) -> Scalar:
     bit, on = _SATURATION[mode]
     result: Scalar = scalars.binary("eq", get_ctrl_spr(bit, bit), on)
     return result
+
+
+@macro(prefix="pl.system")
+def set_mm_layout_transform(*, enabled: bool | int) -> None:
+    """Choose whether matmuls fill the accumulator along n first, as a phased store reads it. No value changes."""
+    bit = _field(_MATMUL_DIRECTION, _MATMUL_DIRECTION)
+    _set_ctrl(_get_ctrl() | _word(bit) if enabled else _get_ctrl() & _word(~bit))
 
 
 @kernel_op(Form("(uint64_t)get_ctrl()", dst=U64), effect=Effect.READS)

@@ -6,6 +6,7 @@
 #include <map>
 #include <tuple>
 
+#include "cube/state.h"
 #include "fiber.h"
 #include "model/launch.h"
 #include "model/sync.h"
@@ -118,6 +119,7 @@ struct Station {
     const int index;
     bool busy = false;
     Core cores[kStationCores];
+    CubeState cube_state;
     std::unique_ptr<Memory> memories[kOnChipSpaces + 1];  // the last is the second UB
 };
 

@@ -66,6 +66,7 @@ void start_block(Station& station, Launch& launch, int32_t block) {
             pipe.waits.clear();
         }
     }
+    station.cube_state = {};
     for (auto& memory : station.memories) {
         if (memory) memory->forget();
     }

@@ -124,6 +124,7 @@ std::string describe(const Signal& signal, const Core& core) {
 }
 
 void report_leftovers(Core& core) {
+    if (core.is_cube) report_full_accumulator();
     for (const auto& entry : core.signals) {
         const Signal& signal = entry.second;
         if (signal.sets <= signal.waits) continue;

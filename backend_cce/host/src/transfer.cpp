@@ -1,16 +1,17 @@
-// Loads and stores of unboxed Vec tiles, and the copy of tiling data.
+// Loads and stores of unboxed tiles, and the copy of tiling data.
 #include "transfer.h"
 
 #include <cstring>
 
 #include "chip.h"
+#include "model/cube.h"
 
 namespace model {
 namespace {
 
 bool is_plain(const TileData& tile, const TensorData& tensor) {
     const pto::Layout order = tile.blocks == pto::BLayout::RowMajor ? pto::Layout::ND : pto::Layout::DN;
-    return tile.space == Space::UB && tile.boxes == pto::SLayout::NoneBox && tensor.order == order;
+    return tile.boxes == pto::SLayout::NoneBox && tensor.order == order;
 }
 
 void check_types(const TileData& tile, const TensorData& tensor, Line line) {
@@ -18,8 +19,7 @@ void check_types(const TileData& tile, const TensorData& tensor, Line line) {
         fault("bad-transfer", line, {"the elements of the tile and of the tensor differ in size"});
 }
 
-// Calls `visit(on_chip, global, bytes)` for each row, or for each column of a DN tile. The chip moves each as one
-// burst, so the stride along it plays no part.
+// Calls `visit(on_chip, global, bytes)` for each row, or for each column of a DN tile.
 template <typename Visit>
 void each_burst(const Op& op, const TileData& tile, const TensorData& tensor, Visit visit) {
     check_types(tile, tensor, op.line);
@@ -31,6 +31,7 @@ void each_burst(const Op& op, const TileData& tile, const TensorData& tensor, Vi
     const int64_t matrices = shape[0] * shape[1] * shape[2];
     if (!bytes || !matrices || !shape[axis]) return;
     op.align(tile.address, kGranule);
+    check_unit_stride(op, tensor, by_rows ? 4 : 3);
     for (int64_t matrix = 0; matrix < matrices; ++matrix) {
         const int64_t start = matrix / (shape[1] * shape[2]) * stride[0] + matrix / shape[2] % shape[1] * stride[1] +
                               matrix % shape[2] * stride[2];
@@ -47,13 +48,13 @@ void each_burst(const Op& op, const TileData& tile, const TensorData& tensor, Vi
     }
 }
 
-// A load writes whole 32-byte blocks. Unless the tile has a pad, what fills the last one is unspecified.
+// A load writes whole 32-byte blocks. Unless the tile has a pad or is in L1, what fills the last one is unspecified.
 void finish_block(const Op& op, const TileData& tile, Address end) {
     const int64_t bytes = -offset_of(end) & (kGranule - 1);
     if (!bytes) return;
     uint8_t data[kGranule];
     Mark marks[kGranule];
-    const bool has_pad = tile.pad != pto::PadValue::Null;
+    const bool has_pad = tile.pad != pto::PadValue::Null || tile.space == Space::L1;
     const uint64_t bits = has_pad ? pad_bits(tile.type, tile.pad) : ~0ULL;
     for (int i = 0; i < kGranule; ++i) data[i] = uint8_t(bits >> i % size_of(tile.type) * 8);
     std::memset(
@@ -100,6 +101,15 @@ uint64_t pad_bits(Type type, pto::PadValue pad) {
     }
 }
 
+void check_unit_stride(const Op& op, const TensorData& tensor, int axis) {
+    if (!checking() || tensor.stride[axis] == 1 || tensor.shape[axis] < 2) return;
+    warn("ignored-stride", op.line, [&] {
+        return Details{format("this %s moves neighbouring elements, although the tensor's are %ld apart on that axis",
+                              op.name, tensor.stride[axis]),
+                       "one of the tile's two axes must run along an axis of the tensor whose stride is 1"};
+    });
+}
+
 void set_valid_shape(TileData& tile, uint32_t rows, uint32_t cols, Line line) {
     reach(line);
     tile.valid_rows = rows;
@@ -117,6 +127,7 @@ void set_valid_shape(TileData& tile, uint32_t rows, uint32_t cols, Line line) {
 using namespace model;
 
 void pto::TLOAD(TileData& tile, TensorData& tensor, Line line) {
+    if (tile.boxes != SLayout::NoneBox) return load_boxed(tile, tensor, line);
     if (!is_plain(tile, tensor)) no_such_transfer(line);
     const Op op(Pipe::MTE2, line, "load");
     each_burst(op, tile, tensor, [&](Address on_chip, Address global, int64_t bytes) {
@@ -126,6 +137,7 @@ void pto::TLOAD(TileData& tile, TensorData& tensor, Line line) {
 }
 
 void pto::TSTORE(TensorData& tensor, TileData& tile, Line line) {
+    if (tile.space == Space::L0C) return store_accumulator(tensor, tile, {}, line);
     if (!is_plain(tile, tensor)) no_such_transfer(line);
     Op op(Pipe::MTE3, line, "store");
     apply_atomic_mode(op);

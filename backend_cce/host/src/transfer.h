@@ -15,6 +15,12 @@ inline int64_t bytes_of(Type type, int64_t elements) {
 // The bits of one element of padding.
 uint64_t pad_bits(Type type, pto::PadValue pad);
 
+// The chip moves each row as one burst. Reports a stride along `axis` that it therefore ignores.
+void check_unit_stride(const Op& op, const TensorData& tensor, int axis);
+
+// cube/load.cpp
+void load_boxed(const TileData& tile, const TensorData& tensor, Line line);
+
 // Makes the writes of a store add, or take the maximum or minimum, if CTRL says so.
 void apply_atomic_mode(Op& op);
 

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
-from pypto_pro.enums import MemorySpace, PipeType, TensorLayout
+from pypto_pro import types
+from pypto_pro.diagnostics import listing
+from pypto_pro.dtypes import BF16, F16, F32, I8, I16, I32
+from pypto_pro.enums import AtomicType, MemorySpace, PipeType, ReluPreMode, STPhase, TensorLayout
 from pypto_pro.machine import MEMORIES, Core
-from pypto_pro.ops import tensors
+from pypto_pro.ops.tile import fixpipe, windows
 from pypto_pro.schema import Code, Form, Operand, kernel_op, macro
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import fail, site
-from pypto_pro.staging.scalars import Integer
+from pypto_pro.staging.scalars import Integer, Scalar
 from pypto_pro.staging.values import Pointer, Tensor, Tile, describe
 
-__all__ = ["load", "load_tile", "store", "store_tile"]
+__all__ = ["load", "load_tile", "store", "store_fp", "store_tile"]
 
 _SPELLINGS = {
     **dict.fromkeys(("dst_tile", "src_tile"), "tile"),
@@ -21,26 +25,74 @@ _SPELLINGS = {
     "tile_offsets": "offsets",
     "tile_dims": "order",
 }
+_ATOMIC_TYPES = {F32: "f32", F16: "f16", BF16: "bf16", I8: "s8", I16: "s16", I32: "s32"}
 
 
 @macro(aliases=_SPELLINGS)
 def load(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], *, order: Sequence[int] | None = None) -> None:
-    """Copy the tile's valid shape from `tensor`, starting at `offsets`. Nothing is converted or clipped.
+    """Fill the valid shape of a Vec or Mat tile from `tensor`, starting at `offsets`. Nothing is converted or clipped.
 
-    `order` names the tensor axes along which the tile's rows and columns run, by default the last two.
+    `order` names the tensor axes along which the tile's rows and columns run, by default the last two. A descending
+    order transposes, into a ZN or NZ Mat tile or a DN Vec tile. An NZ tensor needs an NZ tile. MX scales go from
+    `[..., M, G / 2, 2]` to a ZZ tile and from `[..., G / 2, N, 2]` to an NN tile. A tensor of 4-bit values is indexed
+    in bytes, and needs `pl.set_stride` with its strides in values.
     """
-    origin, row, column, layout = _window(tile, tensor, offsets, _axes(tensor, order))
+    if tile.space not in (MemorySpace.Vec, MemorySpace.Mat):
+        help = "load a Mat tile, and pl.move from there"
+        fail("wrong-place", f"only Vec and Mat tiles can be loaded, not {describe(tile)}", help, at="tile")
+    _check_sizes(tile, tensor)
+    if tile.dtype.size == 8 and tile.layout in (TensorLayout.NZ, TensorLayout.ZN):
+        fail("bad-layout", "a tile of 64-bit elements cannot be loaded into boxes", "give it layout=pl.ND", at="tile")
+    origin, row, column, layout = windows.window(tile, tensor, offsets, windows.axes_of(tile, tensor, order))
     _load(tile, origin, row, column, layout=layout)
 
 
 @macro(aliases=_SPELLINGS)
-def store(tensor: Tensor, tile: Tile, offsets: Sequence[Integer], *, order: Sequence[int] | None = None) -> None:
-    """Copy the tile's valid shape to `tensor`, starting at `offsets`."""
-    axes = _axes(tensor, order)
+def store(
+    tensor: Tensor,
+    tile: Tile,
+    offsets: Sequence[Integer],
+    *,
+    relu_pre_mode: ReluPreMode | None = None,
+    scale: Any = None,
+    order: Sequence[int] | None = None,
+    atomic: AtomicType = AtomicType.AtomicNone,
+    phase: STPhase | None = None,
+) -> None:
+    """Copy the valid shape of a Vec or Acc tile to `tensor`, starting at `offsets`, along the ascending axes `order`.
+
+    `AtomicAdd` adds to what is there, in FP32, FP16, BF16, INT8, INT16 or INT32.
+
+    An Acc tile is converted to the tensor's dtype: FP32 to FP32, FP16 or BF16, and INT32 to INT32. With a `scale`,
+    FP32 becomes INT8, FP16, HF8 or FP8E4M3FN (or FP32, for a single scale), and INT32 becomes INT8 or FP16. The scale
+    is a number, a run-time integer that holds the bits of an FP32, or a Scaling tile with a word for each column; ten
+    bits of its fraction count. `phase` answers that of `pl.matmul`: the last store of a result is `Final`.
+    """
+    axes = windows.axes_of(tile, tensor, order)
     if axes != sorted(axes):
         fail("bad-shape", f"order must be ascending in a store, not {axes}", at="order")
-    origin, row, column, layout = _window(tile, tensor, offsets, axes)
-    _store(tile, origin, row, column, layout=layout)
+    if tile.space is MemorySpace.Acc:
+        scale = fixpipe.scale_operand(tile, tensor, scale)
+    elif tile.space is MemorySpace.Vec:
+        fixpipe.refuse_options(tile, relu_pre_mode=relu_pre_mode, scale=scale, phase=phase)
+        _check_sizes(tile, tensor)
+        if tensor.layout is TensorLayout.NZ:
+            fail("bad-layout", "only an Acc tile can be stored to an NZ tensor", at="tensor")
+    else:
+        fail("wrong-place", f"only Vec and Acc tiles can be stored, not {describe(tile)}", at="tile")
+    if isinstance(scale, Tile) and relu_pre_mode:
+        fail("unsupported-option", "a scale tile cannot be used together with relu_pre_mode", at="relu_pre_mode")
+    if isinstance(scale, Tile) and fixpipe.is_phased(phase):
+        fail("unsupported-option", "a scale tile cannot be combined with phase", at="phase")
+    adds = atomic is AtomicType.AtomicAdd
+    if adds and tensor.dtype not in _ATOMIC_TYPES:
+        help = f"the tensor can be {listing(dtype.name for dtype in _ATOMIC_TYPES)}"
+        fail(
+            "unsupported-dtype", f"unsupported dtype: there is no atomic add of {tensor.dtype.name}", help, at="atomic"
+        )
+    origin, row, column, layout = windows.window(tile, tensor, offsets, axes)
+    phase = phase if fixpipe.is_phased(phase) else None
+    _store(tile, origin, row, column, scale, layout=layout, adds=adds or None, relu=relu_pre_mode, phase=phase)
 
 
 @macro(aliases=_SPELLINGS)
@@ -50,65 +102,68 @@ def load_tile(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], *, order: 
 
 
 @macro(aliases=_SPELLINGS)
-def store_tile(tensor: Tensor, tile: Tile, offsets: Sequence[Integer], *, order: Sequence[int] | None = None) -> None:
+def store_tile(
+    tensor: Tensor,
+    tile: Tile,
+    offsets: Sequence[Integer],
+    *,
+    relu_pre_mode: ReluPreMode | None = None,
+    scale: Any = None,
+    order: Sequence[int] | None = None,
+    atomic: AtomicType = AtomicType.AtomicNone,
+    phase: STPhase | None = None,
+) -> None:
     """`store`, with the offsets on the tile's two axes counted in whole tiles."""
-    store(tensor, tile, _in_elements(tile, tensor, offsets, order), order=order)
+    start = _in_elements(tile, tensor, offsets, order)
+    store(tensor, tile, start, relu_pre_mode=relu_pre_mode, scale=scale, order=order, atomic=atomic, phase=phase)
 
 
-def _axes(tensor: Tensor, order: Sequence[int] | None) -> list[int]:
-    """Those of the tile's rows and columns. A tensor with one axis is a single row, and has only the second."""
-    rank = len(tensor.shape)
-    if order is None:
-        return list(range(rank))[-2:]
-    if len(order) != min(rank, 2) or len(set(order)) != len(order) or not all(0 <= axis < rank for axis in order):
-        fail("bad-shape", f"order must be two different axes from 0 to {rank - 1}, not {list(order)}", at="order")
-    return list(order)
+@macro()
+def store_fp(tensor: Tensor, tile: Tile, scale: Tile, offsets: Sequence[Integer]) -> None:
+    """`store` with a Scaling tile as its `scale`."""
+    store(tensor, tile, offsets, scale=scale)
 
 
 def _in_elements(tile: Tile, tensor: Tensor, index: Sequence[Integer], order: Sequence[int] | None) -> list[Integer]:
     # The lower axis counts in the tile's rows even when the transfer transposes.
-    units = dict(zip(sorted(_axes(tensor, order))[::-1], tile.shape[::-1], strict=False))
+    units = dict(zip(sorted(windows.axes_of(tile, tensor, order))[::-1], tile.shape[::-1], strict=False))
     return [scalars.widen(position) * units.get(axis, 1) for axis, position in enumerate(index)]
 
 
-def _window(
-    tile: Tile, tensor: Tensor, offsets: Sequence[Integer], axes: list[int]
-) -> tuple[Pointer, Integer, Integer, TensorLayout]:
-    """Where the transfer starts, the strides of the tile's rows and columns, and PTO's name for that arrangement."""
-    if tile.space is not MemorySpace.Vec:
-        fail("wrong-place", f"{site().name} cannot move {describe(tile)}", at="tile")
-    if tile.dtype.bits != tensor.dtype.bits:
+def _check_sizes(tile: Tile, tensor: Tensor) -> None:
+    if tile.dtype.size != tensor.dtype.size:
         message = f"dtype mismatch: {site().name} does not convert between {describe(tile)} and {describe(tensor)}"
         fail("unsupported-dtype", message, "give the tile the tensor's dtype, and convert with pl.cast", at="tile")
-    _check_offsets(tensor, offsets)
-    origin = tensor.pointer + tensors.flat_offset(offsets, tensor.strides)
-    row, column = (tensor.shape[0] * tensor.strides[0], *(tensor.strides[axis] for axis in axes))[-2:]
-    return origin, *tensors.pitch(tensor, row, column), tile.layout
-
-
-def _check_offsets(tensor: Tensor, offsets: Sequence[Integer]) -> None:
-    if len(offsets) != len(tensor.shape):
-        message = f"the tensor has {len(tensor.shape)} axes, but there are {len(offsets)} offsets"
-        fail("bad-shape", message, "give one offset for each axis", at="offsets")
-    for axis, (offset, extent) in enumerate(zip(map(scalars.known, offsets), tensor.shape, strict=True)):
-        if isinstance(offset, int) and (offset < 0 or (isinstance(extent, int) and offset >= extent)):
-            fail("out-of-range", f"offset {offset} lies outside axis {axis} of the tensor", at="offsets")
-
-
-def _describe_window(code: Code, tile: Operand, origin: Operand, row: Operand, column: Operand, layout: Operand) -> str:
-    name = code.name("window")
-    arguments = origin.ctype if layout.value is TensorLayout.ND else f"{origin.ctype}, Layout::{layout}"
-    shape = f"pypto::WindowShape({tile:()}.GetValidRow(), {tile:()}.GetValidCol())"
-    code(f"pypto::Window<{arguments}> {name}({origin}, {shape}, pypto::WindowStride(1, 1, 1, {row}, {column}))")
-    return name
 
 
 def _write_load(code: Code, tile: Operand, origin: Operand, row: Operand, column: Operand, layout: Operand) -> None:
-    code(f"TLOAD({tile}, {_describe_window(code, tile, origin, row, column, layout)})")
+    code(f"TLOAD({tile}, {windows.declare(code, tile, origin, row, column, layout)})")
 
 
-def _write_store(code: Code, tile: Operand, origin: Operand, row: Operand, column: Operand, layout: Operand) -> None:
-    code(f"TSTORE({_describe_window(code, tile, origin, row, column, layout)}, {tile})")
+def _write_store(
+    code: Code,
+    tile: Operand,
+    origin: Operand,
+    row: Operand,
+    column: Operand,
+    scale: Operand,
+    layout: Operand,
+    adds: Operand,
+    relu: Operand,
+    phase: Operand,
+) -> None:
+    assert tile.type
+    window, name = windows.declare(code, tile, origin, row, column, layout), "TSTORE"
+    if isinstance(scale.type, types.TileType):
+        name = "TSTORE_FP"
+    elif scale.type or relu.value or phase.value:
+        options = code.type(tile.type), f"decltype({window})", "AtomicType::AtomicNone", fixpipe.relu_argument(relu)
+        name = f"TSTORE<{', '.join(filter(None, (phase.text, *options)))}>"
+    call = f"{name}({', '.join([window, tile.text, *fixpipe.scale_argument(scale)])})"
+    if adds.value:
+        code(f"set_atomic_{_ATOMIC_TYPES[origin.dtype]}()", "set_atomic_add()", call, "set_atomic_none()")
+    else:
+        code(call)
 
 
 def _owner(tile: Tile) -> Core:
@@ -116,8 +171,26 @@ def _owner(tile: Tile) -> Core:
 
 
 @kernel_op(Form(_write_load), pipe=PipeType.MTE2, core=_owner, reads=("origin",), writes=("tile",))
-def _load(tile: Tile, origin: Pointer, row: Integer, column: Integer, *, layout: TensorLayout) -> None: ...
+def _load(tile: Tile, origin: Pointer, row: Integer, column: Integer, *, layout: str) -> None: ...
 
 
-@kernel_op(Form(_write_store), pipe=PipeType.MTE3, core=_owner, reads=("tile",), writes=("origin",))
-def _store(tile: Tile, origin: Pointer, row: Integer, column: Integer, *, layout: TensorLayout) -> None: ...
+@kernel_op(
+    Form(_write_store, scale=object),
+    pipe=lambda tile: PipeType.FIX if tile.space is MemorySpace.Acc else PipeType.MTE3,
+    core=_owner,
+    reads=("tile", "scale"),
+    writes=("origin",),
+    unlocked=lambda phase: ("scale", "tile") if phase else ("scale",),
+)
+def _store(
+    tile: Tile,
+    origin: Pointer,
+    row: Integer,
+    column: Integer,
+    scale: Scalar | Tile | None,
+    *,
+    layout: str,
+    adds: bool | None,
+    relu: ReluPreMode | None,
+    phase: STPhase | None,
+) -> None: ...

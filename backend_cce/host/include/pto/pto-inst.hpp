@@ -1,6 +1,7 @@
 // Stands in for the device compiler's built-in declarations and for PTO when a kernel is built for the CPU.
 #pragma once
 
+#include "model/cube.h"
 #include "model/launch.h"
 #include "model/registers.h"
 #include "model/scalar.h"

@@ -1,0 +1,219 @@
+// Moves between tiles, other than those out of the accumulator. The extents and pitches of each are those that PTO
+// gives the instruction, in pto-isa's include/pto/npu/a5/{TMov,TExtract,TInsert}.hpp.
+#include <algorithm>
+
+#include "cube/fractal.h"
+#include "formats.h"
+
+namespace model {
+namespace {
+
+using pto::CompactMode;
+
+constexpr int kBoxBytes = kBoxLines * kLineBytes;
+
+class Move : BlockOp {
+public:
+    Move(Pipe pipe, const TileData& to, const TileData& from, Placement placement, Line line)
+        : BlockOp(pipe, line, placement.kind == Placement::kInsert ? "insert" : "move"),
+          to_(to),
+          from_(from),
+          target_(to, line),
+          source_(from, line),
+          kind_(placement.kind),
+          offset_(source_.at(placement.row, placement.col)) {
+        align(to.address, kLineBytes);
+        align(from.address, kLineBytes);
+    }
+
+    void run() {
+        if (to_.space == Space::Bias || to_.space == Space::Scaling) return to_table();
+        if (from_.space == Space::L1) return is_boxed(from_) ? to_operand() : to_gemv_operand();
+        if (kind_ == Placement::kInsert) return is_boxed(from_) ? insert_panels() : insert_rows();
+        if (to_.space == Space::L1) return to_l1();
+        if (is_boxed(from_)) return extract_panels();
+        if (!is_boxed(to_)) return extract_rows();
+        target_.is_turned ? rows_to_zn() : rows_to_nz();
+    }
+
+private:
+    static Address inside(const TileData& tile, const Frame& frame, Extent at) {
+        if (!is_boxed(tile)) return tile.address + frame.bytes(at.lines * frame.declared.depth + at.depth);
+        const int64_t lines = at.depth / frame.per_line() * frame.declared.lines + at.lines;
+        return tile.address + lines * kLineBytes + frame.bytes(at.depth % frame.per_line());
+    }
+
+    // The whole declared row moves, whatever is valid.
+    void to_table() {
+        const int64_t count = from_.cols, size = size_of(from_.type);
+        const Bytes row = gather({from_.address, 1, count * size, 0});
+        if (size != 2) return write(to_.address, count * size, row.data, row.marks);
+        const Bytes wide = rearranged(row, count * 4, [&](uint8_t* to, const uint8_t* from, bool is_marks) {
+            if (!is_marks) return convert(Type::F32, to, from_.type, from, count);
+            for (int64_t at = 0; at < count * 4; ++at) to[at] = from[at / 2];
+        });
+        write(to_.address, count * 4, wide.data, wide.marks);
+    }
+
+    // The instruction counts its start in whole boxes.
+    Extent start_in_boxes(int64_t box_lines, int64_t box_depth) const {
+        const Extent start = {offset_.lines / box_lines * box_lines, offset_.depth / box_depth * box_depth};
+        if (checking() && (start.lines != offset_.lines || start.depth != offset_.depth)) {
+            warn("misaligned-offset", line, [&] {
+                const int64_t across = box_lines * source_.pairing;
+                return Details{"this move starts inside a box of its source, and the chip rounds the offset down",
+                               format("make it a multiple of [%ld, %ld]", source_.is_turned ? box_depth : across,
+                                      source_.is_turned ? across : box_depth)};
+            });
+        }
+        return start;
+    }
+
+    void to_gemv_operand() {
+        const Address start = inside(from_, source_, start_in_boxes(1, kBoxLines * source_.per_line()));
+        copy(to_.address, start, round_up(target_.bytes(target_.valid.depth), kBoxBytes));
+        note_pitch(*this, to_, 1);
+    }
+
+    void to_operand() {
+        const bool turns = source_.is_turned != target_.is_turned;
+        const int64_t box_lines = source_.pairing == 2 ? 1 : kBoxLines;
+        // Bytes are packed when they turn, with compact=1 or without.
+        const bool packs = to_.compact == CompactMode::Normal || (turns && source_.bits <= 8);
+        const Extent extent = packs ? target_.valid : target_.declared;
+        const int64_t lines = round_up(extent.lines, box_lines), bytes = lines * kLineBytes;
+        const Address start = inside(from_, source_, start_in_boxes(box_lines, source_.per_line()));
+        check_pitch(*this, from_, source_.declared.lines, source_.panels(turns ? lines : extent.depth));
+        note_pitch(*this, to_, lines);
+        if (turns) return turn_panels(start, lines, extent.depth);
+        copy_runs({to_.address, target_.panels(extent.depth), bytes, bytes}, start,
+                  source_.declared.lines * kLineBytes);
+    }
+
+    // The source's lines become the target's depth, one square at a time.
+    void turn_panels(Address start, int64_t lines, int64_t depth) {
+        const int64_t side = source_.per_line(), square = side * kLineBytes;
+        const int64_t across = source_.panels(lines);
+        const int64_t along = round_up(depth, std::max<int64_t>(side, kBoxLines)) / side;
+        const Bytes read = gather({start, across, along * square, source_.declared.lines * kLineBytes});
+        const auto turn = [&](uint8_t* to, const uint8_t* from, bool is_marks) {
+            for (int64_t i = 0; i < across; ++i) {
+                for (int64_t j = 0; j < along; ++j) {
+                    transpose(to + (j * across + i) * square, kLineBytes, from + (i * along + j) * square, kLineBytes,
+                              side, side, source_.bits, is_marks);
+                }
+            }
+        };
+        scatter({to_.address, along, lines * kLineBytes, lines * kLineBytes},
+                rearranged(read, across * along * square, turn), across * square);
+    }
+
+    // The offset is in the source's terms, so an NZ source fills a ZN target with its transpose.
+    void insert_panels() {
+        const auto [lines, depth] = source_.valid;
+        const bool is_packed = source_.is_turned && from_.compact != CompactMode::Null;
+        const int64_t pitch = is_packed ? packed(lines, from_) : source_.declared.lines;
+        const Address start = inside(to_, target_, offset_);
+        align(start, kLineBytes);
+        if (lines) check_pitch(*this, from_, pitch, source_.panels(depth));
+        note_pitch(*this, to_, target_.declared.lines);
+        copy_runs({start, source_.panels(depth), lines * kLineBytes, target_.declared.lines * kLineBytes},
+                  from_.address, pitch * kLineBytes);
+    }
+
+    void extract_panels() {
+        const auto [lines, depth] = target_.valid;
+        const Address start = inside(from_, source_, offset_);
+        align(start, kLineBytes);
+        check_pitch(*this, from_, source_.declared.lines, target_.panels(depth));
+        note_pitch(*this, to_, target_.declared.lines);
+        copy_runs({to_.address, target_.panels(depth), lines * kLineBytes, target_.declared.lines * kLineBytes}, start,
+                  source_.declared.lines * kLineBytes);
+    }
+
+    // The target counts as row-major whatever its layout, and L1 takes whole lines only.
+    void insert_rows() {
+        const int64_t pitch = source_.bytes(to_.cols);
+        const Address start = to_.address + offset_.lines * pitch + source_.bytes(offset_.depth);
+        int64_t bytes = source_.bytes(source_.valid.depth);
+        if (to_.space == Space::L1) {
+            align(start, kLineBytes);
+            bytes = bytes / kLineBytes * kLineBytes;
+        }
+        copy_runs({start, source_.valid.lines, bytes, pitch}, from_.address, source_.bytes(from_.cols));
+    }
+
+    void extract_rows() {
+        Extent extent = target_.valid;
+        if (kind_ == Placement::kWhole)
+            extent = {std::min(extent.lines, source_.valid.lines), std::min(extent.depth, source_.valid.depth)};
+        copy_runs({to_.address, extent.lines, target_.bytes(extent.depth), target_.bytes(to_.cols)},
+                  inside(from_, source_, offset_), source_.bytes(from_.cols));
+    }
+
+    void to_l1() {
+        const int64_t rows = to_.valid_rows, cols = to_.valid_cols;
+        if (!is_boxed(from_)) {
+            const Address start = from_.address + source_.bytes(offset_.lines * from_.valid_cols + offset_.depth);
+            align(start, kLineBytes);
+            return copy(to_.address, start, source_.bytes(rows * cols) / kLineBytes * kLineBytes);
+        }
+        const int64_t lines = round_up(rows, kBoxLines), pitch = lines + from_.rows - to_.rows;
+        const Address start = inside(from_, source_, offset_);
+        align(start, kLineBytes);
+        check_pitch(*this, from_, pitch, source_.panels(cols));
+        note_pitch(*this, to_, lines);
+        copy_runs({to_.address, source_.panels(cols), lines * kLineBytes, lines * kLineBytes}, start,
+                  pitch * kLineBytes);
+    }
+
+    static int64_t packed(int64_t lines, const TileData& tile) {
+        return round_up(lines, kBoxLines) + (tile.compact == CompactMode::RowPlusOne);
+    }
+
+    void rows_to_nz() {
+        const int64_t lines = source_.valid.lines, panels = target_.panels(target_.valid.depth);
+        const int64_t pitch = packed(target_.valid.lines, to_), bytes = panels * kLineBytes;
+        note_pitch(*this, to_, pitch);
+        scatter_panels({to_.address, panels, lines * kLineBytes, pitch * kLineBytes}, kLineBytes,
+                       gather({from_.address, lines, bytes, source_.bytes(from_.cols)}), bytes);
+    }
+
+    // Only whole boxes move, and the source's rows are taken to be as long as the target's valid ones.
+    void rows_to_zn() {
+        const int64_t lines = target_.valid.lines / kBoxLines * kBoxLines;
+        const int64_t panels = target_.valid.depth / target_.per_line(), depth = panels * target_.per_line();
+        const int64_t row_bytes = source_.bytes(target_.valid.lines), pitch = panels * kLineBytes;
+        if (checking() && (lines != from_.cols || depth != target_.valid.depth)) {
+            warn("compact-mismatch", line, [&] {
+                return Details{
+                    "a move from ND to ZN garbles a tile unless its valid shape has the source's full width "
+                    "and whole boxes",
+                    "move the whole tile, and narrow it afterwards"};
+            });
+        }
+        const Bytes rows = gather({from_.address, depth, row_bytes, row_bytes});
+        note_pitch(*this, to_, lines);
+        scatter_panels({to_.address, panels, lines * kLineBytes, lines * kLineBytes}, kLineBytes,
+                       transposed(rows, row_bytes, depth, lines, source_.bits, pitch), pitch);
+    }
+
+    const TileData &to_, &from_;
+    const Frame target_, source_;
+    const Placement::Kind kind_;
+    const Extent offset_;
+};
+
+Pipe pipe_between(Space to, Space from) {
+    if (from == Space::UB) return to == Space::UB ? Pipe::V : Pipe::MTE3;
+    return to == Space::Scaling ? Pipe::FIX : Pipe::MTE1;
+}
+
+}  // namespace
+
+void move_tile(TileData& to, const TileData& from, Placement placement, const Fixpipe& fixpipe, Line line) {
+    if (from.space == Space::L0C) return move_accumulator(to, from, placement, fixpipe, line);
+    Move(pipe_between(to.space, from.space), to, from, placement, line).run();
+}
+
+}  // namespace model

@@ -1,0 +1,103 @@
+// What the instructions that share a boxed tile have to agree on: its pitch, and who owns the accumulator.
+#include "chip.h"
+#include "cube/fractal.h"
+
+namespace model {
+namespace {
+
+constexpr int64_t kBoxBytes = kBoxLines * kAccLineBytes;
+
+const char* help_for_pitch(const TileData& tile) {
+    if (tile.space == Space::UB || tile.space == Space::L1) {
+        return "a move packs a partly valid tile, and compact=1 does not make this reader follow it: keep the tile "
+               "fully valid, or declare it with the packed number of rows";
+    }
+    if (tile.space != Space::L0C && tile.compact != pto::CompactMode::Normal)
+        return "a matmul reads its operands packed to their valid shapes: declare the tile with compact=1";
+    if (tile.space != Space::L0C)
+        return "with compact=1, set the valid shape before the move and keep it until the matmul";
+    return "a matmul packs its result to the left tile's valid rows: give the accumulator those valid rows too, and "
+           "declare it with compact=1. To store a part of a full result, leave compact=1 out";
+}
+
+// Boxes outside the accumulator are left to the access itself.
+template <typename Visit>
+void each_unit_flag(const Runs& panels, Visit visit) {
+    auto& flags = this_core().station.cube_state.unit_flags;
+    flags.resize(kSpaces[int(Space::L0C)].bytes / kBoxBytes);
+    for (int64_t panel = 0; panel < panels.count; ++panel) {
+        const size_t first = (offset_of(panels.start) + panel * panels.step) / kBoxBytes;
+        const size_t end = std::min<size_t>(first + divide_up(panels.bytes, kBoxBytes), flags.size());
+        for (size_t box = first; box < end; ++box) visit(flags[box]);
+    }
+}
+
+[[noreturn]] void hang(const Op& op, const CubeState::UnitFlag& flag) {
+    if (flag.is_full) {
+        fault("deadlock", op.line,
+              {"the kernel hangs: this matmul has a phase, and waits for an earlier result to leave the accumulator",
+               "store all of that result first, the last time with phase=pl.STPhase.Final",
+               {{flag.line, "that result was made final here"}}});
+    }
+    Details details = {format("the kernel hangs: this %s has a phase, and waits for a result that no matmul has made "
+                              "final",
+                              op.name),
+                       "give the last matmul into the accumulator phase=pl.AccPhase.Final, and store no more than it "
+                       "computes"};
+    if (flag.line != Line::Unknown) details.notes.push_back({flag.line, "the previous result was taken here"});
+    fault("deadlock", op.line, details);
+}
+
+}  // namespace
+
+void note_pitch(const Op& op, const TileData& tile, int64_t pitch) {
+    if (checking()) this_core().station.cube_state.pitches[tile.address] = {pitch, op.line, op.name};
+}
+
+void check_pitch(const Op& op, const TileData& tile, int64_t pitch, int64_t panels) {
+    if (!checking() || panels < 2) return;
+    const auto& pitches = this_core().station.cube_state.pitches;
+    const auto found = pitches.find(tile.address);
+    if (found == pitches.end() || found->second.lines == pitch) return;
+    const CubeState::Pitch& written = found->second;
+    const auto describe = [&] {
+        const char* lines = tile.fractal == 32               ? "pairs of scales"
+                            : Frame(tile, op.line).is_turned ? "columns"
+                                                             : "rows";
+        return Details{format("this %s reads a tile in %s as if it were packed to %ld %s, but it is packed to %ld",
+                              op.name, kSpaces[int(tile.space)].name, pitch, lines, written.lines),
+                       help_for_pitch(tile),
+                       {{written.line, format("this %s wrote it", written.writer)}}};
+    };
+    warn("compact-mismatch", op.line, describe, written.line);
+}
+
+// Instructions run in program order, so a wait that only a later one would end counts as a hang.
+void await_unit_flags(const Op& op, const Runs& panels) {
+    const Clock* joined = nullptr;
+    each_unit_flag(panels, [&](const CubeState::UnitFlag& flag) {
+        if (flag.is_full != (op.pipe == Pipe::FIX)) hang(op, flag);
+        if (flag.clock && flag.clock.get() != joined) this_core()[op.pipe].seen.join(*(joined = flag.clock.get()));
+    });
+}
+
+void flip_unit_flags(const Op& op, const Runs& panels) {
+    const auto clock = checking() ? std::make_shared<Clock>() : nullptr;
+    if (clock) publish(this_core(), op.pipe, *clock);
+    each_unit_flag(panels, [&](CubeState::UnitFlag& flag) { flag = {op.pipe == Pipe::M, op.line, clock}; });
+}
+
+void report_full_accumulator() {
+    for (const CubeState::UnitFlag& flag : this_core().station.cube_state.unit_flags) {
+        if (!flag.is_full) continue;
+        reach(flag.line);
+        return warn("unbalanced-phase", flag.line, [] {
+            return Details{
+                "this matmul makes its result final, but the kernel ends before a store has taken all of it, which can "
+                "hang the next kernel",
+                "give the last store phase=pl.STPhase.Final, or use no phase on either side"};
+        });
+    }
+}
+
+}  // namespace model

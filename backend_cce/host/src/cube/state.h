@@ -1,0 +1,33 @@
+// What the cores of a block remember about boxed tiles, apart from their bytes.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "core.h"
+
+namespace model {
+
+class Clock;
+
+struct CubeState {
+    struct Pitch {
+        int64_t lines;
+        Line line;
+        const char* writer;
+    };
+    // The chip has a flag for each half of a box, and sets and clears them in pairs.
+    struct UnitFlag {
+        bool is_full = false;
+        Line line = Line::Unknown;  // of the instruction that last flipped it
+        std::shared_ptr<const Clock> clock;
+    };
+
+    std::map<Address, Pitch> pitches;  // at which each tile was last written
+    std::vector<UnitFlag> unit_flags;  // by box of the accumulator; empty until a phase is used
+};
+
+// Reports a result that was handed over with a phase and never taken.
+void report_full_accumulator();
+
+}  // namespace model

@@ -1,0 +1,151 @@
+"""The part of a tensor that one transfer moves, and how it is described to PTO."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pypto_pro.dtypes import E8M0, I32
+from pypto_pro.enums import MemorySpace, TensorLayout
+from pypto_pro.machine import BLOCK_BYTES
+from pypto_pro.ops import tensors
+from pypto_pro.schema import Code, Operand
+from pypto_pro.staging import scalars
+from pypto_pro.staging.builder import fail, site, warn
+from pypto_pro.staging.scalars import Integer
+from pypto_pro.staging.values import Pointer, Tensor, Tile, describe
+
+ND, DN, NZ, ZN, NN, ZZ = TensorLayout
+BOX_ROWS = 16
+
+
+class Window(NamedTuple):
+    origin: Pointer
+    row: Integer
+    column: Integer
+    """With `row`, the strides of the tile's two axes. For an NZ tensor, the two are its shape."""
+    layout: str
+    """PTO's name for the arrangement."""
+
+
+def axes_of(tile: Tile, tensor: Tensor, order: Sequence[int] | None) -> list[int]:
+    """Those of the tile's rows and columns. A tensor with one axis is a single row, and has only the second."""
+    rank = len(tensor.shape)
+    if _holds_scales(tile):
+        if rank < 3 or scalars.known(tensor.shape[-1]) != 2:
+            help = "with G = K / 32 groups, declare it [M, G / 2, 2] or [G / 2, N, 2]"
+            fail("bad-shape", "a tensor of MX scales needs two matrix axes and a last axis of 2", help, at="tensor")
+        rank -= 1
+    if order is None:
+        return list(range(rank))[-2:]
+    if len(order) != min(rank, 2) or len(set(order)) != len(order) or not all(0 <= axis < rank for axis in order):
+        fail("bad-shape", f"order must be two different axes from 0 to {rank - 1}, not {list(order)}", at="order")
+    return list(order)
+
+
+def window(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], axes: list[int]) -> Window:
+    _check_offsets(tensor, offsets)
+    if tensor.pitch is not None and (tensor.layout is NZ or _holds_scales(tile)):
+        fail("unsupported-option", "pl.set_stride cannot change a tensor that is NZ or holds MX scales", at="tensor")
+    if tensor.layout is NZ:
+        return _boxed_window(tile, tensor, offsets, axes)
+    origin = tensor.pointer + tensors.flat_offset(offsets, tensor.strides)
+    if _holds_scales(tile):
+        return _scale_window(tile, tensor, origin, axes)
+    layout = _plain_layout(tile, axes)
+    row, column = (tensor.shape[0] * tensor.strides[0], *(tensor.strides[axis] for axis in axes))[-2:]
+    if tile.shape[1] == 1 and (len(axes) == 1 or scalars.known(tensor.shape[axes[0]]) == 1):
+        row = column  # one column and one row are the same run of memory
+    if tensor.pitch is None:
+        _check_strides(tile, layout, scalars.known(row), scalars.known(column))
+    return Window(origin, *tensors.pitch(tensor, row, column), layout.name)
+
+
+def declare(code: Code, tile: Operand, origin: Operand, row: Operand, column: Operand, layout: Operand) -> str:
+    """Writes the descriptor of a `Window`, and gives its name."""
+    rows, columns = f"{tile:()}.GetValidRow()", f"{tile:()}.GetValidCol()"
+    shape, extents, strides = "pypto::WindowShape", f"{rows}, {columns}", f"1, 1, 1, {row}, {column}"
+    kind = f"pypto::Window<{origin.ctype}{f', Layout::{layout.value}' * (layout.value != 'ND')}>"
+    if layout.value == "NZ":
+        width = _box_columns(origin, getattr(tile.type, "target_memory", None))
+        if getattr(tile.type, "target_memory", None) is MemorySpace.Acc:  # the pitch is taken from the shape
+            rows, columns = row.text, column.text
+        shape = f"Shape<1, -1, -1, {BOX_ROWS}, {width}>"
+        extents = f"({columns} + {width - 1}) / {width}, ({rows} + {BOX_ROWS - 1}) / {BOX_ROWS}"
+        strides = f"1, {row:()} * {width}, {BOX_ROWS * width}, {width}, 1"
+    elif layout.value.startswith("MX"):
+        shape, extents = f"TileShape2D<{origin.ctype}, -1, -1, Layout::{layout.value}>", f"{rows}, {columns}"
+        strides = f"1, 1, {row}, {column}, 1"
+    if layout.value not in ("ND", "DN"):
+        kind = f"GlobalTensor<{origin.ctype}, {shape}, pypto::WindowStride, Layout::{layout.value}>"
+    name = code.name("window")
+    code(f"{kind} {name}({origin}, {shape}({extents}), pypto::WindowStride({strides}))")
+    return name
+
+
+def _holds_scales(tile: Tile) -> bool:
+    return tile.dtype is E8M0 and tile.layout in (ZZ, NN)
+
+
+def _box_columns(tensor: Tensor | Operand, space: MemorySpace | None) -> int:
+    """The fixpipe can split the accumulator's boxes for FP32, but not for INT32."""
+    return BOX_ROWS if tensor.dtype is I32 and space is MemorySpace.Acc else BLOCK_BYTES * 8 // tensor.dtype.bits
+
+
+def _check_offsets(tensor: Tensor, offsets: Sequence[Integer]) -> None:
+    if len(offsets) != len(tensor.shape):
+        message = f"the tensor has {len(tensor.shape)} axes, but there are {len(offsets)} offsets"
+        fail("bad-shape", message, "give one offset for each axis", at="offsets")
+    for axis, (offset, extent) in enumerate(zip(map(scalars.known, offsets), tensor.shape, strict=True)):
+        if isinstance(offset, int) and (offset < 0 or (isinstance(extent, int) and offset >= extent)):
+            fail("out-of-range", f"offset {offset} lies outside axis {axis} of the tensor", at="offsets")
+
+
+def _plain_layout(tile: Tile, axes: list[int]) -> TensorLayout:
+    """Whether rows (ND) or columns (DN) are read as runs of memory."""
+    if tile.space is MemorySpace.Vec and tile.layout not in (ND, DN):
+        message = f"{site().name} cannot change the layout of a Vec tile, and this one is {tile.layout.name}"
+        fail("bad-layout", message, "use an ND tile, and pl.move to change its layout", at="tile")
+    if tile.layout is not NZ or axes == sorted(axes):
+        return DN if tile.layout in (DN, ZN) else ND
+    if tile.dtype.bits == 4:
+        fail("bad-layout", "4-bit values cannot be transposed into an NZ tile", "give it layout=pl.ZN", at="order")
+    return DN
+
+
+def _check_strides(tile: Tile, layout: TensorLayout, row: Integer, column: Integer) -> None:
+    extents = [fixed if fixed > 0 else full for fixed, full in zip(tile.type.valid_shape, tile.shape, strict=True)]
+    way = 1 if layout is ND else -1
+    (runs, length), (between, along) = extents[::way], (row, column)[::way]
+    # A stride that is known only at run time may be 1, but hardly when the other one is.
+    if length > 1 and along != 1 and (isinstance(along, int) or (between == 1 and runs > 1)):
+        run = "row" if layout is ND else "column"
+        message = f"{site().name} moves each {run} of this {tile.layout.name} tile as one run of memory, but the "
+        message += f"tensor's stride along it is {along if isinstance(along, int) else 'not 1'}"
+        help = "an ascending order suits ND and NZ tiles; a descending one, such as [1, 0], suits DN, ZN and NZ tiles"
+        fail("bad-layout", message, help, at="order")
+    if tile.dtype.bits == 4 and runs > 1:
+        message = "a tensor of 4-bit values is indexed in bytes, but a transfer counts its stride in values"
+        warn("packed-stride", message, "state the strides in values with pl.set_stride", at="tensor")
+
+
+def _scale_window(tile: Tile, tensor: Tensor, origin: Pointer, axes: list[int]) -> Window:
+    major, minor = (tensor.strides[axis] for axis in sorted(axes))
+    if scalars.known(minor) != 2 or scalars.known(tensor.strides[-1]) != 1:
+        fail("bad-layout", "pairs of MX scales must be neighbours along one of the two axes of order", at="order")
+    return Window(origin, major, minor, f"MX_{'A' if tile.layout is ZZ else 'B'}_{'ND' if axes[0] < axes[1] else 'DN'}")
+
+
+def _boxed_window(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], axes: list[int]) -> Window:
+    rank, width = len(tensor.shape), _box_columns(tensor, tile.space)
+    if tile.layout is not NZ or axes != [rank - 2, rank - 1] or tensor.dtype.bits == 4:
+        message = f"an NZ tensor of {tensor.dtype.name} cannot be moved to or from {describe(tile)} in this way"
+        fail("bad-layout", message, "it takes an NZ tile of 8 bits or more, and the default order", at="tile")
+    (rows, columns), (row, column) = tensor.shape[-2:], map(scalars.widen, offsets[-2:])
+    for what, value, unit in (("rows", rows, BOX_ROWS), ("columns", columns, width), ("column offset", column, width)):
+        if isinstance(value, int) and value % unit:
+            fail("bad-shape", f"the {what} of an NZ tensor must be a multiple of {unit}, not {value}", at="tensor")
+    if tile.space is MemorySpace.Acc and (row, column) != (0, 0):
+        fail("unsupported-option", "a store to an NZ tensor must start at [0, 0]", at="offsets")
+    start = tensors.flat_offset([*offsets[:-2], row, column], [*tensor.strides[:-2], width, rows])
+    return Window(tensor.pointer + start, rows, columns, "NZ")
