@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pypto_pro import ir
 from pypto_pro.dtypes import (
     BOOL,
     INT64S,
@@ -10,6 +9,7 @@ from pypto_pro.dtypes import (
 )
 from pypto_pro.enums import CompareMode, MergeMode
 from pypto_pro.ops.vf import pairs
+from pypto_pro.ops.vf.conversions import view
 from pypto_pro.ops.vf.lanewise import (
     MASK,
     NUMBERS,
@@ -49,11 +49,8 @@ def _compare_as(dtype: DataType | None, relation: CompareMode, src0: Reg, src1: 
     dtype = dtype or src0.dtype
     if dtype is not src0.dtype and dtype not in (*NUMBERS, *INT64S):
         fail("unsupported-dtype", f"unsupported dtype: {site().name} cannot compare as {dtype.name}", at="cmp_dtype")
-
-    def view(register: Reg) -> Reg:
-        return register if register.dtype is dtype else Reg(ir.Call("cast", (register.expr,), type=RegType(dtype)))
-
-    return _compare(view(src0), view(src1) if isinstance(src1, Reg) else src1, preg, relation=relation)
+    other = view(src1, dtype) if isinstance(src1, Reg) else src1
+    return _compare(view(src0, dtype), other, preg, relation=relation)
 
 
 def _check_widths(src0: Reg | Mask, src1: Reg | Mask) -> None:

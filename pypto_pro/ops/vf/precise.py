@@ -19,10 +19,11 @@ _BIAS, _FRACTION_BITS = 127, "(int16_t)23"
 
 def exp(code: Code, dst: Operand, src: Operand, preg: Operand) -> None:
     """Where the result was flushed, it is the square of `exp(src / 2)`."""
-    root = code.register(src.dtype, "root")
-    code.zeroing("vmuls", root, src, code.constant(0.5, src.dtype), preg)
+    root, negative = code.register(src.dtype, "root"), code.mask("negative")
+    code(f"vcmps_lt({negative}, {src}, {code.constant(0, src.dtype)}, {preg})")  # saturation gives 0 for a NaN too
+    code.zeroing("vmuls", root, src, code.constant(0.5, src.dtype), negative)
     code.zeroing("vexp", dst, src, preg)
-    flushed = _below_normal(code, dst, preg)
+    flushed = _below_normal(code, dst, negative)
     code.zeroing("vexp", root, root, flushed)
     code.zeroing("vmul", root, root, root, flushed)
     code(f"vsel({dst}, {root}, {dst}, {flushed})")
