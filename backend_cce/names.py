@@ -8,7 +8,7 @@ from collections import Counter
 from pypto_pro import ir, types
 from pypto_pro.dtypes import DataType
 from pypto_pro.enums import TensorLayout
-from pypto_pro.schema.code import identifier, pointer_type
+from pypto_pro.schema.code import identifier, pointer_type, register_type
 
 _LAYOUTS = {
     TensorLayout.ND: ("RowMajor", "NoneBox"),
@@ -63,7 +63,7 @@ class Names:
             case DataType():
                 return type.ctype
             case types.RegType():
-                return f"RegTensor<{type.dtype.ctype}>"
+                return register_type(type.dtype)
             case types.PointerType():
                 return pointer_type(type)
             case types.ArrayType():

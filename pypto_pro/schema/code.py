@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from pypto_pro.dtypes import I32, I64, DataType, signed, unsigned
+from pypto_pro.dtypes import BOOL, I32, I64, U8, DataType, signed, unsigned
 from pypto_pro.enums import MemorySpace
 from pypto_pro.types import PointerType, RegType, Type
 
@@ -15,6 +15,11 @@ _BY_LABEL = {dtype.label: dtype for dtype in DataType}
 def identifier(prefix: str, name: str) -> str:
     """A Python name in C++. The prefix keeps it clear of the device compiler's many short names and macros."""
     return f"{prefix}_" + "".join(c if c.isascii() and (c.isalnum() or c == "_") else f"_u{ord(c):04x}" for c in name)
+
+
+def register_type(dtype: DataType) -> str:
+    """The device has no register of `bool`."""
+    return f"RegTensor<{(U8 if dtype is BOOL else dtype).ctype}>"
 
 
 def pointer_type(type: PointerType) -> str:
@@ -57,8 +62,8 @@ class Operand:
     def cast(self, dtype: DataType) -> Operand:
         """The same bytes of a register, the same address of a pointer, or the same value of an integer."""
         if isinstance(self.type, RegType):
-            same = dtype.ctype == self.ctype
-            return Operand(self.text if same else f"(RegTensor<{dtype.ctype}>&){self:()}", RegType(dtype))
+            same = register_type(dtype) == register_type(self.dtype)
+            return Operand(self.text if same else f"({register_type(dtype)}&){self:()}", RegType(dtype))
         if isinstance(self.type, PointerType):
             type = PointerType(dtype, self.type.space)
             return self if type == self.type else Operand(f"({pointer_type(type)}){self:()}", type)
