@@ -80,6 +80,8 @@ class Writer:
                     self._scope(statement)
                 case ir.Launch():
                     self._launch(statement)
+                case ir.Stage():
+                    self._block(statement.body)
                 case ir.Jump():
                     self._statement(statement.kind)
 

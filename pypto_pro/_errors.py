@@ -126,6 +126,7 @@ CLASSES: dict[str, tuple[type[Exception], ...]] = {
     "bad-tile": (InvalidTile, InvalidType, ParserSyntaxError),
     "memory-overflow": (InvalidTile, ParserSyntaxError),
     "wrong-place": (InvalidOperation, NotSupported, ParserSyntaxError, InvalidOperationError),
+    "bad-pipeline": (InvalidOperation, InvalidVal, ParserSyntaxError),
     "too-large": (NotSupported, ParserSyntaxError),
     "recursion": (InvalidOperation, ParserSyntaxError),
     "unknown-operation": (NotSupported, InvalidOperation, ParserSyntaxError, InvalidOperationError),

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from backend_cce.emitter import emit
 from backend_cce.source import KernelSource
 from pypto_pro import ir
-from pypto_pro._errors import PyptoProError, error, exception
+from pypto_pro._errors import PyptoProError, exception
 from pypto_pro.diagnostics import Diagnostic
 from pypto_pro.frontend.frames import MAX_NESTING
 from pypto_pro.frontend.kernel import translate
@@ -22,6 +22,7 @@ from pypto_pro.passes.auto_ids import choose_mutex_ids
 from pypto_pro.passes.auto_mutex import insert_locks
 from pypto_pro.passes.cursors import place_cursors
 from pypto_pro.passes.dead_code import remove_dead_code
+from pypto_pro.passes.pipeline import pipeline_loops
 from pypto_pro.passes.placement import place_tiles
 from pypto_pro.passes.simt import dynamic_ub_bytes
 from pypto_pro.passes.temporaries import inline_temporaries
@@ -41,8 +42,6 @@ class Compiled:
 
 def compile_kernel(definition: Definition, variant: Variant) -> Compiled:
     """Raises one exception for all the errors found."""
-    if variant.pipeline is not None:
-        raise error("unsupported-option", definition.span(definition.node), "pipeline= is not supported")
     outside = Outside()
     with _room_to_recurse():
         kernel, diagnostics = translate(definition, variant, outside)
@@ -53,6 +52,8 @@ def compile_kernel(definition: Definition, variant: Variant) -> Compiled:
         diagnostics += [found for function in kernel.functions for check in CHECKS for found in check(function)]
         if errors := _distinct(d for d in diagnostics if d.severity == "error"):
             raise exception(errors[:MAX_ERRORS])
+        kernel, warnings = pipeline_loops(kernel, variant.preload)
+        diagnostics += warnings
         kernel = replace(kernel, functions=tuple(_lower(function, variant) for function in kernel.functions))
         source = replace(emit(kernel), dynamic_ub_bytes=max(map(dynamic_ub_bytes, kernel.functions)))
         return Compiled(kernel, source, _distinct(diagnostics), outside.is_current)

@@ -40,6 +40,7 @@ class Translation:
 
     constants: Mapping[str, object]
     outside: Outside
+    keeps_stages: bool = False
     sections: set[Core] = field(default_factory=set)
     """The kinds of section met so far."""
     mutable: set[ir.Var] = field(default_factory=set)

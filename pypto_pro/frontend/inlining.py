@@ -42,11 +42,16 @@ def call_helper(
             statements.leave(frame, None)
     result = _result(frame, body, targets[0] if len(targets) == 1 else f"{frame.definition.name}_result")
     if len(frame.returns) == 1 and frame.returns[0].block is body:
-        current.block += body[:-1]
+        body = body[:-1]
     else:  # `return` is a `break` out of this loop
         if frame.has_returned:
-            current.assign(frame.has_returned, as_expr(False))
-        current.block.append(ir.Loop(body, current.span))
+            body.insert(0, ir.Assign((frame.has_returned,), as_expr(False), current.span))
+        body = [ir.Loop(body, current.span)]
+    if frame.translation.keeps_stages and getattr(frame.definition.function, "is_pipeline_stage", False):
+        if result is not None:
+            fail("bad-pipeline", f"the stage {frame.definition.name} returns a value", "leave its results in tiles")
+        body = [ir.Stage(frame.definition.name, body, current.span)]
+    current.block += body
     return result
 
 

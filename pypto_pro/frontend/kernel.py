@@ -52,7 +52,8 @@ def _translate_half(definition: Definition, variant: Variant, outside: Outside, 
     restrided: set[Span] = set()
     while True:
         known = len(restrided)
-        current, translation = Builder(core, restrided), Translation(dict(variant.constants), outside)
+        current = Builder(core, restrided)
+        translation = Translation(dict(variant.constants), outside, keeps_stages=variant.preload is not None)
         with current.active():
             frame = Frame(definition, translation, None, None)
             parameters = _receive(frame, variant.parameters)

@@ -49,4 +49,5 @@ class Variant:
     constants: tuple[tuple[str, int | DataType], ...] = ()
     """Tiling key fields and dtype aliases, which the kernel and its helpers see as bare names."""
     auto_mutex: bool = True
-    pipeline: object = None
+    preload: int | tuple[int, ...] | None = None
+    """For all pipelined loops, or for each. With 0 a loop only gets its signals; with None stages are plain helpers."""

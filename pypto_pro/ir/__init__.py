@@ -5,7 +5,7 @@ Variables belong to their function and are never declared: the emitter works out
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -140,7 +140,16 @@ class Launch:
         return tuple(sorted(set(read) - own, key=lambda variable: variable.name))
 
 
-Statement = Assign | If | For | Loop | Jump | VectorScope | Launch
+@dataclass(frozen=True, slots=True)
+class Stage:
+    """One call of a pipeline stage. The variables that its body assigns are used nowhere else."""
+
+    name: str
+    body: Block
+    span: Span
+
+
+Statement = Assign | If | For | Loop | Jump | VectorScope | Launch | Stage
 Block = list[Statement]
 
 
@@ -167,6 +176,12 @@ def blocks(statement: Statement) -> tuple[Block, ...]:
     if isinstance(statement, If):
         return statement.then, statement.otherwise
     return () if isinstance(statement, Assign | Jump) else (statement.body,)
+
+
+def with_blocks(statement: Statement, new: Sequence[Block]) -> Statement:
+    if isinstance(statement, If):
+        return replace(statement, then=new[0], otherwise=new[1])
+    return statement if isinstance(statement, Assign | Jump) else replace(statement, body=new[0])
 
 
 def expressions(statement: Statement) -> tuple[Expr, ...]:
@@ -215,15 +230,7 @@ def calls(block: Block) -> Iterator[Call]:
 
 def rewrite(block: Block, change: Callable[[Block], Block]) -> Block:
     """A copy with `change` applied to every block, the inner ones first."""
-    result: Block = []
-    for statement in block:
-        if isinstance(statement, If):
-            then, otherwise = rewrite(statement.then, change), rewrite(statement.otherwise, change)
-            statement = replace(statement, then=then, otherwise=otherwise)
-        elif not isinstance(statement, Assign | Jump):
-            statement = replace(statement, body=rewrite(statement.body, change))
-        result.append(statement)
-    return change(result)
+    return change([with_blocks(s, [rewrite(inner, change) for inner in blocks(s)]) for s in block])
 
 
 def substitute(expr: Expr, values: Mapping[Var, Expr]) -> Expr:

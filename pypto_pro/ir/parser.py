@@ -85,6 +85,9 @@ class _Reader(lark.visitors.Transformer_NonRecursive[lark.Token, Any]):
         *tiles, span, body = items
         return ir.Launch(json.loads(name), int(max_threads), threads, tuple(tiles), body, span)
 
+    def stage(self, name: str, span: Span, body: ir.Block) -> ir.Stage:
+        return ir.Stage(json.loads(name), body, span)
+
     def jump(self, kind: str, span: Span) -> ir.Jump:
         return ir.Jump(str(kind), span)
 

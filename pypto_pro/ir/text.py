@@ -58,6 +58,8 @@ class _Printer:
                 self.nested(f"for {name} in {way}({bounds}) {place}", body, depth)
             case ir.Loop(body):
                 self.nested(f"loop {place}", body, depth)
+            case ir.Stage(name, body):
+                self.nested(f"stage {_string(name)} {place}", body, depth)
             case ir.VectorScope(tiles, body):
                 self.nested(f"scope({', '.join(map(self.expr, tiles))}) {place}", body, depth)
             case ir.Launch(name, max_threads, threads, tiles, body):

@@ -17,6 +17,7 @@ from pypto_pro.staging.values import Pointer, Tensor, Tile, describe
 
 __all__ = ["dcci", "set_cross_core", "sync_all", "wait_cross_core"]
 
+SIGNAL, AWAIT = f"{SYSTEM}._signal", f"{SYSTEM}._await"
 _WITHIN_BLOCK = (CrossCoreSyncMode.INTRA_BLOCK, CrossCoreSyncMode.UNICAST_BLOCK)
 _FFTS_MODES = {CrossCoreSyncMode.INTER_BLOCK: 0, CrossCoreSyncMode.INTER_SUBBLOCK: 1}
 _ONLY = {SyncCoreType.AIV_ONLY: Core.VECTOR, SyncCoreType.AIC_ONLY: Core.CUBE}

@@ -18,6 +18,7 @@ from pypto_pro.types import ArrayType, StructType
 
 __all__ = ["ssbuf_load", "ssbuf_store", "struct", "struct_array"]
 
+COPY = "pl._copy_record"
 Initial = Number | Sequence[Number]
 
 
@@ -56,7 +57,7 @@ def ssbuf_store(struct_var: Struct, offset: Integer) -> None:
     """Copy a struct to byte `offset` of the buffer that a block's cores share. Then signal the reader, on pipe S."""
 
 
-@kernel_op(Form("pypto::ssbuf_load({struct_var}, {offset})"), check=_check_words)
+@kernel_op(Form("pypto::ssbuf_load({struct_var}, {offset})"), check=_check_words, writes=("struct_var",))
 def ssbuf_load(struct_var: Struct, offset: Integer) -> None:
     """Fill a struct from byte `offset` of that buffer."""
 
@@ -131,11 +132,17 @@ def _stored(value: object, dtype: DataType) -> Scalar:
 
 
 def _initialise(code: Code, dst: Operand, values: Operand) -> None:
+    """`values` is a list for one struct, or a struct or array of the same type."""
     if isinstance(dst.type, ArrayType):
         n = code.name("n")
-        code(f"for (int {n} = 0; {n} < {dst.type.length}; ++{n}) {dst}[{n}] = {values}")
+        element = f"{values}[{n}]" if values.type else values
+        code(f"for (int {n} = 0; {n} < {dst.type.length}; ++{n}) {dst}[{n}] = {element}")
     else:
         code(f"{dst} = {values}")
+
+
+@kernel_op(Form(_initialise), result=lambda values: values.type, effect=Effect.CREATES)
+def _copy_record(values: Struct | Array) -> Any: ...
 
 
 @kernel_op(Form(_initialise), result=lambda type: type, effect=Effect.CREATES)
@@ -146,7 +153,7 @@ def _make(values: Sequence[object], *, type: StructType | ArrayType) -> Any: ...
 def _get_field(record: Struct, *, field: str) -> Any: ...
 
 
-@kernel_op(Form("{record:()}.{field:field} = {value}"), place=Place.EITHER)
+@kernel_op(Form("{record:()}.{field:field} = {value}"), place=Place.EITHER, writes=("record",))
 def _set_field(record: Struct, value: Number, *, field: str) -> None: ...
 
 
@@ -154,7 +161,7 @@ def _set_field(record: Struct, value: Number, *, field: str) -> None: ...
 def _get_element(array: Array, index: Integer) -> Any: ...
 
 
-@kernel_op(Form("{array}[{index}] = {value}"), place=Place.EITHER)
+@kernel_op(Form("{array}[{index}] = {value}"), place=Place.EITHER, writes=("array",))
 def _set_element(array: Array, index: Integer, value: Number) -> None: ...
 
 

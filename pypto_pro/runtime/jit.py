@@ -89,7 +89,8 @@ class Kernel:
 
         definition, options = self.signature.definition, self.options
         options.check_arch(definition)
-        variant = Variant(self.binder.parameters(shapes), constants, bool(options.auto_mutex), options.pipeline)
+        preload = options.pipeline.counts if options.pipeline else None
+        variant = Variant(self.binder.parameters(shapes), constants, bool(options.auto_mutex), preload)
         with _compiling:
             compiled = compiler.compile_kernel(definition, variant)
         if folder := os.environ.get("PYPTO_PRO_DUMP"):

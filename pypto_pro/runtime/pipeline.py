@@ -15,7 +15,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 @dataclass(frozen=True)
 class PipelineConfig:
-    """`preload` is how many iterations a core runs ahead: one count, or one for each pipelined loop."""
+    """`preload` is how many iterations a core runs ahead: one count, or one for each pipelined loop.
+
+    With `sync_only` the stages get their signals, but keep their serial order.
+    """
 
     preload: int | Sequence[int] = 2
     sync_only: bool = False
@@ -25,8 +28,16 @@ class PipelineConfig:
         if not counts or any(type(count) is not int or count < 0 for count in counts):
             message = f"preload must be an int of 0 or more, or a sequence of them, not {self.preload!r}"
             raise error("bad-option", calling_line(), message)
+        if self.sync_only not in (True, False):
+            raise error("bad-option", calling_line(), f"sync_only must be True or False, not {self.sync_only!r}")
         if isinstance(self.preload, list):
             object.__setattr__(self, "preload", counts)
+
+    @property
+    def counts(self) -> int | tuple[int, ...]:
+        if isinstance(self.preload, int):
+            return 0 if self.sync_only else self.preload
+        return tuple(0 if self.sync_only else count for count in self.preload)
 
 
 def stage(function: Function) -> Function:

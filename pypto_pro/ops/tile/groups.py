@@ -5,18 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pypto_pro.diagnostics import Diagnostic
-from pypto_pro.machine import MUTEX_IDS
+from pypto_pro.dtypes import I64
+from pypto_pro.machine import CROSS_CORE_IDS, MUTEX_IDS
 from pypto_pro.ops import structs
+from pypto_pro.ops.sync import check_id
 from pypto_pro.ops.tile.placement import place
-from pypto_pro.schema import macro
+from pypto_pro.schema import Effect, Form, kernel_op, macro
 from pypto_pro.staging.builder import builder, fail, named, site, span_of
 from pypto_pro.staging.merging import pick
 from pypto_pro.staging.scalars import Integer, Scalar
-from pypto_pro.staging.values import Group, Tile
-from pypto_pro.types import TileType
+from pypto_pro.staging.values import Group, Struct, Tile
+from pypto_pro.types import StructType, TileType
 
 __all__ = ["make_tile_group"]
 
+HAND_OVER = "pl._hand_over"
+CURSOR = StructType("Cursor", (("slot", I64),))
 SlotIds = int | Sequence[int]
 
 
@@ -27,6 +31,8 @@ def make_tile_group(
     addrs: int | Sequence[int] | None = None,
     mutex_ids: Sequence[SlotIds] | str | None = None,
     depth: int | None = None,
+    fwd_ids: Sequence[int] | None = None,
+    bwd_ids: Sequence[int] | None = None,
 ) -> Group:
     """`depth` tiles of one type, at the listed addresses, side by side from one, or wherever there is room.
 
@@ -36,13 +42,16 @@ def make_tile_group(
 
     `next()` moves the group's cursor on and gives that slot, the first time slot 0; `current()` and
     `previous()` give the slot at and before the cursor, which starts at the last one; `group[i]` ignores the cursor.
+
+    In a pipelined loop, `fwd_ids` and `bwd_ids` hand the group from one stage to another. Each gives every slot an
+    event id from 0 to 15: the first says that the slot is full, the second that it is free again.
     """
     if isinstance(mutex_ids, str) and mutex_ids != "auto":
         fail("bad-call", f'mutex_ids must be a list or "auto", not {mutex_ids!r}', at="mutex_ids")
     if addrs is None and mutex_ids is None:
         mutex_ids = "auto"
     listed = None if isinstance(mutex_ids, str) else mutex_ids
-    depth = _depth(depth, addrs, listed)
+    depth = _depth(depth, mutex_ids=listed or None, addrs=addrs, fwd_ids=fwd_ids, bwd_ids=bwd_ids)
     starts = [addrs + slot * type.size for slot in range(depth)] if isinstance(addrs, int) else addrs
     addresses: Sequence[int | None] = starts or [None] * depth
     ids = _slot_ids(listed) if listed else [None if mutex_ids else ()] * depth
@@ -51,12 +60,23 @@ def make_tile_group(
     for slot, (address, held) in enumerate(zip(addresses, ids, strict=True)):
         with named(f"{name}_{slot}" if depth > 1 else name):
             slots.append(place(type, address, held, at=("type", "addrs")))
-    if depth == 1:
-        return Group(tuple(slots), None)
     with named(f"{name}_cursor"):
-        group = Group(tuple(slots), structs.struct("Cursor", slot=depth - 1))
-    _watch_for_idle_slots(group)
+        group = Group(tuple(slots), structs.struct(CURSOR.name, slot=depth - 1) if depth > 1 else None)
+    if group.cursor is not None:
+        _watch_for_idle_slots(group)
+    for parameter, events in (("fwd_ids", fwd_ids), ("bwd_ids", bwd_ids)):
+        for event in events or ():
+            check_id(parameter, event, CROSS_CORE_IDS)
+    if fwd_ids or bwd_ids:
+        _hand_over(slots, group.cursor, name=name, forward=fwd_ids or (), backward=bwd_ids or ())
     return group
+
+
+@kernel_op(Form(""), effect=Effect.READS)
+def _hand_over(
+    slots: Sequence[Tile], cursor: Struct | None, *, name: str, forward: Sequence[int], backward: Sequence[int]
+) -> None:
+    """Only tells the pipeline pass of the group, and is then dead code."""
 
 
 @macro(prefix="group")
@@ -102,11 +122,10 @@ def _slot(group: Group, position: Integer) -> Tile:
     return tile
 
 
-def _depth(depth: int | None, addrs: int | Sequence[int] | None, mutex_ids: Sequence[SlotIds] | None) -> int:
-    counts = {"depth": depth, "mutex_ids": len(mutex_ids) if mutex_ids else None}
-    counts["addrs"] = len(addrs) if isinstance(addrs, Sequence) else None
+def _depth(depth: int | None, **lists: object) -> int:
+    counts = {"depth": depth} | {name: len(entries) for name, entries in lists.items() if isinstance(entries, Sequence)}
     given = [(name, count) for name, count in counts.items() if count is not None]
-    if not given and addrs is None:
+    if not given and lists["addrs"] is None:
         return 1
     if not given:
         fail("bad-call", f"{site().name} needs depth= or mutex_ids= to know how many tiles to make")
