@@ -68,13 +68,14 @@ def make_tile_group(
         for event in events or ():
             check_id(parameter, event, CROSS_CORE_IDS)
     if fwd_ids or bwd_ids:
-        _hand_over(slots, group.cursor, name=name, forward=fwd_ids or (), backward=bwd_ids or ())
+        cursor = [] if group.cursor is None else [group.cursor]
+        _hand_over(slots, cursor, name=name, forward=fwd_ids or (), backward=bwd_ids or ())
     return group
 
 
 @kernel_op(Form(""), effect=Effect.READS)
 def _hand_over(
-    slots: Sequence[Tile], cursor: Struct | None, *, name: str, forward: Sequence[int], backward: Sequence[int]
+    slots: Sequence[Tile], cursor: Sequence[Struct], *, name: str, forward: Sequence[int], backward: Sequence[int]
 ) -> None:
     """Only tells the pipeline pass of the group, and is then dead code."""
 

@@ -28,7 +28,7 @@ class HandOver:
     forward: tuple[int, ...]
     backward: tuple[int, ...]
     slots: dict[Core, list[Placed]] = field(default_factory=dict)
-    cursors: dict[Core, ir.Expr] = field(default_factory=dict)
+    cursors: dict[Core, ir.Var | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def hand_overs(halves: Mapping[Core, Half]) -> list[HandOver]:
                 group = groups.setdefault((span, seen[span]), HandOver(name, span, *ids))
                 names = {slot.name for slot in ir.variables(call.args[0])}
                 group.slots[core] = [tile for tile in half.tiles.values() if tile.name in names]
-                group.cursors[core] = call.args[1]
+                group.cursors[core] = next(ir.variables(call.args[1]), None)
     return list(groups.values())
 
 
@@ -133,7 +133,7 @@ def _handed_over(
     return _Tenant(slots, first, last, group)
 
 
-def _turns(block: ir.Block, cursor: ir.Expr, half: Half) -> set[int]:
+def _turns(block: ir.Block, cursor: ir.Var | None, half: Half) -> set[int]:
     """How often the paths through `block` move a cursor; 2 stands for any more than once."""
     counts = {0}
     for statement in block:
