@@ -151,3 +151,48 @@ def test_the_error_for_a_full_memory_shows_the_map():
         "slots_1 takes 0x19400 to 0x2d400 (81920 bytes)",
         "rest needs 32 bytes too",
     ]
+
+
+def scaled_matmul(*, left_at=None, scale_at=None, scale_depth=2, obstacle_at=4064):
+    def group(shape, dtype, space, addrs=None, depth=2):
+        return pl.make_tile_group(type=pl.TileType(shape, dtype, space), addrs=addrs, depth=depth)
+
+    @pl.jit
+    def kernel(n: pl.DT_INT64):
+        with pl.section_cube():
+            pl.make_tile(pl.TileType([16, 2], pl.DT_FP8E8M0, Space.ScaleLeft), addr=obstacle_at)
+            left = group([32, 64], pl.DT_FP8E4M3FN, Space.Left, left_at)
+            right = group([64, 32], pl.DT_FP8E4M3FN, Space.Right)
+            left_scales = group([32, 2], pl.DT_FP8E8M0, Space.ScaleLeft, scale_at, scale_depth)
+            right_scales = group([2, 32], pl.DT_FP8E8M0, Space.ScaleRight)
+            acc = pl.make_tile(pl.TileType([32, 32], pl.DT_FP32, Space.Acc))
+            for _ in pl.range(n):
+                pl.matmul_mx(acc, left.next(), right.next(), left_scales.next(), right_scales.next())
+
+    return kernel
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, [0, 2048]),
+        ({"left_at": [8192, 512]}, [8192, 512]),
+        ({"scale_at": [256, 1024]}, [4096, 16384]),
+        ({"obstacle_at": 32}, [1024, 3072]),
+    ],
+)
+def test_mx_scales_lie_at_a_sixteenth_of_their_data(options, expected):
+    starts = {}
+    for tile in tiles_of(scaled_matmul(**options)).values():
+        starts.setdefault(tile.space, []).append(tile.start)
+
+    assert (starts[Space.Left], starts[Space.ScaleLeft]) == (expected, [start >> 4 for start in expected])
+    assert (starts[Space.Right], starts[Space.ScaleRight]) == ([0, 2048], [0, 128])
+
+
+@pytest.mark.parametrize(
+    ("options", "phrase"),
+    [({"scale_depth": 1}, "needs one scale tile"), ({"left_at": 0, "obstacle_at": 128}, "must lie at 0x80")],
+)
+def test_mx_scales_that_cannot_follow_their_data_are_refused(options, phrase):
+    assert phrase in error_of(compile_kernel, scaled_matmul(**options)).message
