@@ -51,16 +51,16 @@ def finish(out, task, products, kept):
     pl.set_validshape(product, [HALF, N])
 
 
-def chain(config, *, scores_at=None, products_at=None, depths=(2, 2), kept_depth=4):
+def chain(config, *, scores_at=None, products_at=None, depths=(2, 2, 2), kept_depth=4):
     """Its kernel runs `rounds` times through `steps` blocks. The offset of a block is its round."""
 
     @pl.jit(pipeline=config)
     def kernel(x: Inputs, w: Inputs, out: Outputs, rounds: pl.DT_INT64, steps: pl.DT_INT64):
-        first, second = depths
+        first, middle, second = depths
         scores = pl.make_tile_group(
             type=SUMS, addrs=scores_at, mutex_ids="auto", fwd_ids=(0, 1, 2)[:first], bwd_ids=(2, 0, 1)[:first]
         )
-        shifted = pl.make_tile_group(type=IN_L1, fwd_ids=[6, 7], bwd_ids=[6, 7])
+        shifted = pl.make_tile_group(type=IN_L1, fwd_ids=(6, 7, 8, 9)[:middle], bwd_ids=(6, 7, 8, 9)[:middle])
         products = pl.make_tile_group(
             type=SUMS, addrs=products_at, mutex_ids="auto", fwd_ids=(3, 4, 5)[:second], bwd_ids=(3, 4, 5)[:second]
         )

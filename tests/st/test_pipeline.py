@@ -19,13 +19,13 @@ def small_integers(rows):
     ("config", "options"),
     [
         pytest.param(Config(sync_only=True), {}, id="sync_only"),
-        pytest.param(Config(1), {"depths": (1, 1)}, id="1"),
+        pytest.param(Config(1), {"depths": (1, 1, 1)}, id="1"),
         pytest.param(Config(2), {}, id="2"),
-        pytest.param(Config([3]), {"depths": (3, 2)}, id="3"),
+        pytest.param(Config([3]), {"depths": (3, 2, 2)}, id="3"),
         pytest.param(Config(0), {"scores_at": 0, "products_at": 0}, id="0-shared"),
         pytest.param(Config(1), {"scores_at": 0, "products_at": 0}, id="1-shared"),
-        pytest.param(Config(2), {"scores_at": 0, "products_at": 0}, id="2-shared"),
-        pytest.param(Config(3), {"scores_at": 0, "products_at": 4096, "depths": (3, 2)}, id="3-partly-shared"),
+        pytest.param(Config(2), {"scores_at": 0, "products_at": 0, "depths": (2, 3, 2)}, id="2-shared"),
+        pytest.param(Config(3), {"scores_at": 0, "products_at": 4096, "depths": (3, 4, 2)}, id="3-partly-shared"),
     ],
 )
 def test_a_chain_of_stages_is_right_for_any_number_of_iterations(config, options):

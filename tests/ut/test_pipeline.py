@@ -160,7 +160,7 @@ def in_branch(i, group):
 
 @each_iteration
 def in_stage(i, group):
-    on_cube(run, run)  # here
+    on_cube(run, fill, group)  # here
 
 
 @each_iteration
@@ -229,12 +229,17 @@ def outside_stage(i, group):
     on_vector(peek, group)  # here
 
 
-@each_iteration
-def too_few_slots(i, group):
-    on_cube(fill, group)  # here
-    on_vector(run)
-    on_cube(run)
-    on_vector(take, group)
+def take_both(group, other):
+    pl.add(pl.make_tile(SUMS), group.next(), other.next())
+
+
+def too_few_slots(n, group):
+    other = pl.make_tile_group(type=SUMS, fwd_ids=[2, 3])
+    for _ in pl.range(n):
+        on_cube(fill, group)  # here
+        on_vector(run)
+        on_cube(fill, other)
+        on_vector(run, take_both, group, other)
 
 
 def same_ids(n, group):
