@@ -196,3 +196,38 @@ def test_mx_scales_lie_at_a_sixteenth_of_their_data(options, expected):
 )
 def test_mx_scales_that_cannot_follow_their_data_are_refused(options, phrase):
     assert phrase in error_of(compile_kernel, scaled_matmul(**options)).message
+
+
+def test_tiles_keep_clear_of_the_scratch_of_init_output():
+    @pl.jit
+    def kernel(out: pl.Tensor[[64], pl.DT_FP32]):
+        with pl.section_vector():
+            mine = pl.make_tile(row(16 * KIB))
+            use(mine)
+            pl.init_output(out, size=64)
+
+    mine = tiles_of(kernel)["mine"]
+
+    assert mine.start == 8 * KIB and mine.mutex_ids != (0,)
+
+
+@pl.vector_function(mode="simt", max_threads=32)
+def clear(tile):
+    tile[0, pl.simt.linear_thread_idx()] = 0
+
+
+def test_threads_leave_tiles_216_kib():
+    def body(spare):
+        large, small = pl.make_tile(row(215 * KIB)), pl.make_tile(row(spare))
+        use(large)
+        clear[32](small)
+
+    def fitting():
+        body(KIB)
+
+    def overflowing():
+        body(KIB + 32)
+
+    assert max(tile.end for tile in tiles_of(vector_kernel(fitting)).values()) == 216 * KIB
+    found = error_of(compile_kernel, vector_kernel(overflowing))
+    assert "216 KiB" in found.message and "takes 0x0 to 0x35c00" in found.notes[-1].message

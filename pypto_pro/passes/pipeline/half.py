@@ -74,7 +74,7 @@ class Half:
         return ir.Var(unique, type)
 
     def tile_accesses(self, block: ir.Block) -> Iterator[TileAccess]:
-        scopes = [statement for statement in ir.walk(block) if isinstance(statement, ir.VectorScope)]
+        scopes = [statement for statement in ir.walk(block) if isinstance(statement, ir.VectorScope | ir.Launch)]
         in_scope = {id(statement) for scope in scopes for statement in ir.walk(scope.body)}
         for statement, call, op in operations(block):
             is_inside = id(statement) in in_scope

@@ -49,7 +49,7 @@ def is_bookkeeping(outer: ir.Statement, loop: ir.For) -> bool:
     inside = {id(statement) for statement in ir.walk([loop])}
     for statement in ir.walk([outer]):
         is_return = isinstance(statement, ir.Jump) and statement.kind == "return"
-        if id(statement) not in inside and (is_return or isinstance(statement, ir.Stage | ir.VectorScope)):
+        if id(statement) not in inside and (is_return or isinstance(statement, ir.Stage | ir.VectorScope | ir.Launch)):
             return False
     for statement, _, op in operations([outer]):
         writes_record = any(isinstance(v.type, StructType | ArrayType) for v in written_by(statement))

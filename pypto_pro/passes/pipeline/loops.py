@@ -141,7 +141,7 @@ def _jumps(block: ir.Block, leaves: bool) -> Iterator[ir.Jump]:
     for statement in block:
         if isinstance(statement, ir.Jump) and (leaves or statement.kind == "return"):
             yield statement
-        for inner in ir.blocks(statement):
+        for inner in () if isinstance(statement, ir.Launch) else ir.blocks(statement):
             yield from _jumps(inner, leaves and not isinstance(statement, ir.For | ir.Loop))
 
 
