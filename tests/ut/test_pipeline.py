@@ -142,6 +142,27 @@ def test_what_a_vector_function_reads_and_writes_is_followed():
     assert not warnings_of(compile_kernel, kernel_with(uses_as_scratch))
 
 
+@pl.vector_function(mode="simt", max_threads=32)
+def clear(tile, count):
+    if pl.simt.linear_thread_idx() >= count:
+        return
+    tile[0, pl.simt.linear_thread_idx()] = 0.0
+
+
+def test_threads_in_a_stage_use_a_group_on_the_vector_pipe():
+    def launch_threads(i, group):
+        clear[32](group.next(), i)
+
+    @each_iteration
+    def loop(i, group):
+        on_cube(fill, group)
+        on_vector(run, launch_threads, i, group)
+
+    vector = compile_kernel(pipelined(loop)).ir.functions[1]
+
+    assert {call[:2] for call in signals(vector.body)} == {("await", "V"), ("signal", "V")}
+
+
 def no_stage(n, group):
     on_cube(run)
 

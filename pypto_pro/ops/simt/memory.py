@@ -40,23 +40,23 @@ def _check_scalar(element: Element) -> None:
         fail("unsupported-dtype", f"unsupported dtype: a scalar cannot be {element.pointer.dtype.name}", help)
 
 
-@simt_op(Form("pypto::read({element})", SCALARS), effect=Effect.READS)
+@simt_op(Form("pypto::read({element})", SCALARS), effect=Effect.READS, reads=("element",))
 def _read(element: Pointer) -> Scalar: ...
 
 
-@simt_op(Form("pypto::write<{element.ctype}>({element}, {value})", SCALARS))
+@simt_op(Form("pypto::write<{element.ctype}>({element}, {value})", SCALARS), writes=("element",))
 def _write(element: Pointer, value: Number) -> None: ...
 
 
-@simt_op(Form("atomic{kind.value}({target}, {value})", _WIDE))
+@simt_op(Form("atomic{kind.value}({target}, {value})", _WIDE), reads=("target",), writes=("target",))
 def _fetch(target: Pointer, value: Number, *, kind: str) -> Scalar: ...
 
 
-@simt_op(Form("atomic{kind.value}({target}, {value})", HALVES))
+@simt_op(Form("atomic{kind.value}({target}, {value})", HALVES), reads=("target",), writes=("target",))
 def _update(target: Pointer, value: Number, *, kind: str) -> None: ...
 
 
-@simt_op(Form("atomicCAS({target}, {compare}, {value})", _WIDE))
+@simt_op(Form("atomicCAS({target}, {compare}, {value})", _WIDE), reads=("target",), writes=("target",))
 def _compare_and_swap(target: Pointer, compare: Number, value: Number) -> Scalar: ...
 
 
