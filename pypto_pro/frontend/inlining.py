@@ -44,9 +44,9 @@ def call_helper(
     if len(frame.returns) == 1 and frame.returns[0].block is body:
         body = body[:-1]
     else:  # `return` is a `break` out of this loop
+        body = [ir.Loop(body, current.span)]
         if frame.has_returned:
             body.insert(0, ir.Assign((frame.has_returned,), as_expr(False), current.span))
-        body = [ir.Loop(body, current.span)]
     if frame.translation.keeps_stages and getattr(frame.definition.function, "is_pipeline_stage", False):
         if result is not None:
             fail("bad-pipeline", f"the stage {frame.definition.name} returns a value", "leave its results in tiles")
