@@ -18,6 +18,7 @@ class Life:
     scope: ir.VectorScope | None
     """The vector scope that holds every use, if one does."""
     assignments: int = 0
+    is_read: bool = False
     is_object: bool = False
     """A tile, struct or array itself, rather than a reference to one."""
 
@@ -76,6 +77,7 @@ class Lifetimes:
         if variable in self._given:
             return
         life = self.lives.setdefault(variable, Life(assignment, path, scope))
+        life.is_read |= assignment is None
         if path[: len(life.path)] != life.path:
             life.first = None
         if scope is not life.scope:

@@ -101,6 +101,9 @@ class Writer:
             self._pick(value) if isinstance(value, ir.Call) and value.op == "pick" else self.expressions.spell(value)
         )
         name, is_declaration = self.names.variable(target), self.lifetimes.is_declared_by(target, statement)
+        if is_declaration and target.name.isdigit() and not self.lifetimes.lives[target].is_read:
+            self._statement(f"(void){source:()}")  # a call made for its effect, such as an atomic update
+            return
         text = f"&{source:()}" if self.expressions.is_pointer(target) else source.text
         self._statement(f"{self._declarator(target) if is_declaration else name} = {text}")
 

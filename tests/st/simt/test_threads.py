@@ -245,3 +245,30 @@ def test_a_thread_can_spin_until_another_warp_has_published_its_data():
     data = np.zeros(2, np.int32)
     run_threads(hand_over, 64, np.zeros(1, np.int32), data)
     assert_same(data, [41, 42])
+
+
+def test_a_block_can_spin_until_a_later_block_has_run():
+    @simt.function(max_threads=1)
+    def queue(turn, order):
+        block = simt.block_idx().x
+        while simt.atomic_or(turn[0], 0) != 2 - block:
+            pass
+        order[block] = simt.atomic_add(turn[0], 1)
+
+    order = np.zeros(3, np.int32)
+    run_threads(queue, 1, np.zeros(1, np.int32), order, blocks=3)
+    assert_same(order, [2, 1, 0])
+
+
+def test_outside_any_section_both_vector_cores_launch_and_the_cube_does_not():
+    @simt.function(max_threads=8)
+    def mark(out, core):
+        out[core, simt.thread_idx().x] = core + 1
+
+    @pl.jit
+    def kernel(out: pl.Tensor[[4, 8], pl.DT_INT32]):
+        mark[8](out, pl.get_block_idx())
+
+    out = np.zeros((4, 8), np.int32)
+    launch(kernel, out, blocks=2)
+    assert_same(out, [[1], [2], [3], [4]])

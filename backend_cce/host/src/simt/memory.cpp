@@ -6,9 +6,6 @@
 namespace model::simt {
 namespace {
 
-// A thread that has looked at memory this often without changing any may be waiting for another.
-constexpr int kPollsPerTurn = 4096;
-
 Op& op_at(Line line, const char* name, Address address, Type type) {
     reach(line);
     Op& op = team().ops.try_emplace({line, uintptr_t(name)}, Pipe::S, line, name).first->second;
@@ -71,8 +68,13 @@ void visit(const Op& op, Address address, Type type, bool writes, uint64_t value
     visits.value = value;
 }
 
-void poll() {
-    if (++team().thread().polls == kPollsPerTurn) team().wait(Thread::kPaused);
+// A thread that keeps reading without changing anything may be waiting for another, above all if it reads one place.
+void poll(Address address) {
+    constexpr int kPollsPerTurn = 1 << 16, kRepeat = 256;
+    Thread& thread = team().thread();
+    thread.polls += address == thread.polled ? kRepeat : 1;
+    thread.polled = address;
+    if (thread.polls >= kPollsPerTurn) team().wait(Thread::kPaused);
 }
 
 uint64_t updated(Atomic how, Type type, uint64_t old, uint64_t value, uint64_t compare) {
@@ -94,7 +96,7 @@ uint64_t updated(Atomic how, Type type, uint64_t old, uint64_t value, uint64_t c
 }  // namespace
 
 uint64_t read(Address from, Type type, Line line) {
-    poll();
+    poll(from);
     const Op& op = op_at(line, "element read", from, type);
     const uint64_t value = load(op, from, type);
     if (checking()) visit(op, from, type, false, value);
@@ -109,7 +111,7 @@ void write(Address to, Type type, uint64_t value, Line line) {
 }
 
 uint64_t update(Atomic how, Address at, Type type, uint64_t value, uint64_t compare, Line line) {
-    poll();
+    poll(at);
     Op& op = op_at(line, "atomic update", at, type);
     op.atomic = true;
     const uint64_t old = load(op, at, type), result = updated(how, type, old, value, compare);

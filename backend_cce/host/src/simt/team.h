@@ -20,7 +20,8 @@ struct Thread {
     Offer offer = {};        // what it waits in; a barrier has only a line
     uint64_t answer = 0;
     Step fenced = 0;  // when it last passed a fence
-    int polls = 0;    // accesses since it last changed memory or paused
+    int polls = 0;    // how much it has looked at memory since it last changed any, or paused
+    Address polled = 0;
 };
 
 // One access to an element.
