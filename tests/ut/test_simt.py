@@ -160,6 +160,10 @@ def test_a_launch_is_a_function_of_what_it_reads_and_locks_its_tiles_on_pipe_v(c
     assert lines[at - 1].startswith("get_buf(PIPE_V, 5") and lines[at + 1].startswith("rls_buf(PIPE_V, 5")
 
 
+def test_an_atomic_whose_result_is_unused_leaves_no_variable(compiled):
+    assert "(void)atomicAdd(v_out, 1);" in compiled("simt.atomic_add(out[0], 1)").source.text
+
+
 def test_the_vendors_library_is_included_only_where_it_is_called(compiled):
     assert "simt_api" not in compiled("x[0, i] = simt.exp(x[0, i])").source.text
     assert "#include <simt_api/math_functions.h>" in compiled("x[0, i] = simt.erf(x[0, i])").source.text

@@ -127,31 +127,31 @@ MODEL_SHUFFLE(__shfl_down, Down, uint32_t)
 MODEL_SHUFFLE(__shfl_xor, Butterfly, int32_t)
 #undef MODEL_SHUFFLE
 
-#define MODEL_REDUCE(name, kind)                                                        \
+#define MODEL_WARP_REDUCE(name, kind)                                                   \
     template <typename T>                                                               \
     T name(T value, MODEL_LINE) {                                                       \
         static_assert(is_among<T, Type::S32, Type::U32, Type::F16, Type::F32>);         \
         return unpack<T>(join_warp({Collective::kind, line, type_of<T>, pack(value)})); \
     }
-MODEL_REDUCE(__reduce_add, Add)
-MODEL_REDUCE(__reduce_max, Max)
-MODEL_REDUCE(__reduce_min, Min)
-#undef MODEL_REDUCE
+MODEL_WARP_REDUCE(__reduce_add, Add)
+MODEL_WARP_REDUCE(__reduce_max, Max)
+MODEL_WARP_REDUCE(__reduce_min, Min)
+#undef MODEL_WARP_REDUCE
 
-#define MODEL_CONVERT(To)                                                                                    \
+#define MODEL_THREAD_CONVERT(To)                                                                             \
     template <ROUND round, RoundingSaturation saturation, typename From>                                     \
     To __cvt_##To(From value) {                                                                              \
         static_assert(type_of<To> != type_of<From> && (is_float<From> || (is_word<From> && is_float<To>)));  \
         return unpack<To>(convert(type_of<To>, type_of<From>, pack(value), Round(round), bool(saturation))); \
     }
-MODEL_CONVERT(half)
-MODEL_CONVERT(bfloat16_t)
-MODEL_CONVERT(float)
-MODEL_CONVERT(int32_t)
-MODEL_CONVERT(uint32_t)
-MODEL_CONVERT(int64_t)
-MODEL_CONVERT(uint64_t)
-#undef MODEL_CONVERT
+MODEL_THREAD_CONVERT(half)
+MODEL_THREAD_CONVERT(bfloat16_t)
+MODEL_THREAD_CONVERT(float)
+MODEL_THREAD_CONVERT(int32_t)
+MODEL_THREAD_CONVERT(uint32_t)
+MODEL_THREAD_CONVERT(int64_t)
+MODEL_THREAD_CONVERT(uint64_t)
+#undef MODEL_THREAD_CONVERT
 
 template <typename T>
 T __fma(T a, T b, T c) {
