@@ -20,6 +20,7 @@ from pypto_pro.frontend.variant import Variant
 from pypto_pro.passes import CHECKS
 from pypto_pro.passes.auto_ids import choose_mutex_ids
 from pypto_pro.passes.auto_mutex import insert_locks
+from pypto_pro.passes.conversions import hoist_conversions
 from pypto_pro.passes.cursors import place_cursors
 from pypto_pro.passes.dead_code import remove_dead_code
 from pypto_pro.passes.pipeline import pipeline_loops
@@ -49,6 +50,7 @@ def compile_kernel(definition: Definition, variant: Variant) -> Compiled:
             kernel = place_tiles(kernel)
         except PyptoProError as problem:
             diagnostics += problem.diagnostics
+        kernel = replace(kernel, functions=tuple(map(hoist_conversions, kernel.functions)))
         diagnostics += [found for function in kernel.functions for check in CHECKS for found in check(function)]
         if errors := _distinct(d for d in diagnostics if d.severity == "error"):
             raise exception(errors[:MAX_ERRORS])

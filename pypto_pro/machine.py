@@ -6,6 +6,10 @@ from enum import Enum
 from pypto_pro.enums import MemorySpace, PipeType
 
 REGISTER_BYTES = 256
+VECTOR_REGISTERS = 32
+MASK_REGISTERS = 8
+ADDRESS_REGISTERS = 8
+UNALIGN_REGISTERS = 4  # for loads, and as many for stores
 BLOCK_BYTES = 32
 MUTEX_IDS = 32
 EVENT_IDS = 8

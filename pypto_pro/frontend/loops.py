@@ -110,9 +110,7 @@ def _count_trips(trips: Scalar, name: str) -> ir.Var:
     current, span = builder(), builder().span
     assert current.scope
     count = ir.Call("trips", (trips.expr,), type=U16, span=span)
-    calls = [part for part in ir.parts(count) if isinstance(part, ir.Call)]
-    may_fault = any(call.op in ("floordiv", "mod") and not isinstance(call.args[1], ir.Const) for call in calls)
-    if may_fault or not current.scope.inside.isdisjoint(ir.variables(count)):
+    if ir.may_fault(count) or not current.scope.inside.isdisjoint(ir.variables(count)):
         return current.save(count, f"{name}_trips")
     with current.before_scope():
         current.span = span

@@ -5,6 +5,7 @@ Variables belong to their function and are never declared: the emitter works out
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -198,6 +199,13 @@ def expressions(statement: Statement) -> tuple[Expr, ...]:
     return ()
 
 
+def targets(statement: Statement) -> tuple[Var, ...]:
+    """What the statement itself writes."""
+    if isinstance(statement, For):
+        return (statement.counter,)
+    return statement.targets if isinstance(statement, Assign) else ()
+
+
 def walk(block: Block) -> Iterator[Statement]:
     """Every statement, in source order."""
     pending = block[::-1]
@@ -224,6 +232,13 @@ def variables(*roots: Expr) -> Iterator[Var]:
     return (expr for expr in parts(*roots) if isinstance(expr, Var))
 
 
+def may_fault(expr: Expr) -> bool:
+    """Whether it divides by a run-time value, and so must not move out from under a condition."""
+    return any(
+        isinstance(p, Call) and p.op in ("floordiv", "mod") and not isinstance(p.args[1], Const) for p in parts(expr)
+    )
+
+
 def calls(block: Block) -> Iterator[Call]:
     return (expr for statement in walk(block) for expr in parts(*expressions(statement)) if isinstance(expr, Call))
 
@@ -244,3 +259,26 @@ def substitute(expr: Expr, values: Mapping[Var, Expr]) -> Expr:
             options = {name: substitute(option, values) for name, option in expr.options.items()}
             return Call(expr.op, args, options, expr.type, expr.span)
     return expr
+
+
+def written(block: Block) -> Counter[Var]:
+    """How many statements write each variable."""
+    return Counter(target for statement in walk(block) for target in targets(statement))
+
+
+def fixed_values(block: Block) -> dict[Var, Expr]:
+    """The variables that the block sets once, to what could be worked out before it. For vector functions only.
+
+    Elsewhere a call may read memory, which the block may change.
+    """
+    changing = written(block)
+    fixed: dict[Var, Expr] = {}
+    read: set[Var] = set()
+    branched = {t for s in walk(block) if isinstance(s, If) for t in written([s])}
+    for statement in walk(block):
+        read.update(variables(*expressions(statement)))
+        if isinstance(statement, Assign) and [changing[target] for target in statement.targets] == [1]:
+            (target,), value = statement.targets, substitute(statement.value, fixed)
+            if target not in read and target not in branched and changing.keys().isdisjoint(variables(value)):
+                fixed[target] = value
+    return fixed

@@ -7,8 +7,16 @@ from pypto_pro.diagnostics import Diagnostic
 from pypto_pro.passes.device_rules import check_device_rules
 from pypto_pro.passes.memory import check_memory
 from pypto_pro.passes.options import check_options
+from pypto_pro.passes.registers import check_registers
 from pypto_pro.passes.simt import check_barriers, check_room_for_threads
 
 Check = Callable[[ir.Function], Iterator[Diagnostic]]
 
-CHECKS: tuple[Check, ...] = (check_options, check_memory, check_device_rules, check_barriers, check_room_for_threads)
+CHECKS: tuple[Check, ...] = (
+    check_options,
+    check_memory,
+    check_device_rules,
+    check_registers,
+    check_barriers,
+    check_room_for_threads,
+)

@@ -5,7 +5,6 @@ A cursor starts at the value of its expression, and starts again wherever that v
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import replace
 from itertools import count
 
@@ -13,7 +12,7 @@ from pypto_pro import ir
 
 
 def place_cursors(function: ir.Function) -> ir.Function:
-    taken = {variable.name for variable in _written(function.body)}
+    taken = {variable.name for variable in ir.written(function.body)}
 
     def place(block: ir.Block) -> ir.Block:
         return [new for old in block for new in (_place(old, taken) if isinstance(old, ir.VectorScope) else [old])]
@@ -22,8 +21,8 @@ def place_cursors(function: ir.Function) -> ir.Function:
 
 
 def _place(scope: ir.VectorScope, taken: set[str]) -> ir.Block:
-    changing = _written(scope.body)
-    fixed = _fixed_values(scope.body, changing)
+    changing = ir.written(scope.body)
+    fixed = ir.fixed_values(scope.body)
     cursors: dict[ir.Expr, ir.Var] = {}
 
     def resolve(operand: ir.Expr) -> ir.Expr:
@@ -40,7 +39,7 @@ def _place(scope: ir.VectorScope, taken: set[str]) -> ir.Block:
         return statement
 
     def restart(statement: ir.Statement) -> ir.Block:
-        targets = set(_targets(statement))
+        targets = set(ir.targets(statement))
         stale = [start for start in cursors if not targets.isdisjoint(ir.variables(start))]
         starts: ir.Block = [ir.Assign((cursors[start],), start, statement.span) for start in stale]
         if isinstance(statement, ir.For):
@@ -51,27 +50,6 @@ def _place(scope: ir.VectorScope, taken: set[str]) -> ir.Block:
     body = ir.rewrite(body, lambda block: [new for old in block for new in restart(old)])
     before = [ir.Assign((cursors[s],), s, scope.span) for s in cursors if changing.keys().isdisjoint(ir.variables(s))]
     return [*before, replace(scope, body=body)]
-
-
-def _targets(statement: ir.Statement) -> tuple[ir.Var, ...]:
-    if isinstance(statement, ir.For):
-        return (statement.counter,)
-    return statement.targets if isinstance(statement, ir.Assign) else ()
-
-
-def _written(block: ir.Block) -> Counter[ir.Var]:
-    return Counter(target for statement in ir.walk(block) for target in _targets(statement))
-
-
-def _fixed_values(body: ir.Block, changing: Counter[ir.Var]) -> dict[ir.Var, ir.Expr]:
-    """The names that only ever stand for one expression, which is known before the scope."""
-    fixed: dict[ir.Var, ir.Expr] = {}
-    for statement in ir.walk(body):
-        if isinstance(statement, ir.Assign) and [changing[target] for target in statement.targets] == [1]:
-            value = ir.substitute(statement.value, fixed)
-            if changing.keys().isdisjoint(ir.variables(value)):
-                fixed[statement.targets[0]] = value
-    return fixed
 
 
 def _new_cursor(start: ir.Expr, taken: set[str]) -> ir.Var:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from pypto_pro.enums import CastLayout
+from pypto_pro.machine import REGISTER_BYTES
 from pypto_pro.schema.op import Op, apply
 from pypto_pro.staging.builder import site, warn
 from pypto_pro.staging.values import Mask, Reg
@@ -17,11 +18,13 @@ def with_hints(op: Op, values: Mapping[str, Any], results: list[Any]) -> list[An
     registers = [value for value in values.values() if isinstance(value, Reg)]
     masks = {name: value for name, value in values.items() if isinstance(value, Mask)}
     width = apply(op.mask_width, values) if op.mask_width else _lane_size(values, registers, results)
-    spacing = max((register.spacing for register in registers), default=0)
+    spacing = min((register.spacing for register in registers), default=0)
+    if spacing == REGISTER_BYTES and not results:
+        spacing = 0  # a store of one value is meant to fill memory
     for name, mask in masks.items():
         _check_width(name, mask, width, spacing)
     stated = apply(op.hints, values) if op.hints else {}
-    tags = [values.get("dtype"), *(value.dtype for value in (*registers, *masks.values()))]
+    tags = [values.get("dtype"), *(register.dtype for register in registers), *(mask.dtype for mask in masks.values())]
     gaps = max((_gaps(mask) for mask in masks.values()), default=0)
 
     def hinted(result: Any) -> Any:
@@ -29,7 +32,7 @@ def with_hints(op: Op, values: Mapping[str, Any], results: list[Any]) -> list[An
             gapless = not registers and bool(masks) and not gaps
             return replace(result, **{"dtype": next(filter(None, tags), None), "any_width": gapless, **stated})
         if isinstance(result, Reg):
-            return replace(result, **{"spacing": gaps if gaps > result.dtype.size else 0, **stated})
+            return replace(result, **{"spacing": gaps if gaps > result.dtype.size else spacing, **stated})
         return result
 
     return [hinted(result) for result in results]
@@ -49,7 +52,7 @@ def _gaps(mask: Mask) -> int:
 
 
 def _check_width(name: str, mask: Mask, width: int, spacing: int) -> None:
-    # Values that a narrowing cast has left in every second lane lose nothing under the wide mask.
+    # A broadcast, or what a narrowing cast has left in every second lane, loses nothing under the wide mask.
     if not width or _gaps(mask) <= max(width, spacing):
         return
     assert mask.dtype

@@ -20,7 +20,7 @@ class Reg(Value):
 
     noun = "a register"
     spacing: int = field(default=0, compare=False)
-    """The bytes from one value to the next, if it is known that only every second or fourth lane holds one."""
+    """The bytes from one value to the next, if it is known that the lanes between add nothing; 256 for a broadcast."""
 
     @property
     def dtype(self) -> DataType:

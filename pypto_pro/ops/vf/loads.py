@@ -6,6 +6,7 @@ from typing import Any
 
 from pypto_pro.dtypes import U32, DataType
 from pypto_pro.enums import DataCopyMode, LoadDist
+from pypto_pro.machine import REGISTER_BYTES
 from pypto_pro.ops.vf import distributions
 from pypto_pro.ops.vf.addressing import Offset, access, block_strides, cursor, is_block_access, locate, refuse
 from pypto_pro.ops.vf.carriers import EVERY_DTYPE, carried, carrier
@@ -94,6 +95,8 @@ def _is_for_a_mask(dist: LoadDist | None) -> bool:
 
 
 def _spacing(dist: str) -> dict[str, int]:
+    if dist.startswith("BRC"):
+        return {"spacing": REGISTER_BYTES}
     factor = {"UNPK": 2, "UNPK4": 4}.get(dist.partition("_")[0])
     return {"spacing": factor * distributions.lane_size(dist)} if factor else {}
 

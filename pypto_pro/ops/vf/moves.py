@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pypto_pro.dtypes import F32, FLOATS, I32, I64, INT64S, NATIVE_INTS, SCALARS, U32, U64, DataType, signed
 from pypto_pro.enums import DuplicatePos, IndexOrder, MergeMode
+from pypto_pro.machine import REGISTER_BYTES
 from pypto_pro.ops.vf import pairs
 from pypto_pro.ops.vf.carriers import EVERY_DTYPE, all_lanes, carried, carried_mask
 from pypto_pro.ops.vf.common import ZEROING_OR_MERGING
@@ -55,14 +56,6 @@ def _own_dtype(number: Number) -> DataType:
     return dtype
 
 
-def _words_of(code: Code, number: Operand) -> pairs.Pair:
-    words = pairs.new_pair(code, "number")
-    for word, shift in zip(words, (0, 32), strict=True):
-        known = number.value is not None and code.constant(number.value >> shift, U32)
-        code(f"vbr({word}, {known or f'(uint32_t)({number:uint64} >> {shift})'})")
-    return words
-
-
 def _write_words(code: Code, dst: Operand, words: pairs.Pair, preg: Operand, mode: Operand) -> None:
     if not preg.type:
         return pairs.join(code, dst, words)
@@ -76,12 +69,16 @@ def _write_words(code: Code, dst: Operand, words: pairs.Pair, preg: Operand, mod
 
 def _write_fill(code: Code, dst: Operand, src: Operand, preg: Operand, mode: Operand) -> None:
     if dst.bits == 64:
-        return _write_words(code, dst, _words_of(code, src), preg, mode)
+        return _write_words(code, dst, pairs.broadcast(code, src, "number"), preg, mode)
     dst = carried(dst)
     code(f"vdup({dst}, {src.cast(dst.dtype)}, {preg}, {mode})" if preg.type else f"vbr({dst}, {src.cast(dst.dtype)})")
 
 
-@vector_op(Form(_write_fill, SCALARS, preg=object), mode=ZEROING_OR_MERGING)
+def _one_value(preg: Mask | None, mode: MergeMode) -> dict[str, int]:
+    return {"spacing": REGISTER_BYTES} if preg is None or (preg.is_full and mode is MergeMode.ZEROING) else {}
+
+
+@vector_op(Form(_write_fill, SCALARS, preg=object), hints=_one_value, mode=ZEROING_OR_MERGING)
 def _fill(src: Number, preg: Mask | None, /, *, dtype: DataType, mode: MergeMode | None) -> Reg: ...
 
 
@@ -94,7 +91,9 @@ def _write_broadcast(code: Code, dst: Operand, src: Operand, preg: Operand, mode
     _write_words(code, dst, words, preg, mode)
 
 
-@vector_op(Form(_write_broadcast, EVERY_DTYPE, preg=object), mode=ZEROING_OR_MERGING, pos=list(DuplicatePos))
+@vector_op(
+    Form(_write_broadcast, EVERY_DTYPE, preg=object), hints=_one_value, mode=ZEROING_OR_MERGING, pos=list(DuplicatePos)
+)
 def _broadcast(
     src: Reg, preg: Mask | None, /, *, dtype: DataType | None, mode: MergeMode | None, pos: DuplicatePos | None
 ) -> Reg: ...
@@ -105,7 +104,7 @@ def _count_signed(code: Code, dst: Operand, start: Operand, index_order: Operand
 
 
 def _count_pairs(code: Code, dst: Operand, start: Operand, index_order: Operand) -> None:
-    (low, high), (step, zero) = _words_of(code, start), pairs.new_pair(code, "step")
+    (low, high), (step, zero) = pairs.broadcast(code, start, "number"), pairs.new_pair(code, "step")
     every, carry = all_lanes(code, 32), code.mask("carry")
     # Counting down over 64 words from -32 gives 31 to 0 in the lower half.
     first = 0 if index_order.value is IndexOrder.INCREASE_ORDER else -32
@@ -138,7 +137,6 @@ def _copy(code: Code, dst: Operand, src: Operand, preg: Operand) -> None:
     Form("pmov({dst}, {src})", src=Mask, dst=Mask),
     Form("pmov({dst}, {src}, {preg})", src=Mask, dst=Mask),
     aliases={"mask": "preg"},
-    hints=lambda src: {"spacing": src.spacing} if isinstance(src, Reg) else {},
     mode=_MERGING,
 )
 def move(src: Reg | Mask, preg: Mask | None = None, /, *, mode: MergeMode | None = None) -> Reg | Mask:

@@ -79,7 +79,11 @@ def _zip_masks(
     code(f"p{'d' * apart.value}intlv_b{dtype.bits}({dst0}, {dst1}, {src0}, {src1})")
 
 
-@vector_op(Form(_zip_registers, EVERY_DTYPE), Form(_zip_masks, src0=Mask, src1=Mask, dst0=Mask, dst1=Mask))
+@vector_op(
+    Form(_zip_registers, EVERY_DTYPE),
+    Form(_zip_masks, src0=Mask, src1=Mask, dst0=Mask, dst1=Mask),
+    hints=lambda src0: {"spacing": 0} if isinstance(src0, Reg) else {},
+)
 def _zip(src0: Reg | Mask, src1: Reg | Mask, /, *, dtype: DataType, apart: bool) -> tuple[Reg | Mask, Reg | Mask]: ...
 
 
@@ -90,7 +94,7 @@ def _resizings(*steps: tuple[DTypes, DTypes]) -> dict[str, Any]:
 
 def _resized_mask(src: Reg | Mask, dtype: DataType | None, factor: float) -> dict[str, Any]:
     if isinstance(src, Reg):
-        return {}
+        return {"spacing": 0}
     return {"dtype": dtype or (src.dtype and _UNSIGNED.get(int(src.dtype.size * factor)))}
 
 
