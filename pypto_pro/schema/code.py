@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from pypto_pro.dtypes import BOOL, I32, I64, U8, DataType, signed, unsigned
+from pypto_pro.dtypes import BOOL, I4, I32, I64, U8, DataType, signed, unsigned
 from pypto_pro.enums import MemorySpace
 from pypto_pro.types import PointerType, RegType, Type
 
@@ -18,8 +18,8 @@ def identifier(prefix: str, name: str) -> str:
 
 
 def register_type(dtype: DataType) -> str:
-    """The device has no register of `bool`."""
-    return f"RegTensor<{(U8 if dtype is BOOL else dtype).ctype}>"
+    """PTO has a `RegTensor` of neither INT4 nor `bool`."""
+    return "vector_s4x2" if dtype is I4 else f"RegTensor<{(U8 if dtype is BOOL else dtype).ctype}>"
 
 
 def pointer_type(type: PointerType) -> str:
