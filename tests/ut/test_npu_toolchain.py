@@ -99,6 +99,13 @@ def test_printing_and_the_users_flags_come_after_ours(cann, monkeypatch, dialect
     )
 
 
+def test_a_kernel_that_calls_the_simt_library_can_find_it(cann):
+    source = dataclasses.replace(SOURCE, text="#include <simt_api/math_functions.h>\n")
+
+    assert "-isystem H/asc/include -isystem H/asc" in command_line(source, cann)
+    assert "/asc" not in command_line(SOURCE, cann)
+
+
 def test_every_parameter_of_the_entry_takes_eight_bytes(cann):
     assert Toolchain.find(DEFINITION).launcher(SOURCE).splitlines()[1:] == [
         '#include "kernel.cpp"',
