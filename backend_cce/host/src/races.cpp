@@ -177,7 +177,8 @@ void report_race(const Op& op, bool writes, const Earlier& earlier, const std::f
             const std::string pipe = std::string("pipe ") + name_of(pipe_of(agent));
             return is_one_core ? pipe : pipe + " of " + describe_core(*core.launch, agent, block);
         };
-        const std::string other = who(earlier.agent, earlier.block);
+        const bool is_one_pipe = is_one_core && earlier.agent == core.agent(op.pipe);
+        const std::string other = is_one_pipe ? "an earlier transfer" : who(earlier.agent, earlier.block);
         Details details = {format("this %s on %s %s %s while %s may still be %s them", op.name,
                                   who(core.agent(op.pipe), core.block).c_str(), writes ? "writes" : "reads",
                                   place().c_str(), other.c_str(), earlier.wrote ? "writing" : "reading"),

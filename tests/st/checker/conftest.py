@@ -1,16 +1,9 @@
 import importlib.util
 import itertools
-import os
 
 import pytest
 
 _numbers = itertools.count()
-
-
-@pytest.fixture(autouse=True)
-def _on_the_cpu_target():
-    if os.environ["PYPTO_PRO_TARGET"] != "cpu":
-        pytest.skip("these kernels would hang or corrupt a device")
 
 
 @pytest.fixture

@@ -14,8 +14,9 @@ from pypto_pro.diagnostics import Span
 from pypto_pro.machine import Core
 from pypto_pro.runtime.cpu import CpuLauncher
 from pypto_pro.runtime.launch import Buffer
-from tests.support import error_of
+from tests.support import cpu_only, error_of
 
+pytestmark = cpu_only
 TEXT = """#include <pto/pto-inst.hpp>
 #include "pypto_pro.h"
 static int recurse(int depth) { volatile char frame[1 << 20]; frame[0] = 1; return recurse(depth + 1) + frame[0]; }

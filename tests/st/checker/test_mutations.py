@@ -9,8 +9,9 @@ import pytest
 import pypto_pro.language as pl
 from pypto_pro._errors import PyptoProError
 from pypto_pro.language import Vf as vf
-from tests.support import warnings_of
+from tests.support import cpu_only, warnings_of
 
+pytestmark = cpu_only
 Matrix = pl.Tensor[[pl.DYNAMIC, 64], pl.DT_FP32]
 S, V, MTE2, MTE3 = pl.PipeType.S, pl.PipeType.V, pl.PipeType.MTE2, pl.PipeType.MTE3
 ROW = pl.TileType(shape=[1, 64], dtype=pl.DT_FP32)

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from pypto_pro._errors import KernelWarning, PyptoProError
-from tests.support import error_of, warnings_of
+from tests.support import cpu_only, error_of, warnings_of
 
+pytestmark = cpu_only
 PROGRAM = """
 import pypto_pro.language as pl
 
