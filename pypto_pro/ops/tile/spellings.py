@@ -9,6 +9,7 @@ from pypto_pro.dtypes import INT64S
 from pypto_pro.ops.tile import comparisons as c
 from pypto_pro.ops.tile import elementwise as e
 from pypto_pro.ops.tile import reductions as r
+from pypto_pro.ops.tile.moves import move
 from pypto_pro.ops.tile.vector_pipe import MOVABLE, tile_op
 from pypto_pro.schema import Form, macro
 from pypto_pro.staging.builder import fail
@@ -21,7 +22,7 @@ __all__ = [
     "col_max", "col_min", "col_prod", "col_reduce", "col_sum", "divs", "full", "maxs", "mins", "muls", "ors", "rems",
     "row_argmax", "row_argmin", "row_expand", "row_expand_add", "row_expand_binop", "row_expand_div",
     "row_expand_expdif", "row_expand_max", "row_expand_min", "row_expand_mul", "row_expand_sub", "row_max", "row_min",
-    "row_prod", "row_reduce", "row_sum", "sel", "sels", "shls", "shrs", "subs", "xors",
+    "row_prod", "row_reduce", "row_sum", "sel", "sels", "shls", "shrs", "subs", "ub_copy", "xors",
 ]  # fmt: skip
 
 Operation = Callable[..., None]
@@ -29,6 +30,7 @@ Operation = Callable[..., None]
 # The public operations take a scalar too.
 adds, subs, muls, divs, rems, ands, ors, xors = e.add, e.sub, e.mul, e.div, e.rem, e.and_, e.or_, e.xor
 shls, shrs, maxs, mins, sel, full = e.shl, e.shr, r.maximum, r.minimum, c.select, e.expands
+ub_copy = move
 
 
 def _choose(operations: Sequence[Operation], option: str, number: int) -> Operation:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import pypto_pro.language as pl
-from tests.support import assert_same
+from tests.support import assert_same, launch
 from tests.tiles import FLOATS, INTS, NUMBERS, Call, Operand, blank, check_calls, run_tiles, sample
 
 SHAPE, VALID = (8, 96), (5, 71)
@@ -66,6 +66,35 @@ def test_fillpad_fills_what_is_not_valid_with_the_pad_of_the_destination(dtype):
         pl.fillpad(tile, narrow, mode=pl.FillPadMode.INPLACE)
 
     check_calls(*calls, Call(calls[1].expected, in_place, Operand(a, None, {"pad": pl.TilePad.min})))
+
+
+def test_a_mat_tile_is_filled_whole_and_padded_with_zeros_outside_its_valid_rows_and_boxes():
+    def tile(space, dtype=pl.DT_FP16):
+        return pl.make_tile(pl.TileType(shape=[32, 32], dtype=dtype, target_memory=space))
+
+    @pl.jit
+    def kernel(identity: pl.Tensor[[32, 32], pl.DT_FP16], out: pl.Tensor[[32, 32], pl.DT_FP32]):
+        with pl.section_cube():
+            filled, ones = tile(pl.MemorySpace.Mat), tile(pl.MemorySpace.Mat)
+            left, right, acc = (
+                tile(pl.MemorySpace.Left),
+                tile(pl.MemorySpace.Right),
+                tile(pl.MemorySpace.Acc, pl.DT_FP32),
+            )
+            pl.set_validshape(filled, [20, 9])
+            pl.expands(filled, 3)
+            pl.system.bar_mte2()
+            pl.fillpad(filled, filled)
+            pl.set_validshape(filled, [32, 32])
+            pl.load(ones, identity, [0, 0])
+            pl.move(left, filled)
+            pl.move(right, ones)
+            pl.matmul(acc, left, right)
+            pl.store(out, acc, [0, 0])
+
+    out = np.ones((32, 32), "f4")
+    launch(kernel, np.eye(32, dtype="f2"), out)
+    assert_same(out, np.pad(np.full((20, 16), 3), [(0, 12), (0, 16)]))
 
 
 def test_reshape_makes_a_tile_name_the_bytes_of_another():

@@ -102,6 +102,7 @@ def test_the_names_of_upstreams_backend_work_too():
         Call(a.min(1, keepdims=True), pl.row_reduce, blank((8, 1), "i4"), a, a, op_type=2),
         Call(a - column, pl.row_expand_sub, blank(a.shape, "i4"), a, column),
         Call(a * row, pl.col_expand_binop, blank(a.shape, "i4"), a, row, op_type=2),
+        Call(a, pl.ub_copy, blank(a.shape, "i4"), a),
         Call(a * 3, pl.muls, blank(a.shape, "i4"), a, 3),
         Call(mask, pl.cmps, Operand(np.zeros((8, 32), "u1")), a, 0, cmp_mode=4),
         Call(np.where(a > 0, a, 5), pl.sels, blank(a.shape, "i4"), np.pad(mask, [(0, 0), (0, 30)]), a, a, 5),
