@@ -239,3 +239,13 @@ def test_fp4_matches_ml_dtypes_with_the_first_of_a_pair_low(torch_npu):
     np.testing.assert_array_equal(pairs.cpu(), expected.view(np.uint8)[::2] | expected.view(np.uint8)[1::2] << 4)
     back = torch_npu.npu_dtype_cast(pairs, torch_npu.float32, input_dtype=torch_npu.float4_e2m1fn_x2)
     np.testing.assert_array_equal(back.cpu(), expected.astype(np.float32))
+
+
+def test_uniform_fp16_numbers_are_never_subnormal():
+    torch.manual_seed(0)
+
+    drawn = torch.rand(200_000, dtype=torch.float16, device="npu").cpu().float()
+
+    assert drawn[drawn > 0].min() >= torch.finfo(torch.float16).tiny
+    assert drawn.max() < 1
+    assert abs(drawn.mean() - 0.5) < 0.005
