@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import count
 
 from pypto_pro import ir
+from pypto_pro.types import PointerType
 
 
 def place_cursors(function: ir.Function) -> ir.Function:
@@ -54,7 +55,7 @@ def _place(scope: ir.VectorScope, taken: set[str]) -> ir.Block:
 
 def _new_cursor(start: ir.Expr, taken: set[str]) -> ir.Var:
     assert start.type
-    base = next(v.name for v in ir.variables(start) if v.type == start.type).removesuffix("_data")
+    base = next(v.name for v in ir.variables(start) if isinstance(v.type, PointerType)).removesuffix("_data")
     name = next(name for n in count() if (name := f"{base}_cursor{f'_{n}' * bool(n)}") not in taken)
     taken.add(name)
     return ir.Var(name, start.type)

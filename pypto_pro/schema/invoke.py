@@ -148,7 +148,7 @@ def _build(op: Op, values: dict[str, Any]) -> Any:
     for name in op.operands:
         cell = row.cells[name]
         if cell.cls is Scalar and cell.dtype and values[name] is not None:
-            arguments[name] = _hoisted(scalars.convert_exactly(values[name], cell.dtype, at=name).expr, name)
+            arguments[name] = scalars.convert_exactly(values[name], cell.dtype, at=name).expr
     if op.check:
         apply(op.check, values)
     if not _is_for_this_core(op, values):
@@ -161,20 +161,6 @@ def _build(op: Op, values: dict[str, Any]) -> Any:
     call = ir.Call(op.name, args, options, results[0] if len(results) == 1 else None, span_of())
     made = with_hints(op, values, [wrap(expr) for expr in _emit(op, call, results)])
     return made[0] if len(made) == 1 else tuple(made) or None
-
-
-def _hoisted(scalar: ir.Expr, name: str) -> ir.Expr:
-    """bisheng cannot convert a scalar to or from a float in a vector loop, so do it beforehand if possible."""
-    current = builder()
-    if not (current.scope and current.scope.counters and isinstance(scalar, ir.Call) and scalar.op == "cast"):
-        return scalar
-    (source,) = scalar.args
-    has_float = any(isinstance(type, DataType) and type.is_float() for type in (scalar.type, source.type))
-    may_fault = any(isinstance(part, ir.Call) and part.op in ("floordiv", "mod") for part in ir.parts(source))
-    if not has_float or may_fault or not current.scope.inside.isdisjoint(ir.variables(source)):
-        return scalar
-    with current.before_scope():
-        return current.save(scalar, name)
 
 
 def _as_expr(value: object, span: Span, is_operand: bool) -> ir.Expr:
