@@ -15,19 +15,26 @@ from pypto_pro.dtypes import F32, I64, DataType
 
 
 def to_text(kernel: ir.Kernel) -> str:
+    return "".join(f"{text}\n" for text, _ in to_lines(kernel))
+
+
+def to_lines(kernel: ir.Kernel) -> list[tuple[str, Span | None]]:
     printer = _Printer(kernel.span.file)
     parameters = ", ".join(map(printer.expr, kernel.parameters))
     header = f"kernel {_string(kernel.name)}({parameters}) @{_string(kernel.span.file)}:{kernel.span.line}"
     for function in kernel.functions:
         printer.seen = set(kernel.parameters)
-        printer.nested(f"\non {function.core.value}", function.body, 0)
-    return "\n".join([*printer.aliases(), header, *printer.lines]) + "\n"
+        printer.lines.append("")
+        printer.nested(f"on {function.core.value}", function.body, 0)
+    lines = [(text, printer.spans.get(number)) for number, text in enumerate(printer.lines)]
+    return [*((alias, None) for alias in printer.aliases()), (header, kernel.span), *lines]
 
 
 class _Printer:
     def __init__(self, file: str):
         self.file = file
         self.lines: list[str] = []
+        self.spans: dict[int, Span] = {}
         self.seen: set[ir.Var] = set()
         self._types: dict[object, tuple[str, str]] = {}
 
@@ -42,6 +49,7 @@ class _Printer:
 
     def _statement(self, statement: ir.Statement, depth: int) -> None:
         place = self._place(statement.span)
+        self.spans[len(self.lines)] = statement.span
         match statement:
             case ir.Assign(targets, value):
                 names = f"{', '.join(map(self.expr, targets))} = " if targets else ""

@@ -125,6 +125,10 @@ class Kernel:
                 raise self.binder.refuse(unfit.kind, name, problem, unfit.help) from None
         return self.compile(self.options.constants(key or {}, dtypes or {}), compiled_shapes)
 
+    def variants(self) -> list[Compiled]:
+        """Those that have been launched."""
+        return [built.compiled for built in self._compiled_by_signature.values()]
+
     def _launch(self, stream: Any, blocks: int, constants: Constants, /, *args: Any, **kwargs: Any) -> None:
         binder = self.binder
         values = binder.bind(args, kwargs)

@@ -1,0 +1,139 @@
+"""Finds the kernels of a file, and takes from the command line what a launch would supply."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from types import FrameType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from pypto_pro.annotations import STATIC, Tensor
+from pypto_pro.cli.running import execute, refuse
+from pypto_pro.diagnostics import listing
+from pypto_pro.dtypes import DataType
+from pypto_pro.runtime.jit import Kernel, observers
+
+if TYPE_CHECKING:
+    from pypto_pro.compiler import Compiled
+
+_OPTIONS = ("shape", "key", "dtype")
+
+
+class Choice(NamedTuple):
+    """A kernel, and the arguments of its `compile_for`."""
+
+    kernel: Kernel
+    shapes: dict[str, Any]
+    key: dict[str, Any]
+    dtypes: dict[str, Any]
+
+    def compile(self) -> Compiled:
+        return self.kernel.compile_for(self.shapes, self.key, self.dtypes)
+
+
+class _Flag(NamedTuple):
+    """A value that a launch would supply, and the flag that supplies it here."""
+
+    option: str
+    name: str
+
+
+def add_flags(command: argparse.ArgumentParser) -> None:
+    command.add_argument("file", metavar="FILE")
+    command.add_argument("--kernel", metavar="NAME", action="append", default=[], help="take only this kernel")
+    for flag, example, parse, meaning in (
+        ("--shape", "x=64x128", _shape, "the shape of a tensor that has STATIC axes"),
+        ("--dtype", "x=fp16", _dtype, "the dtype of a parameter that jit(datatype=) names"),
+        ("--key", "Field=1", lambda text: int(text, 0), "the value of a tiling key field"),
+    ):
+        read = _named(parse, example)
+        command.add_argument(flag, metavar=example, type=read, action="append", default=[], help=meaning)
+
+
+def _named(parse: Callable[[str], object], example: str) -> Callable[[str], tuple[str, object]]:
+    def read(text: str) -> tuple[str, object]:
+        try:
+            name, value = text.split("=")
+            return name.strip(), parse(value.strip())
+        except (ValueError, KeyError):
+            raise argparse.ArgumentTypeError(f"{text!r} is not of the form {example}") from None
+
+    return read
+
+
+def _shape(text: str) -> tuple[int, ...]:
+    return tuple(int(size) for size in re.split("[x,]", text.strip("[]()").rstrip(",")))
+
+
+def _dtype(text: str) -> DataType:
+    return DataType[text.upper().removeprefix("PL.").removeprefix("DT_")]
+
+
+def choose(source: bytes, options: argparse.Namespace) -> list[Choice]:
+    """The kernels that the command is about. One that lacks a flag is skipped, with a message."""
+    kernels = _defined_kernels(source, options.file)
+    if not kernels:
+        refuse(f"{options.file} defines no kernel when it is imported")
+    if unknown := set(options.kernel).difference(*map(_names, kernels)):
+        known = listing((kernel.__name__ for kernel in kernels), "and")
+        refuse(f"{options.file} has no kernel {listing(sorted(unknown))}; it has {known}")
+    chosen = [kernel for kernel in kernels if not options.kernel or _names(kernel) & set(options.kernel)]
+    given = {_Flag(option, name): value for option in _OPTIONS for name, value in vars(options)[option]}
+    if unused := set(given).difference(*map(_flags, chosen)):
+        refuse(f"no kernel takes {listing(f'--{flag.option} {flag.name}' for flag in sorted(unused))}")
+    choices = []
+    for kernel in chosen:
+        flags = _flags(kernel)
+        if missing := [f"--{f.option} {f.name}=..." for f, needed in flags.items() if needed and f not in given]:
+            print(f"pypto-pro: skipped {kernel.__name__}, which needs {' '.join(missing)}", file=sys.stderr)
+            continue
+        values = [{flag.name: given.get(flag) for flag in flags if flag.option == option} for option in _OPTIONS]
+        choices.append(Choice(kernel, *values))
+    return choices
+
+
+def _defined_kernels(source: bytes, file: str) -> list[Kernel]:
+    """Those that the file's own code makes, through factories too, but not those of modules that it imports."""
+    kernels: list[Kernel] = []
+    name = Path(file).stem
+    name = name if name.isidentifier() and name not in sys.modules else "__pypto_dump__"
+
+    def observe(kernel: Kernel) -> None:
+        frame: FrameType | None = sys._getframe()
+        while frame and frame.f_code.co_name != "<module>":
+            frame = frame.f_back
+        if frame and frame.f_globals.get("__name__") == name:
+            kernels.append(kernel)
+
+    observers.append(observe)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            execute(source, name, [file])
+    except SystemExit as request:  # a script with no `__main__` guard
+        if request.code:
+            raise
+    finally:
+        observers.remove(observe)
+    return kernels
+
+
+def _names(kernel: Kernel) -> set[str | None]:
+    return {kernel.__name__, kernel.options.name}
+
+
+def _tensors(kernel: Kernel) -> dict[str, Tensor]:
+    return {name: declared for name, declared in kernel.binder.declared.items() if isinstance(declared, Tensor)}
+
+
+def _flags(kernel: Kernel) -> dict[_Flag, bool]:
+    """The flags that a kernel takes, and whether it needs each."""
+    key, aliases = kernel.options.tiling_key, kernel.options.datatype or {}
+    return {
+        **{_Flag("shape", name): STATIC in t.shape or ... in t.shape for name, t in _tensors(kernel).items()},
+        **{_Flag("dtype", name): True for name in aliases},
+        **{_Flag("key", name): True for name in (key.fields if key else ())},
+    }

@@ -1,0 +1,66 @@
+"""`pypto-pro report`: gathers a file's kernels and diagnostics, and writes the review page."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from pypto_pro import review
+from pypto_pro._errors import PyptoProError
+from pypto_pro.cli import kernels, running
+from pypto_pro.compiler import Compiled
+from pypto_pro.diagnostics import Diagnostic
+from pypto_pro.runtime.jit import Kernel, observers
+from pypto_pro.runtime.report import collect
+
+
+def write(source: bytes, options: argparse.Namespace) -> int:
+    """The page is written even if there are errors, and shows them."""
+    path = Path(options.output or Path(options.file).with_suffix(".html").name)
+    if path.exists() and not _is_a_report(path):
+        running.refuse(f"{path} exists and is not a report; name another file with -o")
+    with collect() as diagnostics:
+        compiled = list((_launched if options.run else _defined)(source, options, diagnostics))
+    try:
+        path.write_text(review.page(options.file, compiled, diagnostics), encoding="utf-8", errors="backslashreplace")
+    except OSError as cause:
+        running.refuse(f"cannot write {path}: {cause.strerror}")
+    errors = sum(diagnostic.severity == "error" for diagnostic in diagnostics)
+    print(f"{path}: kernels {len(compiled)}, errors {errors}, warnings {len(diagnostics) - errors}")
+    return int(errors > 0 or not compiled)
+
+
+def _is_a_report(path: Path) -> bool:
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        start = file.read(512)
+        return not start or review.MARK.encode() in start
+    return False
+
+
+def _defined(source: bytes, options: argparse.Namespace, diagnostics: list[Diagnostic]) -> Iterator[Compiled]:
+    for choice in kernels.choose(source, options):
+        try:
+            yield choice.compile()
+        except PyptoProError as failure:
+            diagnostics += failure.diagnostics
+
+
+def _launched(source: bytes, options: argparse.Namespace, diagnostics: list[Diagnostic]) -> Iterator[Compiled]:
+    if options.shape or options.dtype or options.key:
+        running.refuse("with --run, the program's own launches give the shapes, dtypes and keys")
+    defined: list[Kernel] = []
+    observers.append(defined.append)
+    try:
+        with contextlib.redirect_stdout(sys.stderr), contextlib.suppress(SystemExit):
+            running.execute(source, "__main__", [options.file])
+    except Exception as failure:  # a wrong result may be just what the page is wanted for
+        running.show_failure(failure)
+        diagnostics += getattr(failure, "diagnostics", ())
+    finally:
+        observers.remove(defined.append)
+    for kernel in defined:
+        if not options.kernel or {kernel.__name__, kernel.options.name} & set(options.kernel):
+            yield from kernel.variants()

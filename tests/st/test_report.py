@@ -1,0 +1,91 @@
+"""The review page, as a browser shows it."""
+
+import html
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import cpu_only
+
+pytestmark = cpu_only
+HOSTILE = "</div><script>document.title='taken'</script>"
+PROGRAM = f"""import numpy as np
+import pypto_pro.language as pl
+
+@pl.vector_function
+def square_sum(tile):
+    lanes = vf.create_mask()
+    x = vf.load_align(tile, 0)
+    y = vf.mul(x, x, lanes)  # {HOSTILE}
+    vf.store_align(tile, vf.add(x, y, lanes), lanes)
+
+@pl.jit
+def good(data: pl.Tensor[[1, pl.DYNAMIC], pl.DT_FP32]):
+    buffer = pl.make_tile(pl.TileType([1, 64], pl.DT_FP32))
+    with pl.section_vector():
+        pl.load(buffer, data, [0, 0])
+        square_sum(buffer)
+
+@pl.jit
+def bad(n: pl.DT_INT32):
+    pl.set_ctrl_spr(61, 61, 1)
+
+if __name__ == "__main__":
+    good(np.zeros((1, 32), np.float32))
+"""
+
+
+def report(folder, *flags):
+    (folder / "a <b>.py").write_text(PROGRAM)
+    command = [sys.executable, "-m", "pypto_pro", "report", "a <b>.py", *flags]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+@pytest.fixture(scope="module")
+def page(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    assert report(folder).returncode == 1
+    return folder / "a <b>.html"
+
+
+def test_the_page_has_the_diagnostics_the_tiles_and_the_counts(page):
+    text = html.unescape(re.sub(r"<[^>]*>", " ", page.read_text())).replace("\xa0", " ")
+
+    assert "error[unsupported-option]: CTRL bit 61 is read-only" in text
+    assert re.search(r"the first 256 of 253,952 bytes\s+buffer", text)
+    assert re.search(r"square_sum\(buffer\)\s+2 of 32\s+1 of 8\s+5\s+pset_b32 .1, vlds .1, vmul .1", text)
+    assert not re.search(r"(src|href)=\"(?!data:)", page.read_text())
+
+
+def test_in_a_browser_one_python_line_lights_its_ir_and_cpp_and_source_stays_text(page, tmp_path):
+    chromium = shutil.which("chromium")
+    if not chromium and not os.environ.get("CI"):
+        pytest.skip("needs chromium")
+    quiet = "no-sandbox disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
+    flags = ["--headless", *(f"--{flag}" for flag in quiet.split()), "--disable-sync", f"--user-data-dir={tmp_path}"]
+
+    dom = subprocess.check_output([chromium, *flags, "--dump-dom", f"{page.as_uri()}#f0-8"], text=True, timeout=120)
+
+    python, ir, _comment, cpp = map(html.unescape, re.findall(r'class="line lit"[^>]*>(.*?)</div>', dom))
+    assert python.endswith(HOSTILE)
+    assert "vf.mul(" in ir
+    assert "vmul(" in cpp
+    assert "<title>a &lt;b&gt;.py</title>" in dom
+
+
+def test_with_run_it_shows_what_was_launched_and_found(tmp_path):
+    done = report(tmp_path, "--run", "-o", "found.html")
+
+    assert done.stdout == "found.html: kernels 1, errors 0, warnings 1\n"
+    assert "warning[outside-tensor]" in (tmp_path / "found.html").read_text()
+
+
+def test_it_does_not_overwrite_another_file(tmp_path):
+    done = report(tmp_path, "-o", "a <b>.py")
+
+    assert "is not a report" in done.stderr
+    assert (tmp_path / "a <b>.py").read_text() == PROGRAM
