@@ -1,0 +1,108 @@
+"""Trains a small model whose activation, x * sigmoid(x), is a pair of kernels.
+
+One process:    pypto-pro run examples/train.py
+Two processes:  PYPTO_PRO_TARGET=cpu torchrun --nproc-per-node=2 --master-addr=127.0.0.1 examples/train.py
+"""
+
+import os
+
+import torch
+import torch.distributed as dist
+import torch_npu  # noqa: F401
+
+import pypto_pro.language as pl
+from pypto_pro import torch_ops
+from pypto_pro.language import Vf as vf
+
+WIDTH = 64  # one register of FP32
+Rows = pl.Tensor[[pl.DYNAMIC, WIDTH], pl.DT_FP32]
+ROW = pl.TileType(shape=[1, WIDTH], dtype=pl.DT_FP32)
+
+
+@pl.vector_function
+def swish_row(x_tile, y_tile):
+    lanes = vf.create_mask()
+    x = vf.load_align(x_tile, 0)
+    denominator = vf.adds(vf.exp(vf.neg(x, lanes), lanes), 1.0, lanes)
+    vf.store_align(y_tile, vf.div(x, denominator, lanes), lanes)
+
+
+@pl.vector_function
+def swish_slope_row(x_tile, grad_y_tile, grad_x_tile):
+    lanes = vf.create_mask()
+    x = vf.load_align(x_tile, 0)
+    one = vf.full(1.0, lanes)
+    sigmoid = vf.div(one, vf.add(one, vf.exp(vf.neg(x, lanes), lanes), lanes), lanes)
+    slope = vf.mul(sigmoid, vf.add(one, vf.mul(x, vf.sub(one, sigmoid, lanes), lanes), lanes), lanes)
+    vf.store_align(grad_x_tile, vf.mul(slope, vf.load_align(grad_y_tile, 0), lanes), lanes)
+
+
+def for_each_row(function, inputs, output):
+    with pl.section_vector():
+        tiles = [pl.make_tile(ROW) for _ in inputs]
+        result = pl.make_tile(ROW)
+        for row in pl.range(pl.get_block_idx(), output.shape[0], pl.get_block_num()):
+            [pl.load(tile, tensor, [row, 0]) for tile, tensor in zip(tiles, inputs, strict=True)]
+            function(*tiles, result)
+            pl.store(output, result, [row, 0])
+
+
+@pl.jit
+def swish_forward(x: Rows, y: Rows):
+    for_each_row(swish_row, [x], y)
+
+
+@pl.jit
+def swish_backward(x: Rows, grad_y: Rows, grad_x: Rows):
+    for_each_row(swish_slope_row, [x, grad_y], grad_x)
+
+
+swish = torch_ops.register("example::swish", swish_forward, outputs={"y": "x"}, blocks=4, backward=swish_backward)
+
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.hidden, self.last = torch.nn.Linear(2, WIDTH), torch.nn.Linear(WIDTH, 1)
+
+    def forward(self, points):
+        return self.last(swish(self.hidden(points))).squeeze(1)
+
+
+def average_gradients(model):
+    """Through the host, since gloo is what every machine has."""
+    for parameter in model.parameters():
+        gradient = parameter.grad.cpu()
+        dist.all_reduce(gradient)
+        parameter.grad.copy_(gradient / dist.get_world_size())
+
+
+def main():
+    distributed = "RANK" in os.environ
+    if distributed:
+        dist.init_process_group("gloo")
+    torch.manual_seed(0)
+    model = Model().to("npu:0")
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.03)
+
+    torch.manual_seed(1 + (dist.get_rank() if distributed else 0))  # each process learns from its own points
+    points = torch.randn(128, 2).to("npu:0")
+    losses = []
+    for _ in range(40):
+        optimizer.zero_grad()
+        loss = torch.nn.functional.mse_loss(model(points), points[:, 0] * points[:, 1])
+        loss.backward()
+        if distributed:
+            average_gradients(model)
+        optimizer.step()
+        losses.append(loss.item())
+
+    assert losses[-1] < losses[0] / 10
+    checksum = sum(parameter.sum().item() for parameter in model.parameters())
+    print(f"loss {losses[0]:.3f} -> {losses[-1]:.3f}, weights {checksum:.6f}\n", end="", flush=True)
+    if distributed:
+        dist.destroy_process_group()
+
+
+if __name__ == "__main__":
+    main()

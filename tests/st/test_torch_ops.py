@@ -1,0 +1,154 @@
+import os
+import re
+import socket
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import torch
+
+import pypto_pro.language as pl
+from pypto_pro import torch_ops
+from tests.support import cpu_only, error_of
+
+ROOT = Path(__file__).parents[2]
+Vector = pl.Tensor[[pl.DYNAMIC], pl.DT_FP32]
+
+
+@pl.jit
+def scaled_square(x: Vector, scale: pl.DT_FP32, y: Vector):
+    with pl.section_vector():
+        for i in pl.range(x.shape[0]):
+            y[i] = scale * x[i] * x[i]
+
+
+@pl.jit
+def scaled_square_slope(grad_y: Vector, x: Vector, scale: pl.DT_FP32, grad_x: Vector):
+    with pl.section_vector():
+        for i in pl.range(x.shape[0]):
+            grad_x[i] = 2 * scale * x[i] * grad_y[i]
+
+
+@pl.jit
+def add_to_one(x: Vector, first: pl.Ptr[pl.DT_FP32], second: Vector, which: pl.DT_INT64):
+    target = pl.make_tensor(first if which == 0 else pl.make_ptr(second), x.shape)
+    with pl.section_vector():
+        for i in pl.range(x.shape[0]):
+            target[i] += x[i]
+
+
+@dataclass
+class Tiling:
+    half: int
+
+
+@pl.jit
+def halves(x: pl.Tensor[[pl.STATIC], pl.DT_FP32], low: Vector, high: pl.Tensor[[pl.DYNAMIC], pl.DT_INT32], t: Tiling):
+    with pl.section_vector():
+        for i in pl.range(t.half):
+            low[i], high[i] = x[i], x[t.half + i]
+
+
+square = torch_ops.register("tests::square", scaled_square, outputs={"y": "x"}, backward=scaled_square_slope)
+accumulate = torch_ops.register("tests::accumulate", add_to_one)
+
+
+def test_the_gradient_comes_from_the_backward_kernel(device):
+    x = torch.linspace(-2, 2, 18, device=device, requires_grad=True)
+
+    y = square(x[::2], 3.0)
+    y.sum().backward()
+
+    torch.testing.assert_close(y, 3 * x[::2] ** 2)
+    torch.testing.assert_close(x.grad[::2], 6 * x[::2])
+
+
+def test_what_the_kernel_writes_is_declared_as_mutated(device):
+    x, first, second = (torch.full([4], value, device=device) for value in (1.0, 10.0, 20.0))
+
+    accumulate(x, first, second, 1)
+
+    arguments = torch.ops.tests.accumulate.default._schema.arguments
+    assert [argument.name for argument in arguments if argument.is_write] == ["first", "second"]
+    assert (first.tolist(), second.tolist()) == ([10] * 4, [21] * 4)
+
+
+def test_outputs_and_computed_arguments_follow_from_the_inputs(device):
+    def half(x):
+        return [len(x) // 2]
+
+    options = {"computed": {"t": lambda x: Tiling(len(x) // 2)}, "shapes": {"x": (8,)}, "blocks": lambda: 1}
+    split = torch_ops.register("tests::split", halves, outputs={"low": half, "high": half}, **options)
+
+    low, high = split(torch.arange(6.0, device=device))
+
+    assert (low.tolist(), high.tolist(), high.dtype) == ([0, 1, 2], [3, 4, 5], torch.int32)
+
+
+def test_operators_pass_opcheck(device):
+    x = torch.randn(5, device=device)
+
+    # torch's fourth check knows only CPU, CUDA and XPU; it runs on CPU tensors below.
+    checks = ("test_schema", "test_faketensor", "test_aot_dispatch_dynamic")
+    torch.library.opcheck(square, (x.clone().requires_grad_(), 0.5), test_utils=checks)
+    torch.library.opcheck(accumulate, (x, x.clone(), x.clone(), 0))
+
+
+def test_an_operator_is_one_node_of_a_compiled_graph(device):
+    x = torch.randn(7, device=device, requires_grad=True)
+
+    torch.compile(lambda x: square(x + 1, 2.0).sum(), backend="aot_eager", fullgraph=True)(x).backward()
+
+    torch.testing.assert_close(x.grad, 4 * (x + 1))
+
+
+@cpu_only
+def test_on_cpu_tensors_it_passes_all_of_opcheck_and_the_default_backend_compiles_around_it():
+    program = """if True:
+        import torch
+        from tests.st.test_torch_ops import square
+        x = torch.randn(7, requires_grad=True)
+        torch.library.opcheck(square, (x, 0.5))
+        torch.compile(lambda x: square(x, 2.0), fullgraph=True)(x).backward(torch.ones(7))
+        torch.testing.assert_close(x.grad, 4 * x)
+    """
+
+    subprocess.run([sys.executable, "-c", program], cwd=ROOT, env=os.environ | {"PYPTO_PRO_TARGET": ""}, check=True)
+
+
+@cpu_only
+def test_two_processes_train_one_model():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+
+    printed = subprocess.check_output(
+        [*torchrun, f"--master-port={port}", ROOT / "examples" / "train.py"],
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
+        text=True,
+    )
+
+    (first_loss, first_weights), (second_loss, second_weights) = re.findall(r"loss (.*), weights (.*)", printed)
+    assert first_loss != second_loss
+    assert first_weights == second_weights
+
+
+@pytest.mark.parametrize(
+    ("name", "kernel", "options", "complaint"),
+    [
+        ("square", scaled_square, {}, "namespace::operator"),
+        ("tests::bad", print, {}, "@pl.jit kernel"),
+        ("tests::bad", scaled_square, {"output": {}}, "no option output"),
+        ("tests::bad", scaled_square, {"outputs": {"z": "x"}}, "no parameter z"),
+        ("tests::bad", scaled_square, {"outputs": {"x": "y"}}, "never writes its output x"),
+        ("tests::bad", scaled_square, {"outputs": {"y": lambda n: [n]}}, "no input n"),
+        ("tests::bad", scaled_square, {"backward": scaled_square_slope}, "return its results"),
+        ("tests::bad", scaled_square, {"outputs": {"y": "x"}, "backward": add_to_one}, "writes no gradient"),
+        ("tests::bad", halves, {}, "its shape must be given"),
+        ("tests::bad", halves, {"shapes": {"x": (8,)}}, "tiling object"),
+    ],
+)
+def test_a_registration_that_cannot_work_is_refused(name, kernel, options, complaint):
+    assert complaint in error_of(torch_ops.register, name, kernel, **options).message
