@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import json
+import signal
 import struct
 import threading
 from collections.abc import Sequence
@@ -54,7 +55,8 @@ class CpuLauncher:
     def _deliver(self, answer: dict[str, Any]) -> None:
         if answer["output"]:
             print(answer["output"], end="", flush=True)
-        if answer["interrupted"]:  # Python's own handler has raised already, unless this is not the main thread
+        if answer["interrupted"]:
+            signal.raise_signal(signal.SIGINT)  # for Python's handler, which runs only on the main thread
             raise KeyboardInterrupt
         report(map(self._diagnostic, answer["findings"]), self._source.span)
 

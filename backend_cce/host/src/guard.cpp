@@ -45,6 +45,7 @@ void on_interrupt(int signal, siginfo_t* info, void* context) {
     if (state.compare_exchange_strong(expected, kFreezing)) {
         protect_code(PROT_READ);
         state = kFrozen;
+        return;  // the caller raises it again, once it has shown what the kernel printed
     }
     const struct sigaction& next = previous[signal];
     next.sa_flags& SA_SIGINFO ? next.sa_sigaction(signal, info, context) : next.sa_handler(signal);

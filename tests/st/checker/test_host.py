@@ -21,6 +21,7 @@ TEXT = """#include <pto/pto-inst.hpp>
 #include "pypto_pro.h"
 static int recurse(int depth) { volatile char frame[1 << 20]; frame[0] = 1; return recurse(depth + 1) + frame[0]; }
 inline void k_impl_vector(float* data, int64_t task) {
+    if (task == 4) cce::printf("stuck");
     pypto::write(data, pypto::read(data) * 0.5f);
     if (task == 1) *(volatile int*)(task - 1) = 0;
     if (task == 2) pypto::write(data, (float)(task / (task - 2)));
@@ -68,7 +69,7 @@ def test_a_crash_is_an_exception_and_the_next_launch_works(launch, task, words):
     for _ in range(3):
         found = error_of(launch, task)
 
-        assert (found.kind, found.span.line) == ("crash", 5)
+        assert (found.kind, found.span.line) == ("crash", 6)
         assert words in found.message
         assert launch(HALVE) == 0.5
 
@@ -79,7 +80,7 @@ def test_a_division_that_traps_is_an_exception(launch):
 
 
 @pytest.mark.parametrize("task", [SPIN, POLL])
-def test_ctrl_c_ends_an_endless_loop(launch, task):
+def test_ctrl_c_ends_an_endless_loop_and_shows_what_it_printed(launch, task, capsys):
     data = np.ones(8, np.float32)
 
     def interrupt():
@@ -95,6 +96,7 @@ def test_ctrl_c_ends_an_endless_loop(launch, task):
             launch(task, data)
     finally:
         signal.signal(signal.SIGINT, previous)
+    assert capsys.readouterr().out == ("stuck" if task == SPIN else "")
     assert launch(HALVE) == 0.5
 
 
@@ -158,5 +160,5 @@ def test_a_missing_compiler_is_one_message_that_says_what_to_install(monkeypatch
 def test_an_error_of_the_cxx_compiler_is_shown_on_its_python_line():
     found = error_of(CpuLauncher, source(TEXT.replace("recurse(0)", "unheard_of()")))
 
-    assert (found.kind, found.span.line) == ("host-compile", 8)
+    assert (found.kind, found.span.line) == ("host-compile", 9)
     assert "unheard_of" in found.message
