@@ -1,4 +1,4 @@
-"""c = a @ b on the cube cores, for any shape. Data goes from global memory to Mat, to Left and Right, and out of Acc."""
+"""c = a @ b on the cube cores, for any shape. Data goes from tensors to Mat, to Left and Right, and out of Acc."""
 
 import torch
 import torch_npu  # noqa: F401

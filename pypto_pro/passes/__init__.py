@@ -7,6 +7,7 @@ from pypto_pro.diagnostics import Diagnostic
 from pypto_pro.passes.device_rules import check_device_rules
 from pypto_pro.passes.memory import check_memory
 from pypto_pro.passes.options import check_options
+from pypto_pro.passes.placement import check_scale_addresses
 from pypto_pro.passes.registers import check_registers
 from pypto_pro.passes.simt import check_barriers, check_room_for_threads
 
@@ -15,6 +16,7 @@ Check = Callable[[ir.Function], Iterator[Diagnostic]]
 CHECKS: tuple[Check, ...] = (
     check_options,
     check_memory,
+    check_scale_addresses,
     check_device_rules,
     check_registers,
     check_barriers,

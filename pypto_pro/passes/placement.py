@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from pypto_pro import ir
 from pypto_pro._errors import error
-from pypto_pro.diagnostics import Note, Span
+from pypto_pro.diagnostics import Diagnostic, Note, Span, listing
 from pypto_pro.dtypes import I64
 from pypto_pro.enums import MemorySpace
 from pypto_pro.machine import MEMORIES
@@ -43,6 +43,16 @@ def place_tiles(kernel: ir.Kernel) -> ir.Kernel:
         addresses = {name: ir.Const(placed[key].start, I64) for name, key in keys.items() if key in placed}
         functions.append(with_option(function, "address", addresses))
     return replace(kernel, functions=tuple(functions))
+
+
+def check_scale_addresses(function: ir.Function) -> Iterator[Diagnostic]:
+    """Each slot of MX scales lies where some slot of its operand has them. Which goes with which is left to the run."""
+    for data, scales, span in _scaled_operands(function):
+        wanted = [tile.start // _SCALE_RATIO for tile in data]
+        if stray := next((tile for tile in scales if tile.start not in wanted), None):
+            message = f"the cube does not look for MX scales at {stray.start:#x}, where {stray.name} is"
+            help = f"they must lie at their data tile's address >> 4: {listing(f'{start:#x}' for start in wanted)}"
+            yield Diagnostic("bad-tile", span, message, help, (Note(stray.span, str(stray)),))
 
 
 def _keys(function: ir.Function) -> dict[str, Key]:

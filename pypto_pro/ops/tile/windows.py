@@ -45,8 +45,6 @@ def axes_of(tile: Tile, tensor: Tensor, order: Sequence[int] | None) -> list[int
 
 def window(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], axes: list[int]) -> Window:
     _check_offsets(tensor, offsets)
-    if tensor.pitch is not None and (tensor.layout is NZ or _holds_scales(tile)):
-        fail("unsupported-option", "pl.set_stride cannot change a tensor that is NZ or holds MX scales", at="tensor")
     if tensor.layout is NZ:
         return _boxed_window(tile, tensor, offsets, axes)
     origin = tensor.pointer + tensors.flat_offset(offsets, tensor.strides)
@@ -130,13 +128,16 @@ def _check_strides(tile: Tile, layout: TensorLayout, row: Integer, column: Integ
 
 
 def _scale_window(tile: Tile, tensor: Tensor, origin: Pointer, axes: list[int]) -> Window:
-    major, minor = (tensor.strides[axis] for axis in sorted(axes))
-    if scalars.known(minor) != 2 or scalars.known(tensor.strides[-1]) != 1:
+    way = 1 if axes[0] < axes[1] else -1
+    major, minor = tensors.pitch(tensor, *(tensor.strides[axis] for axis in axes))[::way]
+    if scalars.known(tensor.strides[max(axes)]) != 2 or scalars.known(tensor.strides[-1]) != 1:
         fail("bad-layout", "pairs of MX scales must be neighbours along one of the two axes of order", at="order")
-    return Window(origin, major, minor, f"MX_{'A' if tile.layout is ZZ else 'B'}_{'ND' if axes[0] < axes[1] else 'DN'}")
+    return Window(origin, major, minor, f"MX_{'A' if tile.layout is ZZ else 'B'}_{'ND' if way == 1 else 'DN'}")
 
 
 def _boxed_window(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], axes: list[int]) -> Window:
+    if tensor.pitch is not None:
+        fail("unsupported-option", "the strides of an NZ tensor cannot be changed by pl.set_stride", at="tensor")
     rank, width = len(tensor.shape), _box_columns(tensor, tile.space)
     if tile.layout is not NZ or axes != [rank - 2, rank - 1] or tensor.dtype.bits == 4:
         message = f"an NZ tensor of {tensor.dtype.name} cannot be moved to or from {describe(tile)} in this way"

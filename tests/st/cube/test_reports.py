@@ -103,6 +103,19 @@ def test_a_phase_on_the_matmul_alone_is_a_race_and_leaves_the_flag_set():
     assert [report.kind for report in warnings_of(run, body, *matrices())] == ["race", "unbalanced-phase"]
 
 
+@pytest.mark.parametrize(("turns", "expected"), [(1, []), (2, ["unbalanced-phase"])])
+def test_a_result_that_is_stored_in_part_matters_only_to_the_next_matmul(turns, expected):
+    def body(a, b, c):
+        with pl.section_cube():
+            acc, left, right = operands(a, b)
+            pl.set_validshape(acc, [20, 16])
+            for _ in pl.range(turns):
+                pl.matmul(acc, left, right, phase=pl.AccPhase.Final)
+                pl.store(c, acc, [0, 0], phase=pl.STPhase.Final)
+
+    assert [report.kind for report in warnings_of(run, body, *matrices())] == expected
+
+
 def test_a_second_accumulator_is_never_read():
     def body(a, b):
         with pl.section_cube():

@@ -36,7 +36,7 @@ void each_unit_flag(const Runs& panels, Visit visit) {
     if (flag.is_full) {
         fault("deadlock", op.line,
               {"the kernel hangs: this matmul has a phase, and waits for an earlier result to leave the accumulator",
-               "store all of that result first, the last time with phase=pl.STPhase.Final",
+               "store that result first, the last time with phase=pl.STPhase.Final",
                {{flag.line, "that result was made final here"}}});
     }
     Details details = {format("the kernel hangs: this %s has a phase, and waits for a result that no matmul has made "
@@ -46,6 +46,17 @@ void each_unit_flag(const Runs& panels, Visit visit) {
                        "computes"};
     if (flag.line != Line::Unknown) details.notes.push_back({flag.line, "the previous result was taken here"});
     fault("deadlock", op.line, details);
+}
+
+// The vendor's manual says only that this may go wrong, and kernels that pass on the chip store ragged edges so.
+void discard(const Op& op, CubeState::UnitFlag& flag) {
+    const auto describe = [&] {
+        return Details{"this matmul has a phase, and only a part of the result before it was stored, which can hang it",
+                       "give the matmul the same m and n as the store, with compact=1",
+                       {{flag.line, "that result was made final here"}}};
+    };
+    if (checking()) warn("unbalanced-phase", op.line, describe, flag.line);
+    flag = {};
 }
 
 }  // namespace
@@ -75,7 +86,8 @@ void check_pitch(const Op& op, const TileData& tile, int64_t pitch, int64_t pane
 // Instructions run in program order, so a wait that only a later one would end counts as a hang.
 void await_unit_flags(const Op& op, const Runs& panels) {
     const Clock* joined = nullptr;
-    each_unit_flag(panels, [&](const CubeState::UnitFlag& flag) {
+    each_unit_flag(panels, [&](CubeState::UnitFlag& flag) {
+        if (op.pipe == Pipe::M && flag.is_left_over) discard(op, flag);
         if (flag.is_full != (op.pipe == Pipe::FIX)) hang(op, flag);
         if (flag.clock && flag.clock.get() != joined) this_core()[op.pipe].seen.join(*(joined = flag.clock.get()));
     });
@@ -84,16 +96,24 @@ void await_unit_flags(const Op& op, const Runs& panels) {
 void flip_unit_flags(const Op& op, const Runs& panels) {
     const auto clock = checking() ? std::make_shared<Clock>() : nullptr;
     if (clock) publish(this_core(), op.pipe, *clock);
-    each_unit_flag(panels, [&](CubeState::UnitFlag& flag) { flag = {op.pipe == Pipe::M, op.line, clock}; });
+    int64_t taken = -1;
+    each_unit_flag(panels, [&](CubeState::UnitFlag& flag) {
+        if (flag.is_full && flag.instruction != taken) {
+            taken = flag.instruction;
+            for (auto& other : this_core().station.cube_state.unit_flags)
+                other.is_left_over |= other.instruction == taken;
+        }
+        flag = {op.pipe == Pipe::M, op.line, clock, this_launch().instructions};
+    });
 }
 
 void report_full_accumulator() {
     for (const CubeState::UnitFlag& flag : this_core().station.cube_state.unit_flags) {
-        if (!flag.is_full) continue;
+        if (!flag.is_full || flag.is_left_over) continue;
         reach(flag.line);
         return warn("unbalanced-phase", flag.line, [] {
             return Details{
-                "this matmul makes its result final, but the kernel ends before a store has taken all of it, which can "
+                "this matmul makes its result final, but the kernel ends before a final store has taken it, which can "
                 "hang the next kernel",
                 "give the last store phase=pl.STPhase.Final, or use no phase on either side"};
         });

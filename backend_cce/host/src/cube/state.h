@@ -21,6 +21,8 @@ struct CubeState {
         bool is_full = false;
         Line line = Line::Unknown;  // of the instruction that last flipped it
         std::shared_ptr<const Clock> clock;
+        int64_t instruction = -1;
+        bool is_left_over = false;  // a final store has taken another part of the same result
     };
 
     std::map<Address, Pitch> pitches;  // at which each tile was last written

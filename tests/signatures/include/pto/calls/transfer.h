@@ -69,7 +69,7 @@ void TLOAD(Tile&, Global&) {
     }
 }
 
-template <typename Tile, typename Global, auto = Tile::space, auto = Global::layout>
+template <typename Tile, typename Global, TileType = Tile::space, Layout = Global::layout>
 void TSTORE(Global&, Tile&) {
     static_assert(rule::among(Tile::space, TileType::Vec, TileType::Acc), "TSTORE: the tile must be Vec or Acc");
     if constexpr (Tile::space == TileType::Acc) {
