@@ -44,6 +44,8 @@ def scalar_bits(value: Any, dtype: DataType) -> int:
     if not isinstance(value, (int, Integral)) and not _is_bool(value):
         raise Unfit("launch-type", f"must be an int, but is {describe(value)}")
     low, high = dtype.limits
+    if dtype is DataType.INT32 and high < int(value) < 2**32:  # the bits of a negative FP32, as `scale=` takes them
+        value = int(value) - 2**32
     if not low <= int(value) <= high:
         raise Unfit("launch-value", f"is {value}, which {dtype} cannot hold", f"it must be in [{low}, {high}]")
     return int(value) & 0xFFFF_FFFF_FFFF_FFFF

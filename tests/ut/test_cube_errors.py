@@ -29,7 +29,6 @@ def body(x):
 MISTAKES = [
     ("pl.load(left, cube(x, F16), AT)", "only Vec and Mat"),
     ("pl.load(t(MAT), cube(x, F32), AT)", "dtype mismatch"),
-    ("pl.load(t(VEC), cube(x, F16), AT, order=[0, 1])", "stride along it is 64"),
     ("pl.load(t(VEC), cube(x, F16), AT, order=[2, 1])", "each row of this ND tile"),
     ("pl.load(t(MAT, layout=pl.ZN), cube(x, F16), AT)", "each column of this ZN tile"),
     ("pl.load(t(VEC, layout=pl.NZ), cube(x, F16), AT)", "cannot change the layout"),
@@ -46,7 +45,7 @@ MISTAKES = [
     ("pl.store(cube(x, I8), sums, AT, scale=x)", "scale Tensor is not supported"),
     ("pl.store(cube(x, I8), sums, AT, scale=x[0])", "scale runtime scalar dtype fp16"),
     ("pl.store(cube(x, I8), sums, AT, scale=t(VEC, I64))", "MemorySpace.Scaling"),
-    ("pl.store(cube(x, I8), sums, AT, scale=t(SCALING, I64, [2, 64]))", "row == 1"),
+    ("pl.TileType([64, 1], I64, SCALING)", "row == 1"),
     ("pl.store(cube(x, I8), sums, AT, scale=t(SCALING, I64, [1, 24]))", "multiple of 16"),
     ("pl.store(cube(x, I8), sums, AT, scale=t(SCALING, F32, [1, 64]))", "npu_trans_quant_param"),
     ("pl.store(cube(x, I8), sums, AT, scale=scales, relu_pre_mode=RELU)", "together with relu_pre_mode"),
@@ -101,6 +100,7 @@ def test_a_matmul_underlines_the_operand_at_fault(compile_line):
     ("line", "kind"),
     [
         ("pl.insert(t(MAT), t(VEC), [0, 0])", "unboxed-source"),
+        ("pl.load(t(VEC), cube(x, F16), AT, order=[0, 1])", "ignored-stride"),
         ("pl.load(t(MAT, E2M1), cube(x, E2M1), AT)", "packed-stride"),
     ],
 )

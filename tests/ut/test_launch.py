@@ -105,7 +105,7 @@ MATRIX = pl.Tensor[[pl.DYNAMIC, 8], pl.DT_FP32]
         (pl.Ptr[pl.DT_FP32], floats(4)[::-1], ValueError, "negative stride"),
         (pl.Ptr[pl.DT_FP32], np.array([None]), TypeError, "not plain data"),
         (pl.DT_INT32, 1.0, TypeError, "must be an int"),
-        (pl.DT_INT32, 2**31, ValueError, "int32 cannot hold"),
+        (pl.DT_INT32, 2**32, ValueError, "int32 cannot hold"),
         (pl.DT_UINT8, -1, ValueError, "uint8 cannot hold"),
         (pl.DT_FP32, 1, TypeError, "must be a float"),
         (pl.DT_FP32, 1e39, ValueError, "fp32 cannot hold"),

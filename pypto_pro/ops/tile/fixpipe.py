@@ -38,11 +38,9 @@ def scale_operand(acc: Tile, target: Tile | Tensor, scale: object) -> Scalar | T
 
 
 def check_scale_tile(tile: Tile, at: str) -> None:
-    rows, columns = tile.shape
+    columns = tile.shape[1]
     if tile.space is not MemorySpace.Scaling:
         fail("wrong-place", f"a scale tile must be in pl.MemorySpace.Scaling, but this is {describe(tile)}", at=at)
-    if rows != 1:
-        fail("unsupported-option", f"a scale tile has shape [1, N], so row == 1, but this one has {rows} rows", at=at)
     if columns % 16:
         fail("bad-tile", f"the width of a scale tile must be a multiple of 16, not {columns}", at=at)
     if columns > _MAX_SCALES:

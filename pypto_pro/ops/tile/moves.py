@@ -147,7 +147,7 @@ def _transfer(
     offset: Sequence[Integer] | None,
     mode: AccToVecMode | None,
     relu: ReluPreMode | None,
-    scale: object,
+    scale: Any,
     phase: STPhase | None,
 ) -> None:
     _check_layouts(call, dst, src)

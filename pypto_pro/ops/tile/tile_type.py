@@ -99,6 +99,8 @@ def _extents(shape: Sequence[int], space: MemorySpace) -> tuple[int, int]:
     if len(shape) != 2 and (len(shape) != 1 or is_scale):
         message = f"a {'scale ' * is_scale}tile must be 2D, but its shape is {list(shape)}"
         fail("bad-shape", message, "give [rows, columns]", at="shape")
+    if is_scale and shape[0] > 1:
+        fail("unsupported-option", f"a scale tile has shape [1, N], so row == 1, not {shape[0]}", at="shape")
     if min(shape) < 1:
         fail("bad-call", f"the extents of a tile must be positive, not {list(shape)}", at="shape")
     return (1, *shape)[-2], shape[-1]

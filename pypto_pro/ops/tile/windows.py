@@ -55,7 +55,7 @@ def window(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], axes: list[in
     if tile.shape[1] == 1 and (len(axes) == 1 or scalars.known(tensor.shape[axes[0]]) == 1):
         row = column  # one column and one row are the same run of memory
     if tensor.pitch is None:
-        _check_strides(tile, layout, scalars.known(row), scalars.known(column))
+        _check_strides(tile, layout, axes, scalars.known(row), scalars.known(column))
     return Window(origin, *tensors.pitch(tensor, row, column), layout.name)
 
 
@@ -111,7 +111,7 @@ def _plain_layout(tile: Tile, axes: list[int]) -> TensorLayout:
     return DN
 
 
-def _check_strides(tile: Tile, layout: TensorLayout, row: Integer, column: Integer) -> None:
+def _check_strides(tile: Tile, layout: TensorLayout, axes: list[int], row: Integer, column: Integer) -> None:
     extents = [fixed if fixed > 0 else full for fixed, full in zip(tile.type.valid_shape, tile.shape, strict=True)]
     way = 1 if layout is ND else -1
     (runs, length), (between, along) = extents[::way], (row, column)[::way]
@@ -120,8 +120,11 @@ def _check_strides(tile: Tile, layout: TensorLayout, row: Integer, column: Integ
         run = "row" if layout is ND else "column"
         message = f"{site().name} moves each {run} of this {tile.layout.name} tile as one run of memory, but the "
         message += f"tensor's stride along it is {along if isinstance(along, int) else 'not 1'}"
-        help = "an ascending order suits ND and NZ tiles; a descending one, such as [1, 0], suits DN, ZN and NZ tiles"
-        fail("bad-layout", message, help, at="order")
+        if runs > 1 and axes[::way] != sorted(axes):
+            help = "an ascending order suits ND and NZ tiles; a descending one, such as [1, 0], suits DN, ZN and NZ"
+            fail("bad-layout", message, help, at="order")
+        # The chip runs this, and moves neighbouring elements.
+        warn("ignored-stride", message, "let that axis of the tile run along the tensor's last", at="order")
     if tile.dtype.bits == 4 and runs > 1:
         message = "a tensor of 4-bit values is indexed in bytes, but a transfer counts its stride in values"
         warn("packed-stride", message, "state the strides in values with pl.set_stride", at="tensor")

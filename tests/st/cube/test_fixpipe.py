@@ -71,6 +71,25 @@ def test_a_scale_keeps_ten_bits_of_fraction_in_each_of_its_forms(dtype):
     assert_same(half, np.clip(sums * 32, -65504, 65504))
 
 
+def test_the_bits_of_a_negative_scale_can_be_passed_as_an_int32():
+    a, b, sums = factors()
+    out = np.zeros(sums.shape, np.int8)
+
+    @pl.jit
+    def kernel(
+        a: pl.Tensor[[23, 50], pl.DT_FP16],
+        b: pl.Tensor[[50, 45], pl.DT_FP16],
+        out: pl.Tensor[[23, 45], pl.DT_INT8],
+        bits: pl.DT_INT32,
+    ):
+        with pl.section_cube():
+            pl.store(out, product(a, b), [0, 0], scale=bits)
+
+    launch(kernel, a, b, out, int(np.float32(-1 / 32).view(np.uint32)))
+
+    assert_same(out, to_int8(sums / -32))
+
+
 def test_a_scale_tile_gives_each_column_a_scale_and_an_offset():
     a, b, sums = factors(n=64)
     scales, offsets = 2.0 ** -(np.arange(64) % 4 + 4), np.arange(64) - 20
