@@ -40,7 +40,7 @@ MISTAKES = [
     ("pl.store(cube(x, I8), sums, AT)", "FP32 into INT8 without a scale"),
     ("pl.store(cube(x, U8), sums, AT, scale=2.0)", "UINT8"),
     ("pl.store(cube(x, BF16), sums, AT, scale=2.0)", "BF16"),
-    ("pl.store(cube(x, F32), sums, AT, scale=scales)", "FP32 into FP32 with this scale"),
+    ("pl.move(t(VEC, F32), sums, scale=scales)", "FP32 into FP32 with a scale"),
     ("pl.store(cube(x, I8), sums, AT, scale='2')", "scale must be"),
     ("pl.store(cube(x, I8), sums, AT, scale=x)", "scale Tensor is not supported"),
     ("pl.store(cube(x, I8), sums, AT, scale=x[0])", "scale runtime scalar dtype fp16"),

@@ -28,10 +28,10 @@ def scale_operand(acc: Tile, target: Tile | Tensor, scale: object) -> Scalar | T
     if acc.dtype not in _PLAIN:
         fail("unsupported-dtype", f"unsupported dtype: an Acc tile holds FP32 or INT32, not {acc.dtype.name}")
     allowed: tuple[DataType, ...] = (_PLAIN if scale is None else _SCALED)[acc.dtype]
-    if isinstance(operand, Scalar) and isinstance(target, Tensor) and acc.dtype is F32:
+    if scale is not None and isinstance(target, Tensor) and acc.dtype is F32:
         allowed += (F32,)
     if target.dtype not in allowed:
-        how = "without a scale" if scale is None else "with this scale"
+        how = "without a scale" if scale is None else "with a scale"
         message = f"unsupported dtype: {site().name} cannot turn {acc.dtype.name} into {target.dtype.name} {how}"
         fail("unsupported-dtype", message, f"{how}, the result can be {listing(dtype.name for dtype in allowed)}")
     return operand

@@ -64,7 +64,7 @@ def store(
     `AtomicAdd` adds to what is there, in FP32, FP16, BF16, INT8, INT16 or INT32.
 
     An Acc tile is converted to the tensor's dtype: FP32 to FP32, FP16 or BF16, and INT32 to INT32. With a `scale`,
-    FP32 becomes INT8, FP16, HF8 or FP8E4M3FN (or FP32, for a single scale), and INT32 becomes INT8 or FP16. The scale
+    FP32 becomes INT8, FP16, FP32, HF8 or FP8E4M3FN, and INT32 becomes INT8 or FP16. The scale
     is a number, a run-time integer that holds the bits of an FP32, or a Scaling tile with a word for each column; ten
     bits of its fraction count. `phase` answers that of `pl.matmul`: the last store of a result is `Final`.
     """
