@@ -5,8 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from types import ModuleType
+from types import MethodType, ModuleType
 from typing import Any
 
 from pypto_pro.diagnostics import did_you_mean, listing
@@ -45,12 +44,6 @@ _PLAIN_ATTRIBUTES: dict[type, tuple[str, ...]] = {
 }
 
 
-@dataclass(frozen=True)
-class Method:
-    function: object
-    owner: object
-
-
 def get_attribute(frame: Frame, owner: object, name: str, targets: tuple[str, ...] = ()) -> Any:
     if isinstance(owner, Struct):
         with _acting_as("reading a field", targets):
@@ -62,7 +55,7 @@ def get_attribute(frame: Frame, owner: object, name: str, targets: tuple[str, ..
         help = did_you_mean(name, offered) or (f"it has {listing(offered, 'and')}" if offered else "")
         fail("undefined-name", f"{describe(owner)} has no attribute '{name}'", help)
     if isinstance(owner, Group):
-        return Method(groups.METHODS[name], owner)
+        return MethodType(groups.METHODS[name], owner)
     if isinstance(owner, Tile) and name == "valid_shape":
         return views.valid_shape(owner)
     return owner.fields[name] if isinstance(owner, Record) else getattr(owner, name)

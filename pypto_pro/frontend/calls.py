@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import ast
+import contextvars
+import functools
 import inspect
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any
 
 from pypto_pro.frontend import expressions, inlining, simt
-from pypto_pro.frontend.access import Method
 from pypto_pro.frontend.frames import Frame
 from pypto_pro.frontend.operators import BUILTINS
-from pypto_pro.frontend.outside import is_ours, run_python
+from pypto_pro.frontend.outside import as_constant, is_ours, run_python
 from pypto_pro.frontend.source import capture
 from pypto_pro.frontend.vector_function import VectorFunction
 from pypto_pro.schema.binding import Argument
@@ -29,9 +30,13 @@ def call(frame: Frame, node: ast.Call, targets: tuple[str, ...]) -> Any:
     callee = expressions.evaluate(frame, node.func)
     positional, keywords = _arguments(frame, node, takes_element=simt.takes_element(callee))
     span = builder().span
-    if isinstance(callee, Method):
-        positional.insert(0, Argument(callee.owner, span))
-        callee = callee.function
+    if isinstance(callee, functools.partial):
+        positional[:0] = [Argument(as_constant(value), span) for value in callee.args]
+        keywords = {name: Argument(as_constant(value), span) for name, value in callee.keywords.items()} | keywords
+        callee = callee.func
+    if isinstance(callee, MethodType):
+        positional.insert(0, Argument(callee.__self__, span))
+        callee = callee.__func__
     if op := op_of(callee):
         site = Site(op.name, span, targets=targets, old_values=tuple(map(frame.values.get, targets)))
         site.is_used_as_mask = lambda: _is_used_as_mask(frame, targets)
@@ -52,7 +57,8 @@ def call(frame: Frame, node: ast.Call, targets: tuple[str, ...]) -> Any:
     if getattr(callee, "is_kernel", False):
         fail("wrong-place", "a kernel cannot launch another", "call it as a helper, without @pl.jit")
     if static or callee in _STRUCTURAL:
-        result = run_python(callee, *args, **kwargs)
+        # Plain Python would take a run-time value for an object like any other, so it must not be able to get one.
+        result = run_python(contextvars.Context().run, callee, *args, **kwargs)
         return run_python(tuple, result) if callee in (zip, enumerate, reversed) else result
     return _call_builtin(callee, args, kwargs)
 
@@ -66,6 +72,8 @@ def _arguments(frame: Frame, node: ast.Call, takes_element: bool) -> tuple[list[
         value = evaluate(frame, keyword.value)
         given = {keyword.arg: value} if keyword.arg else run_python(dict, value)
         for name, entry in given.items():
+            if not isinstance(name, str):
+                fail("bad-call", f"a keyword must be a string, not {describe(name)}")
             if name in keywords:
                 fail("bad-call", f"the keyword '{name}' is given twice")
             keywords[name] = Argument(entry, frame.span(keyword.value))

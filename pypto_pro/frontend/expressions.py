@@ -13,9 +13,9 @@ from pypto_pro.frontend.frames import Edge, Frame
 from pypto_pro.frontend.outside import run_python
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail
-from pypto_pro.staging.merging import Conflict, Homes
+from pypto_pro.staging.merging import Conflict, Homes, pin
 from pypto_pro.staging.scalars import Scalar
-from pypto_pro.staging.values import Mask, Pointer, Reg, describe, is_static
+from pypto_pro.staging.values import Array, Mask, Pointer, Record, Reg, describe, is_static
 
 Targets = tuple[str, ...]
 
@@ -110,6 +110,10 @@ def elements(value: object) -> tuple[Any, ...]:
     """For unpacking, which happens at compile time."""
     if isinstance(value, tuple):
         return value
+    if isinstance(value, Record):
+        return tuple(value.fields.values())
+    if isinstance(value, Array):
+        return tuple(access.get_item(value, n) for n in range(value.type.length))
     if not is_static(value):
         fail("wrong-type", f"{describe(value)} cannot be unpacked")
     result: tuple[Any, ...] = run_python(tuple, value)
@@ -131,6 +135,7 @@ def _comprehend(frame: Frame, element: ast.expr, generators: Sequence[ast.compre
         return
     first, outer = generators[0], frame.values
     items = elements(evaluate(frame, first.iter))
+    pin(items)
     try:
         for item in items:
             frame.values = {**outer, **unpack(first.target, item)}

@@ -93,6 +93,8 @@ class LoopExits:
     continues: list[Edge] = field(default_factory=list)
     expected: set[str] = field(default_factory=set)
     """Names read under a condition before any assignment: an earlier iteration may have set them."""
+    partial: list[tuple[str, object]] = field(default_factory=list)
+    """Names that only some paths to a join assign, with what stands for them there."""
 
 
 class Frame:

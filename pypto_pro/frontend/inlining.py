@@ -15,7 +15,7 @@ from pypto_pro.frontend.source import Definition
 from pypto_pro.machine import Core
 from pypto_pro.schema.binding import Argument, bind
 from pypto_pro.schema.invoke import runs_here
-from pypto_pro.staging.builder import Scope, builder, fail
+from pypto_pro.staging.builder import Scope, builder, fail, warn
 from pypto_pro.staging.merging import Conflict, Homes, leaves
 from pypto_pro.staging.scalars import Number, as_expr, is_integer
 from pypto_pro.staging.values import Pointer, Tile, describe
@@ -133,7 +133,12 @@ def _result(frame: Frame, body: ir.Block, name: str) -> object:
         raise AlreadyReported
     if len(frame.returns) == 1 and frame.returns[0].block is body:
         return frame.returns[0].values[RESULT]
-    edges = [Edge(edge.block, {name: edge.values[RESULT]}) for edge in frame.returns]
+    edges = [Edge(edge.block, {name: edge.values[RESULT]}) for edge in frame.returns if edge.values[RESULT] is not None]
+    if not edges:
+        return None
+    if len(edges) < len(frame.returns):
+        message = f"some paths through {frame.definition.name} return nothing, and there its result is undefined"
+        warn("missing-return", message, "return a value on every path; the result is never None")
     result = names.join(edges, [name], Homes(), lasting=True)[name]
     if isinstance(result, Conflict):
         fail("wrong-type", f"{frame.definition.name} must always return the same type, but {result.reason}")

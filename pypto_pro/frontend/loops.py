@@ -19,9 +19,10 @@ from pypto_pro.machine import VECTOR_LOOP_TRIPS
 from pypto_pro.ops.control import Range
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail
-from pypto_pro.staging.merging import Conflict, is_same, leaves, merge
+from pypto_pro.staging.merging import Conflict, Homes, is_same, leaves, merge
 from pypto_pro.staging.scalars import Integer, Scalar
-from pypto_pro.staging.values import describe
+from pypto_pro.staging.values import Pointer, describe
+from pypto_pro.types import OBJECT_TYPES
 
 _REMADE = Conflict(
     "it is a struct, slice or tile group that this loop makes anew, which cannot outlive its iteration",
@@ -145,8 +146,10 @@ def _settle(frame: Frame, node: ast.For | ast.While, iterate: Callable[[], None]
         made = len(current.objects)
         exits, body = _attempt(frame, assigned, carried, iterate)
         remade = set(current.objects[made:])
-        arriving = [_without(edge.values, remade) for edge in exits.continues] + [e.values for e in exits.breaks]
-        settled = _carry(frame, carried, arriving, exits.expected)
+        aliases = _aliases(body, remade)
+        repeating = [_without(edge.values, remade | aliases) for edge in exits.continues]
+        expected = exits.expected | _overwritten(exits.partial, repeating)
+        settled = _carry(frame, carried, repeating + [edge.values for edge in exits.breaks], expected)
         if settled.keys() == carried.keys() and all(_has_settled(carried[n], settled[n]) for n in carried):
             break
         frame.carried[node] = carried = settled
@@ -155,7 +158,10 @@ def _settle(frame: Frame, node: ast.For | ast.While, iterate: Callable[[], None]
     edges = [*exits.continues, *exits.breaks]
     for edge in (entry, *edges):
         names.arrive(edge, carried)
-    frame.resume(assigned, {**names.join(edges, assigned - carried.keys(), frame.homes, lasting=True), **settled})
+    left = names.join(edges, assigned - carried.keys(), frame.homes, lasting=True)
+    stale = {name: _REMADE for name in left if any(_holds(e.values.get(name), aliases) for e in exits.continues)}
+    frame.resume(assigned, {**left, **stale, **settled})
+    names.note_unassigned(frame, [entry], assigned)
     frame.reachable = isinstance(node, ast.For) or bool(exits.breaks)
     return body
 
@@ -196,11 +202,30 @@ def _carry(
     return carried
 
 
+def _overwritten(partial: list[tuple[str, object]], repeating: list[dict[str, object]]) -> set[str]:
+    """The partly assigned names in which an iteration leaves something else, which the next one may then read."""
+    pairs = [(name, [value, values[name]]) for name, value in partial for values in repeating if name in values]
+    return {name for name, pair in pairs if not is_same(*pair) and not isinstance(merge(pair, name, Homes()), Conflict)}
+
+
+def _aliases(body: ir.Block, objects: set[ir.Var]) -> set[ir.Var]:
+    """The variables in which the body keeps a reference to one of the objects, or to a part of one."""
+    found = set(objects)
+    for statement in ir.walk(body) if objects else ():
+        if isinstance(statement, ir.Assign) and not found.isdisjoint(ir.variables(statement.value)):
+            found.update(target for target in statement.targets if isinstance(target.type, OBJECT_TYPES))
+    return found - objects
+
+
+def _holds(value: object, variables: set[ir.Var]) -> bool:
+    return bool(variables) and any(leaf.expr in variables for leaf in leaves(value))
+
+
 def _without(values: Mapping[str, object], remade: set[ir.Var]) -> dict[str, object]:
-    if not remade:
-        return dict(values)
-    return {name: _REMADE if any(leaf.expr in remade for leaf in leaves(v)) else v for name, v in values.items()}
+    return {name: _REMADE if _holds(value, remade) else value for name, value in values.items()}
 
 
 def _has_settled(before: object, after: object) -> bool:
+    if isinstance(before, Pointer) and isinstance(after, Pointer) and before.columns != after.columns:
+        return False
     return isinstance(before, Conflict) or is_same(before, after)

@@ -18,7 +18,7 @@ from pypto_pro.ops import vf
 from pypto_pro.staging.builder import builder, fail
 from pypto_pro.staging.merging import Conflict, Homes, Move, merge, moves, parts, with_parts
 from pypto_pro.staging.scalars import Value
-from pypto_pro.types import OBJECT_TYPES, RegType
+from pypto_pro.types import OBJECT_TYPES, MaskType, RegType
 
 
 def read(frame: Frame, name: str) -> object:
@@ -51,15 +51,14 @@ def assign(frame: Frame, values: Mapping[str, object], *, borrowing: bool = Fals
 
     With `borrowing`, other names' variables are shared: for parameters, while the caller cannot change them.
     """
-    shareable = set() if borrowing else frame.translation.mutable
-    held = {name: _own(value, name, frame.homes, shareable) for name, value in values.items()}
+    held = {name: _own(frame, value, name, frame.homes, borrowing) for name, value in values.items()}
     builder().block += in_parallel(_reuse_temporaries([m for name in held for m in moves(held[name], values[name])]))
     frame.values.update(held)
 
 
 def snapshot(frame: Frame, value: object, name: str, *, borrowing: bool = False) -> Any:
     """The value as it is now, whatever is stored or (unless `borrowing`) assigned later."""
-    held = _own(value, name, Homes(), set() if borrowing else frame.translation.mutable)
+    held = _own(frame, value, name, Homes(), borrowing)
     builder().block += in_parallel(_reuse_temporaries(list(moves(held, value))))
     return held
 
@@ -76,6 +75,13 @@ def join(edges: Sequence[Edge], names: Iterable[str], homes: Homes, *, lasting: 
     for edge in edges:
         arrive(edge, joined)
     return joined
+
+
+def note_unassigned(frame: Frame, edges: Sequence[Edge], names: Iterable[str]) -> None:
+    """After a join: on a path that does not assign a name, it holds what an earlier iteration left in it."""
+    partial = {n: frame.values[n] for n in names if n in frame.values and any(n not in edge.values for edge in edges)}
+    for loop in frame.loops:
+        loop.partial += partial.items()
 
 
 def arrive(edge: Edge, joined: Mapping[str, object]) -> None:
@@ -105,17 +111,24 @@ def in_parallel(assignments: Sequence[Move]) -> ir.Block:
     return saves + writes
 
 
-def _own(value: object, path: str, homes: Homes, unshareable: set[ir.Var]) -> Any:
+def _own(frame: Frame, value: object, path: str, homes: Homes, borrowing: bool) -> Any:
     if (pieces := parts(value)) is not None:
-        return with_parts(value, {key: _own(v, f"{path}.{key}", homes, unshareable) for key, v in pieces.items()})
+        return with_parts(value, {k: _own(frame, v, f"{path}.{k}", homes, borrowing) for k, v in pieces.items()})
     if not isinstance(value, Value) or isinstance(value.expr, ir.Const):
         return value
     expr = value.expr
     is_temporary = expr in builder().reusable and not isinstance(expr.type, OBJECT_TYPES)
-    if isinstance(expr, ir.Var) and expr not in unshareable and not is_temporary:
+    if isinstance(expr, ir.Var) and not is_temporary and (borrowing or _can_be_shared(frame, expr)):
         return value
     assert expr.type
     return replace(value, expr=homes.get(path, expr.type))
+
+
+def _can_be_shared(frame: Frame, variable: ir.Var) -> bool:
+    if isinstance(variable.type, RegType | MaskType):  # an operation may look for its old value in the name's own
+        return False
+    scope = builder().scope
+    return variable not in frame.translation.mutable or (scope is not None and variable not in scope.inside)
 
 
 def _reuse_temporaries(assignments: list[Move]) -> list[Move]:

@@ -14,11 +14,23 @@ from pypto_pro.dtypes import BOOL, F32, I64
 from pypto_pro.frontend.outside import run_python
 from pypto_pro.ops import tensors
 from pypto_pro.ops.control import Range
-from pypto_pro.schema.invoke import tile_pointer
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail
+from pypto_pro.staging.merging import pin
 from pypto_pro.staging.scalars import Number, Scalar, is_integer
-from pypto_pro.staging.values import Array, Group, Mask, Pointer, Reg, Tensor, Tile, describe, is_static
+from pypto_pro.staging.values import (
+    Array,
+    Group,
+    Mask,
+    Pointer,
+    Record,
+    Reg,
+    Tensor,
+    Tile,
+    describe,
+    is_static,
+    tile_pointer,
+)
 
 _NAMES: dict[type, tuple[str, str]] = {
     ast.Add: ("add", "+"),
@@ -51,6 +63,8 @@ def binary(op: ast.AST, left: Any, right: Any) -> Any:
     if isinstance(left, Number) and isinstance(right, Number) and name in scalars.OPERATORS:
         return scalars.binary(name, left, right)
     joins_lists = name in ("add", "mul") and all(isinstance(x, tuple | int) for x in (left, right))
+    if joins_lists and name == "mul":
+        pin((left, right))
     if joins_lists or (is_static(left) and is_static(right)):
         return run_python(scalars.OPERATORS.get(name) or getattr(operator, name), left, right)
     if name == "add" and is_integer(left):
@@ -151,6 +165,8 @@ def _abs(value: object) -> Any:
 def _len(value: object) -> int:
     if isinstance(value, Array):
         return value.type.length
+    if isinstance(value, Record):
+        return len(value.fields)
     if not isinstance(value, tuple | Group):
         fail("wrong-type", f"{describe(value)} has no len()")
     return len(value.slots if isinstance(value, Group) else value)

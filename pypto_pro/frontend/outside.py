@@ -21,14 +21,14 @@ class Outside:
     def read(self, getter: Callable[[Any, str], object], owner: object, name: str) -> object:
         value = as_constant(getter(owner, name))
         if not ((getter is getattr and is_ours(owner)) or isinstance(value, ModuleType) or _is_frozen(owner)):
-            self._reads[id(owner), name] = getter, owner, name, dict(value) if isinstance(value, dict) else value
+            self._reads[id(owner), name] = getter, owner, name, _contents(value)
         return value
 
     def is_current(self) -> bool:
         try:
             for getter, owner, name, value in self._reads.values():
                 now = getter(owner, name)
-                if now is not value and not is_same(as_constant(now), value):
+                if now is not value and not is_same(_contents(as_constant(now)), value):
                     return False
         except (KeyError, AttributeError):
             return False
@@ -59,6 +59,19 @@ def run_python(function: Callable[..., Any], *args: object, **kwargs: object) ->
         raise
     except Exception as problem:
         fail("python-error", f"evaluating this at compile time raised {type(problem).__name__}: {problem}")
+
+
+def _contents(value: Any) -> object:
+    """What a container holds now, since it may be changed in place."""
+    if isinstance(value, dict):
+        return _contents(tuple(value.items()))
+    if isinstance(value, tuple | list):
+        return tuple(map(_contents, value))
+    if isinstance(value, set):
+        return frozenset(value)
+    if type(value).__module__ == "numpy" and type(value).__name__ == "ndarray":
+        return value.shape, value.dtype.str, value.tobytes()
+    return value
 
 
 def _is_frozen(owner: object) -> bool:

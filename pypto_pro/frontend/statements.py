@@ -107,8 +107,9 @@ def _run(frame: Frame, node: ast.stmt) -> None:
 def _assign(frame: Frame, targets: Sequence[ast.expr], source: ast.expr) -> None:
     entries = targets[0].elts if isinstance(targets[0], ast.Tuple | ast.List) else targets[:1]
     target_names = tuple(entry.id for entry in entries if isinstance(entry, ast.Name))
-    value = expressions.evaluate(frame, source, target_names if len(target_names) == len(entries) else ())
-    if len(targets) == 1 and len(target_names) == len(entries):
+    is_plain = len(targets) == 1 and len(target_names) == len(entries)
+    value = expressions.evaluate(frame, source, target_names if is_plain else ())
+    if is_plain:
         names.assign(frame, expressions.unpack(targets[0], value))
         return
     if len(targets) > 1 or entries[0] is not targets[0]:
@@ -156,6 +157,7 @@ def _if(frame: Frame, node: ast.If) -> None:
         frame.resume(assigned, before)
     frame.branch_depth -= 1
     frame.resume(assigned, names.join(edges, assigned, frame.homes))
+    names.note_unassigned(frame, edges, assigned)
     frame.reachable = bool(edges)
     current.block.append(ir.If(test.expr, blocks[0], blocks[1], current.span))
 

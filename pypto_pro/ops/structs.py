@@ -92,6 +92,8 @@ def set_element(array: Array, index: Integer, value: object) -> None:
 def checked_index(index: Integer, length: int) -> Integer:
     """A constant is checked now, and counts from the end if negative. The CPU target checks the others."""
     index = scalars.known(index)
+    if not length:
+        fail("out-of-range", "an empty list cannot be indexed")
     if isinstance(index, Scalar):
         return Scalar(ir.Call("index", (index.expr, scalars.as_expr(length)), type=index.dtype), natural=True)
     if not -length <= index < length:

@@ -41,7 +41,8 @@ def bind(
         bound[extra] = Argument({}, span)
     for keyword, argument in keywords.items():
         parameter = keyword if keyword in parameters or not aliases else aliases.get(keyword, keyword)
-        if parameter in parameters and parameter not in (rest, extra):
+        is_free = extra and parameter in bound and parameters[parameter].kind is Parameter.POSITIONAL_ONLY
+        if parameter in parameters and parameter not in (rest, extra) and not is_free:
             if parameter in bound:
                 raise error("bad-call", argument.span, f"{name} got two values for '{parameter}'")
             bound[parameter] = argument

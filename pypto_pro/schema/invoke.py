@@ -10,7 +10,7 @@ from pypto_pro import ir, types
 from pypto_pro._errors import exception
 from pypto_pro.diagnostics import Diagnostic, Span
 from pypto_pro.dtypes import DataType
-from pypto_pro.enums import MemorySpace, PipeType
+from pypto_pro.enums import PipeType
 from pypto_pro.machine import PIPES, Core
 from pypto_pro.schema.binding import Argument, bind
 from pypto_pro.schema.forms import Cell, Row
@@ -21,7 +21,7 @@ from pypto_pro.schema.op import Effect, Op, Place, apply
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import Site, builder, fail, site, span_of
 from pypto_pro.staging.scalars import Scalar, Value
-from pypto_pro.staging.values import AddrReg, Mask, Pointer, Reg, Tile, describe, wrap
+from pypto_pro.staging.values import AddrReg, Mask, Pointer, Reg, Tile, describe, tile_pointer, wrap
 
 _PLAIN_RESULTS: dict[type, types.Type] = {Mask: types.MaskType(), AddrReg: types.AddressType()}
 
@@ -66,21 +66,6 @@ def run_body(op: Op, values: Mapping[str, Any]) -> Any:
     arguments = op.signature.bind_partial()
     arguments.arguments.update({name: values[name] for name in op.kinds})
     return op.function(*arguments.args, **arguments.kwargs)
-
-
-def tile_pointer(tile: Tile) -> Pointer:
-    """How the current vector function sees a tile."""
-    current = builder()
-    assert current.scope and isinstance(tile.expr, ir.Var)
-    if tile.space is not MemorySpace.Vec:
-        fail("wrong-place", f"a vector function can reach only Vec tiles, not {describe(tile)}")
-    shared = current.scope.shared
-    if tile not in shared:
-        data = ir.Call("data", (tile.expr,), type=types.PointerType(tile.dtype, tile.space))
-        with current.before_scope():
-            shared[tile] = Pointer(current.save(data, f"{tile.expr.name}_data"), tile.shape[1])
-    pointer: Pointer = shared[tile]
-    return pointer
 
 
 def runs_here(what: str, core: Core) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 
 from pypto_pro.dtypes import BF16, BOOL, F16, F32, DataType
 
@@ -22,9 +23,16 @@ def fit(number: float, dtype: DataType) -> float:
 
 def holds(dtype: DataType, number: float) -> bool:
     """Whether `number` survives the conversion, rounding apart."""
+    if not is_double(number):
+        return False
     if dtype.is_float():
         return math.isfinite(fit(number, dtype)) == math.isfinite(number)
     return math.isfinite(number) and fit(number, dtype) == number
+
+
+def is_double(number: float) -> bool:
+    """Python's integers go beyond even that range."""
+    return isinstance(number, float) or abs(number) <= sys.float_info.max
 
 
 def _round(number: float, dtype: DataType) -> float:

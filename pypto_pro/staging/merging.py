@@ -14,7 +14,16 @@ from pypto_pro.dtypes import DataType
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail
 from pypto_pro.staging.scalars import Integer, Scalar, Value
-from pypto_pro.staging.values import AddrReg, Aggregate, Mask, Record, Reg, UnalignReg, describe
+from pypto_pro.staging.values import (
+    AddrReg,
+    Aggregate,
+    Pointer,
+    Record,
+    Tile,
+    UnalignReg,
+    describe,
+    tile_pointer,
+)
 from pypto_pro.types import Type
 
 Move = tuple[ir.Var, ir.Expr]
@@ -69,6 +78,11 @@ def leaves(value: object) -> Iterator[Value]:
         yield from leaves(part)
 
 
+def pin(value: object) -> None:
+    """For a value that may be used more than once: no name may take over the statement that computed it."""
+    builder().reusable.difference_update(leaf.expr for leaf in leaves(value))
+
+
 def is_same(a: object, b: object) -> bool:
     if a is b:
         return True
@@ -97,10 +111,12 @@ def merge(values: Sequence[Any], path: str, homes: Homes, *, lasting: bool = Fal
         return _with_shared_hints(first, values)
     if all(isinstance(value, int | float | Scalar) for value in values):
         return Scalar(homes.get(path, scalars.common_type(list(values))))
-    odd = next((value for value in values if not _can_share_variable(first, value)), None)
-    if odd is None and isinstance(first, Value) and first.expr.type:
+    if builder().scope and any(isinstance(value, Tile) for value in values):
+        return merge([_as_address(value) for value in values], path, homes, lasting=lasting)
+    odd = [value for value in values if not _can_share_variable(first, value)]
+    if not odd and isinstance(first, Value) and first.expr.type:
         return _with_shared_hints(replace(first, expr=homes.get(path, first.expr.type)), values)
-    other = next(value for value in values[1:] if value is odd or not is_same(first, value))
+    other = next(value for value in odd if not is_same(first, value))
     shown = describe(first), describe(other)
     difference = f"{shown[0]} on one path and {shown[1] if shown[0] != shown[1] else 'a different one'} on another"
     return Conflict(f"it is {difference}")
@@ -113,7 +129,7 @@ def moves(merged: object, value: Any) -> Iterator[Move]:
         for key, piece in pieces.items():
             yield from moves(piece, given[key])
     elif isinstance(merged, Value) and isinstance(merged.expr, ir.Var) and not is_same(merged, value):
-        type = merged.expr.type
+        type, value = merged.expr.type, _as_address(value) if isinstance(merged, Pointer) else value
         yield merged.expr, (scalars.convert(value, type) if isinstance(type, DataType) else value).expr
 
 
@@ -134,6 +150,11 @@ def pick(index: Integer, items: Sequence[object]) -> Any:
     return merged
 
 
+def _as_address(value: object) -> Any:
+    """A vector function cannot touch tile objects, so there it is their addresses that meet."""
+    return tile_pointer(value) if isinstance(value, Tile) else value
+
+
 def _is_alike(a: object, b: object) -> bool:
     same_class = type(a) is type(b) or (isinstance(a, tuple) and isinstance(b, tuple))
     return same_class and set(parts(a) or ()) == set(parts(b) or ())
@@ -141,6 +162,8 @@ def _is_alike(a: object, b: object) -> bool:
 
 def _is_passing(value: object) -> bool:
     """Whether later statements could change it, or leave its C++ scope."""
+    if isinstance(value, Tile) and builder().scope:
+        return False
     return _can_share_variable(value, value) and isinstance(value, Value) and value.expr not in builder().stable
 
 
@@ -152,6 +175,6 @@ def _can_share_variable(a: object, b: object) -> bool:
 
 def _with_shared_hints(merged: Any, values: Sequence[Any]) -> Any:
     """Keep only what is known of all of them."""
-    hints = [field for field in fields(merged) if not field.compare] if isinstance(merged, Scalar | Reg | Mask) else []
+    hints = [field for field in fields(merged) if not field.compare] if isinstance(merged, Value) else []
     lost = {h.name: h.default for h in hints if any(getattr(v, h.name) != getattr(merged, h.name) for v in values)}
     return replace(merged, **lost) if lost else merged

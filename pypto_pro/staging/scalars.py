@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, cast
 from pypto_pro import ir
 from pypto_pro.dtypes import BF16, BOOL, F16, F32, I64, U64, DataType
 from pypto_pro.staging.builder import builder, fail
-from pypto_pro.staging.constants import fit, holds
+from pypto_pro.staging.constants import fit, holds, is_double
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ def convert(number: Number, dtype: DataType) -> Scalar:
     """The C cast."""
     value = known(number)
     if not isinstance(value, Scalar):
-        if dtype.is_int() and not math.isfinite(value):
+        if not is_double(value) or (dtype.is_int() and not math.isfinite(value)):
             fail("out-of-range", f"{value} must be representable in {dtype.name}")
         return Scalar(ir.Const(fit(value, dtype), dtype))
     if value.dtype is dtype:
@@ -161,12 +161,14 @@ def binary(name: str, a: Number, b: Number) -> Any:
     """`a <name> b`, for a name in OPERATORS."""
     _check_operands(name, a, b)
     if not isinstance(a, Scalar) and not isinstance(b, Scalar):
-        return OPERATORS[name](a, b)
+        return _fold(name, a, b)
+    if name in _COMPARISONS and _mixes_signs(a, b):
+        return _compare_mixed(name, a, b)
     dtype = _operand_type(name, a, b)
     result = BOOL if name in _COMPARISONS else dtype
     left, right = convert(a, dtype), convert(b, dtype)
     if not isinstance(known(a), Scalar) and not isinstance(known(b), Scalar):
-        return convert(OPERATORS[name](known(left), known(right)), result)
+        return convert(_fold(name, known(left), known(right)), result)
     if dtype.is_int() and (simpler := _simplify(name, left, right)) is not None:
         return simpler
     if name in ("floordiv", "mod") and dtype.is_int() and is_natural(left) and _is_positive_constant(right):
@@ -224,6 +226,25 @@ def _check_operands(name: str, a: Number, b: Number) -> None:
         fail("bad-value", "division by zero")
     if name in ("shl", "shr") and right < 0:
         fail("bad-value", f"negative shift count {right}")
+
+
+def _fold(name: str, a: Number, b: Number) -> Any:
+    try:
+        return OPERATORS[name](a, b)
+    except (ArithmeticError, MemoryError) as problem:
+        fail("python-error", f"evaluating this at compile time raised {type(problem).__name__}: {problem}")
+
+
+def _mixes_signs(a: Number, b: Number) -> bool:
+    """Whether no one integer type holds both."""
+    may_be_negative = not (is_natural(a) and is_natural(b))
+    return is_integer(a) and is_integer(b) and U64 in (dtype_of(a), dtype_of(b)) and may_be_negative
+
+
+def _compare_mixed(name: str, a: Number, b: Number) -> bool | Scalar:
+    signed, outcome = (b, OPERATORS[name](0, -1)) if is_natural(a) else (a, OPERATORS[name](-1, 0))
+    unsigned = truth(binary(name, convert(a, U64), convert(b, U64)))
+    return logical("any" if outcome else "all", truth(binary("lt" if outcome else "ge", signed, 0)), unsigned)
 
 
 def _operand_type(name: str, a: Number, b: Number) -> DataType:

@@ -11,6 +11,7 @@ from pypto_pro import ir, types
 from pypto_pro.diagnostics import Span
 from pypto_pro.dtypes import DataType
 from pypto_pro.enums import MemorySpace, TensorLayout
+from pypto_pro.staging.builder import builder, fail
 from pypto_pro.staging.scalars import Integer, Scalar, Value, as_expr, known
 
 
@@ -203,6 +204,21 @@ CLASSES: dict[type, type[Value]] = {
 
 def wrap(expr: ir.Expr) -> Any:
     return CLASSES[type(expr.type)](expr)
+
+
+def tile_pointer(tile: Tile) -> Pointer:
+    """How the current vector function sees a tile."""
+    current = builder()
+    assert current.scope and isinstance(tile.expr, ir.Var)
+    if tile.space is not MemorySpace.Vec:
+        fail("wrong-place", f"a vector function can reach only Vec tiles, not {describe(tile)}")
+    shared = current.scope.shared
+    if tile not in shared:
+        data = ir.Call("data", (tile.expr,), type=types.PointerType(tile.dtype, tile.space))
+        with current.before_scope():
+            shared[tile] = Pointer(current.save(data, f"{tile.expr.name}_data"), tile.shape[1])
+    pointer: Pointer = shared[tile]
+    return pointer
 
 
 def is_static(value: object) -> bool:

@@ -17,6 +17,8 @@ def either(k, tile):
         return tile
     return 1
 
+is_first = lambda: pl.get_block_idx() == 0
+
 def undecorated(tile):
     reg = vf.load_align(tile, 0)
 
@@ -44,6 +46,7 @@ IN_KERNELS = [
     ("out[0] = round(n)", "not-constant", "round(n)"),
     ("out[0] = int('x')", "python-error", "int('x')"),
     ("out[0] = (1, 2)[2]", "out-of-range", "(1, 2)[2]"),
+    ("k = [][n]", "out-of-range", "[][n]"),
     ("k = (1, tile)[n]", "wrong-type", "(1, tile)[n]"),
     ("k = tile if n else 1", "wrong-type", "tile if n else 1"),
     ("if tile: pass", "wrong-type", "tile"),
@@ -52,6 +55,14 @@ IN_KERNELS = [
     ("k = [1, 2]\nk[0] = 3", "wrong-type", "k[0] = 3"),
     ("k = 1\nif n: k = tile\nout[0] = k", "undefined-name", "k"),
     ("s = pl.struct('S', a=0)\nfor i in pl.range(n): s = pl.struct('S', a=s.a)", "undefined-name", "s"),
+    ("s = tile[:, :8]\nfor i in pl.range(n):\n t = tile[:, i:]\n if i: s = t\nk = s", "undefined-name", "s"),
+    ("for i in pl.range(n):\n t = pl.struct('S', a=i)\n if i == 0: s = t\nk = s.a", "undefined-name", "s"),
+    ("k = 1.5 * n\nif n: k = None\nout[0] = k", "undefined-name", "k"),
+    ("k = 10 ** 400 / 3", "python-error", "10 ** 400 / 3"),
+    ("x[0, 0] = 10 ** 400", "out-of-range", "x[0, 0] = 10 ** 400"),
+    ("k = pl.const(10 ** 400, pl.DT_FP32)", "out-of-range", "10 ** 400"),
+    ("either(**{1: 2})", "bad-call", "either(**{1: 2})"),
+    ("k = is_first()", "outside-kernel", "is_first = lambda: pl.get_block_idx() == 0"),
     ("s = pl.struct('S', a=0)\nout[0] = s.b", "undefined-name", "s.b"),
     # Calls
     ("again(n)", "recursion", "again(k - 1)"),
@@ -76,6 +87,7 @@ IN_KERNELS = [
     (f"{GROUP}, mutex_ids=[[1, 1]])", "bad-value", "[[1, 1]]"),
     (f"{GROUP}, mutex_ids=[0, 1], depth=3)", "bad-shape", "[0, 1]"),
     (f"{GROUP}, mutex_ids='manual', depth=2)", "bad-call", "'manual'"),
+    (f"{GROUP}, depth=2 ** 64)", "memory-overflow", "2 ** 64"),
     (f"g = {GROUP}, depth=2)\nt = g[2]", "out-of-range", "g[2]"),
     ("pl.set_validshape(tile, [1, 65])", "bad-value", "[1, 65]"),
     ("t = tile[0:1, 8:8]", "wrong-place", "tile[0:1, 8:8]"),
@@ -107,6 +119,7 @@ IN_VECTOR_FUNCTIONS = [
     ("reg = vf.add(reg, 1.0, preg)", "wrong-type", "1.0"),
     ("reg = vf.add(reg, reg, preg, dtype=pl.DT_FP16)", "unsupported-dtype", "pl.DT_FP16"),
     ("reg = vf.truncate(reg, preg, mode=0)", "wrong-type", "0"),
+    ("reg = k = vf.axpy(reg, 2.0, preg)", "wrong-type", "vf.axpy(reg, 2.0, preg)"),
     ("reg = reg + reg", "wrong-type", "reg + reg"),
     ("k = tile[0, 0]", "wrong-place", "tile[0, 0]"),
     ("pl.set_ctrl_spr(60, 60, 0)", "wrong-place", "pl.set_ctrl_spr(60, 60, 0)"),

@@ -9,7 +9,7 @@ import pytest
 
 import pypto_pro.language as pl
 from pypto_pro.machine import Core
-from tests.support import compile_kernel, error_of, kernel_from
+from tests.support import compile_kernel, error_of, kernel_from, warnings_of
 
 Out = pl.Tensor[[8], pl.DT_INT64]
 
@@ -71,6 +71,25 @@ def test_a_compiled_kernel_knows_when_a_value_that_it_read_has_changed():
     config.rows = 3
     sizes[1] = 6
     assert not compiled.is_current()
+
+
+@pytest.mark.parametrize("table", [{0: [1, 2]}, np.array([[1, 2]])])
+def test_a_table_that_is_changed_in_place_counts_as_changed(table):
+    @pl.jit
+    def kernel(out: Out):
+        out[0] = table[0][1]
+
+    compiled = compile_kernel(kernel)
+    assert compiled.is_current()
+
+    table[0][1] += 1
+    assert not compiled.is_current()
+
+
+def test_a_helper_that_may_fall_off_its_end_is_legal_with_a_warning(tmp_path):
+    kernel = kernel_from(tmp_path, "out[0] = sign(n)", "def sign(k):\n if k > 0: return 1\n if k <= 0: return k")
+
+    assert [found.kind for found in warnings_of(compile_kernel, kernel)] == ["missing-return"]
 
 
 @pytest.mark.parametrize("cores", [(Core.VECTOR,), (Core.CUBE,), (Core.CUBE, Core.VECTOR), ()])

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from pypto_pro.diagnostics import Diagnostic
 from pypto_pro.dtypes import I64
-from pypto_pro.machine import CROSS_CORE_IDS, MUTEX_IDS
+from pypto_pro.machine import CROSS_CORE_IDS, MEMORIES, MUTEX_IDS
 from pypto_pro.ops import structs
 from pypto_pro.ops.sync import check_id
 from pypto_pro.ops.tile.placement import place
@@ -52,6 +52,8 @@ def make_tile_group(
         mutex_ids = "auto"
     listed = None if isinstance(mutex_ids, str) else mutex_ids
     depth = _depth(depth, mutex_ids=listed or None, addrs=addrs, fwd_ids=fwd_ids, bwd_ids=bwd_ids)
+    if addrs is None or isinstance(addrs, int):
+        _check_room(type, depth)
     starts = [addrs + slot * type.size for slot in range(depth)] if isinstance(addrs, int) else addrs
     addresses: Sequence[int | None] = starts or [None] * depth
     ids = _slot_ids(listed) if listed else [None if mutex_ids else ()] * depth
@@ -137,6 +139,13 @@ def _depth(depth: int | None, **lists: object) -> int:
         if count != depth:
             fail("bad-shape", f"{first} gives the group {depth} slots, but {name} gives it {count}", at=name)
     return depth
+
+
+def _check_room(type: TileType, depth: int) -> None:
+    """Only against nonsense, which would take for ever to make. A pass checks the addresses, with a map."""
+    memory = MEMORIES[type.target_memory]
+    if depth * memory.alignment > memory.size:
+        fail("memory-overflow", f"{memory.name} has no room for {depth} tiles", at="depth")
 
 
 def _slot_ids(mutex_ids: Sequence[SlotIds]) -> list[tuple[int, ...]]:

@@ -1,3 +1,4 @@
+import functools
 import math
 
 import ml_dtypes
@@ -223,3 +224,118 @@ def test_a_vector_loop_has_any_start_and_constant_step():
         vf.store_align(dst, x, preg)
 
     assert_same(run_vf(total, np.zeros(64, np.int32)), (-3 + 1 + 5) * (5 + 3 + 1))
+
+
+def test_a_name_that_only_the_first_iteration_initialises_sees_later_assignments():
+    def body(out, n):
+        for i in pl.range(n):
+            if i == 0:
+                k = 5
+            for _ in pl.range(1 - i):
+                j = n + 1
+            out[2 * i], out[2 * i + 1] = k, j
+            k, j = 7, 0.5 + 8.5 * i
+
+    assert results(body, 3, count=6, dtype=np.float32) == [5, 4, 7, 0.5, 7, 9]
+
+
+def test_a_value_that_is_read_once_can_be_used_twice():
+    def add(a, b):
+        b += 1
+        return a + b
+
+    def body(out, start):
+        out[0] = start
+        put(out, *[v for v in (out[0],) for _ in range(2)], add(*[out[0]] * 2))
+
+    assert results(body, 6, count=3) == [6, 6, 13]
+
+
+def test_signed_and_unsigned_64_bit_integers_compare_by_value():
+    def body(out, minus, one):
+        top = pl.astype(minus, pl.DT_UINT64)
+        put(out, one < 2**63, minus < top, top == minus, top != minus, top > one, top <= one, minus >= top)
+
+    assert results(body, -1, 1, count=7) == [1, 1, 0, 1, 1, 0, 0]
+
+
+def test_methods_and_partial_functions_are_inlined_like_helpers():
+    class Scale:
+        factor = 3
+
+        def times(self, value, plus=0):
+            return value * self.factor + plus
+
+        def is_first(self):
+            return pl.get_block_idx() == 0
+
+    scale = Scale()
+    twice = functools.partial(scale.times, 2, plus=100)
+
+    def body(out, n):
+        put(out, scale.times(n), scale.is_first(), twice(), twice(plus=n))
+
+    assert results(body, 5, count=4) == [15, 1, 106, 11]
+
+
+def test_named_tuples_and_arrays_unpack_and_fields_may_have_any_name():
+    def body(out, n):
+        rows = pl.struct_array(2, "Row", name=n, length=[7, 8])
+        pair = pl.make_tuple(low=n + 1, high=9)
+        low, high = pair
+        put(out, rows[1].name, *rows[0].length, low, high, len(pair))
+
+    assert results(body, 5, count=6) == [5, 7, 8, 6, 9, 2]
+
+
+@pytest.mark.parametrize("flag", [0, 1])
+def test_a_vector_function_can_reassign_and_choose_between_tiles(flag):
+    @pl.vector_function
+    def gather(src, other, dst, flag):
+        preg = vf.create_mask()
+        if flag:
+            src = other
+        for _ in pl.range(2):
+            vf.store_align(dst, vf.load_align(src, 0), preg)
+            src, dst = src + 64, dst + 64
+
+    def body(a, b, dst):
+        for _ in pl.range(pl.get_block_num()):
+            a, b = b, a
+        gather(a, b, dst, pl.get_block_num() * flag)
+
+    x = np.arange(128, dtype=np.float32)
+
+    assert_same(run_vf(body, x, -x), x if flag else -x)
+
+
+def test_a_vector_function_can_rename_a_tile_that_the_kernel_changes():
+    @pl.vector_function
+    def copy(src, dst):
+        source = src
+        vf.store_align(dst, vf.load_align(source, 0), vf.create_mask())
+
+    def body(a, b, dst):
+        for _ in pl.range(pl.get_block_num()):
+            a, b = b, a
+        copy(a, dst)
+
+    x = np.arange(64, dtype=np.float32)
+
+    assert_same(run_vf(body, x, -x), -x)
+
+
+def test_names_that_start_as_one_register_accumulate_apart():
+    @pl.vector_function
+    def total(src, dst):
+        preg = vf.create_mask()
+        x = vf.load_align(src, 0)
+        a = b = vf.adds(x, 1.0, preg)
+        c, d = [vf.adds(x, start, preg) for start in (2.0, 3.0)]
+        a = vf.axpy(x, 10.0, preg)
+        c = vf.axpy(x, 100.0, preg)
+        vf.store_align(dst, vf.add(vf.add(a, b, preg), vf.add(c, d, preg), preg), preg)
+
+    x = np.arange(64, dtype=np.float32)
+
+    assert_same(run_vf(total, x), 114 * x + 7)
