@@ -42,8 +42,8 @@ def softmax_kernel(
 ):
     # Two tiles of each, so that one row is loaded or stored while another is computed.
     row_type = pl.TileType(shape=[1, MAX_COLUMNS], dtype=pl.DT_FP32)
-    x_tiles = pl.make_tile_group(type=row_type, addrs=0x00000, mutex_ids=[0, 1])
-    out_tiles = pl.make_tile_group(type=row_type, addrs=0x10000, mutex_ids=[2, 3])
+    x_tiles = pl.make_tile_group(type=row_type, depth=2)
+    out_tiles = pl.make_tile_group(type=row_type, depth=2)
 
     with pl.section_vector():
         rows, columns = x.shape

@@ -66,7 +66,8 @@ class Operand:
             return Operand(self.text if same else f"({register_type(dtype)}&){self:()}", RegType(dtype))
         if isinstance(self.type, PointerType):
             type = PointerType(dtype, self.type.space)
-            return self if type == self.type else Operand(f"({pointer_type(type)}){self:()}", type)
+            same = dtype.ctype == self.ctype
+            return replace(self, type=type) if same else Operand(f"({pointer_type(type)}){self:()}", type)
         if dtype is I32 and self.type is I64 and self.value is not None and abs(self.value) < 2**31:
             return replace(self, type=I32)  # the literal is an `int` already
         return self if dtype is self.type else Operand(f"({dtype.ctype}){self:()}", dtype)

@@ -121,7 +121,9 @@ def _position(group: Group, ahead: int) -> Integer:
 
 
 def _slot(group: Group, position: Integer) -> Tile:
-    tile: Tile = pick(position, group.slots)
+    targets, first = site().targets, getattr(group.slots[0].expr, "name", "")
+    with named(targets[0] if len(targets) == 1 else f"{first.removesuffix('_0')}_slot"):
+        tile: Tile = pick(position, group.slots)
     return tile
 
 
