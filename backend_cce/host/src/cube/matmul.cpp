@@ -42,15 +42,10 @@ public:
             col_marks_ = row_marks_ + rows_;
         }
         const Bytes start = read_start(panels);
-        const Dot work = {rows_,
-                          panels.count,
-                          k_,
-                          read_left(),
-                          width_,
-                          read_right(),
-                          depth_,
-                          reinterpret_cast<const float*>(start.data),
-                          buffer<float>(rows_ * cols_)};
+        // Summing in place spares a copy of the accumulator. Only this pipe writes it, so no check needs the old bytes.
+        float* old = reinterpret_cast<float*>(const_cast<uint8_t*>(start.data));
+        float* sums = old ? old : buffer<float>(rows_ * cols_);
+        const Dot work = {rows_, panels.count, k_, read_left(), width_, read_right(), depth_, old, sums};
         if (product_.left_scale) {
             sum_scaled(work);
         } else {
@@ -146,11 +141,10 @@ private:
         return widened(product_.right.type, turned, cols_ * depth_);
     }
 
-    // Calls `add(k, sums)` with the sums of each `group` products, after filling the result with its start.
+    // Calls `add(k, sums)` with the sums of each `group` products, to be added to the result.
     template <typename Add>
     void in_groups(const Dot& work, int64_t group, Add add) {
-        const size_t bytes = rows_ * cols_ * sizeof(float);
-        work.start ? std::memcpy(work.sums, work.start, bytes) : std::memset(work.sums, 0, bytes);
+        if (!work.start) std::memset(work.sums, 0, rows_ * cols_ * sizeof(float));
         Dot part = work;
         part.start = nullptr;
         part.sums = buffer<float>(rows_ * cols_);
