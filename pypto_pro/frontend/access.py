@@ -88,7 +88,7 @@ def get_item(owner: Any, index: Any, targets: tuple[str, ...] = ()) -> Any:
         if isinstance(owner, tuple) and not isinstance(index, slice):
             return pick(structs.checked_index(_integer(index), len(owner)), owner)
     bounds = (index.start, index.stop, index.step) if isinstance(index, slice) else index
-    if not (isinstance(owner, tuple) or is_static(owner)) or not is_static(bounds):
+    if not (isinstance(owner, tuple | dict) or is_static(owner)) or not is_static(bounds):
         fail("wrong-type", f"{describe(owner)} cannot be indexed by {describe(index)}")
     return run_python(operator.getitem, owner, index)
 
@@ -123,6 +123,8 @@ def _acting_as(name: str, targets: tuple[str, ...]) -> Iterator[None]:
 
 
 def _python_attribute(frame: Frame, owner: object, name: str) -> object:
+    if type(owner) is int and name == "value":  # a member of an IntEnum, which has become its value already
+        return owner
     if run_python(hasattr, owner, name):
         return run_python(frame.translation.outside.read, getattr, owner, name)
     offered = [entry for entry in dir(owner) if not entry.startswith("_")]

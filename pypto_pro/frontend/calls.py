@@ -56,6 +56,8 @@ def call(frame: Frame, node: ast.Call, targets: tuple[str, ...]) -> Any:
         fail("unsupported-python", "print would run once, at compile time", "pl.printf prints when the kernel runs")
     if getattr(callee, "is_kernel", False):
         fail("wrong-place", "a kernel cannot launch another", "call it as a helper, without @pl.jit")
+    if callee is isinstance and len(args) == 2 and list in (args[1] if isinstance(args[1], tuple) else args[1:]):
+        args[1] = (args[1], tuple)  # which is what a list is here
     if static or callee in _STRUCTURAL:
         # Plain Python would take a run-time value for an object like any other, so it must not be able to get one.
         result = run_python(contextvars.Context().run, callee, *args, **kwargs)

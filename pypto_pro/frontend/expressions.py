@@ -87,6 +87,8 @@ def _evaluate(frame: Frame, node: ast.expr, targets: Targets) -> Any:
         case ast.Dict() if None not in node.keys:
             keys = [_constant(frame, key, "a key") for key in node.keys if key]
             return run_python(dict, zip(keys, [_constant(frame, v, "a dict") for v in node.values], strict=True))
+        case ast.Set():
+            return run_python(frozenset, [_constant(frame, element, "a set") for element in node.elts])
         case ast.JoinedStr():
             return "".join(_constant(frame, part, "an f-string") for part in node.values)
         case ast.FormattedValue():
@@ -96,7 +98,7 @@ def _evaluate(frame: Frame, node: ast.expr, targets: Targets) -> Any:
     fail("unsupported-python", f"a kernel cannot contain {_UNSUPPORTED.get(type(node), 'this kind of expression')}")
 
 
-_UNSUPPORTED = {ast.Lambda: "a lambda", ast.NamedExpr: "`:=`", ast.Set: "a set", ast.Starred: "`*` here"}
+_UNSUPPORTED = {ast.Lambda: "a lambda", ast.NamedExpr: "`:=`", ast.Starred: "`*` here"}
 
 
 def spread(frame: Frame, node: ast.expr) -> Sequence[object]:

@@ -43,6 +43,8 @@ class Translation:
     keeps_stages: bool = False
     sections: set[Core] = field(default_factory=set)
     """The kinds of section met so far."""
+    may_miss_sections: bool = False
+    """A section has ended in a jump, past code that the other kind of core does reach."""
     mutable: set[ir.Var] = field(default_factory=set)
     """The variables behind names. Another name gets a copy of one, never the variable itself."""
     nesting: int = 0

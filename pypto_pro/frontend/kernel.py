@@ -26,6 +26,7 @@ class _Half:
     function: ir.Function
     parameters: tuple[ir.Var, ...]
     sections: set[Core]
+    may_miss_sections: bool
     diagnostics: list[Diagnostic]
     left_to_other_core: list[Diagnostic]
 
@@ -37,7 +38,7 @@ def translate(definition: Definition, variant: Variant, outside: Outside) -> tup
     """
     vector = _translate_half(definition, variant, outside, Core.VECTOR)
     halves = [vector]
-    if vector.sections != {Core.VECTOR}:
+    if vector.sections != {Core.VECTOR} or vector.may_miss_sections:
         cube = _translate_half(definition, variant, outside, Core.CUBE)
         sections = (vector.sections | cube.sections) or set(Core)
         halves = [half for half in (cube, vector) if half.function.core in sections]
@@ -64,7 +65,14 @@ def _translate_half(definition: Definition, variant: Variant, outside: Outside, 
     for check in current.at_end:
         check()
     function = ir.Function(core, current.declarations + current.block)
-    return _Half(function, parameters, translation.sections, current.diagnostics, current.left_to_other_core)
+    return _Half(
+        function,
+        parameters,
+        translation.sections,
+        translation.may_miss_sections,
+        current.diagnostics,
+        current.left_to_other_core,
+    )
 
 
 def _receive(frame: Frame, parameters: tuple[Parameter, ...]) -> tuple[ir.Var, ...]:

@@ -6,12 +6,12 @@ import ast
 import builtins
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from pypto_pro import ir
 from pypto_pro.dtypes import BOOL, F32, I64
-from pypto_pro.frontend.outside import run_python
+from pypto_pro.frontend.outside import as_constant, run_python
 from pypto_pro.ops import tensors
 from pypto_pro.ops.control import Range
 from pypto_pro.staging import scalars
@@ -32,6 +32,7 @@ from pypto_pro.staging.values import (
     tile_pointer,
 )
 
+_CHAIN_LENGTH = 32
 _NAMES: dict[type, tuple[str, str]] = {
     ast.Add: ("add", "+"),
     ast.Sub: ("sub", "-"),
@@ -101,7 +102,18 @@ def compare(op: ast.cmpop, left: Any, right: Any) -> Any:
 
 
 def _reduce(name: str, conditions: tuple[bool | Scalar, ...]) -> bool | Scalar:
-    return functools.reduce(functools.partial(scalars.logical, name), conditions)
+    result: bool | Scalar = _chain(functools.partial(scalars.logical, name), conditions)
+    return result
+
+
+def _chain(combine: Callable[[Any, Any], Any], items: Sequence[Any]) -> Any:
+    """`functools.reduce`, cut into statements: a C++ compiler limits how deep an expression nests."""
+    result = items[0]
+    for count, item in enumerate(items[1:], 1):
+        result = combine(result, item)
+        if count % _CHAIN_LENGTH == 0 and isinstance(result, Scalar) and isinstance(result.expr, ir.Call):
+            result = Scalar(builder().save(result.expr), result.natural)
+    return result
 
 
 def _are_lists(*values: object) -> bool:
@@ -121,6 +133,8 @@ def _is(left: object, right: object) -> bool | Scalar:
 def _contains(container: object, item: object) -> bool | Scalar:
     if is_static(container) and is_static(item):
         return bool(run_python(operator.contains, container, item))
+    if isinstance(container, set | frozenset):
+        container = tuple(sorted(map(as_constant, container), key=repr))
     if isinstance(container, tuple):
         equal = (binary(ast.Eq(), item, element) for element in container)
         return _reduce("any", (False, *equal))
@@ -144,7 +158,7 @@ def _instead(name: str, *operands: object) -> str:
 def _fold(name: str) -> Callable[..., Any]:
     def fold(*values: Any) -> Any:
         items = values[0] if len(values) == 1 and isinstance(values[0], tuple) else values
-        return functools.reduce(functools.partial(scalars.binary, name), map(_number, items))
+        return _chain(functools.partial(scalars.binary, name), [_number(item) for item in items])
 
     return fold
 

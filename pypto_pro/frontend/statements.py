@@ -175,6 +175,7 @@ def _section(frame: Frame, node: ast.With) -> None:
         outer, current.in_section = current.in_section, True
         run(frame, node.body)
         current.in_section = outer
+        frame.translation.may_miss_sections |= not frame.reachable
 
 
 def _return(frame: Frame, node: ast.Return) -> None:

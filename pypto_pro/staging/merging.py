@@ -56,6 +56,8 @@ class Homes:
 def parts(value: object) -> Mapping[Any, Any] | None:
     if isinstance(value, tuple):
         return dict(enumerate(value))
+    if isinstance(value, dict):
+        return value
     if isinstance(value, Record):
         return value.fields
     if isinstance(value, Aggregate):
@@ -68,6 +70,8 @@ def with_parts(value: Any, new: Mapping[Any, Any]) -> Any:
         return value  # which keeps a named tuple of Python's what it is
     if isinstance(value, tuple):
         return tuple(new.values())
+    if isinstance(value, dict):
+        return dict(new)
     return Record(new) if isinstance(value, Record) else replace(value, **new)
 
 

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
+from http import HTTPStatus
 
 import numpy as np
 import pytest
@@ -27,6 +28,9 @@ def written(compiled):
         "sum([k * k for k in range(5) if k % 2])",
         "max(3, *[4, 9])",
         "{'a': 5}['a']",
+        "int(x.shape[0] in {2, 4})",
+        "HTTPStatus.OK.value",
+        "isinstance([1], list) + 2 * isinstance([1], (int, list)) + 4 * isinstance(1, list)",
         "len(f'{1.5:.3f}')",
         "row.shape[1] if x.dtype == pl.DT_FP32 else 0",
         "7 if pl.DT_FP16.get_bit() in (8, 16) else undefined",
@@ -34,9 +38,12 @@ def written(compiled):
 )
 def test_an_expression_of_constants_is_evaluated_as_python(tmp_path, expression):
     x = type("Tensor", (), {"shape": (4, 64), "dtype": pl.DT_FP32})
-    expected = eval(expression, {"math": math, "pl": pl, "x": x, "row": type("Row", (), {"shape": (1, 64)})})
+    row = type("Row", (), {"shape": (1, 64)})
+    expected = eval(expression, {"math": math, "HTTPStatus": HTTPStatus, "pl": pl, "x": x, "row": row})
 
-    compiled = compile_kernel(kernel_from(tmp_path, f"out[0] = {expression}", "import math"))
+    compiled = compile_kernel(
+        kernel_from(tmp_path, f"out[0] = {expression}", "import math\nfrom http import HTTPStatus")
+    )
 
     assert written(compiled) == [str(expected)]
 
@@ -107,6 +114,18 @@ def test_a_kernel_runs_on_the_cores_that_have_a_section(cores):
         work(out)
 
     assert compile_kernel(kernel).source.cores == (cores or (Core.CUBE, Core.VECTOR))
+
+
+def test_a_section_counts_although_the_other_core_returns_before_it():
+    @pl.jit
+    def kernel(out: Out):
+        with pl.section_vector():
+            out[0] = 1
+            return
+        with pl.section_cube():
+            out[1] = 2
+
+    assert sorted(written(compile_kernel(kernel))) == ["1", "2"]
 
 
 def test_a_cube_kernel_may_use_outside_its_section_what_the_section_assigned():

@@ -339,3 +339,26 @@ def test_names_that_start_as_one_register_accumulate_apart():
     x = np.arange(64, dtype=np.float32)
 
     assert_same(run_vf(total, x), 114 * x + 7)
+
+
+def test_long_lists_can_be_searched_and_reduced():
+    evens = tuple(range(0, 800, 2))
+
+    def body(out, n):
+        put(out, n in evens, n + 1 in evens, max(n, *evens), sum([n] * 2000), n in {1, 700}, n in {2})
+
+    assert results(body, 700, count=6) == [1, 0, 798, 1_400_000, 1, 0]
+
+
+def test_a_helper_can_collect_keywords_and_pass_them_on():
+    def scaled(value, by):
+        return value * by
+
+    def twice(**given):
+        return scaled(by=2, **given) + scaled(by=3, **given) + given["value"]
+
+    def body(out, n):
+        out[0] = n
+        out[0] = twice(value=out[0])
+
+    assert results(body, 7, count=1) == [42]
