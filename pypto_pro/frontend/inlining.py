@@ -138,7 +138,7 @@ def _result(frame: Frame, body: ir.Block, name: str) -> object:
         return None
     if len(edges) < len(frame.returns):
         message = f"some paths through {frame.definition.name} return nothing, and there its result is undefined"
-        warn("missing-return", message, "return a value on every path; the result is never None")
+        warn("undefined-name", message, "return a value on every path; the result is never None")
     result = names.join(edges, [name], Homes(), lasting=True)[name]
     if isinstance(result, Conflict):
         fail("wrong-type", f"{frame.definition.name} must always return the same type, but {result.reason}")

@@ -96,7 +96,7 @@ def test_a_table_that_is_changed_in_place_counts_as_changed(table):
 def test_a_helper_that_may_fall_off_its_end_is_legal_with_a_warning(tmp_path):
     kernel = kernel_from(tmp_path, "out[0] = sign(n)", "def sign(k):\n if k > 0: return 1\n if k <= 0: return k")
 
-    assert [found.kind for found in warnings_of(compile_kernel, kernel)] == ["missing-return"]
+    assert [found.kind for found in warnings_of(compile_kernel, kernel)] == ["undefined-name"]
 
 
 @pytest.mark.parametrize("cores", [(Core.VECTOR,), (Core.CUBE,), (Core.CUBE, Core.VECTOR), ()])
