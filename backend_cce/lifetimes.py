@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from pypto_pro import ir, types
+from pypto_pro.diagnostics import Span
 from pypto_pro.schema import OPS, Effect
 
 
@@ -18,6 +19,8 @@ class Life:
     scope: ir.VectorScope | None
     """The vector scope that holds every use, if one does."""
     assignments: int = 0
+    assigned_at: Span | None = None
+    """Its first assignment in the text."""
     is_read: bool = False
     is_object: bool = False
     """A tile, struct or array itself, rather than a reference to one."""
@@ -65,6 +68,7 @@ class Lifetimes:
                 for target in statement.targets:
                     self._use(target, statement, path, scope)
                     self.lives[target].assignments += 1
+                    self.lives[target].assigned_at = self.lives[target].assigned_at or statement.span
                     self.lives[target].is_object |= _makes_object(statement)
             elif isinstance(statement, ir.For):
                 self._given.add(statement.counter)

@@ -150,8 +150,12 @@ class Writer:
         self._statement(text)
 
     def _declare_early(self, scope: ir.VectorScope | None) -> None:
+        around = self._span
         for variable in self.lifetimes.declared_early(scope):
+            # A report of lanes that were never written names this line.
+            self._span = (scope and self.lifetimes.lives[variable].assigned_at) or around
             self._declare(variable)
+        self._span = around
 
     def _if(self, statement: ir.If, keyword: str = "if") -> None:
         condition, then, otherwise = statement.condition, statement.then, statement.otherwise

@@ -85,7 +85,9 @@ const Mark* check_read(const Op& op, Memory& memory, const Region& region, Tag t
     warn("outside-tile", access.op.line, [&] {
         return Details{format("this %s writes bytes %ld to %ld of a tile that has %ld bytes", access.op.name,
                               access.begin - tile.begin, access.end - 1 - tile.begin, tile.end - tile.begin),
-                       "narrow the mask or the valid shape, check the offset, or declare a larger tile",
+                       access.op.is_scalar
+                           ? "check the index"
+                           : "narrow the mask or the valid shape, check the offset, or declare a larger tile",
                        {{tile.declared, "the tile is declared here"}}};
     });
 }

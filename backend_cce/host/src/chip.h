@@ -162,7 +162,7 @@ struct Finding {
 
 // The cores that have come to one round of a barrier.
 struct Meeting {
-    std::vector<std::pair<Core*, int32_t>> present;  // each with its block
+    std::vector<std::pair<Core*, Line>> present;
     Clock clock;
 };
 
@@ -230,6 +230,10 @@ void settle(Core& core, Pipe pipe);
 void drain(Core& core);
 std::string describe(const Signal& signal, const Core& core);
 void report_leftovers(Core& core);
+
+// cross_core.cpp
+// Takes a finished core out of the meetings that the others never came to, and reports them.
+void leave_meetings(Core& core);
 
 // findings.cpp
 Mark mark_for(const Origin& origin);

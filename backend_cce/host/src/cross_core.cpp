@@ -30,11 +30,10 @@ void meet(Core& core, Pipe pipe, const Signal& signal, int key, int64_t cores, L
     wait_for_room(signal, round, line);
     Meeting& meeting = meetings[{key, round}];
     publish(core, pipe, meeting.clock);
-    meeting.present.emplace_back(&core, core.block);
+    meeting.present.emplace_back(&core, line);
     if (int64_t(meeting.present.size()) < cores) return;
-    for (const auto& [other, block] : meeting.present) {
-        if (other->block == block) post(other->signal(signal.kind, signal.id), meeting.clock, line);
-    }
+    for (const auto& [other, came_at] : meeting.present)
+        post(other->signal(signal.kind, signal.id), meeting.clock, came_at);
     meetings.erase({key, round});
 }
 
@@ -49,6 +48,21 @@ int intra_block_id(const Core& core, int64_t id, Line line) {
 }
 
 }  // namespace
+
+void leave_meetings(Core& core) {
+    auto& meetings = core.launch->meetings;
+    for (auto meeting = meetings.begin(); meeting != meetings.end();) {
+        const auto [first, line] = meeting->second.present.front();
+        meeting = first == &core ? meetings.erase(meeting) : std::next(meeting);
+        if (first != &core || !reach(line).checking) continue;
+        warn("unbalanced-flag", line, [&] {
+            return Details{
+                describe_core(*core.launch, core.first_agent, core.block) +
+                    " sets a cross-core event that the other cores do not, which can disturb the next kernel",
+                "each core that takes part must set it, and wait for it, equally often"};
+        });
+    }
+}
 
 void sync_all(pto::SyncCoreType type, int32_t cores, Line line) {
     Core& core = reach(line);

@@ -131,15 +131,17 @@ void GlobalHistory::assign(Spans& spans, uintptr_t begin, uintptr_t end, const P
 void GlobalHistory::Layers::add(uintptr_t begin, uintptr_t end, const Party& party, const Op* op) {
     overlapping(latest, begin, end, [&](uintptr_t from, uintptr_t to, const Party& old) {
         const bool is_superseded = op ? precedes(old, *op) : old.agent == party.agent && old.block == party.block;
-        if (is_superseded) return;
+        // An atomic write cannot stand for a plain one, since the atomic writes of others do not race with it.
+        if (is_superseded && (old.atomic || !party.atomic)) return;
         // An access by another block is the less likely to be ordered later, so it is not given up for one of ours.
-        bool keeps_foreign = false;
+        bool keeps = false;
         if (old.block == party.block) {
             overlapping(concurrent, from, to, [&](uintptr_t, uintptr_t, const Party& kept) {
-                keeps_foreign |= kept.block != party.block && !(op && precedes(kept, *op));
+                keeps |= kept.block == party.block ? party.atomic && old.atomic && !kept.atomic
+                                                   : !(op && precedes(kept, *op));
             });
         }
-        if (!keeps_foreign) assign(concurrent, from, to, old);
+        if (!keeps) assign(concurrent, from, to, old);
     });
     assign(latest, begin, end, party);
 }
@@ -204,16 +206,16 @@ void GlobalHistory::write(const Op& op, Tag tag, int64_t begin, int64_t end, con
     const auto changes = [&](uintptr_t first, uintptr_t last) {
         return op.atomic || std::memcmp(reinterpret_cast<const void*>(first), data + (first - from), last - first) != 0;
     };
-    bool raced = false;
+    bool is_contested = false;
     writes_.unordered(op, from, to, [&](uintptr_t first, uintptr_t last, const Party& party) {
-        if (!party.atomic && !changes(first, last)) return;
-        report(op, true, region, first, last, party, true);
-        raced = true;
+        is_contested = true;
+        if (party.atomic || changes(first, last)) report(op, true, region, first, last, party, true);
     });
     reads_.unordered(op, from, to, [&](uintptr_t first, uintptr_t last, const Party& party) {
         if (changes(first, last)) report(op, true, region, first, last, party, false);
     });
-    if (op.pipe == Pipe::S && !raced && changes(from, to)) check_cache_line(op, region, begin);
+    // A write that changes nothing still sends its stale copy of the rest of the line.
+    if (op.pipe == Pipe::S && !is_contested) check_cache_line(op, region, begin);
     writes_.add(from, to, party_of(op), &op);
 }
 

@@ -3,6 +3,8 @@
 // overlap or the first data was never used. Such bytes read as undefined, so they are reported only if they matter.
 //
 // For each granule, `owners` has the tile that wrote it last and `victims` the tile that lost its data there.
+#include <cstring>
+
 #include "races.h"
 
 namespace model {
@@ -12,12 +14,21 @@ constexpr uint16_t kUnread = 0x8000, kLoaded = 0x4000, kTagBits = kMaxRegions - 
 
 bool contains(const Region& outer, const Region& inner) { return outer.begin <= inner.begin && inner.end <= outer.end; }
 
-bool destroys(const Region& writer, uint16_t owner) {
+bool is_constant(const uint8_t* bytes, int64_t count) {
+    constexpr int kWidestElement = 8;
+    return count <= kWidestElement || !std::memcmp(bytes, bytes + kWidestElement, count - kWidestElement);
+}
+
+bool destroys(const Access& access, const Region& writer, int64_t granule) {
+    const uint16_t owner = access.memory.owners[granule];
     const Region& old = this_launch().regions[owner & kTagBits];
     if (old.declared == Line::Unknown || writer.declared == Line::Unknown) return false;
     if (!contains(old, writer) && !contains(writer, old)) return true;
-    // A larger tile is often filled with a constant before its parts are written.
-    return (owner & kUnread) && ((owner & kLoaded) || contains(writer, old));
+    if (!(owner & kUnread)) return false;
+    if ((owner & kLoaded) || contains(writer, old)) return true;
+    // A larger tile is often filled with a constant before its parts are written, or has a part blanked afterwards.
+    return !is_constant(access.memory.data + granule * kGranule, kGranule) &&
+           !is_constant(access.written, access.end - access.begin);
 }
 
 }  // namespace
@@ -31,7 +42,7 @@ void note_write(const Access& access) {
     for (int64_t granule = first; region.overlaps && granule < end; ++granule) {
         const Tag old = owners[granule] & kTagBits;
         if (victims[granule] == access.tag) victims[granule] = 0;
-        if (old != access.tag && destroys(region, owners[granule])) victims[granule] = old;
+        if (old != access.tag && destroys(access, region, granule)) victims[granule] = old;
     }
     fill(owners + first, end - first, uint16_t(access.tag | kUnread | (access.op.pipe == Pipe::MTE2 ? kLoaded : 0)));
 }

@@ -44,11 +44,21 @@ bool is_own_core(const Core& core, const Earlier& earlier) {
     return earlier.block == core.block && earlier.agent / kPipes == core.first_agent / kPipes;
 }
 
-std::string help_for_race(const Core& core, const Op& op, const Earlier& earlier, bool is_tile) {
+std::string help_for_race(const Core& core, const Op& op, bool writes, const Earlier& earlier, bool is_tile) {
     const char *from = name_of(pipe_of(earlier.agent)), *to = name_of(op.pipe);
+    const bool is_same_kind = (earlier.agent % kStationAgents < kPipes) == core.is_cube;
     if (earlier.block != core.block) {
-        return "give each block its own part of the tensor, store atomically, or put pl.system.sync_all() between the "
-               "two";
+        return format(
+            "give each block its own part of the tensor, %sor put "
+            "pl.system.sync_all(core_type=pl.SyncCoreType.%s) between the two",
+            writes && earlier.wrote ? "make both stores atomic, " : "",
+            !is_same_kind  ? "MIX"
+            : core.is_cube ? "AIC_ONLY"
+                           : "AIV_ONLY");
+    }
+    if (!is_own_core(core, earlier) && is_same_kind) {
+        return "both vector cores of a block run the section: give each its own part with pl.get_subblock_idx(), or "
+               "order them with set_cross_core and wait_cross_core in pl.CrossCoreSyncMode.INTER_SUBBLOCK";
     }
     if (!is_own_core(core, earlier)) {
         return format(
@@ -61,6 +71,12 @@ std::string help_for_race(const Core& core, const Op& op, const Earlier& earlier
         for (char& letter : barrier) letter = char(letter | 0x20);
         return format("put pl.system.bar_%s() between the two: transfers on one pipe can finish out of order",
                       barrier.c_str());
+    }
+    const auto is_between = [&](Pipe one, Pipe other) { return pipe_of(earlier.agent) == one && op.pipe == other; };
+    if ((is_between(Pipe::M, Pipe::FIX) || is_between(Pipe::FIX, Pipe::M)) &&
+        !core.station.cube_state.unit_flags.empty()) {
+        return "phase= takes the place of the accumulator's mutex: give it to the matmul and to what takes its result, "
+               "ending with Final on both sides, or to neither";
     }
     return format(
         "%sput pl.system.sync_src(set_pipe=pl.PipeType.%s, wait_pipe=pl.PipeType.%s, event_id=...) after the "
@@ -98,7 +114,8 @@ uint32_t conflict(const Access& access, const Trace& trace, Time limit, int64_t 
     return 0;
 }
 
-[[gnu::cold]] void examine(const Access& access, const Trace& trace, Time limit) {
+// Returns whether there is a race.
+[[gnu::cold]] bool examine(const Access& access, const Trace& trace, Time limit) {
     int64_t first = -1, last = -1;
     for (int64_t granule = access.begin / kGranule; granule * kGranule < access.end; ++granule) {
         const uint32_t bytes = conflict(access, trace, limit, granule);
@@ -106,17 +123,20 @@ uint32_t conflict(const Access& access, const Trace& trace, Time limit, int64_t 
         if (first < 0) first = granule * kGranule + __builtin_ctz(bytes);
         last = granule * kGranule + 31 - __builtin_clz(bytes);
     }
-    if (first < 0) return;
+    if (first < 0) return false;
     const Core& core = this_core();
     const Region& region = core.launch->regions[access.tag];
     const auto place = [&] { return format("bytes %ld to %ld of %s", first, last, kSpaces[int(region.space)].name); };
     const Line line = trace.lines[first / kGranule];
-    if (core.in_vector_function && trace.agent == core.agent(Pipe::V))
-        return report_missing_barrier(access, trace, line, place());
+    if (core.in_vector_function && trace.agent == core.agent(Pipe::V)) {
+        report_missing_barrier(access, trace, line, place());
+        return false;
+    }
     Earlier earlier = {trace.agent, core.block, line, bool(trace.kind & kStores)};
     const Region& owner = core.launch->regions[owner_of(access.memory, first)];
     if (&owner != &region && is_own_core(core, earlier)) earlier.other_tile = owner.declared;
     report_race(access.op, access.written, earlier, place, region.declared);
+    return true;
 }
 
 [[gnu::noinline]] Trace& add_trace(const Access& access, int agent, Accesses kind) {
@@ -143,15 +163,17 @@ void record_part(Trace& trace, const Access& access, int64_t granule, Time publi
     const auto check = [&](Trace& trace) __attribute__((always_inline)) {
         const bool is_fenced = core.in_vector_function && trace.agent == agent;
         const Time limit = is_fenced ? fenced_until(core, op, kind, trace.kind) : ordered_until(core, op, trace.agent);
-        if (trace.latest > limit && any_later(trace.times + first, count, limit)) examine(access, trace, limit);
+        return trace.latest > limit && any_later(trace.times + first, count, limit) && examine(access, trace, limit);
     };
-    for (const auto& trace : access.memory.writers) {
-        check(*trace);
-        if (writes && trace->agent == agent && trace->kind == kind) own = trace.get();
-    }
+    bool overtakes_reader = false;
     for (const auto& trace : access.memory.readers) {
-        if (writes) check(*trace);
+        if (writes) overtakes_reader |= check(*trace);
         if (!writes && trace->agent == agent && trace->kind == kind) own = trace.get();
+    }
+    for (const auto& trace : access.memory.writers) {
+        // Waiting for the reader also waits for what it read, so a barrier on this pipe would be the wrong advice.
+        if (!overtakes_reader || trace->agent != agent) check(*trace);
+        if (writes && trace->agent == agent && trace->kind == kind) own = trace.get();
     }
     if (!own) own = &add_trace(access, agent, kind);
     own->latest = op.time();
@@ -182,7 +204,7 @@ void report_race(const Op& op, bool writes, const Earlier& earlier, const std::f
         Details details = {format("this %s on %s %s %s while %s may still be %s them", op.name,
                                   who(core.agent(op.pipe), core.block).c_str(), writes ? "writes" : "reads",
                                   place().c_str(), other.c_str(), earlier.wrote ? "writing" : "reading"),
-                           help_for_race(core, op, earlier, tile != Line::Unknown),
+                           help_for_race(core, op, writes, earlier, tile != Line::Unknown),
                            {{earlier.line, other + (earlier.wrote ? " writes them here" : " reads them here")}}};
         if (tile != Line::Unknown) details.notes.push_back({tile, "the tile is declared here"});
         if (earlier.other_tile != Line::Unknown) {

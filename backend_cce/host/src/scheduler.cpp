@@ -35,20 +35,21 @@ void start_core(Core& core, Launch& launch, int32_t block) {
     core.checking = launch.request.checking;
     core.block = block;
     core.signals.clear();
+    for (Mutex& mutex : core.mutexes) {
+        mutex.held = false;
+        mutex.releasers = 0;
+        mutex.released.clear();
+    }
     if (!core.alive) return;
     core.ctrl = kCtrlAtEntry;
     std::memset(&core.ar, kPoison, sizeof core.ar);
+    core.squeezed = {};
     core.vector_mask[0] = core.vector_mask[1] = ~0ULL;
     core.in_vector_function = false;
     core.line = Line::Unknown;
     core.arrivals.clear();
     core.polls = 0;
     core.can_go_on = nullptr;
-    for (Mutex& mutex : core.mutexes) {
-        mutex.held = false;
-        mutex.releasers = 0;
-        mutex.released.clear();
-    }
     core.fiber.start(core_main);
 }
 
@@ -71,6 +72,14 @@ void start_block(Station& station, Launch& launch, int32_t block) {
         if (memory) memory->forget();
     }
     station.busy = true;
+}
+
+void end_block(Station& station) {
+    for (Core& core : station.cores) {
+        running_core = &core;
+        leave_meetings(core);
+        if (core.checking) report_leftovers(core);
+    }
 }
 
 bool clocks_run_low(const Station& station) {
@@ -100,6 +109,7 @@ public:
                 report_hang();
             }
         }
+        for (Station* station : open_) end_block(*station);
     }
 
 private:
@@ -120,19 +130,19 @@ private:
             finished &= !core.alive;
         }
         if (!finished) return;
-        for (Core& core : station.cores) {
-            running_core = &core;
-            if (core.checking) report_leftovers(core);
-        }
         station.busy = false;
         ++finished_blocks_;
-        if (next_block_ < launch_.request.blocks) start_block(station, launch_, next_block_++);
+        // Blocks that meet keep their cores to the end, since a signal may come after they have finished.
+        if (next_block_ == launch_.request.blocks || launch_.blocks_meet) return;
+        end_block(station);
+        start_block(station, launch_, next_block_++);
     }
 
     void resume(Core& core) {
         running_core = &core;
         core.fiber.resume();
         if (core.alive && core.fiber.finished()) throw Stop();
+        if (!core.alive) last_finished_[core.is_cube] = {core.first_agent, core.block};
         (core.alive && !core.can_go_on ? polled_ : progressed_) = true;
     }
 
@@ -168,7 +178,11 @@ private:
         if (count > 1) who += format(", like %d more,", count - 1);
         if (core.obstacle.is_full) return who + " sends a signal that has been sent 15 times and not waited for";
         const std::string what = who + " waits for " + describe(signal, core);
+        const auto [agent, block] = last_finished_[core.is_cube];
+        const bool needs_all = signal.kind == Signal::kSyncAll || signal.kind == Signal::kInterBlock;
+        if (needs_all && block >= 0) return what + ", and " + describe_core(launch_, agent, block) + " has finished";
         if (signal.kind == Signal::kSyncAll) return what;
+        if (needs_all && signal.sets == 0) return what + ", which not all of them have set";
         if (signal.sets == 0) return what + ", which has never been set";
         return what + format(" (waits: %ld, sets: %ld)", signal.waits, signal.sets);
     }
@@ -188,6 +202,7 @@ private:
     Launch& launch_;
     std::vector<Station*> open_;
     int64_t next_block_ = 0, finished_blocks_ = 0;
+    std::pair<int, int32_t> last_finished_[2] = {{0, -1}, {0, -1}};  // an agent and its block, by is_cube
     bool progressed_ = false, polled_ = false;
 };
 
