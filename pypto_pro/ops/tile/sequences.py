@@ -92,10 +92,10 @@ def addc(out: Tile, a: Tile, b: Tile | Number, c: Tile) -> None:
 
 @macro()
 def subc(out: Tile, a: Tile, b: Tile | Number, c: Tile) -> None:
-    """`a - b - c`, for the dtypes of `sub`. `out` cannot be `c`."""
+    """`a - b + c`, for the dtypes of `sub`. `out` cannot be `c`."""
     _check_last(out, c)
     sub(out, a, b)
-    sub(out, out, c)
+    add(out, out, c)
 
 
 addsc, subsc = addc, subc

@@ -141,7 +141,9 @@ def test_fused_operations_round_each_step():
         Call(a * c + b, pl.fused_mul_add, Operand(c), a, b),
         Call(np.maximum(a * c + b, 0), pl.fused_mul_add_relu, Operand(c), a, b),
         Call(a + b + c, pl.addc, blank(SHAPE, "f2"), a, b, c),
-        Call(a - np.float16(2) - c, pl.subsc, blank(SHAPE, "f2"), a, 2, c),
+        # hw-native-sys/pto-isa, docs/isa/TSUBC.md and TSUBSC.md: the third operand is added.
+        Call(a - b + c, pl.subc, blank(SHAPE, "f2"), a, b, c),
+        Call(a - np.float16(2) + c, pl.subsc, blank(SHAPE, "f2"), a, 2, c),
         compare=np.testing.assert_array_equal,
     )
 
