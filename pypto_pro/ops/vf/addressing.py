@@ -12,7 +12,7 @@ from pypto_pro.enums import DataCopyMode, MemBarMode
 from pypto_pro.machine import VECTOR_LOOP_DEPTH
 from pypto_pro.schema import Effect, Form, Operand, vector_macro, vector_op
 from pypto_pro.staging import scalars
-from pypto_pro.staging.builder import builder, fail, site
+from pypto_pro.staging.builder import builder, fail, site, warn
 from pypto_pro.staging.scalars import Integer, Number, Scalar
 from pypto_pro.staging.values import AddrReg, Pointer
 from pypto_pro.types import AddressType
@@ -59,6 +59,8 @@ def locate(tile: Pointer, offset: Offset | None, unit: int | None, post_update: 
 
 def block_strides(block_stride: Integer | None, repeat_stride: Integer | None, post_update: bool) -> Scalar:
     """The two 16-bit strides of a block access, in one word."""
+    if not post_update:
+        _warn_of_strides("without post_update=True", repeat_stride=repeat_stride)
     between, after = (
         scalars.convert(scalars.convert_exactly(0 if stride is None else stride, U16, at=name), U32)
         for name, stride in (("block_stride", block_stride), ("repeat_stride", repeat_stride))
@@ -66,14 +68,17 @@ def block_strides(block_stride: Integer | None, repeat_stride: Integer | None, p
     return scalars.convert(between << 16 | (after if post_update else 0), I32)
 
 
-def is_block_access(data_copy_mode: DataCopyMode | None, **strides: object) -> bool:
+def is_block_access(data_copy_mode: DataCopyMode | None, **strides: Integer | None) -> bool:
     if data_copy_mode not in (None, DataCopyMode.NORM):
         return True
-    for name, stride in strides.items():
-        if stride is not None:
-            help = "add data_copy_mode=pl.DataCopyMode.DATA_BLOCK_COPY"
-            fail("bad-call", f"{name} applies only to an access by blocks", help, at=name)
+    _warn_of_strides("without data_copy_mode=pl.DataCopyMode.DATA_BLOCK_COPY", **strides)
     return False
+
+
+def _warn_of_strides(when: str, **strides: Integer | None) -> None:
+    for name, stride in strides.items():
+        if isinstance(stride, Scalar) or stride:
+            warn("ignored-argument", f"{name} has no effect {when}", "add that, or leave the stride out", at=name)
 
 
 def refuse(beside: str, **arguments: object) -> None:
@@ -99,7 +104,7 @@ def access(
 
 
 @vector_macro()
-def create_addr_reg(*strides: Integer, dtype: DataType | None = None, **named: Integer | None) -> AddrReg:
+def create_addr_reg(*strides: Integer | None, dtype: DataType | None = None, **named: Integer | None) -> AddrReg:
     """An offset that the hardware advances: the sum, over up to four loops, of the iteration's number times a stride.
 
     Give one stride for each of the innermost loops, outermost first, or pairs of a loop's variable and its stride.
@@ -109,7 +114,7 @@ def create_addr_reg(*strides: Integer, dtype: DataType | None = None, **named: I
     for name in named.keys() - keywords:
         message = f"vf.create_addr_reg got an unexpected keyword argument '{name}'"
         fail("bad-call", message, did_you_mean(name, [*keywords, "dtype"]))
-    given = [*strides, *(value for name in keywords if (value := named.get(name)) is not None)]
+    given = [value for value in (*strides, *map(named.get, keywords)) if value is not None]
     scope, lanes = builder().scope, dtype or F32
     assert scope
     words = max(lanes.size // 4, 1)

@@ -16,8 +16,10 @@ _ANY_DTYPE = [F32, *(dtype for dtype in DataType if dtype is not F32)]
 
 
 def _prefix_hints(scalar: Integer | None, dtype: DataType) -> dict[str, bool]:
-    count = known(scalar)
-    return {"is_full": not 0 <= count < lanes_of(dtype), "any_width": count in (0, 1)} if isinstance(count, int) else {}
+    if not isinstance(count := known(scalar), int):
+        return {}
+    count %= 2**32
+    return {"is_full": count >= lanes_of(dtype), "any_width": count <= 1}
 
 
 def _pattern_hints(pattern: MaskPattern, dtype: DataType) -> dict[str, bool]:
