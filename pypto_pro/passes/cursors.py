@@ -42,6 +42,10 @@ def _place(scope: ir.VectorScope, taken: set[str]) -> ir.Block:
     def restart(statement: ir.Statement) -> ir.Block:
         targets = set(ir.targets(statement))
         stale = [start for start in cursors if not targets.isdisjoint(ir.variables(start))]
+        if isinstance(statement, ir.For):
+            # An expression with the counter of an inner loop has a value only in there.
+            inner = {v for loop in ir.walk(statement.body) if isinstance(loop, ir.For) for v in ir.targets(loop)}
+            stale = [start for start in stale if inner.isdisjoint(ir.variables(start))]
         starts: ir.Block = [ir.Assign((cursors[start],), start, statement.span) for start in stale]
         if isinstance(statement, ir.For):
             return [replace(statement, body=starts + statement.body)]

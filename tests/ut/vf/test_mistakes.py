@@ -192,3 +192,9 @@ def test_what_is_legal_but_nearly_always_wrong_gets_a_warning(build, lines, kind
 )
 def test_what_is_right_for_its_instruction_is_silent(build, lines):
     assert warnings_of(build, lines) == []
+
+
+def test_a_cursor_is_not_started_before_the_loop_whose_counter_it_needs(build):
+    compiled = build(LOOP + "for j in pl.range(2):\n    vf.store(f32 + 16 * i + 8 * j, x, 3)")
+
+    assert compiled.source.text.count("_cursor = ") == 1
