@@ -11,6 +11,7 @@ from pypto_pro.ops.tile.vector_pipe import (
     NATIVE_NUMBERS,
     ND,
     NUMBERS,
+    check_elementwise,
     check_one_row,
     check_plain,
     operand,
@@ -18,6 +19,7 @@ from pypto_pro.ops.tile.vector_pipe import (
     tile_or_scalar,
     type_names,
 )
+from pypto_pro.ops.vf.shifts import check_shift_count
 from pypto_pro.schema import Code, Form, Operand
 from pypto_pro.staging.builder import fail
 from pypto_pro.staging.scalars import Number, Scalar
@@ -81,12 +83,17 @@ def not_(out: Tile, src: Tile) -> None:
     """`~src`."""
 
 
-@tile_op(*tile_or_scalar("TSHL", INTS))
+def _check_shift(rhs: Tile | Number) -> None:
+    check_elementwise()
+    check_shift_count(rhs, at="rhs")
+
+
+@tile_op(*tile_or_scalar("TSHL", INTS), check=_check_shift)
 def shl(out: Tile, lhs: Tile, rhs: Tile | Number) -> None:
     """`lhs << rhs`. A negative count is undefined."""
 
 
-@tile_op(*tile_or_scalar("TSHR", INTS))
+@tile_op(*tile_or_scalar("TSHR", INTS), check=_check_shift)
 def shr(out: Tile, lhs: Tile, rhs: Tile | Number) -> None:
     """`lhs >> rhs`, which keeps the sign of a signed dtype. A negative count is undefined."""
 

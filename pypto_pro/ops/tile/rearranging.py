@@ -146,6 +146,8 @@ def gather(
     if not isinstance(start, int) or start < 0 or start * src.dtype.size % _BLOCK:
         message = f"offset must be a constant multiple of {_BLOCK // src.dtype.size} elements here, and not negative"
         fail("bad-value", message, "add it to the indices with pl.add", at="offset")
+    if start >= src.shape[0] * src.shape[1]:
+        fail("out-of-range", f"offset {start} is past the end of {describe(src)}", at="offset")
     scratch = next(tile for tile in (tmp_or_cdst, tmp, idx) if tile is not None)
     _gather(out, alias(src, src.type, start * src.dtype.size) if start else src, idx, scratch)
 

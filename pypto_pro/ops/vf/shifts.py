@@ -29,9 +29,13 @@ _ALL_OUT = 65
 """A count above every lane's width. Larger ones are cut to it before they are narrowed."""
 
 
-def _check_count(shift: Reg | Integer) -> None:
+def check_shift_count(shift: object, at: str) -> None:
     if isinstance(count := known(shift), int) and count < 0:
-        fail("out-of-range", f"{site().name} by {count}: the effect of a negative count is undefined", at="shift")
+        fail("out-of-range", f"{site().name} by {count}: the effect of a negative count is undefined", at=at)
+
+
+def _check_count(shift: Reg | Integer) -> None:
+    check_shift_count(shift, at="shift")
 
 
 def _short_count(shift: Operand) -> str:
