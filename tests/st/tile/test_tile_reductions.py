@@ -93,6 +93,28 @@ def test_expdif_is_the_exponential_of_the_rounded_difference(dtype):
     check_calls(*calls, compare=np.testing.assert_array_max_ulp)
 
 
+@pytest.mark.parametrize(("prefix", "axis"), [("row", 1), ("col", 0)])
+def test_each_name_with_an_axis_in_it_means_its_operation(prefix, axis):
+    a = sample((8, 16), "f4", 0, 1, 3).round()  # small whole numbers, so that any order of operations is exact
+    line = a.sum(axis, keepdims=True) % 2 + 1
+    folds = {"sum": np.sum, "max": np.max, "min": np.min, "prod": np.prod}
+    pairs = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide}
+    pairs |= {"max": np.maximum, "min": np.minimum}
+
+    def named(name, expected, other, dtype="f4", **options):
+        return Call(expected, getattr(pl, f"{prefix}_{name}"), blank(expected.shape, dtype), a, other, **options)
+
+    check_calls(
+        *[named(name, fold(a, axis, keepdims=True), a) for name, fold in folds.items()],
+        *[named("reduce", fold(a, axis, keepdims=True), a, op_type=n) for n, fold in enumerate(folds.values())],
+        *[named(name, getattr(np, name)(a, axis, keepdims=True), a, "i4") for name in ("argmax", "argmin")],
+    )
+    check_calls(
+        *[named(f"expand_{name}", pair(a, line), line) for name, pair in pairs.items()],
+        *[named("expand_binop", pair(a, line), line, op_type=n) for n, pair in enumerate(pairs.values())],
+    )
+
+
 def test_the_names_of_upstreams_backend_work_too():
     a, column, row = sample((8, 16), "i4", 0, -99, 99), sample((8, 1), "i4", 1, 1, 9), sample((1, 16), "i4", 2, 1, 9)
     mask = np.packbits(a > 0, axis=1, bitorder="little")

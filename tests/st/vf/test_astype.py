@@ -43,7 +43,7 @@ PAIRS = """
     BF16 FP32 FP16:rs INT32:rs FP4E2M1:r FP4E1M2:r
     FP32 INT32:rs FP16:rs BF16:rs INT16:rs INT64:rs FP8E4M3FN:s FP8E5M2:s HF8:s
     HF8 FP16 FP32; FP8E4M3FN FP32; FP8E5M2 FP32; FP4E2M1 BF16; FP4E1M2 BF16
-    INT8 UINT8; UINT32 INT32; INT64 UINT64
+    INT8 UINT8; UINT8 INT8; INT16 UINT16; UINT16 INT16; INT32 UINT32; UINT32 INT32; INT64 UINT64; UINT64 INT64
 """
 CASES = [
     (source, *result.partition(":")[::2])
@@ -214,6 +214,7 @@ def test_roundings_match_the_published_examples(source, result, value, expected)
 
 
 INF, NAN, MAX = np.inf, np.nan, float(np.finfo(np.float32).max)
+BF_MAX = float(ml_dtypes.finfo(ml_dtypes.bfloat16).max)
 
 
 # cannmirror/asc-devkit, table 34 of the appendix on the boundary values of register operations.
@@ -227,12 +228,34 @@ INF, NAN, MAX = np.inf, np.nan, float(np.finfo(np.float32).max)
         ("FP32", "FP8E4M3FN", [-MAX, MAX, INF, -INF], [NAN] * 4, [-448, 448, 448, -448]),
         ("FP32", "FP8E5M2", [-MAX, MAX, INF, NAN], [-INF, INF, INF, NAN], [-57344, 57344, 57344, 0]),
         ("INT32", "INT16", [-(2**31), 2**31 - 1], [0, -1], [-32768, 32767]),
+        ("FP32", "BF16", [-MAX, MAX, INF, NAN], [-INF, INF, INF, NAN], [-BF_MAX, BF_MAX, BF_MAX, 0]),
     ],
 )
 def test_saturation_matches_the_published_table(source, result, values, off, on):
     variants = [{"saturate": mode} for mode in (pl.SaturateMode.OFF, pl.SaturateMode.ON)]
 
     np.testing.assert_array_equal(first_lanes(values, source, result, variants, own_saturation), [off, on])
+
+
+# cannmirror/asc-devkit: the same table, precision_conversion.md for CAST_ODD, and Cast.md for HF8.
+@pytest.mark.parametrize(
+    ("source", "result", "options", "values", "expected"),
+    [
+        ("BF16", "FP4E1M2", {}, [-BF_MAX, BF_MAX, INF, -INF, NAN], [-1.75, 1.75, 1.75, -1.75, 0]),
+        ("INT16", "INT4", {"saturate": pl.SaturateMode.OFF}, [-32768, 32767], [0, -1]),
+        ("INT16", "INT4", {"saturate": pl.SaturateMode.ON}, [-32768, 32767], [-8, 7]),
+        ("INT16", "UINT32", {}, [-32768, 32767], [0, 32767]),
+        ("FP32", "FP16", {"round_mode": pl.VFRoundMode.CAST_ODD}, [0.500244140625], [0.50048828125]),
+        ("HF8", "FP32", {}, [0x6F, 0xEF, 0x80, 0, 0x01, 0x81], [INF, -INF, NAN, 0, 2**-22, -(2**-22)]),
+    ],
+)
+def test_single_conversions_match_the_published_values(source, result, options, values, expected):
+    src, dst = pl.DataType[source], pl.DataType[result]
+    rows = np.array(values, NUMPY.get(src, np.uint8))[:, None].repeat(256 // src.size, axis=1)
+
+    (output,) = convert(rows.view(np.uint8), src, dst, [(options, 256)], own_saturation)
+
+    np.testing.assert_array_equal(values_of(output, dst)[:, 0], expected)
 
 
 # Measured on a 950PR: Atlas-Ascend-Fork/pypto-gym, references/api/support.md.

@@ -62,6 +62,21 @@ def test_logic_works_on_bytes_that_are_not_integers(dtype):
     assert_same(split_results(out, 256), [np.where(np.arange(256) < 201, f(a, b), 0) for f in LOGIC.values()])
 
 
+def test_select_and_not_work_on_the_bytes_of_bool():
+    @pl.vector_function
+    def logic(src0, src1, dst):
+        every, some = vf.create_mask(dtype=pl.DT_BOOL), vf.update_mask(201, dtype=pl.DT_BOOL)
+        x, y = vf.load_align(src0), vf.load_align(src1)
+        vf.store_align(dst, vf.select(x, y, some), every)
+        vf.store_align(dst, vf.not_(x, some), every, 256)
+
+    a, b = np.random.default_rng(0).integers(0, 2, (2, 256), np.uint8)
+    out = run_vf(logic, Bytes(a, pl.DT_BOOL), Bytes(b, pl.DT_BOOL), out=Bytes(np.tile(a, 2), pl.DT_BOOL))
+
+    active = np.arange(256) < 201
+    assert_same(split_results(out, 256), [np.where(active, a, b), np.where(active, ~a, 0)])
+
+
 def test_logic_and_select_work_on_all_256_bits_of_masks():
     @pl.vector_function
     def logic(src, dst):
@@ -79,7 +94,7 @@ def test_logic_and_select_work_on_all_256_bits_of_masks():
 
 @pytest.mark.parametrize("dtype", INTS)
 def test_a_constant_shift_drops_what_passes_the_width(dtype):
-    a, width = every_value(dtype)[::3], np.iinfo(dtype).bits
+    a, width = every_value(dtype), np.iinfo(dtype).bits
     counts = [
         0,
         1,

@@ -3,6 +3,7 @@ import pytest
 
 import pypto_pro.language as pl
 from pypto_pro.language import Vf as vf
+from tests.st.vf.lane_values import every_value
 from tests.st.vf.layouts import WIDTHS, bits_of, noise, put, run_bits
 from tests.support import NUMPY, assert_same, launch, run_vf
 
@@ -141,11 +142,11 @@ def test_pack_keeps_the_low_halves_and_unpack_extends(narrow, wide):
         put(packed, narrow, vf.pack(x, dtype=narrow), vf.pack(x, dtype=narrow, part=UPPER))
         put(unpacked, wide, vf.unpack(y, dtype=wide), vf.unpack(y, dtype=wide, part=UPPER))
 
-    x = noise(wide).view(NUMPY[wide])
+    x = np.vstack([every_value(NUMPY[wide]), every_value(NUMPY[narrow]).view(NUMPY[wide])])
     low = x.astype(NUMPY[narrow])
-    packed, unpacked = run_vf(resize, x, out=(np.ones(4 * len(x), low.dtype), np.ones(2 * len(x), x.dtype)))
+    packed, unpacked = run_vf(resize, x, out=(np.ones_like(np.tile(low, 4)), np.ones_like(np.tile(x, 2))))
 
-    assert_same(packed, np.concatenate([low, 0 * low, 0 * low, low]))
+    assert_same(packed, np.hstack([low, 0 * low, 0 * low, low]))
     assert_same(unpacked, x.view(low.dtype))
 
 

@@ -133,6 +133,32 @@ def test_the_precise_root_of_a_subnormal_is_within_a_step_of_the_manual():
     assert_near(result, from_bits([0x1FF7402C], np.float32))
 
 
+def test_truncate_matches_the_manuals():
+    # cannmirror/asc-devkit, precision_conversion.md; then the PyPTO manual's page on vf.truncate
+    modes = [pl.VFRoundMode[f"CAST_{name}"] for name in ("RINT", "FLOOR", "CEIL", "ROUND", "TRUNC")]
+    calls = [*(call(vf.truncate, round_mode=mode) for mode in modes), call(vf.truncate)]
+
+    results = run_lanes(calls, register([0.5, 3.7, -2.3, 2.7], np.float32))
+
+    assert_same(results[:5, 0], [0, 0, 1, 1, 0])
+    assert_same(results[5, 1:4], [3, -2, 2])
+
+
+def test_a_gather_of_bytes_and_a_packing_store_match_the_manual():
+    # cannmirror/asc-devkit, the pages of Gather and StoreAlign
+    @pl.vector_function
+    def move(small, words, gathered, packed):
+        every = vf.create_mask(dtype=pl.DT_UINT16)
+        vf.store_align(gathered, vf.gather(small, vf.arange(0, pl.DT_UINT16), every), every)
+        vf.store_align(packed, vf.load_align(words), every, dist=pl.StoreDist.PACK_B16)
+
+    small, words = register([40, -40], np.int8), register([0x3210, 0x7654, 0xBA98, 0xFEDC], np.uint16)
+    gathered, packed = run_vf(move, small, words, out=(np.zeros(128, np.int16), np.zeros_like(words)))
+
+    assert_same(gathered[:2], [40, 216])
+    assert_same(packed[:2], [0x5410, 0xDC98])
+
+
 def test_block_sums_and_cumulative_histograms_match_a_board():
     # Atlas-Ascend-Fork/pypto-gym, cannbot-skills/ops/pypto-pro-kernel/references/api/vf.md, sections 2.1 and 3.4
     @pl.vector_function
