@@ -86,11 +86,19 @@ def _is_used_as_mask(frame: Frame, targets: tuple[str, ...]) -> bool:
     for node in ast.walk(frame.definition.node):
         if isinstance(node, ast.Call) and (op := OPS.get(f"vf.{getattr(node.func, 'attr', '')}")):
             named = [(op.aliases.get(k.arg or "", k.arg), k.value) for k in node.keywords]
+            if op.name == "vf.store_align" and not _stores_two(frame, node, dict(named)):
+                named += [("preg", value) for value in node.args[2:3]]
             for name, value in [*zip(op.operands, node.args, strict=False), *named]:
                 classes = op.kinds[name].classes if name in op.kinds else ()
                 if getattr(value, "id", None) in targets and Mask in classes and Reg not in classes:
                     return True
     return False
+
+
+def _stores_two(frame: Frame, node: ast.Call, named: dict[str | None, ast.expr]) -> bool:
+    """Whether the third argument of a `vf.store_align` is a second register, and the mask comes after it."""
+    fourth = frame.values.get(getattr(node.args[3], "id", "")) if node.args[3:] else None
+    return "preg" in named or isinstance(fourth, Mask) or "INTLV" in ast.unparse(node)
 
 
 def _is_plain_python(function: FunctionType) -> bool:

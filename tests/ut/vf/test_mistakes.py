@@ -198,3 +198,19 @@ def test_a_cursor_is_not_started_before_the_loop_whose_counter_it_needs(build):
     compiled = build(LOOP + "for j in pl.range(2):\n    vf.store(f32 + 16 * i + 8 * j, x, 3)")
 
     assert compiled.source.text.count("_cursor = ") == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "is_mask"),
+    [
+        ("y", True),
+        ("y, 32", True),
+        ("y, every", False),
+        ("y, mask=every", False),
+        ("y, vf.create_mask(), dist=StoreDist.INTLV", False),
+    ],
+)
+def test_a_bare_us_load_gives_a_mask_if_it_is_the_mask_of_a_store(build, arguments, is_mask):
+    lines = "every = vf.create_mask(dtype=DT_UINT8)\ny = vf.load_align(u8, 0, dist=LoadDist.US)\n"
+
+    assert ("plds(" in build(lines + f"vf.store_align(u8, b, {arguments})").source.text) == is_mask
