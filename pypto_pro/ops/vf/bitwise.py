@@ -2,22 +2,10 @@
 
 from __future__ import annotations
 
-from pypto_pro.dtypes import (
-    BOOL,
-    FLOATS,
-    FLOATS_AND_BF16,
-    FP8S,
-    INT64S,
-    NATIVE_INTS,
-    U32,
-)
+from pypto_pro.dtypes import BOOL, FLOATS, FLOATS_AND_BF16, FP8S, INT64S, NATIVE_INTS, U32
 from pypto_pro.enums import MergeMode
 from pypto_pro.ops.vf import pairs
-from pypto_pro.ops.vf.lanewise import (
-    binary,
-    lane_op,
-    unary,
-)
+from pypto_pro.ops.vf.lanewise import binary, lane_op, unary
 from pypto_pro.schema import Code, Form, Operand
 from pypto_pro.staging.values import Mask, Reg
 

@@ -29,6 +29,10 @@ def carried_mask(code: Code, preg: Operand, dtype: DataType) -> Operand:
 
 
 def all_lanes(code: Code, bits: int) -> Operand:
-    every = code.mask("all")
-    code(f"{every} = pset_b{bits}(PAT_ALL)")
-    return every
+    return fixed_mask(code, bits, "ALL")
+
+
+def fixed_mask(code: Code, bits: int, pattern: str) -> Operand:
+    mask = code.mask(pattern.lower())
+    code(f"{mask} = pset_b{bits}(PAT_{pattern})")
+    return mask

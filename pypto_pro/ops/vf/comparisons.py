@@ -2,19 +2,11 @@
 
 from __future__ import annotations
 
-from pypto_pro.dtypes import (
-    BOOL,
-    INT64S,
-    DataType,
-)
+from pypto_pro.dtypes import BOOL, INT64S, DataType
 from pypto_pro.enums import CompareMode, MergeMode
 from pypto_pro.ops.vf import pairs
 from pypto_pro.ops.vf.conversions import view
-from pypto_pro.ops.vf.lanewise import (
-    MASK,
-    NUMBERS,
-    lane_op,
-)
+from pypto_pro.ops.vf.lanewise import MASK, NUMBERS, lane_op
 from pypto_pro.ops.vf.pairs import Words
 from pypto_pro.schema import Code, Form, Operand, vector_macro, vector_op
 from pypto_pro.staging.builder import fail, site, warn

@@ -29,7 +29,7 @@ from pypto_pro.dtypes import (
 )
 from pypto_pro.enums import CastLayout, Choice, MergeMode, SaturateMode, VFRoundMode
 from pypto_pro.ops.vf.carriers import all_lanes, carried, carried_mask
-from pypto_pro.ops.vf.common import ZEROING
+from pypto_pro.ops.vf.lanewise import ZEROING
 from pypto_pro.schema import Code, Form, Operand, vector_macro, vector_op
 from pypto_pro.staging.builder import fail, warn
 from pypto_pro.staging.values import Mask, Reg

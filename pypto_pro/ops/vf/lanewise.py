@@ -8,18 +8,26 @@ from typing import Any
 from pypto_pro.dtypes import FLOATS_AND_BF16, INT16S, INT32S, INT64S, NATIVE_INTS, DTypes
 from pypto_pro.enums import MergeMode
 from pypto_pro.ops.vf import pairs
-from pypto_pro.ops.vf.common import ZEROING
 from pypto_pro.ops.vf.pairs import Pair, Words
 from pypto_pro.schema import Code, Form, Operand, vector_op
 from pypto_pro.schema.declare import Declared
+from pypto_pro.staging.builder import site, warn
 
 NUMBERS = (*NATIVE_INTS, *FLOATS_AND_BF16)
 WIDE_INTS = (*INT16S, *INT32S)
 """The integers that the chip multiplies, divides and reduces."""
+ZEROING = [MergeMode.ZEROING]
+ZEROING_OR_MERGING = [MergeMode.ZEROING, MergeMode.MERGING]
 MASK = {"mask": "preg"}
 ACCUMULATOR = {**MASK, "dst": "acc"}
 
 Binary = Callable[[Words, Pair, Pair], Pair]
+
+
+def check_merge_target(mode: MergeMode | None) -> None:
+    if mode is MergeMode.MERGING and not site().targets:
+        message = f"{site().name} has no register to merge into, so the lanes outside its mask are undefined"
+        warn("ignored-argument", message, "assign it to a name, in a statement of its own", at="mode")
 
 
 def lane_op(*forms: Form, **facts: Any) -> Callable[[Declared], Declared]:

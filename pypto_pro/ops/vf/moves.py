@@ -7,7 +7,7 @@ from pypto_pro.enums import DuplicatePos, IndexOrder, MergeMode
 from pypto_pro.machine import REGISTER_BYTES
 from pypto_pro.ops.vf import pairs
 from pypto_pro.ops.vf.carriers import EVERY_DTYPE, all_lanes, carried, carried_mask
-from pypto_pro.ops.vf.common import ZEROING_OR_MERGING
+from pypto_pro.ops.vf.lanewise import ZEROING_OR_MERGING, check_merge_target
 from pypto_pro.schema import Code, Form, Operand, vector_macro, vector_op
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import fail, site
@@ -42,6 +42,7 @@ def full(
     """
     if mode is MergeMode.MERGING and preg is None:
         fail("bad-call", "vf.full needs a mask to merge by", "pass one as its second argument", at="mode")
+    check_merge_target(mode)
     if isinstance(src, Reg):
         return _broadcast(src, preg, dtype=dtype, mode=mode, pos=pos)
     if pos:
@@ -132,11 +133,17 @@ def _copy(code: Code, dst: Operand, src: Operand, preg: Operand) -> None:
     code(f"vmov({carried(dst)}, {carried(src)}{merging})")
 
 
+def _check_move(src: Reg | Mask, preg: Mask | None, mode: MergeMode) -> None:
+    if isinstance(src, Reg) and preg is not None and not preg.is_full:
+        check_merge_target(mode)
+
+
 @vector_op(
     Form(_copy, EVERY_DTYPE, preg=object),
     Form("pmov({dst}, {src})", src=Mask, dst=Mask),
     Form("pmov({dst}, {src}, {preg})", src=Mask, dst=Mask),
     aliases={"mask": "preg"},
+    check=_check_move,
     mode=_MERGING,
 )
 def move(src: Reg | Mask, preg: Mask | None = None, /, *, mode: MergeMode | None = None) -> Reg | Mask:

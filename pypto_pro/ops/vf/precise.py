@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 
 from pypto_pro.dtypes import F16, F32, I32, U32
+from pypto_pro.ops.vf.carriers import all_lanes
 from pypto_pro.schema import Code, Operand
 
 _LEAST_NORMAL = {F16: 2.0**-14, F32: 2.0**-126}
@@ -48,9 +49,8 @@ def sqrt(code: Code, dst: Operand, src: Operand, preg: Operand) -> None:
 
 def div_fp16(code: Code, dst: Operand, src0: Operand, src1: Operand, preg: Operand) -> None:
     """In FP32, where every FP16 number and every quotient of two is normal."""
-    every, a, b = code.mask("every"), code.register(F32, "dividend"), code.register(F32, "divisor")
+    every, a, b = all_lanes(code, 16), code.register(F32, "dividend"), code.register(F32, "divisor")
     even, odd = code.register(F16, "even"), code.register(F16, "odd")
-    code(f"{every} = pset_b16(PAT_ALL)")
     for half, part in ((even, "PART_EVEN"), (odd, "PART_ODD")):
         code.zeroing("vcvt", a, src0, every, part)
         code.zeroing("vcvt", b, src1, every, part)

@@ -5,25 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from pypto_pro.dtypes import (
-    FLOATS,
-    INT32S,
-    INT64S,
-    U8,
-    U16,
-    U32,
-)
+from pypto_pro.dtypes import FLOATS, INT32S, INT64S, U8, U16, U32
 from pypto_pro.enums import BinType, HistType, MergeMode
 from pypto_pro.ops.vf import pairs
-from pypto_pro.ops.vf.common import ZEROING
-from pypto_pro.ops.vf.lanewise import (
-    ACCUMULATOR,
-    MASK,
-    WIDE_INTS,
-    accumulate,
-    lane_op,
-    unary,
-)
+from pypto_pro.ops.vf.carriers import all_lanes, fixed_mask
+from pypto_pro.ops.vf.lanewise import ACCUMULATOR, MASK, WIDE_INTS, ZEROING, accumulate, lane_op, unary
 from pypto_pro.ops.vf.pairs import Pair, Words
 from pypto_pro.schema import Code, Form, Operand, vector_op
 from pypto_pro.schema.declare import Declared
@@ -46,17 +32,11 @@ def _reduction(name: str, on_pairs: Callable[..., None], **columns: Any) -> Call
     )
 
 
-def _pattern(code: Code, name: str, pattern: str) -> Operand:
-    mask = code.mask(name)
-    code(f"{mask} = pset_b32({pattern})")
-    return mask
-
-
 def _sum_pairs(code: Code, dst: Operand, src: Operand, preg: Operand) -> None:
     # The low words are summed 16 bits at a time, which leaves room for their carries.
     words = Words(code, preg, src.dtype)
     (low, high), (middle, carried) = words.read(src), pairs.new_pair(code, "middle")
-    first, carry = _pattern(code, "first", "PAT_VL1"), code.mask("carry")
+    first, carry = fixed_mask(code, 32, "VL1"), code.mask("carry")
     code.zeroing("vshrs", middle, low, "(int16_t)16", words.mask)
     code.zeroing("vshls", low, low, "(int16_t)16", words.mask)
     code.zeroing("vshrs", low, low, "(int16_t)16", words.mask)
@@ -75,7 +55,7 @@ def _extreme_of_pairs(instruction: str) -> Callable[..., None]:
     def write(code: Code, dst: Operand, src: Operand, preg: Operand) -> None:
         words = Words(code, preg, src.dtype)
         value, best, ties = words.read(src), pairs.new_pair(code, "best"), words.mask
-        every, first = _pattern(code, "every", "PAT_ALL"), _pattern(code, "first", "PAT_VL1")
+        every, first = all_lanes(code, 32), fixed_mask(code, 32, "VL1")
         for word, extreme in (
             (value.high.cast(words.high_type), best.high.cast(words.high_type)),
             (value.low, best.low),

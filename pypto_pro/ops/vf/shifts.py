@@ -2,20 +2,10 @@
 
 from __future__ import annotations
 
-from pypto_pro.dtypes import (
-    I16,
-    I32,
-    I64,
-    INT64S,
-    NATIVE_INTS,
-    U32,
-    signed,
-)
+from pypto_pro.dtypes import I16, I32, I64, INT64S, NATIVE_INTS, U32, signed
 from pypto_pro.enums import MergeMode
 from pypto_pro.ops.vf import pairs
-from pypto_pro.ops.vf.lanewise import (
-    lane_op,
-)
+from pypto_pro.ops.vf.lanewise import lane_op
 from pypto_pro.ops.vf.pairs import Words
 from pypto_pro.schema import Code, Form, Operand
 from pypto_pro.staging.builder import fail, site

@@ -7,21 +7,10 @@ from __future__ import annotations
 
 import math
 
-from pypto_pro.dtypes import (
-    F16,
-    F32,
-    FLOATS,
-)
+from pypto_pro.dtypes import F16, F32, FLOATS
 from pypto_pro.enums import CastLayout, ExpAlgo, MergeMode
 from pypto_pro.ops.vf import precise
-from pypto_pro.ops.vf.lanewise import (
-    MASK,
-    WIDE_INTS,
-    binary,
-    binary_pairs,
-    lane_op,
-    unary,
-)
+from pypto_pro.ops.vf.lanewise import MASK, WIDE_INTS, binary, binary_pairs, lane_op, unary
 from pypto_pro.ops.vf.pairs import Words
 from pypto_pro.schema import Code, Form, Operand, vector_op
 from pypto_pro.staging.builder import fail, site
