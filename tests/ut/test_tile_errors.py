@@ -44,6 +44,8 @@ def calling(operation, options):
         (pl.shl, [BYTES, BYTES], {"rhs": -1}, "out-of-range", "negative count"),
         (pl.shr, [tile(dtype=pl.DT_INT32)] * 2, {"rhs": -1}, "out-of-range", "negative count"),
         (pl.gather, [SQUARE, SQUARE, WORDS], {"offset": 1024}, "out-of-range", "past the end"),
+        (pl.sum, [COLUMN, SQUARE, tile(target_memory=pl.MemorySpace.Mat)], {}, "wrong-place", "tmp is"),
+        (pl.xor, [*[WORDS] * 3, tile(target_memory=pl.MemorySpace.Mat)], {}, "wrong-place", "tmp is"),
         (pl.fill_index, [WORDS], {"start": 0}, "bad-shape", "one row"),
         (pl.fillpad, [SQUARE, SQUARE], {}, "bad-value", "pad=pl.TilePad"),
         (pl.fillpad, [PADDED, SQUARE], {}, "bad-shape", "EXPAND"),

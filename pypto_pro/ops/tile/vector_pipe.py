@@ -11,6 +11,7 @@ from pypto_pro.dtypes import E4M3, E5M2, FLOATS, FLOATS_AND_BF16, HF8, INT16S, I
 from pypto_pro.enums import MemorySpace, PipeType, TensorLayout
 from pypto_pro.schema import Code, Form, Operand, kernel_op
 from pypto_pro.schema.declare import Declared
+from pypto_pro.schema.op import Rule, apply
 from pypto_pro.staging.builder import fail, site
 from pypto_pro.staging.scalars import Scalar
 from pypto_pro.staging.values import Tile, describe
@@ -23,16 +24,22 @@ DIVISIBLE: DTypes = (*INT16S, *INT32S, *INT64S, *FLOATS)
 ND, DN = TensorLayout.ND, TensorLayout.DN
 
 
-def tile_op(*forms: Form, **facts: Any) -> Callable[[Declared], Declared]:
+def tile_op(*forms: Form, check: Rule | None = None, **facts: Any) -> Callable[[Declared], Declared]:
     """An operation on pipe V that writes its first operand and reads the others.
 
-    Unless it has a check of its own, its tiles must be ND tiles in Vec that cover the destination.
+    Unless it has a check of its own, its tiles must be ND tiles in Vec that cover the destination. A scratch tile
+    may have any shape and layout, but must be in Vec too.
     """
+
+    def check_all() -> None:
+        if site().values.get("tmp") is not None:
+            operand("tmp", list(TensorLayout))
+        apply(check or check_elementwise, site().values)
 
     def decorate(function: Declared) -> Declared:
         first, *others = inspect.signature(function).parameters
-        usual: dict[str, Any] = {"pipe": PipeType.V, "check": check_elementwise, "reads": tuple(others)}
-        return kernel_op(*forms, **{**usual, "writes": (first,), **facts})(function)
+        usual: dict[str, Any] = {"pipe": PipeType.V, "reads": tuple(others), "writes": (first,)}
+        return kernel_op(*forms, check=check_all, **usual | facts)(function)
 
     return decorate
 
