@@ -7,7 +7,8 @@ import json
 import signal
 import struct
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from backend_cce.source import KernelSource
@@ -58,7 +59,7 @@ class CpuLauncher:
         if answer["interrupted"]:
             signal.raise_signal(signal.SIGINT)  # for Python's handler, which runs only on the main thread
             raise KeyboardInterrupt
-        report(map(self._diagnostic, answer["findings"]), self._source.span)
+        report(_merged(map(self._diagnostic, answer["findings"])), self._source.span)
 
     def _diagnostic(self, finding: dict[str, Any]) -> Diagnostic:
         return Diagnostic(
@@ -73,3 +74,13 @@ class CpuLauncher:
 
     def _span(self, line: int) -> Span:
         return self._source.spans.get(line, self._source.span)
+
+
+def _merged(findings: Iterable[Diagnostic]) -> Iterable[Diagnostic]:
+    """The model merges repeats by C++ line, and one Python statement may have become several."""
+    merged: dict[tuple[object, ...], Diagnostic] = {}
+    for finding in findings:
+        key = finding.kind, finding.severity, finding.span, *(note.span for note in finding.notes)
+        first = merged.get(key)
+        merged[key] = replace(first, count=first.count + finding.count) if first else finding
+    return merged.values()

@@ -30,6 +30,10 @@ Inside clip(const Op& op, const Region& tensor, int64_t begin, int64_t bytes, bo
     return {std::clamp<int64_t>(begin, 0, tensor.end), std::clamp<int64_t>(end, 0, tensor.end)};
 }
 
+bool holds(uintptr_t begin, uintptr_t end, const uint8_t* bytes) {
+    return !std::memcmp(reinterpret_cast<const void*>(begin), bytes, end - begin);
+}
+
 template <typename Spans, typename Visit>
 void overlapping(Spans& spans, uintptr_t begin, uintptr_t end, Visit visit) {
     auto span = spans.upper_bound(begin);
@@ -116,6 +120,7 @@ void GlobalHistory::assign(Spans& spans, uintptr_t begin, uintptr_t end, const P
     // Neighbours share an entry if no clock can tell them apart: rows of one transfer, or a run of scalar accesses.
     const auto is_alike = [&](const Party& other) {
         if (other.agent != party.agent || other.block != party.block || other.line != party.line) return false;
+        if (other.is_repeated != party.is_repeated) return false;
         Core& core = this_core();
         const bool is_current = party.agent == core.agent(Pipe::S) && party.block == core.block;
         return other.time == party.time || (is_current && std::min(other.time, party.time) > core[Pipe::S].published);
@@ -127,8 +132,9 @@ void GlobalHistory::assign(Spans& spans, uintptr_t begin, uintptr_t end, const P
     }
 }
 
-// `op` is null for a read that was noted earlier, whose clock is gone.
-void GlobalHistory::Layers::add(uintptr_t begin, uintptr_t end, const Party& party, const Op* op) {
+// `op` is null for a read that was noted earlier, whose clock is gone. `written` has a write's new bytes.
+void GlobalHistory::Layers::add(uintptr_t begin, uintptr_t end, const Party& party, const Op* op,
+                                const uint8_t* written) {
     overlapping(latest, begin, end, [&](uintptr_t from, uintptr_t to, const Party& old) {
         const bool is_superseded = op ? precedes(old, *op) : old.agent == party.agent && old.block == party.block;
         // An atomic write cannot stand for a plain one, since the atomic writes of others do not race with it.
@@ -141,7 +147,10 @@ void GlobalHistory::Layers::add(uintptr_t begin, uintptr_t end, const Party& par
                                                    : !(op && precedes(kept, *op));
             });
         }
-        if (!keeps) assign(concurrent, from, to, old);
+        if (keeps) return;
+        Party displaced = old;
+        displaced.is_repeated = written && !old.atomic && !party.atomic && holds(from, to, written + (from - begin));
+        assign(concurrent, from, to, displaced);
     });
     assign(latest, begin, end, party);
 }
@@ -192,7 +201,7 @@ void GlobalHistory::read(const Op& op, Tag tag, int64_t begin, int64_t end) {
     const uintptr_t from = uintptr_t(region.host + begin), to = uintptr_t(region.host + end);
     if (!tensors_[tag].written) return note(tensors_[tag], from, end - begin, party_of(op));
     writes_.unordered(op, from, to, [&](uintptr_t first, uintptr_t last, const Party& party) {
-        report(op, false, region, first, last, party, true);
+        if (!party.is_repeated) report(op, false, region, first, last, party, true);
     });
     reads_.add(from, to, party_of(op), &op);
 }
@@ -204,7 +213,7 @@ void GlobalHistory::write(const Op& op, Tag tag, int64_t begin, int64_t end, con
     const uintptr_t from = uintptr_t(region.host + begin), to = uintptr_t(region.host + end);
     // Writing what is there already does no harm in any order.
     const auto changes = [&](uintptr_t first, uintptr_t last) {
-        return op.atomic || std::memcmp(reinterpret_cast<const void*>(first), data + (first - from), last - first) != 0;
+        return op.atomic || !holds(first, last, data + (first - from));
     };
     bool is_contested = false;
     writes_.unordered(op, from, to, [&](uintptr_t first, uintptr_t last, const Party& party) {
@@ -216,7 +225,7 @@ void GlobalHistory::write(const Op& op, Tag tag, int64_t begin, int64_t end, con
     });
     // A write that changes nothing still sends its stale copy of the rest of the line.
     if (op.pipe == Pipe::S && !is_contested) check_cache_line(op, region, begin);
-    writes_.add(from, to, party_of(op), &op);
+    writes_.add(from, to, party_of(op), &op, data);
 }
 
 // The scalar unit writes back whole lines of its cache. A tensor starts on one.

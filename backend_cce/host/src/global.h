@@ -25,6 +25,7 @@ private:
         int32_t block;
         int16_t agent;
         bool atomic;
+        bool is_repeated = false;  // a later write has the same bytes, so a read need only follow that one
     };
     struct Span {
         uintptr_t end;
@@ -35,7 +36,7 @@ private:
     // For each byte, the latest access and one that it does not follow. Further ones are forgotten.
     struct Layers {
         Spans latest, concurrent;
-        void add(uintptr_t begin, uintptr_t end, const Party& party, const Op* op);
+        void add(uintptr_t begin, uintptr_t end, const Party& party, const Op* op, const uint8_t* written = nullptr);
         template <typename Visit>
         void unordered(const Op& op, uintptr_t begin, uintptr_t end, Visit visit) const;
     };

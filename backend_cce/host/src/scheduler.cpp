@@ -166,10 +166,21 @@ private:
         if (!first.is_full && first.signal->last_set != Line::Unknown && first.signal->kind != Signal::kSyncAll) {
             details.notes.push_back({first.signal->last_set, "it was last set here"});
         }
+        note_spare_signal(*groups[0].core, details);
         for (size_t i = 1; i < groups.size(); ++i) {
             details.notes.push_back({groups[i].core->obstacle.line, explain(*groups[i].core, groups[i].count)});
         }
         fault("deadlock", first.line, details);
+    }
+
+    // A set that nothing has taken is often the missing one, with a wrong pipe or id.
+    static void note_spare_signal(const Core& core, Details& details) {
+        if (core.obstacle.is_full || core.obstacle.signal->sets) return;
+        for (const auto& [key, signal] : core.signals) {
+            if (signal.kind != core.obstacle.signal->kind || signal.sets <= signal.waits) continue;
+            return details.notes.push_back(
+                {signal.last_set, describe(signal, core) + " is set here, and not waited for"});
+        }
     }
 
     std::string explain(const Core& core, int count) const {

@@ -144,6 +144,36 @@ def test_clearing_a_tensor_in_one_block_races_with_the_atomic_stores_of_the_othe
     assert "atomic" not in found.notes[0].span.text
 
 
+def test_blocks_may_each_store_the_same_bytes_and_read_them_back(build):
+    body = """
+        x = tile(0, 0)
+        pl.load(x, a, [1 + wrong * pl.get_block_idx(), 0])
+        pl.store(out, x, [0, 0])
+        pl.load(x, out, [0, 0])
+    """
+    run = build(3, vector=body)
+
+    assert warnings_of(run, 0) == []
+    assert {found.kind for found in warnings_of(run, 1)} == {"race"}
+
+
+def test_a_hang_points_at_a_set_whose_pipes_are_the_wrong_way_round(build):
+    body = """
+        system.sync_src(set_pipe=MTE2, wait_pipe=V, event_id=0)
+        system.sync_dst(set_pipe=V, wait_pipe=MTE2, event_id=0)
+    """
+    [note] = error_of(build(vector=body), 1).notes
+
+    assert "sync_src" in note.span.text
+    assert "from pipe MTE2 to pipe V" in note.message
+
+
+def test_a_statement_that_is_several_instructions_is_reported_once(build):
+    [found] = warnings_of(build(cube="system.set_cross_core(pipe=MTE2, event_id=0)", vector="system.bar_all()"), 1)
+
+    assert (found.kind, found.count) == ("unbalanced-flag", 2)
+
+
 def test_refilling_a_tile_too_soon_is_one_race_with_its_reader(build):
     body = """
         x, y = pl.make_tile(pl.TileType(shape=[1, 64], dtype=pl.DT_FP32), addr=0), tile(256, 1)
