@@ -19,7 +19,7 @@ from pypto_pro.schema.binding import Argument
 from pypto_pro.schema.declare import op_of
 from pypto_pro.schema.invoke import invoke
 from pypto_pro.schema.op import OPS
-from pypto_pro.staging.builder import Site, builder, fail
+from pypto_pro.staging.builder import Site, builder, fail, warn
 from pypto_pro.staging.values import Mask, Reg, describe, is_static
 
 # These only rearrange lists or look at classes, so run-time values may pass through them.
@@ -49,6 +49,9 @@ def call(frame: Frame, node: ast.Call, targets: tuple[str, ...]) -> Any:
     args, kwargs = [a.value for a in positional], {name: a.value for name, a in keywords.items()}
     static = is_static(args) and is_static(kwargs)
     if isinstance(callee, FunctionType) and not is_ours(callee) and not (static and _is_plain_python(callee)):
+        if hasattr(callee, "__wrapped__"):
+            message = f"{callee.__name__} is inlined without the decorator that wraps it"
+            warn("ignored-decorator", message, "remove the decorator, or do its work in the helper")
         return inlining.call_helper(frame, capture(callee), positional, keywords, targets)
     if not callable(callee):
         fail("wrong-type", f"{describe(callee)} cannot be called")
