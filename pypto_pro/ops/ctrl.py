@@ -91,6 +91,9 @@ def _get_ctrl() -> Scalar: ...
 def _set_ctrl(word: Number) -> None: ...
 
 
+WRITE_CTRL = "pl._set_ctrl"
+
+
 def _word(value: Integer) -> Scalar:
     return scalars.convert(value, U64)
 

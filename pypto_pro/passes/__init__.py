@@ -9,6 +9,7 @@ from pypto_pro.passes.memory import check_memory
 from pypto_pro.passes.options import check_options
 from pypto_pro.passes.placement import check_scale_addresses
 from pypto_pro.passes.registers import check_registers
+from pypto_pro.passes.saturation import check_saturation
 from pypto_pro.passes.simt import check_barriers, check_room_for_threads
 
 Check = Callable[[ir.Function], Iterator[Diagnostic]]
@@ -19,6 +20,7 @@ CHECKS: tuple[Check, ...] = (
     check_scale_addresses,
     check_device_rules,
     check_registers,
+    check_saturation,
     check_barriers,
     check_room_for_threads,
 )

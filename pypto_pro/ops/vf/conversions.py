@@ -67,6 +67,10 @@ _INT4_NAMES = {I4: "s4", I16: "s16", F16: "f16", BF16: "bf16"}
 _USUAL_ROUNDINGS = [VFRoundMode[f"CAST_{name}"] for name in ("RINT", "ROUND", "FLOOR", "CEIL", "TRUNC")]
 
 
+def can_saturate(src: DataType, dst: DataType) -> bool:
+    return "saturate" in _SLOTS.get((src, dst), ())
+
+
 def _ratio(src: DataType, dst: DataType) -> int:
     return max(src.bits, dst.bits) // min(src.bits, dst.bits)
 
@@ -79,7 +83,7 @@ def _choices(src: DataType, dst: DataType) -> dict[str, list[Choice]]:
         roundings = [VFRoundMode.CAST_ROUND, VFRoundMode.CAST_HYBRID]
     elif dst in (E4M3, E5M2) or "round_mode" not in slots:
         roundings = roundings[:1]
-    saturations: list[Choice] = [*SaturateMode] if "saturate" in slots else [SaturateMode.OFF]
+    saturations: list[Choice] = [*SaturateMode] if can_saturate(src, dst) else [SaturateMode.OFF]
     if src is F32 and dst.bits == 8:
         saturations.reverse()
     return {"layout": [*CastLayout][: _ratio(src, dst)], "round_mode": roundings, "saturate": saturations}
