@@ -18,6 +18,7 @@ from pypto_pro.diagnostics import listing
 from pypto_pro.dtypes import DataType
 from pypto_pro.enums import PipeType
 from pypto_pro.schema import OPS, Form, Op
+from pypto_pro.schema.declare import op_of
 from pypto_pro.schema.forms import Cell, Row
 from pypto_pro.schema.kinds import Kind
 from pypto_pro.staging.scalars import Scalar
@@ -48,7 +49,7 @@ def pages() -> dict[str, str]:
     families: dict[str, list[Op]] = defaultdict(list)
     for op in OPS.values():
         if not op.function.__name__.startswith("_"):
-            families[op.function.__module__].append(op)
+            families[_home(op)].append(op)
     groups: dict[str, list[Page]] = {title: [] for title in _GROUPS.values()}
     for module, ops in sorted(families.items()):
         *package, family = module.removeprefix("pypto_pro.ops.").split(".")
@@ -59,6 +60,14 @@ def pages() -> dict[str, str]:
         groups[_GROUPS[group]].append(Page(f"{group}-{family.replace('_', '-')}.md", title, summary, entries))
     texts = {page.file: render("reference.md.j2", page=page) for group in groups.values() for page in group}
     return {**texts, "README.md": render("reference_index.md.j2", groups={k: v for k, v in groups.items() if v})}
+
+
+def _home(op: Op) -> str:
+    """The module that exports it, which for a row of a table is not the one that made its function."""
+    modules = (module for name, module in sys.modules.items() if name.startswith("pypto_pro.ops."))
+    name = op.function.__name__
+    homes = (m.__name__ for m in modules if name in getattr(m, "__all__", ()) and op_of(getattr(m, name)) is op)
+    return next(homes, op.function.__module__)
 
 
 def _entry(op: Op) -> Entry:
@@ -94,27 +103,29 @@ def _facts(op: Op) -> Iterator[str]:
 def _operands(rows: list[Row]) -> str:
     """Operands with the same column of dtypes are named together; the columns are read side by side."""
     columns: dict[str, list[str]] = defaultdict(list)
+    follows = any(cell.dtype and cell.cls is not Scalar for cell in rows[0].cells.values())
     for name, cell in rows[0].cells.items():
-        if described := _column(cell, [row.cells[name].dtype for row in rows]):
+        if described := _column(cell, [row.cells[name].dtype for row in rows], follows):
             columns[described].append(f"`{name}`".replace("`dst`", "result"))
     options = [f"`{name}` = {listing(map(_value, values))}" for name, values in rows[0].options.items()]
     return "<br>".join([*(f"{', '.join(names)}: {column}" for column, names in columns.items()), *options])
 
 
-def _column(cell: Cell, dtypes: list[DataType | None]) -> str:
+def _column(cell: Cell, dtypes: list[DataType | None], follows: bool) -> str:
+    """With `follows`, scalars take the dtype of a register or tile in their row."""
     if cell.cls in (object, NoneType):
         return ""
     names = [dtype.name for dtype in dtypes if dtype]
     if not names:
         return str(Kind((cell.cls,)))
-    if cell.cls is Scalar and len(names) > 1:
+    if cell.cls is Scalar and follows and len(names) > 1:
         return "a number, converted to that dtype"
     return ", ".join(names[:1] if len(set(names)) == 1 else names)
 
 
 def _instruction(form: Form) -> str:
     name = re.match(r"(?:\(\w+\))?([\w:]+?)(?:_b)?[(<{]", form.code) if isinstance(form.code, str) else None
-    return f"`{name[1]}`" if name else "depends on the operands, or is a sequence"
+    return f"`{name[1]}`" if name and not name[1].startswith("pypto::") else "depends on the operands, or is a sequence"
 
 
 def _value(value: object) -> str:

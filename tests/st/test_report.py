@@ -70,9 +70,10 @@ def test_in_a_browser_one_python_line_lights_its_ir_and_cpp_and_source_stays_tex
 
     dom = subprocess.check_output([chromium, *flags, "--dump-dom", f"{page.as_uri()}#f0-8"], text=True, timeout=120)
 
-    python, ir, _comment, cpp = map(html.unescape, re.findall(r'class="line lit"[^>]*>(.*?)</div>', dom))
+    python, ir, declaration, _comment, cpp = map(html.unescape, re.findall(r'class="line lit"[^>]*>(.*?)</div>', dom))
     assert python.endswith(HOSTILE)
     assert "vf.mul(" in ir
+    assert declaration.strip() == "RegTensor<float> v_y;"
     assert "vmul(" in cpp
     assert "<title>a &lt;b&gt;.py</title>" in dom
 

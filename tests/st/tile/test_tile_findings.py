@@ -25,7 +25,7 @@ def divides_by_zero(out, a):
 
 
 def shifts_by_a_negative_count(out, a):
-    pl.shl(out, a, -1)
+    pl.shl(out, a, -a.valid_shape[0])  # a constant would be refused at compile time
 
 
 def overwrites_its_operand(out, a):
