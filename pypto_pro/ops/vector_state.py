@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from pypto_pro.dtypes import I64
 from pypto_pro.machine import Core
-from pypto_pro.schema import Form, kernel_op
+from pypto_pro.schema import Effect, Form, kernel_op
 from pypto_pro.staging.scalars import Integer, Scalar
 
 __all__ = ["get_spr", "reset_mask", "set_mask_count", "set_mask_norm", "set_vec_mask"]
 
 
-@kernel_op(Form("get_ar()", dst=I64), core=Core.VECTOR)
+@kernel_op(Form("get_ar()", dst=I64), core=Core.VECTOR, effect=Effect.READS)
 def get_spr() -> Scalar:
     """The bytes that squeezed stores have written since `vf.clear_spr`."""
 
