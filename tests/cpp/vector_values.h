@@ -34,7 +34,8 @@ T lane(const RegTensor<T>& from, int i) {
 
 // The register with lanes `first` and above undefined.
 template <typename T>
-RegTensor<T> spoiled(RegTensor<T> value, int first) {
+RegTensor<T> spoiled(const RegTensor<T>& sound, int first) {
+    RegTensor<T> value = sound;
     const model::Mark mark = model::undefined(model::Line::Unknown, "a test");
     for (size_t byte = 0; byte < 256; ++byte) value.marks[byte] = byte >= first * sizeof(T) ? mark : 0;
     value.marked = true;
