@@ -61,6 +61,8 @@ MISTAKES = [
     ("pl.move(t(VEC), sums, acc_to_vec_mode=pl.AccToVecMode.DualModeSplitM)", "only supports single-mode"),
     ("pl.move(t(MAT), sums, phase=pl.STPhase.Final)", "can have a phase"),
     ("pl.insert(left, t(MAT), [0, 0])", "unsupported data path"),
+    ("pl.insert(t(VEC, shape=[16, 64]), t(VEC), [0, 0])", "in a smaller tile, of shape [16, 64]"),
+    ("pl.insert(t(VEC, F16, [64, 16], pl.NZ), t(VEC, layout=pl.NZ), [0, 0])", "in a smaller tile, of shape [64, 16]"),
     ("pl.matmul(sums, right, right)", "needs a Left tile"),
     ("pl.matmul(sums, left, t(RIGHT, BF16))", "FP16 cannot be multiplied by BF16"),
     ("pl.matmul(sums, t(LEFT, I8), t(RIGHT, I8))", "summed in INT32"),
@@ -70,6 +72,7 @@ MISTAKES = [
     ("pl.gemm(sums, t(MAT), t(MAT), l0a=left, l0b=right, m=20)", "only a part of acc"),
     ("pl.gemm(sums, t(MAT), t(MAT), l0a=left, l0b=right, splitk=32)", "l0a must have 32 along k"),
     ("pl.gemm(sums, t(MAT), t(MAT), l0a=left, l0b=right, n=65)", "n must be in"),
+    ("pl.gemm(sums, t(MAT), t(MAT), l0a=t(LEFT, shape=[128, 64]), l0b=right, m=64)", "does not fit into its Mat tile"),
 ]
 
 
@@ -90,6 +93,19 @@ def test_what_the_device_cannot_do_is_refused(compile_line, line, phrase):
 
     assert phrase in caught.value.message
     assert caught.value.span.text.strip() == line
+
+
+@pytest.mark.parametrize(
+    ("line", "call"),
+    [
+        ("pl.matmul_bias(sums, left, right, t(BIAS, F32, [1, 64]))", "TMATMUL_BIAS("),
+        ("pl.store_fp(cube(x, I8), sums, scales, AT)", "TSTORE_FP("),
+        ("pl.move_fp(t(VEC, I8), sums, scales)", "TMOV_FP<"),
+        ("pl.insert(t(VEC, F16, [16, 64], pl.NZ), t(VEC, layout=pl.NZ), [0, 0])", "TINSERT("),
+    ],
+)
+def test_rarer_spellings_reach_their_pto_call(compile_line, line, call):
+    assert call in compile_line(line).source.text
 
 
 def test_a_matmul_underlines_the_operand_at_fault(compile_line):

@@ -166,6 +166,9 @@ def _narrow(tile: Tile, shape: tuple[Integer, Integer], name: str) -> None:
 
 def _fill(target: Tile | Group, source: Tile, shape: tuple[Integer, Integer], at: tuple[int, int], name: str) -> Tile:
     tile = groups.next(target) if isinstance(target, Group) else target
+    if any(part > whole for part, whole in zip(tile.shape, source.shape, strict=True)):
+        message = f"{name} is {list(tile.shape)}, which does not fit into its Mat tile of {list(source.shape)}"
+        fail("bad-value", message, "declare it no larger than that tile, along both axes", at=name)
     _narrow(tile, shape, name)
     move(tile, source, None if tile.shape == source.shape else at)
     return tile

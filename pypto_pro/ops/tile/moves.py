@@ -64,6 +64,7 @@ def move(
     """Copy a matrix to a tile of the same shape, in that tile's layout.
 
     With an `offset`, a smaller `dst` gets the window of `src` that starts there, and a larger one is as in `insert`.
+    With `acc_to_vec_mode`, the offset is always in `src`.
 
     | From | To | |
     |---|---|---|
@@ -99,6 +100,11 @@ def insert(
     An NZ source fills a ZN target with its transpose, and `offset` is then in the source's terms. An Acc tile takes
     the conversions and options of `store`.
     """
+    # Within Vec, PTO asserts this of the declared shapes, whatever the valid ones are.
+    is_larger = src.shape[1] > dst.shape[1] or (src.layout is ND and src.shape[0] > dst.shape[0])
+    if is_larger and (src.space, dst.space, src.layout) == (VEC, VEC, dst.layout):
+        message = f"{site().name} cannot place {describe(src)} in a smaller tile, of shape {list(dst.shape)}"
+        fail("bad-shape", message, "pl.move with an offset takes a window of a larger tile", at="src")
     _transfer(_INSERT, dst, src, offset, None, relu_pre_mode, scale, phase)
 
 

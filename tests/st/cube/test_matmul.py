@@ -232,3 +232,28 @@ def test_gemm_splits_k_or_n_and_transposes():
 
     expected = exact_product(a, b)
     assert_same(c + 0, np.stack([expected, 2 * expected, expected * (np.arange(64) < 20)[:, None]]) + 0)
+
+
+def test_gemm_splits_transposed_operands_and_adds_its_bias_once():
+    a, b = whole_numbers((40, 72), np.float16), whole_numbers((72, 40), np.float16)
+    bias, c = whole_numbers((1, 40), np.float32), np.zeros((2, 40, 40), np.float32)
+
+    def l0(shape, memory):
+        return tile(shape, pl.DT_FP16, memory, compact=1)
+
+    def body(a_t, b_t, bias, c):
+        with pl.section_cube():
+            acc, row = tile([48, 64], pl.DT_FP32, ACC, compact=1), bias_of(bias)
+            l1a, l1b = loaded(a_t, [80, 48]), loaded(b_t, [64, 80])
+            a, b = l0([48, 32], LEFT), l0([32, 64], RIGHT)
+            pl.gemm(acc, l1a, l1b, l0a=a, l0b=b, m=40, k=72, n=40, splitk=32, trans_a=True, trans_b=True, bias=row)
+            pl.store(c, acc, [0, 0, 0])
+            left, right = l0([48, 80], LEFT), l0([80, 32], RIGHT)
+            pl.gemm(acc, l1a, l1b, l0a=left, l0b=right, k=72, n=40, splitn=32, trans_a=True, trans_b=True)
+            pl.set_validshape(acc, [40, 40])
+            pl.store(c, acc, [1, 0, 0])
+
+    run(body, a.T.copy(), b.T.copy(), bias, c)
+
+    expected = exact_product(a, b)
+    assert_same(c + 0, np.stack([expected + bias, expected]) + 0)
