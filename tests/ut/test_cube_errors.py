@@ -33,6 +33,8 @@ MISTAKES = [
     ("pl.load(t(MAT, layout=pl.ZN), cube(x, F16), AT)", "each column of this ZN tile"),
     ("pl.load(t(VEC, layout=pl.NZ), cube(x, F16), AT)", "cannot change the layout"),
     ("pl.load(t(MAT, E8M0, layout=pl.ZZ), cube(x, E8M0), AT)", "last axis of 2"),
+    ("pl.load(pl.make_tile(pl.TileType([8, 8], I64, pad=pl.TilePad.max)), cube(x, I64), AT)", "pad 64-bit elements"),
+    ("pl.move(t(VEC, F16, [8, 64], pl.ZN), t(VEC, F16, [8, 64]))", "from ND to ZN, the rows"),
     ("pl.store(cube(x, F16), t(MAT), AT)", "only Vec and Acc"),
     ("pl.store(cube(x, F32), sums, AT, order=[2, 1])", "order must be ascending"),
     ("pl.store(cube(x, I64), t(VEC, I64), AT, atomic=pl.AtomicType.AtomicAdd)", "no atomic add of INT64"),

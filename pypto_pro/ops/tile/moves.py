@@ -187,6 +187,9 @@ def _check_layouts(call: str, dst: Tile, src: Tile) -> None:
     if (src.space, src.layout, dst.space) == (VEC, ND, MAT) and dst.layout is not ND and dst.shape[1] > line:
         message = f"{site().name} copies the rows of an ND tile as they are, but the Mat tile is {dst.layout.name}"
         warn("unboxed-source", message, "move it to a Vec tile with layout=pl.NZ first", at="src")
+    if (src.space, src.layout, dst.space, dst.layout) == (VEC, ND, VEC, ZN) and src.shape[0] % line:
+        message = f"to go from ND to ZN, the rows must be a multiple of {line}, not {src.shape[0]}"
+        fail("bad-shape", message, "round them up in both tiles", at="src")
     if dst.space in (BIAS, SCALING) and (dst.shape[0] != 1 or dst.shape[1] % 16):
         if dst.space is SCALING:
             fixpipe.check_scale_tile(dst, at="dst")

@@ -8,7 +8,7 @@ from typing import Any
 from pypto_pro import types
 from pypto_pro.diagnostics import listing
 from pypto_pro.dtypes import BF16, F16, F32, I8, I16, I32
-from pypto_pro.enums import AtomicType, MemorySpace, PipeType, ReluPreMode, STPhase, TensorLayout
+from pypto_pro.enums import AtomicType, MemorySpace, PipeType, ReluPreMode, STPhase, TensorLayout, TilePad
 from pypto_pro.machine import MEMORIES, Core
 from pypto_pro.ops.tile import fixpipe, windows
 from pypto_pro.schema import Code, Form, Operand, kernel_op, macro
@@ -43,6 +43,8 @@ def load(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], *, order: Seque
     _check_sizes(tile, tensor)
     if tile.dtype.size == 8 and tile.layout in (TensorLayout.NZ, TensorLayout.ZN):
         fail("bad-layout", "a tile of 64-bit elements cannot be loaded into boxes", "give it layout=pl.ND", at="tile")
+    if tile.dtype.size == 8 and tile.type.pad in (TilePad.max, TilePad.min):
+        fail("unsupported-option", "a load can pad 64-bit elements only with zero", at="tile")
     origin, row, column, layout = windows.window(tile, tensor, offsets, windows.axes_of(tile, tensor, order))
     _load(tile, origin, row, column, layout=layout)
 
