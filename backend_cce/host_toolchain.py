@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import os
 import re
@@ -14,7 +13,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from backend_cce import compilers
+from backend_cce import compilers, instruction_sets
 from backend_cce.files import INCLUDE, ROOT, render
 from backend_cce.source import KernelSource
 from pypto_pro._errors import error, exception
@@ -39,7 +38,6 @@ _KERNEL = (
     *("-fno-exceptions", "-funwind-tables", "-fno-stack-protector", "-fstack-clash-protection"),
 )
 _STANDARD_HEADERS = ("algorithm", "array", "cmath", "cstring", "functional", "map", "memory", "string", "vector")
-_X86_FEATURES = ("avx2", "fma", "f16c", "bmi2", "popcnt")
 _INSTALL = "install g++ or clang (`apt install g++`, `dnf install gcc-c++`, `conda install cxx-compiler`), or set CXX"
 
 
@@ -62,7 +60,7 @@ class Toolchain:
         for program, *options in candidates:
             if path := shutil.which(program):
                 command = (os.path.abspath(path), *options)
-                return cls(command, _run([*command, "--version"], span, "start"), _instruction_set())
+                return cls(command, _run([*command, "--version"], span, "start"), instruction_sets.flags(span))
         found = f"CXX is {chosen!r}, which was not found" if chosen else "none was found"
         raise error("toolchain", span, f"the CPU target needs a C++17 compiler, and {found}", _INSTALL)
 
@@ -156,14 +154,6 @@ def model_sources() -> dict[Path, list[bytes]]:
         return [read(file) for file in files]
 
     return {source: texts(source) for source in sorted((HOST / "src").rglob("*.cpp"))}
-
-
-def _instruction_set() -> tuple[str, ...]:
-    with contextlib.suppress(OSError), open("/proc/cpuinfo") as lines:
-        features = next((line.split() for line in lines if line.startswith("flags")), [])
-        if all(feature in features for feature in _X86_FEATURES):
-            return tuple(f"-m{feature}" for feature in _X86_FEATURES)
-    return ()
 
 
 def _run(command: Sequence[str], span: Span, purpose: str) -> str:

@@ -29,7 +29,7 @@ class _Host:
     library: ctypes.CDLL
 
 
-_hosts: dict[tuple[str | None, Path], _Host] = {}
+_hosts: dict[tuple[str | None, str | None, Path], _Host] = {}
 _preparing = threading.Lock()
 
 
@@ -43,7 +43,7 @@ def load(source: KernelSource, timeout: float) -> tuple[ctypes.CDLL, ctypes.CDLL
 
 
 def _host(span: Span) -> _Host:
-    choice = (os.environ.get("CXX"), cache.root())
+    choice = (os.environ.get("CXX"), os.environ.get("PYPTO_PRO_ISA"), cache.root())
     with _preparing:
         host = _hosts.get(choice)
         if host is None or not host.model.library.exists():  # a cache may be cleared at any time
