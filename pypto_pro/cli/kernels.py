@@ -11,8 +11,9 @@ from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from pypto_pro._errors import PyptoProError
 from pypto_pro.annotations import STATIC, Tensor
-from pypto_pro.cli.running import execute, refuse
+from pypto_pro.cli.running import execute, read, refuse, show_failure
 from pypto_pro.diagnostics import listing
 from pypto_pro.dtypes import DataType
 from pypto_pro.runtime.jit import Kernel, observers
@@ -50,19 +51,19 @@ def add_flags(command: argparse.ArgumentParser) -> None:
         ("--dtype", "x=fp16", _dtype, "the dtype of a parameter that jit(datatype=) names"),
         ("--key", "Field=1", lambda text: int(text, 0), "the value of a tiling key field"),
     ):
-        read = _named(parse, example)
-        command.add_argument(flag, metavar=example, type=read, action="append", default=[], help=meaning)
+        named = _named(parse, example)
+        command.add_argument(flag, metavar=example, type=named, action="append", default=[], help=meaning)
 
 
 def _named(parse: Callable[[str], object], example: str) -> Callable[[str], tuple[str, object]]:
-    def read(text: str) -> tuple[str, object]:
+    def split(text: str) -> tuple[str, object]:
         try:
             name, value = text.split("=")
             return name.strip(), parse(value.strip())
         except (ValueError, KeyError):
             raise argparse.ArgumentTypeError(f"{text!r} is not of the form {example}") from None
 
-    return read
+    return split
 
 
 def _shape(text: str) -> tuple[int, ...]:
@@ -73,9 +74,9 @@ def _dtype(text: str) -> DataType:
     return DataType[text.upper().removeprefix("PL.").removeprefix("DT_")]
 
 
-def choose(source: bytes, options: argparse.Namespace) -> list[Choice]:
+def choose(options: argparse.Namespace) -> list[Choice]:
     """The kernels that the command is about. One that lacks a flag is skipped, with a message."""
-    kernels = _defined_kernels(source, options.file)
+    kernels = _defined_kernels(options.file)
     if not kernels:
         refuse(f"{options.file} defines no kernel when it is imported")
     if unknown := set(options.kernel).difference(*map(_names, kernels)):
@@ -96,7 +97,19 @@ def choose(source: bytes, options: argparse.Namespace) -> list[Choice]:
     return choices
 
 
-def _defined_kernels(source: bytes, file: str) -> list[Kernel]:
+def for_each(choices: list[Choice], action: Callable[[Choice], None]) -> int:
+    """The exit status. A faulty kernel is reported, and does not stop the rest."""
+    failed = not choices
+    for choice in choices:
+        try:
+            action(choice)
+        except PyptoProError as failure:
+            show_failure(failure)
+            failed = True
+    return int(failed)
+
+
+def _defined_kernels(file: str) -> list[Kernel]:
     """Those that the file's own code makes, through factories too, but not those of modules that it imports."""
     kernels: list[Kernel] = []
     name = Path(file).stem
@@ -112,7 +125,7 @@ def _defined_kernels(source: bytes, file: str) -> list[Kernel]:
     observers.append(observe)
     try:
         with contextlib.redirect_stdout(sys.stderr):
-            execute(source, name, [file])
+            execute(read(file), name, [file])
     except SystemExit as request:  # a script with no `__main__` guard
         if request.code:
             raise

@@ -17,13 +17,21 @@ from pypto_pro.runtime.jit import Kernel, observers
 from pypto_pro.runtime.report import collect
 
 
-def write(source: bytes, options: argparse.Namespace) -> int:
+def add_parser(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    command = commands.add_parser("report", help="write an HTML page for reviewing those kernels")
+    command.add_argument("-o", "--output", metavar="PAGE", help="by default FILE's name with .html, in this folder")
+    command.add_argument("--run", action="store_true", help="run the file, and show what it launches and what is found")
+    kernels.add_flags(command)
+    command.set_defaults(handler=_write)
+
+
+def _write(options: argparse.Namespace) -> int:
     """The page is written even if there are errors, and shows them."""
     path = Path(options.output or Path(options.file).with_suffix(".html").name)
     if path.exists() and not _is_a_report(path):
         running.refuse(f"{path} exists and is not a report; name another file with -o")
     with collect() as diagnostics:
-        compiled = list((_launched if options.run else _defined)(source, options, diagnostics))
+        compiled = list((_launched if options.run else _defined)(options, diagnostics))
     try:
         path.write_text(review.page(options.file, compiled, diagnostics), encoding="utf-8", errors="backslashreplace")
     except OSError as cause:
@@ -40,22 +48,22 @@ def _is_a_report(path: Path) -> bool:
     return False
 
 
-def _defined(source: bytes, options: argparse.Namespace, diagnostics: list[Diagnostic]) -> Iterator[Compiled]:
-    for choice in kernels.choose(source, options):
+def _defined(options: argparse.Namespace, diagnostics: list[Diagnostic]) -> Iterator[Compiled]:
+    for choice in kernels.choose(options):
         try:
             yield choice.compile()
         except PyptoProError as failure:
             diagnostics += failure.diagnostics
 
 
-def _launched(source: bytes, options: argparse.Namespace, diagnostics: list[Diagnostic]) -> Iterator[Compiled]:
+def _launched(options: argparse.Namespace, diagnostics: list[Diagnostic]) -> Iterator[Compiled]:
     if options.shape or options.dtype or options.key:
         running.refuse("with --run, the program's own launches give the shapes, dtypes and keys")
     defined: list[Kernel] = []
     observers.append(defined.append)
     try:
         with contextlib.redirect_stdout(sys.stderr), contextlib.suppress(SystemExit):
-            running.execute(source, "__main__", [options.file])
+            running.execute(running.read(options.file), "__main__", [options.file])
     except Exception as failure:  # a wrong result may be just what the page is wanted for
         running.show_failure(failure)
         diagnostics += getattr(failure, "diagnostics", ())

@@ -8,6 +8,7 @@ import sys
 import traceback
 import warnings
 from importlib.machinery import SourceFileLoader
+from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -16,6 +17,14 @@ import pypto_pro
 from pypto_pro._errors import InternalError, KernelWarning, PyptoProError
 
 _OUR_FOLDERS = tuple(package.__path__[0] + os.sep for package in (pypto_pro, backend_cce))
+
+
+def read(file: str) -> bytes:
+    try:
+        return Path(file).read_bytes()
+    except OSError as cause:
+        print(f"pypto-pro: cannot read {file}: {cause.strerror}", file=sys.stderr)
+        raise SystemExit(2) from None
 
 
 def execute(source: bytes, name: str, argv: list[str]) -> None:
