@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-HEADER = "| Figure | Work | Measured | Result | Target | |\n|---|---|---|---|---|---|"
+HEADER = "| Figure | Work | Measured | Result | Target | Verdict |\n|---|---|---|---|---|---|"
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,10 @@ class Row:
 
 
 def duration(seconds: float) -> str:
-    unit, size = next(
-        (u, s) for u, s in (("s", 1), ("ms", 1e-3), ("us", 1e-6), ("ns", 1e-9)) if seconds >= s or u == "ns"
-    )
-    return f"{_digits(seconds / size)} {unit}"
+    for unit, size in ("s", 1), ("ms", 1e-3), ("us", 1e-6):
+        if seconds >= size:
+            return f"{_digits(seconds / size)} {unit}"
+    return f"{_digits(seconds * 1e9)} ns"
 
 
 def _ratio(value: float) -> str:

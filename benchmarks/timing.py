@@ -5,14 +5,17 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
+from multiprocessing import get_context
 from time import perf_counter
-from typing import Any
+from typing import Any, TypeVar
 from unittest import mock
+
+T = TypeVar("T")
 
 _TURN = 0.02
 """Seconds for which a call is repeated before the next has its turn, so that it also runs with warm caches."""
-_FEWEST_TURNS = 2
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,19 @@ class Timed:
 
 
 def fastest(calls: Sequence[Timed], seconds: float) -> list[float]:
-    """The least wall time of each. They take turns for `seconds`, or twice if that is longer."""
+    """The least wall time of each, when they take turns."""
+    return least(lambda: [call.turn() for call in calls], seconds)
+
+
+def least(measure: Callable[[], Sequence[float]], seconds: float) -> list[float]:
+    """The least of each figure that `measure` gives. It is repeated for `seconds`, or twice if that is longer."""
     end = perf_counter() + seconds
-    turns: list[list[float]] = []
-    while len(turns) < _FEWEST_TURNS or perf_counter() < end:
-        turns.append([call.turn() for call in calls])
-    return [min(times) for times in zip(*turns, strict=True)]
+    rounds = [measure(), measure()]
+    while perf_counter() < end:
+        rounds.append(measure())
+    return [min(figures) for figures in zip(*rounds, strict=True)]
+
+
+def in_fresh_process(function: Callable[..., T], *args: Any, environment: Mapping[str, str]) -> T:
+    with mock.patch.dict(os.environ, environment), ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()

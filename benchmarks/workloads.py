@@ -64,6 +64,11 @@ def _softmax(x: Array) -> Array:
     return powers
 
 
+def _exp_sub(a: Array, b: Array) -> Array:
+    powers: Array = np.exp(a - b)
+    return powers
+
+
 def _attention(q: Array, k: Array, v: Array) -> Array:
     return np.stack([_softmax(q[head] @ k[head].T * DIM**-0.5) @ v[head] for head in range(len(q))])
 
@@ -72,7 +77,7 @@ WORKLOADS = {
     workload.name: workload
     for workload in (
         Workload("softmax", ((2048, COLUMNS),), torch.float32, _softmax, 1e-5, 0),
-        Workload("exp_sub", ((2048, COLUMNS),) * 2, torch.float32, lambda a, b: np.exp(a - b), 1e-5, 0),
+        Workload("exp_sub", ((2048, COLUMNS),) * 2, torch.float32, _exp_sub, 1e-5, 0),
         # FP16 rounds by up to 4.9e-4 of a value. Near zero, what is left is the rounding of the terms of a sum.
         Workload("matmul", ((1024, 1024),) * 2, torch.float16, np.matmul, 1e-3, 1e-3, fixed=1),
         Workload("attention", ((2, 1024, DIM),) * 3, torch.float16, _attention, 1e-3, 2e-4),

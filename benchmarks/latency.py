@@ -1,0 +1,109 @@
+"""The rows for how long one waits for a small kernel, that of examples/exp_sub.py."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import io
+import os
+import tempfile
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import torch
+
+from benchmarks.contestants import CHECKED, FAST
+from benchmarks.examples import EXAMPLES, example, load
+from benchmarks.table import Row, Target, duration
+from benchmarks.timing import Timed, fastest, in_fresh_process, least
+from benchmarks.workloads import WORKLOADS
+
+_WORK = "examples/exp_sub.py"
+_ONE_REGISTER = replace(WORKLOADS["exp_sub"], shapes=((64,), (64,)))
+_KERNELS_TO_A_PROCESS = 5
+
+
+def to_text(seconds: float) -> Iterator[Row]:
+    def compile_one() -> list[float]:
+        kernel = _kernel_in(_new_kernel(Path(folder)))
+        start = perf_counter()
+        kernel.compile_for()
+        return [perf_counter() - start]
+
+    with tempfile.TemporaryDirectory() as folder:
+        (time,) = least(compile_one, seconds)
+    yield Row("Python to C++ text", _WORK, "a new file each time, already imported", time, Target(10e-3), is_time=True)
+
+
+def first_call(seconds: float) -> Iterator[Row]:
+    """One process builds some new kernels, and the next finds them on disk. Neither's imports are timed."""
+
+    def two_processes() -> list[float]:
+        files = [_new_kernel(Path(folder)) for _ in range(_KERNELS_TO_A_PROCESS)]
+        new, cached = (in_fresh_process(_first_calls, files, environment=CHECKED.environment) for _ in range(2))
+        return [new[0], min(new[1:]), cached[0], min(cached[1:])]
+
+    CHECKED.ready(WORKLOADS["exp_sub"])  # so that the model is built
+    with tempfile.TemporaryDirectory() as folder:
+        times = iter(least(two_processes, 10 * seconds))  # most of which goes to importing torch
+    for figure, limit in ("New kernel", 150e-3), ("Kernel from the disk cache", 30e-3):
+        for when in "the first of a fresh process", "a later one of that process":
+            yield Row(f"{figure}, first call to result", _WORK, when, next(times), Target(limit), is_time=True)
+
+
+def warm_launch(seconds: float) -> Iterator[Row]:
+    kernel = example("exp_sub").exp_sub_kernel
+    for who in FAST, CHECKED:
+        for kind, convert in ("numpy arrays", torch.Tensor.numpy), ("torch tensors", torch.Tensor.detach):
+            arguments = [convert(tensor) for tensor in _arguments()]
+            timed = Timed(functools.partial(kernel, *arguments), who.environment)
+            timed.once()
+            _ONE_REGISTER.check(who.name, arguments[-1])
+            (time,) = fastest([timed], seconds / 4)
+            yield Row(f"{who.name}, warm launch of one block", _WORK, kind, time, Target(50e-6), is_time=True)
+
+
+def first_build(seconds: float) -> Iterator[Row]:
+    """Done once, on as many cores as the build takes."""
+    with tempfile.TemporaryDirectory() as cache:
+        wall, cpu, said = in_fresh_process(_build, environment={**CHECKED.environment, "PYPTO_PRO_CACHE": cache})
+    measured = f"{duration(cpu)} of CPU time; it says {f'`{said.splitlines()[0]}`' if said else 'nothing'}"
+    yield Row("First call with an empty cache, which builds the model", _WORK, measured, wall, Target(30), is_time=True)
+
+
+def _new_kernel(folder: Path) -> Path:
+    """A copy of the example under a name that no cache has seen. The name is part of the C++."""
+    file = folder / f"exp_sub_{uuid.uuid4().hex}.py"
+    file.write_text((EXAMPLES / "exp_sub.py").read_text().replace("exp_sub_kernel", f"{file.stem}_kernel"))
+    return file
+
+
+def _kernel_in(file: Path) -> Any:
+    return getattr(load(file), f"{file.stem}_kernel")
+
+
+def _arguments() -> list[torch.Tensor]:
+    a, b = _ONE_REGISTER.inputs
+    return [a, b, torch.full_like(a, torch.nan)]
+
+
+def _first_calls(files: Sequence[Path]) -> list[float]:
+    times = []
+    for file in files:
+        kernel, arguments = _kernel_in(file), [tensor.numpy() for tensor in _arguments()]
+        start = perf_counter()
+        kernel(*arguments)
+        times.append(perf_counter() - start)
+        _ONE_REGISTER.check("a first call", arguments[-1])
+    return times
+
+
+def _build() -> tuple[float, float, str]:
+    with contextlib.redirect_stderr(io.StringIO()) as said:
+        (wall,) = _first_calls([EXAMPLES / "exp_sub.py"])
+    spent = os.times()
+    return wall, spent.children_user + spent.children_system, said.getvalue().strip()
