@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 _TURN = 0.02
 """Seconds for which a call is repeated before the next has its turn, so that it also runs with warm caches."""
+_VERY_SLOW = 10
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,10 @@ def fastest(calls: Sequence[Timed], seconds: float) -> list[float]:
 
 
 def least(measure: Callable[[], Sequence[float]], seconds: float) -> list[float]:
-    """The least of each figure that `measure` gives. It is repeated for `seconds`, or twice if that is longer."""
-    end = perf_counter() + seconds
-    rounds = [measure(), measure()]
-    while perf_counter() < end:
+    """The least of each figure that `measure` gives. It is repeated for `seconds`, and twice unless it is very slow."""
+    start = perf_counter()
+    rounds = [measure()]
+    while perf_counter() - start < (seconds if len(rounds) > 1 else max(seconds, _VERY_SLOW)):
         rounds.append(measure())
     return [min(figures) for figures in zip(*rounds, strict=True)]
 
