@@ -8,6 +8,7 @@ import os
 import re
 import signal
 import subprocess
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -25,17 +26,20 @@ _MOST_ERRORS, _MOST_LINES = 5, 60
 def run(
     command: Sequence[str], timeout: float | None = None, folder: Path | None = None
 ) -> subprocess.CompletedProcess[str]:
-    """As subprocess.run, with both streams in `stdout`. It leaves no process behind."""
-    process = subprocess.Popen(
-        command,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        cwd=folder,
-        errors="replace",
-        start_new_session=True,
-    )
-    with process:
+    """As subprocess.run, with both streams in `stdout`. It leaves no process or temporary file behind."""
+    with (
+        _environment(folder) as environment,
+        subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            cwd=folder,
+            env=environment,
+            errors="replace",
+            start_new_session=True,
+        ) as process,
+    ):
         try:
             output, _ = process.communicate(timeout=timeout)
         finally:
@@ -56,6 +60,17 @@ def with_output(message: str, output: str) -> str:
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [f"... and {len(lines) - _MOST_LINES} more lines"]
     return "\n    ".join([message, *lines])
+
+
+@contextlib.contextmanager
+def _environment(folder: Path | None) -> Iterator[dict[str, str]]:
+    environment = os.environ | {"LC_ALL": "C"}  # its messages are read, so they must not be translated
+    if folder is None:
+        yield environment
+        return
+    # So a build needs room on one disk only. zig would keep a copy of every object for good.
+    with tempfile.TemporaryDirectory(dir=folder.absolute(), ignore_cleanup_errors=True) as scratch:
+        yield environment | {"TMPDIR": scratch, "ZIG_LOCAL_CACHE_DIR": scratch}
 
 
 def _errors(source: KernelSource, output: str) -> Iterator[tuple[Span, str]]:

@@ -31,7 +31,7 @@ def install() -> None:
 def _activate(torch: ModuleType) -> None:
     if getattr(getattr(torch, "npu", None), "is_emulated", False):
         return
-    if problem := _too_old(torch):
+    if problem := too_old(torch):
         # Kernels on numpy arrays and CPU tensors still work.
         warnings.warn(problem, RuntimeWarning, stacklevel=2)
     elif (owner := torch._C._get_privateuse1_backend_name()) != "privateuseone":
@@ -42,7 +42,7 @@ def _activate(torch: ModuleType) -> None:
         importlib.import_module("pypto_pro.emulation.backend").register()
 
 
-def _too_old(torch: ModuleType) -> str | None:
+def too_old(torch: ModuleType) -> str | None:
     if hasattr(torch._C, "_acc") and hasattr(torch._C.StorageBase, "_swap_data_ptr_"):
         return None
     return (
@@ -95,7 +95,7 @@ class _TorchLoader(Loader):
 
 class _StandInLoader(Loader):
     def exec_module(self, module: ModuleType) -> None:
-        if problem := _too_old(importlib.import_module("torch")):
+        if problem := too_old(importlib.import_module("torch")):
             raise ImportError(problem, name="torch_npu")
         # An import gives whatever is in sys.modules when it ends.
         sys.modules["torch_npu"] = importlib.import_module("pypto_pro.emulation.torch_npu")

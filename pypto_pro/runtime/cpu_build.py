@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
-import itertools
+import functools
 import os
-import sys
 import tempfile
-import threading
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from backend_cce import host_toolchain
+from backend_cce import host_sources
 from backend_cce.host_toolchain import KERNEL_LIBRARY, Model, Toolchain
 from backend_cce.source import KernelSource
 from pypto_pro._errors import error
@@ -20,79 +19,87 @@ from pypto_pro.diagnostics import Span
 from pypto_pro.runtime import cache
 
 _MOST_JOBS = 8
+_NOTICE = "building the model of the chip for this machine, which is done once"
 
 
 @dataclass(frozen=True)
 class _Host:
     toolchain: Toolchain
-    model: Model
-    library: ctypes.CDLL
+    files: host_sources.Files
+
+    @functools.cached_property
+    def library(self) -> str:
+        """The model's name holds a hash of the compiler, its flags and all our C++."""
+        return f"libpypto-model-{cache.digest([*self.toolchain.key, *self.files, *self.files.values()])}.so"
 
 
-_hosts: dict[tuple[str | None, str | None, Path], _Host] = {}
-_preparing = threading.Lock()
+_hosts: dict[tuple[str | None, str | None], _Host] = {}
+_models: dict[str, ctypes.CDLL] = {}
+"""A kernel binds to the first library of its model's name, so a second, from another cache, must not be used."""
 
 
 def load(source: KernelSource, timeout: float) -> tuple[ctypes.CDLL, ctypes.CDLL]:
     """The libraries of the model and of the kernel."""
-    host = _host(source.span)
-    # The names of these folders are hashes of the compiler, its flags and our sources.
-    key = [source.text, host_toolchain.launcher(source), host.model.library.name, host.model.precompiled.name]
-    folder = cache.cached("cpu", key, lambda new: host.toolchain.build_kernel(source, new, host.model, timeout))
-    return host.library, _open(folder / KERNEL_LIBRARY, source.span)
+    with built(source, timeout) as (model, kernel):
+        if model.name not in _models:
+            _models.setdefault(model.name, _open(model, source.span))
+        return _models[model.name], _open(kernel, source.span)
 
 
-def _host(span: Span) -> _Host:
-    choice = (os.environ.get("CXX"), os.environ.get("PYPTO_PRO_ISA"), cache.root())
-    with _preparing:
-        host = _hosts.get(choice)
-        if host is None or not host.model.library.exists():  # a cache may be cleared at any time
-            toolchain = Toolchain.find(span)
-            model = Model(_library(toolchain, span), *_headers(toolchain, span))
-            host = _hosts[choice] = _Host(toolchain, model, _open(model.library, span))
-    return host
+@contextlib.contextmanager
+def built(source: KernelSource, timeout: float) -> Iterator[tuple[Path, Path]]:
+    """Their files, which stay in the cache for as long as this is open."""
+    span = source.span
+    choice = (os.environ.get("CXX"), os.environ.get("PYPTO_PRO_ISA"))
+    if choice not in _hosts:
+        _hosts[choice] = _Host(Toolchain.find(span), host_sources.read())
+    host = _hosts[choice]
+
+    def build(folder: Path) -> None:
+        with _headers(host, span) as headers:
+            host.toolchain.build_kernel(source, folder, Model(model / host.library, *headers), timeout)
+
+    with (
+        cache.held("cpu-model", [host.library], lambda folder: _build_model(host, folder, span), _NOTICE) as model,
+        cache.held("cpu", [host.library, source.text, *host_sources.launcher_key(source)], build) as kernel,
+    ):
+        yield model / host.library, kernel / KERNEL_LIBRARY
 
 
-def _library(toolchain: Toolchain, span: Span) -> Path:
-    sources = host_toolchain.model_sources()
-    key: list[str | bytes] = [*toolchain.key, *(text for texts in sources.values() for text in texts)]
-    name = f"libpypto-model-{cache.digest(key)}.so"
+def _build_model(host: _Host, folder: Path, span: Span) -> None:
+    from concurrent.futures import ThreadPoolExecutor  # late, as it is slow to import
 
-    def compile_one(source: Path, prelude: Path) -> Path:
-        def build(folder: Path) -> None:
-            toolchain.compile_model(source, prelude, folder / "part.o", span)
+    toolchain, units = host.toolchain, host_sources.units(host.files)
+    compiler = [*toolchain.key, toolchain.version]
 
-        return cache.cached("cpu-objects", [*toolchain.key, *sources[source]], build) / "part.o"
+    def compile_one(unit: str) -> Path:
+        def build(new: Path) -> None:
+            toolchain.compile_model(sources, unit, new / "part.o", span)
 
-    def link(folder: Path) -> None:
-        print("pypto_pro: building the model of the chip for this machine, which is done once", file=sys.stderr)
-        largest_first = sorted(sources, key=lambda source: -len(sources[source][0]))
-        jobs = min(_MOST_JOBS, len(os.sched_getaffinity(0)))
-        with tempfile.TemporaryDirectory(dir=folder) as scratch, ThreadPoolExecutor(jobs) as pool:
-            prelude = toolchain.precompile_standard(Path(scratch), span)
-            objects = list(pool.map(compile_one, largest_first, itertools.repeat(prelude)))
-        toolchain.link_model(objects, folder / name, span)
+        return objects.enter_context(cache.held("cpu-objects", [*compiler, *units[unit]], build)) / "part.o"
 
-    return cache.cached("cpu-model", key, link) / name
+    with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as name, contextlib.ExitStack() as objects:
+        sources = Path(name)
+        host_sources.write(host.files, sources)
+        toolchain.precompile_standard(sources, span)
+        with ThreadPoolExecutor(min(_MOST_JOBS, len(os.sched_getaffinity(0)))) as pool:
+            parts = list(pool.map(compile_one, sorted(units, key=lambda unit: -len(units[unit][0]))))
+        toolchain.link_model(parts, folder / host.library, span)
 
 
-def _headers(toolchain: Toolchain, span: Span) -> tuple[Path, Path]:
+@contextlib.contextmanager
+def _headers(host: _Host, span: Span) -> Iterator[tuple[Path, Path]]:
     """A copy of the headers, and their precompiled form, which holds only while they stay untouched."""
-    files = host_toolchain.kernel_headers()
-
-    def copy(folder: Path) -> None:
-        for name, text in files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(text)
-
-    headers = cache.cached("cpu-headers", [*files, *files.values()], copy)
-    key = [*toolchain.key, str(headers), str((headers / "all.h").stat().st_mtime_ns)]
-    return headers, cache.cached("cpu-precompiled", key, lambda folder: toolchain.precompile(headers, folder, span))
+    toolchain, files = host.toolchain, host_sources.kernel_headers(host.files)
+    with cache.held("cpu-headers", [*files, *files.values()], lambda new: host_sources.write(files, new)) as headers:
+        key = [*toolchain.key, toolchain.version, str(headers), str((headers / "all.h").stat().st_mtime_ns)]
+        with cache.held("cpu-precompiled", key, lambda new: toolchain.precompile(headers, new, span)) as precompiled:
+            yield headers, precompiled
 
 
 def _open(library: Path, span: Span) -> ctypes.CDLL:
     try:
         return ctypes.CDLL(str(library))
     except OSError as failure:
-        advice = f"delete {library.parent} to have it built again, or set PYPTO_PRO_CACHE or CXX to another"
+        advice = "set PYPTO_PRO_CACHE to a folder that programs may run from, or CXX to another compiler"
         raise error("toolchain", span, f"cannot load what the C++ compiler built: {failure}", advice) from None

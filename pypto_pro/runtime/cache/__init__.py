@@ -1,0 +1,120 @@
+"""Keeps what has been built, in a per-user folder, under a hash of all that went into it."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import hashlib
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from pypto_pro._errors import PyptoProError, error
+from pypto_pro.diagnostics import calling_line
+from pypto_pro.runtime.cache import entries, limit
+
+Key = Iterable[str | bytes]
+Build = Callable[[Path], object]
+
+_LAYOUT = "2"
+"""Keeps entries apart from those of versions that lay them out otherwise."""
+_FULL = (errno.ENOSPC, errno.EDQUOT)
+_CANNOT_WRITE = (*_FULL, errno.EROFS)
+
+
+def root() -> Path:
+    if chosen := os.environ.get("PYPTO_PRO_CACHE"):
+        return Path(os.path.abspath(os.path.expanduser(chosen)))
+    base = os.environ.get("XDG_CACHE_HOME", "")
+    # The XDG specification has a relative path ignored.
+    return Path(base if os.path.isabs(base) else os.path.expanduser("~/.cache"), "pypto_pro").absolute()
+
+
+@contextlib.contextmanager
+def held(kind: str, key: Key, build: Build, notice: str = "") -> Iterator[Path]:
+    """The folder that `build` filled for `key`. Neither the size limit nor `clear` removes it while it is held.
+
+    `build` is called, with an empty folder, only if there is none yet or it is damaged. That folder is then renamed,
+    so nothing in it may depend on its path. `notice` is shown by every process that has to wait for the build.
+    """
+    folder = root() / kind / digest([_LAYOUT, *key])
+    with contextlib.ExitStack() as holding:
+        if not entries.hold(folder, holding):
+            _make(folder, build, notice, holding)
+        yield folder
+
+
+def cached(kind: str, key: Key, build: Build) -> Path:
+    """The same, not held."""
+    with held(kind, key, build) as folder:
+        return folder
+
+
+def clear() -> tuple[list[entries.Entry], list[entries.Entry]]:
+    """Remove every entry that is not in use. Returns those removed and those left."""
+    removed: list[entries.Entry] = []
+    left: list[entries.Entry] = []
+    try:
+        for entry in entries.find(root()):
+            (removed if entries.remove(entry.folder) else left).append(entry)
+        entries.sweep(root())
+        limit.forget(root())
+    except OSError as failure:
+        raise error("cache", calling_line(), f"cannot clear {root()}: {failure.strerror}") from None
+    return removed, left
+
+
+def digest(key: Key) -> str:
+    state = hashlib.sha256()
+    for part in key:
+        data = part.encode(errors="surrogatepass") if isinstance(part, str) else part
+        state.update(len(data).to_bytes(8, "little") + data)
+    return state.hexdigest()[:32]
+
+
+def _make(folder: Path, build: Build, notice: str, holding: contextlib.ExitStack) -> None:
+    most = limit.chosen()
+    top = folder.parents[1]
+    with contextlib.ExitStack() as building:
+        with _explained():
+            top.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder.parent.mkdir(exist_ok=True)
+            if notice and os.access(folder.parent, os.W_OK):
+                print(f"pypto_pro: {notice}", file=sys.stderr)
+            building.enter_context(entries.building(folder))
+            if entries.hold(folder, holding):
+                return
+            partial = entries.start(folder)
+        try:
+            build(partial)
+        except (OSError, PyptoProError) as failure:
+            _blame_the_folder(failure, partial)
+            raise
+        with _explained():
+            entries.publish(partial, folder, holding)
+    limit.count(top, folder, most)
+
+
+def _blame_the_folder(failure: Exception, partial: Path) -> None:
+    """A build that failed for want of a place to write must not look like a fault of the kernel or the compiler."""
+    if not partial.is_dir():
+        raise error("cache", calling_line(), f"{root()} was deleted during a build", "launch again") from None
+    for code in _CANNOT_WRITE:
+        if os.strerror(code) in str(failure):  # in Python's words or a compiler's
+            raise _unusable(code) from None
+
+
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as failure:
+        raise _unusable(failure.errno or errno.EIO) from None
+
+
+def _unusable(code: int) -> PyptoProError:
+    advice = "set PYPTO_PRO_CACHE to a local folder you can write to"
+    if code in _FULL:
+        advice = f"make room, as `pypto-pro cache clear` does, or {advice}"
+    return error("cache", calling_line(), f"cannot use {root()} as the build cache: {os.strerror(code)}", advice)
