@@ -78,6 +78,8 @@ def _evaluate(frame: Frame, node: ast.expr, targets: Targets) -> Any:
             return _and_or(frame, node.values, isinstance(node.op, ast.And))
         case ast.IfExp():
             return _ternary(frame, node, targets)
+        case ast.Tuple() | ast.List() if _pairs_off(node.elts, targets):
+            return tuple(evaluate(frame, element, (name,)) for element, name in zip(node.elts, targets, strict=True))
         case ast.Tuple() | ast.List():
             return tuple(value for element in node.elts for value in spread(frame, element))
         case ast.Slice():
@@ -99,6 +101,12 @@ def _evaluate(frame: Frame, node: ast.expr, targets: Targets) -> Any:
 
 
 _UNSUPPORTED = {ast.Lambda: "a lambda", ast.NamedExpr: "`:=`", ast.Starred: "`*` here"}
+
+
+def _pairs_off(sources: Sequence[ast.expr], targets: Targets) -> bool:
+    """`a, b = f(), g()` names each tile that it makes. In a vector function, a target is more than a name."""
+    is_starred = any(isinstance(source, ast.Starred) for source in sources)
+    return len(sources) == len(targets) > 1 and not is_starred and not builder().scope
 
 
 def spread(frame: Frame, node: ast.expr) -> Sequence[object]:
@@ -133,7 +141,9 @@ def _comprehend(frame: Frame, element: ast.expr, generators: Sequence[ast.compre
     """Unrolled, so what it runs over must have a known length."""
     if not generators:
         frame.translation.count_statement()
-        yield names.snapshot(frame, evaluate(frame, element), "element")
+        value = evaluate(frame, element)
+        is_fresh = isinstance(value, Reg | Mask) and value.expr in builder().reusable
+        yield value if is_fresh else names.snapshot(frame, value, "element")
         return
     first, outer = generators[0], frame.values
     items = elements(evaluate(frame, first.iter))

@@ -108,6 +108,8 @@ class Frame:
         self.branch_depth = 0
         self.loops: list[LoopExits] = []
         self.returns: list[Edge] = []
+        self.targets: tuple[str, ...] = ()
+        """The names that the caller gives the result, and so a tile that `return` makes."""
         self.has_returned: ir.Var | None = None
         """Carries a `return` out of the loops around it."""
         self.carried: dict[ast.AST, dict[str, object]] = {}

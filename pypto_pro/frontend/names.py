@@ -139,14 +139,29 @@ def _reuse_temporaries(assignments: list[Move]) -> list[Move]:
     current = builder()
     remaining = []
     for target, value in assignments:
-        last = current.block[-1] if current.block else None
+        at = _producer(current.block, value, target) if value in current.reusable else None
         others = [other for variable, other in assignments if variable is not target]
-        if isinstance(last, ir.Assign) and value in current.reusable and _can_write(last, value, target, others):
-            current.block[-1] = replace(last, targets=tuple(target if t == value else t for t in last.targets))
+        statement = None if at is None else current.block[at]
+        if at is not None and isinstance(statement, ir.Assign) and _can_write(statement, value, target, others):
+            current.block[at] = replace(
+                statement, targets=tuple(target if t == value else t for t in statement.targets)
+            )
         else:
             remaining.append((target, value))
     current.reusable.difference_update(value for _, value in assignments)
     return remaining
+
+
+def _producer(block: ir.Block, temporary: ir.Expr, target: ir.Var) -> int | None:
+    """The last statement; or for a register, whose copy is an instruction, the last that mentions either."""
+    for at in reversed(range(len(block))):
+        statement = block[at]
+        if not isinstance(statement, ir.Assign):
+            break
+        mentioned = {*statement.targets, *ir.variables(statement.value)}
+        if not isinstance(target.type, RegType | MaskType) or temporary in mentioned or target in mentioned:
+            return at
+    return None
 
 
 def _can_write(statement: ir.Assign, temporary: ir.Expr, target: ir.Var, others: list[ir.Expr]) -> bool:

@@ -181,7 +181,7 @@ def _section(frame: Frame, node: ast.With) -> None:
 def _return(frame: Frame, node: ast.Return) -> None:
     if builder().scope:
         fail("unsupported-python", "a vector function cannot contain `return`", "store its results in a tile")
-    value = expressions.evaluate(frame, node.value) if node.value else None
+    value = expressions.evaluate(frame, node.value, frame.targets) if node.value else None
     if frame.caller:
         leave(frame, value)
         return

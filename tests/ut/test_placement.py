@@ -231,3 +231,15 @@ def test_threads_leave_tiles_216_kib():
     assert max(tile.end for tile in tiles_of(vector_kernel(fitting)).values()) == 216 * KIB
     found = error_of(compile_kernel, vector_kernel(overflowing))
     assert "216 KiB" in found.message and "takes 0x0 to 0x35c00" in found.notes[-1].message
+
+
+def test_tiles_have_their_names_when_a_tuple_or_a_helper_makes_them():
+    def fresh():
+        return pl.make_tile(row(KIB))
+
+    def body():
+        first, pair = pl.make_tile(row(KIB)), pl.make_tile_group(type=row(KIB), depth=2)
+        second, third = fresh(), fresh()
+        [use(tile) for tile in (first, pair[0], pair[1], second, third)]
+
+    assert set(tiles_of(vector_kernel(body))) == {"first", "pair_0", "pair_1", "second", "third"}
