@@ -134,11 +134,15 @@ def test_what_a_vector_function_reads_and_writes_is_followed():
     def reads(shared, mine):
         copy(mine, shared)
 
+    def updates(shared, mine):
+        pl.add(shared, shared, 1.0)
+
     def uses_as_scratch(shared, mine):
         copy(shared, mine)
         copy(mine, shared)
 
     assert [warning.kind for warning in warnings_of(compile_kernel, kernel_with(reads))] == ["shallow-tile"]
+    assert {warning.kind for warning in warnings_of(compile_kernel, kernel_with(updates))} == {"shallow-tile"}
     assert not warnings_of(compile_kernel, kernel_with(uses_as_scratch))
 
 

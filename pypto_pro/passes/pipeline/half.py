@@ -79,7 +79,8 @@ class Half:
         for statement, call, op in operations(block):
             is_inside = id(statement) in in_scope
             reads, writes = _register_roles(op, call) if is_inside else (op.reads, op.writes)
-            for name, argument in op.arguments(call).items() if reads or writes else ():
+            arguments = op.arguments(call).items() if reads or writes else ()
+            for name, argument in sorted(arguments, key=lambda item: item[0] not in reads):  # reads happen first
                 for variable in ir.variables(argument) if name in (*reads, *writes) else ():
                     tiles = frozenset(self.tiles[v.name] for v in self.behind(variable) if v.name in self.tiles)
                     if tiles:
