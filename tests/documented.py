@@ -23,5 +23,6 @@ def program(diff, left_out):
     """One side of an example in its frame: without the lines that begin with `left_out`."""
     text = "\n".join(line[1:] for line in diff.splitlines() if not line.startswith(left_out))
     functions, _, body = text.rpartition("\n\n")
-    frame = CUBE_FRAME if DIAGNOSTICS.find(diff) > DIAGNOSTICS.index(CUBE_FRAME) else VECTOR_FRAME
+    is_cube = "tile(Space." in diff or DIAGNOSTICS.find(diff) > DIAGNOSTICS.index(CUBE_FRAME)
+    frame = CUBE_FRAME if is_cube else VECTOR_FRAME
     return frame.replace("@pl.jit", f"{functions}\n@pl.jit").replace("        ...", textwrap.indent(body, " " * 8))

@@ -9,6 +9,7 @@ from pypto_pro import ir
 from pypto_pro._errors import error
 from pypto_pro.dtypes import DataType
 from pypto_pro.frontend import names, statements
+from pypto_pro.frontend.directives import check_comments
 from pypto_pro.frontend.frames import POISON, RESULT, AlreadyReported, Edge, Frame, assigned_names
 from pypto_pro.frontend.outside import as_constant
 from pypto_pro.frontend.source import Definition
@@ -35,6 +36,7 @@ def call_helper(
         help = f"decorate {definition.name} with @pl.vector_function, or call it in the kernel"
         fail("wrong-place", "a vector function can call only other vector functions", help)
     frame, arguments = enter(caller, definition, positional, keywords)
+    frame.targets = targets
     assign_parameters(frame, {name: argument.value for name, argument in arguments.items()})
     with current.into([]) as body:
         statements.run(frame, frame.definition.node.body)
@@ -94,6 +96,7 @@ def enter(
     for name, argument in arguments.items():
         argument.value = as_constant(argument.value)
         _check_annotation(definition, name, signature.parameters[name].annotation, argument)
+    builder().diagnostics += check_comments(definition)
     return Frame(definition, caller.translation, caller, span), arguments
 
 

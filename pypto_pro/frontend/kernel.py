@@ -9,6 +9,7 @@ from pypto_pro import ir
 from pypto_pro.diagnostics import Diagnostic, Span
 from pypto_pro.dtypes import I64, U8
 from pypto_pro.frontend import names, statements
+from pypto_pro.frontend.directives import check_comments
 from pypto_pro.frontend.frames import Frame, Translation
 from pypto_pro.frontend.outside import Outside
 from pypto_pro.frontend.source import Definition
@@ -59,6 +60,7 @@ def _translate_half(definition: Definition, variant: Variant, outside: Outside, 
             frame = Frame(definition, translation, None, None)
             parameters = _receive(frame, variant.parameters)
             current.span = frame.span(definition.node)
+            current.diagnostics += check_comments(definition)
             statements.run(frame, definition.node.body)
         if len(restrided) == known:
             break

@@ -51,6 +51,12 @@ class Definition:
         end = _column(text, node.end_col_offset) if node.end_lineno == node.lineno else len(text.rstrip())
         return Span(self._code.co_filename, node.lineno, start, end, text, caller)
 
+    def lines_with(self, text: str) -> list[Span]:
+        """The lines of the function that hold `text`."""
+        first, last = self.node.lineno, self.node.end_lineno
+        lines = enumerate(self._text.lines[first - 1 : last], first)
+        return [Span(self._code.co_filename, number, text=line) for number, line in lines if text in line]
+
     def segment(self, node: Any) -> str:
         """The text of `node`, as it was written."""
         lines = self._text.lines[node.lineno - 1 : node.end_lineno]

@@ -30,7 +30,7 @@ def getval(container: Tile | Tensor, offset: Integer) -> Scalar:
 def setval(container: Tile | Tensor, offset: Integer, value: Number) -> None:
     """Write that element. The value is converted as a C cast does."""
     _check(container, offset)
-    value = scalars.convert(value, container.dtype)
+    value = scalars.stored(value, container.dtype)
     if isinstance(container, Tile):
         _set_in_tile(container, offset, value)
     else:

@@ -130,7 +130,7 @@ def _field_type(record: Struct, field: str) -> DataType | ArrayType:
 def _stored(value: object, dtype: DataType) -> Scalar:
     if not isinstance(value, int | float | Scalar):
         fail("wrong-type", f"a struct holds only scalars, not {describe(value)}")
-    return scalars.convert(value, dtype)
+    return scalars.stored(value, dtype)
 
 
 def _initialise(code: Code, dst: Operand, values: Operand) -> None:

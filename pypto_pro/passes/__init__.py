@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from pypto_pro import ir
 from pypto_pro.diagnostics import Diagnostic
 from pypto_pro.passes.device_rules import check_device_rules
+from pypto_pro.passes.matmul_shapes import check_matmul_shapes
 from pypto_pro.passes.memory import check_memory
 from pypto_pro.passes.options import check_options
 from pypto_pro.passes.placement import check_scale_addresses
@@ -18,6 +19,7 @@ CHECKS: tuple[Check, ...] = (
     check_options,
     check_memory,
     check_scale_addresses,
+    check_matmul_shapes,
     check_device_rules,
     check_registers,
     check_saturation,

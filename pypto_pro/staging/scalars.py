@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar, cast
 
 from pypto_pro import ir
 from pypto_pro.dtypes import BF16, BOOL, F16, F32, I64, U64, DataType
-from pypto_pro.staging.builder import builder, fail
+from pypto_pro.staging.builder import builder, fail, warn
 from pypto_pro.staging.constants import fit, holds, is_double
 
 
@@ -122,6 +122,17 @@ def convert(number: Number, dtype: DataType) -> Scalar:
         return value
     natural = is_natural(value) and dtype.bits > value.dtype.bits
     return Scalar(ir.Call("cast", (value.expr,), type=dtype, span=builder().span), natural)
+
+
+def stored(number: Number, dtype: DataType) -> Scalar:
+    """The cast of a value that goes into memory. Its bits may be given with either sign, as in -1 or 0xFF."""
+    result, value = convert(number, dtype), known(number)
+    if isinstance(value, Scalar) or dtype is BOOL:
+        return result
+    if not (holds(dtype, value) if dtype.is_float() else -(2 ** (dtype.bits - 1)) <= int(value) < 2**dtype.bits):
+        message = f"{value} does not fit in {dtype.name}, and is stored as {known(result)}"
+        warn("wrapped-constant", message, f"use a wider dtype, or write pl.const(..., pl.DT_{dtype.name}) to mean that")
+    return result
 
 
 def widen(number: Integer) -> Integer:

@@ -35,6 +35,8 @@ MISTAKES = [
     ("pl.load(t(MAT, E8M0, layout=pl.ZZ), cube(x, E8M0), AT)", "last axis of 2"),
     ("pl.load(pl.make_tile(pl.TileType([8, 8], I64, pad=pl.TilePad.max)), cube(x, I64), AT)", "pad 64-bit elements"),
     ("pl.move(t(VEC, F16, [8, 64], pl.ZN), t(VEC, F16, [8, 64]))", "from ND to ZN, the rows"),
+    ("pl.load(pl.make_tile(pl.TileType([64, 64], F16, MAT, fractal=1024)), cube(x, F16), AT)", "has fractal=1024"),
+    ("pl.store(cube(x, F32), t(ACC, F32, [16, 4096]), AT)", "at most 4095 columns"),
     ("pl.store(cube(x, F16), t(MAT), AT)", "only Vec and Acc"),
     ("pl.store(cube(x, F32), sums, AT, order=[2, 1])", "order must be ascending"),
     ("pl.store(cube(x, I64), t(VEC, I64), AT, atomic=pl.AtomicType.AtomicAdd)", "no atomic add of INT64"),
@@ -124,6 +126,34 @@ def test_a_matmul_underlines_the_operand_at_fault(compile_line):
 )
 def test_what_is_legal_and_probably_garbles_data_gets_a_warning(compile_line, line, kind):
     assert [found.kind for found in warnings_of(compile_line, line)] == [kind]
+
+
+@pytest.mark.parametrize(
+    ("line", "phrase"),
+    [
+        ("pl.matmul(t(ACC, F32, [32, 64]), left, right)", "m 64, but the Acc tile has only 32 rows"),
+        ("pl.matmul(t(ACC, F32, [64, 32]), left, right)", "n 64, but the Acc tile has only 32 columns"),
+        ("pl.matmul(sums, left, t(RIGHT, shape=[32, 64]))", "k 64, but the Right tile has only 32 rows"),
+        ("pl.matmul(sums, left, right, t(BIAS, F32, [1, 32]))", "n 64, but the Bias tile has only 32 columns"),
+        ("pl.gemv(sums, t(LEFT, shape=[1, 32]), right)", "k 64, but the Left tile has only 32 columns"),
+    ],
+)
+def test_a_matmul_warns_of_a_tile_that_is_too_small(compile_line, line, phrase):
+    (found,) = warnings_of(compile_line, line)
+
+    assert (found.kind, phrase in found.message) == ("small-operand", True)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "alias = left; pl.set_validshape(alias, [32, 64]); pl.matmul(t(ACC, F32, [32, 64]), left, right)",
+        "pl.matmul(t(ACC, F32, [32, 64]), pl.make_tile(pl.TileType([64, 64], F16, LEFT, [32, 64])), right)",
+        "pl.matmul(t(ACC, F32, [128, 128]), left, t(RIGHT, shape=[128, 64]))",
+    ],
+)
+def test_a_matmul_may_have_narrowed_operands_and_room_to_spare(compile_line, line):
+    assert warnings_of(compile_line, line) == []
 
 
 @pytest.mark.parametrize(("phase", "locks"), [("None", 3), ("pl.AccPhase.Unspecified", 3), ("pl.AccPhase.Final", 2)])

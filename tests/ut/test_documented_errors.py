@@ -5,6 +5,7 @@ import runpy
 
 import pytest
 
+from pypto_pro.frontend.directives import WARNINGS
 from tests.documented import DIAGNOSTICS, DOCS, ERRORS, examples, program
 from tests.support import compile_kernel, error_of, warnings_of
 
@@ -41,3 +42,11 @@ def test_every_kind_that_python_reports_is_documented():
 
     assert "bad-call" in kinds
     assert kinds - set(re.findall(r"(?:^### |`)([a-z-]+)(?:$|`)", ERRORS + DIAGNOSTICS, re.MULTILINE)) == set()
+
+
+def test_a_comment_can_name_every_documented_warning():
+    chapters = [(ERRORS, "Warnings"), (DIAGNOSTICS, "Warnings"), (DIAGNOSTICS, "The cube")]
+
+    kinds = {example.id for chapter in chapters for example in examples(*chapter)} - {"bad-matmul"}
+
+    assert kinds - WARNINGS == set(), "add them to WARNINGS"

@@ -227,6 +227,42 @@ def test_a_group_whose_cursor_never_moves_is_a_warning(tmp_path):
     assert [found.kind for found in warnings_of(compile_kernel, kernel)] == ["unused-slot"]
 
 
+@pytest.mark.parametrize(
+    ("body", "phrase"),
+    [
+        ("out[0] = 2**64", "is stored as 0"),
+        ("out[0] = -(2**63) - 1", f"is stored as {2**63 - 1}"),
+        ("tile[0, 0] = 1e39", "is stored as inf"),
+        ("s = pl.struct('S', a=0); s.a = 2**64 + 5", "is stored as 5"),
+        ("out[0] = 2**64 - 1; out[1] = -(2**63); out[2] = 1.5; x[0, 0] = float('inf')", None),
+        ("out[0] = pl.const(2**63, pl.DT_UINT64)", None),
+    ],
+)
+def test_a_constant_that_is_stored_with_bits_lost_is_a_warning(tmp_path, body, phrase):
+    found = warnings_of(compile_kernel, kernel_from(tmp_path, body))
+
+    assert [(each.kind, phrase in each.message) for each in found] == [("wrapped-constant", True)] * bool(phrase)
+
+
+@pytest.mark.parametrize(
+    ("comment", "help"),
+    [
+        ("ignore[outside-tensor, rcae]", "did you mean race?"),
+        ("error[deadlock]", "only a warning"),
+        ("ignore", "ignore[kind]"),
+        ("ignor[race]", "ignore[kind]"),
+        ("ignore[race, tile-overlap] error[mask-width], since out[0] is ours", None),
+    ],
+)
+def test_a_comment_that_can_have_no_effect_is_a_warning(tmp_path, comment, help):
+    helper = f"def helper(k):\n    return (\n        k  # pypto: {comment}\n    )"
+
+    found = warnings_of(compile_kernel, kernel_from(tmp_path, "out[0] = helper(n) + helper(1)", helper))
+
+    assert [(each.kind, help in each.help) for each in found] == [("ignored-comment", True)] * bool(help)
+    assert all(underlined(each) == f"# pypto: {comment}" for each in found)
+
+
 def doubling_helpers(levels):
     return "def f0(k):\n    pass\n" + "".join(f"def f{n + 1}(k):\n    f{n}(k)\n    f{n}(k)\n" for n in range(levels))
 

@@ -31,7 +31,7 @@ def write(element: Element, value: object) -> None:
     _check_scalar(element)
     if not isinstance(value, Number):
         fail("wrong-type", f"an element holds a number, not {describe(value)}")
-    _write(element.pointer, scalars.convert(value, element.pointer.dtype))
+    _write(element.pointer, scalars.stored(value, element.pointer.dtype))
 
 
 def _check_scalar(element: Element) -> None:

@@ -25,6 +25,7 @@ _SPELLINGS = {
     "tile_offsets": "offsets",
     "tile_dims": "order",
 }
+_ACC_COLUMNS = 4095
 _ATOMIC_TYPES = {F32: "f32", F16: "f16", BF16: "bf16", I8: "s8", I16: "s16", I32: "s32"}
 
 
@@ -46,6 +47,9 @@ def load(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], *, order: Seque
     if tile.dtype.size == 8 and tile.type.pad in (TilePad.max, TilePad.min):
         fail("unsupported-option", "a load can pad 64-bit elements only with zero", at="tile")
     origin, row, column, layout = windows.window(tile, tensor, offsets, windows.axes_of(tile, tensor, order))
+    if tile.layout is TensorLayout.NZ and layout != "NZ" and tile.type.fractal != 512:
+        message = f"a load makes NZ boxes of 512 bytes, but this tile has fractal={tile.type.fractal}"
+        fail("bad-layout", message, "leave out fractal=", at="tile")
     _load(tile, origin, row, column, layout=layout)
 
 
@@ -75,6 +79,9 @@ def store(
         fail("bad-shape", f"order must be ascending in a store, not {axes}", at="order")
     if tile.space is MemorySpace.Acc:
         scale = fixpipe.scale_operand(tile, tensor, scale)
+        if tile.shape[1] > _ACC_COLUMNS:
+            message = f"an Acc tile that is stored can have at most {_ACC_COLUMNS} columns, not {tile.shape[1]}"
+            fail("bad-shape", message, "split the result over two tiles", at="tile")
     elif tile.space is MemorySpace.Vec:
         fixpipe.refuse_options(tile, relu_pre_mode=relu_pre_mode, scale=scale, phase=phase)
         _check_sizes(tile, tensor)

@@ -19,6 +19,7 @@ from pypto_pro.staging.values import Group, Tile, describe
 
 __all__ = ["reinterpret", "set_validshape"]
 
+NARROW = "pl._narrow"
 _AXES = ("rows", "columns")
 
 
