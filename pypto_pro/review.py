@@ -41,9 +41,18 @@ class MemoryPicture:
 
 
 @dataclass(frozen=True)
+class VectorLoop:
+    span: Span
+    depth: int
+    instructions: Counter[str]
+    """Those of one trip, less the loops inside it."""
+
+
+@dataclass(frozen=True)
 class VectorCall:
     span: Span
     instructions: Counter[str]
+    loops: list[VectorLoop]
     registers: int
     masks: int
 
@@ -128,15 +137,28 @@ def _memories(kernel: ir.Kernel) -> Iterator[MemoryPicture]:
 def _vector_calls(compiled: Compiled) -> Iterator[VectorCall]:
     statements = (statement for function in compiled.ir.functions for statement in ir.walk(function.body))
     scopes = [statement for statement in statements if isinstance(statement, ir.VectorScope)]
-    for scope, instructions in zip(scopes, _instructions(compiled.source), strict=True):
+    for scope, (instructions, loops) in zip(scopes, _instructions(compiled.source), strict=True):
         moments = Liveness(scope.body).after.values()
         peaks = (
             max((sum(isinstance(v.type, c) for v in live) for live in moments), default=0) for c in (RegType, MaskType)
         )
-        yield VectorCall(scope.span, instructions, *peaks)
+        yield VectorCall(scope.span, instructions, loops, *peaks)
 
 
-def _instructions(source: KernelSource) -> Iterator[Counter[str]]:
+def _instructions(source: KernelSource) -> Iterator[tuple[Counter[str], list[VectorLoop]]]:
     """Counted in the emitted text, where one operation may have become several."""
     for scope in re.finditer(r"^( +)__VEC_SCOPE__ \{\n(.*?)^\1\}", source.text, re.M | re.S):
-        yield Counter(found[1] for found in map(_INSTRUCTION.match, scope[2].split("\n")) if found)
+        total: Counter[str] = Counter()
+        loops: list[VectorLoop] = []
+        enclosing: dict[int, VectorLoop] = {}  # by indentation
+        for number, line in enumerate(scope[2].split("\n"), source.text.count("\n", 0, scope.start(2)) + 1):
+            indent = len(line) - len(line.lstrip())
+            enclosing = {at: loop for at, loop in enclosing.items() if at < indent}
+            if line.startswith("for (", indent):
+                loops.append(VectorLoop(source.spans.get(number, source.span), len(enclosing), Counter()))
+                enclosing[indent] = loops[-1]
+            elif found := _INSTRUCTION.match(line):
+                total[found[1]] += 1
+                if enclosing:
+                    enclosing[max(enclosing)].instructions[found[1]] += 1
+        yield total, loops

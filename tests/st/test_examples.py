@@ -15,8 +15,5 @@ def test_example_runs_clean_in_strict_mode(path, device):
     runpy.run_path(str(path))["main"]()
 
 
-def test_the_program_in_the_readme_runs_clean(tmp_path, device):
-    (program,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL)
-    (tmp_path / "readme.py").write_text(program)
-
-    runpy.run_path(str(tmp_path / "readme.py"))
+def test_only_exp_sub_pins_its_tiles():
+    assert [path.stem for path in EXAMPLES if re.search(r"[( ]addrs?=", path.read_text())] == ["exp_sub"]

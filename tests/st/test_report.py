@@ -9,7 +9,11 @@ import sys
 
 import pytest
 
-from tests.support import cpu_only
+import pypto_pro.language as pl
+from pypto_pro import review
+from pypto_pro.language import Vf as vf
+from tests.manual import words
+from tests.support import compile_vf, cpu_only
 
 pytestmark = cpu_only
 HOSTILE = "</div><script>document.title='taken'</script>"
@@ -53,12 +57,30 @@ def page(tmp_path_factory):
 
 
 def test_the_page_has_the_diagnostics_the_tiles_and_the_counts(page):
-    text = html.unescape(re.sub(r"<[^>]*>", " ", page.read_text())).replace("\xa0", " ")
+    text = words(page.read_text())
 
     assert "error[unsupported-option]: CTRL bit 61 is read-only" in text
     assert re.search(r"the first 256 of 253,952 bytes\s+buffer", text)
     assert re.search(r"square_sum\(buffer\)\s+2 of 32\s+1 of 8\s+5\s+pset_b32 .1, vlds .1, vmul .1", text)
     assert not re.search(r"(src|href)=\"(?!data:)", page.read_text())
+
+
+def test_a_loop_counts_the_instructions_of_one_trip_without_its_inner_loops():
+    @pl.vector_function
+    def nest(tile):
+        lanes = vf.create_mask()
+        for row in pl.range(2):
+            x = vf.load_align(tile, row * 64)
+            for power in pl.range(3):
+                if power > 0:
+                    x = vf.mul(x, x, lanes)
+            vf.store_align(tile, x, lanes, row * 64)
+        vf.mem_bar()
+
+    text = words(review.page("nest", [compile_vf(nest, pl.DT_FP32)], []))
+
+    assert re.search(r"each trip of for row in pl.range\(2\): 2 vlds .1, vsts .1 each", text)
+    assert re.search(r"each trip of for power in pl.range\(3\): 1 vmul .1$", text)
 
 
 def test_in_a_browser_one_python_line_lights_its_ir_and_cpp_and_source_stays_text(page, tmp_path):
