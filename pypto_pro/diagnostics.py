@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 Severity = Literal["error", "warning"]
+_NOT_THE_USERS = ("pypto_pro", "backend_cce", "contextlib", "functools", "torch")
+"""Our calls pass through these. torch stands before any launch once torch.compile is imported."""
 
 
 @dataclass(frozen=True)
@@ -71,12 +73,13 @@ class Diagnostic:
 
 
 def calling_line() -> Span:
-    """The innermost line outside this package that is running now. Slow: call it only to report something."""
+    """The innermost line of the user's that is running now. Slow: call it only to report something."""
     frame = sys._getframe()
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("pypto_pro", "backend_cce"):
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _NOT_THE_USERS:
         frame = frame.f_back
     file, line = frame.f_code.co_filename, frame.f_lineno
-    text = linecache.getline(file, line, frame.f_globals).rstrip()
+    # The globals find source in an archive. Python 3.15 warns of those that have no spec, as under runpy.
+    text = linecache.getline(file, line, frame.f_globals if frame.f_globals.get("__spec__") else None).rstrip()
     return Span(file, line, len(text) - len(text.lstrip()), len(text), text)
 
 

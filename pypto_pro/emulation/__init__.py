@@ -15,8 +15,8 @@ from types import ModuleType
 from pypto_pro._errors import error
 from pypto_pro.diagnostics import calling_line
 
-TORCH_VERSION = "2.13"
-"""The device stands on private parts of torch, and this is the version that it is tested with."""
+TORCH_VERSION = "2.12"
+"""The first that has the private parts that the device stands on."""
 _AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
 
 
@@ -46,8 +46,8 @@ def too_old(torch: ModuleType) -> str | None:
     if hasattr(torch._C, "_acc") and hasattr(torch._C.StorageBase, "_swap_data_ptr_"):
         return None
     return (
-        f"the emulated npu device needs torch {TORCH_VERSION}, and this is torch {torch.__version__}; "
-        f"run: pip install 'torch=={TORCH_VERSION}.*'"
+        f"the emulated npu device needs torch {TORCH_VERSION} or later, and this is torch {torch.__version__}; "
+        f"run: pip install 'torch>={TORCH_VERSION}'"
     )
 
 

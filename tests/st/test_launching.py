@@ -127,3 +127,12 @@ def test_the_sanitizer_option_warns_where_nothing_is_checked(monkeypatch):
     monkeypatch.setenv("PYPTO_PRO_MODE", "fast")
     with pytest.warns(KernelWarning, match="sanitizer=True checks nothing in fast mode"):
         pl.jit(add_one.__wrapped__, sanitizer=True)(np.float32([[1]]), np.float32([[0]]))
+
+
+def test_a_refusal_points_at_the_launch_even_once_torch_compile_is_imported():
+    import torch._dynamo  # noqa: F401
+
+    with pytest.raises(TypeError) as caught:
+        add_one("x", "out")
+
+    assert caught.value.span.text.strip() == 'add_one("x", "out")'

@@ -131,6 +131,7 @@ def test_a_quota_that_runs_out_during_a_build_is_named():
 
     assert "quota exceeded" in found.message
     assert "pypto-pro cache clear" in found.help
+    assert found.span.file.endswith("support.py")  # the caller
 
 
 def test_a_child_forked_while_an_entry_is_held_does_not_keep_it():

@@ -66,7 +66,7 @@ def test_an_old_torch_still_imports_and_the_version_needed_is_named(tmp_path):
     done = python(program, tmp_path)
 
     assert done.stdout == "ok\n"
-    assert "ImportError: the emulated npu device needs torch 2.13, and this is torch 2.4.0" in done.stderr
+    assert "ImportError: the emulated npu device needs torch 2.12 or later, and this is torch 2.4.0" in done.stderr
 
 
 def test_a_real_backend_that_is_already_loaded_is_not_displaced(monkeypatch):
