@@ -16,6 +16,8 @@ from tests.support import cpu_only
 Ints = pl.Tensor[[1, pl.DYNAMIC], pl.DT_INT64]
 Floats = pl.Tensor[[1, pl.DYNAMIC], pl.DT_FP32]
 OFFSET = 10
+# One that is collected leaves operators behind that break torch.compile in torch 2.12.
+LIBRARY = torch.library.Library("pypto_pro_tests", "DEF")
 
 
 def row(length, dtype, device):
@@ -103,10 +105,9 @@ def test_a_kernel_runs_as_a_torch_operator_and_under_torch_compile(device):
         add_one[None, 1](x, out)
         return out
 
-    library = torch.library.Library("pypto_pro_tests", "DEF")
-    library.define("add_one(Tensor x) -> Tensor")
-    torch.library.impl(library, "add_one", "NPU")(launch)
-    torch.library.impl(library, "add_one", "Meta")(torch.empty_like)
+    LIBRARY.define("add_one(Tensor x) -> Tensor")
+    torch.library.impl(LIBRARY, "add_one", "NPU")(launch)
+    torch.library.impl(LIBRARY, "add_one", "Meta")(torch.empty_like)
     whole = torch.compile(lambda x: torch.ops.pypto_pro_tests.add_one(x * 2), backend="eager", fullgraph=True)
     broken = torch.compile(lambda x: launch(x * 2), backend="eager")
     for length in (3, 5):

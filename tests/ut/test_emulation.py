@@ -16,6 +16,9 @@ import torch
 
 from pypto_pro import emulation
 
+# One that is collected leaves operators behind that break torch.compile in torch 2.12.
+LIBRARY = torch.library.Library("emulation_test", "DEF")
+
 
 @pytest.fixture(autouse=True)
 def torch_npu():
@@ -162,9 +165,8 @@ def test_narrow_matmul_rounds_once(dtype):
 
 
 def test_a_custom_operator_dispatches_to_its_npu_kernel():
-    library = torch.library.Library("emulation_test", "DEF")
-    library.define("where(Tensor x) -> str")
-    torch.library.impl(library, "where", "NPU")(lambda x: f"npu kernel on {x.device}")
+    LIBRARY.define("where(Tensor x) -> str")
+    torch.library.impl(LIBRARY, "where", "NPU")(lambda x: f"npu kernel on {x.device}")
 
     assert torch.ops.emulation_test.where(grid()) == "npu kernel on npu:0"
 
