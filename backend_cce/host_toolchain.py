@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import re
+import signal
 import subprocess
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -33,6 +34,8 @@ KERNEL_FLAGS = (
     *("-fno-exceptions", "-funwind-tables", "-fno-stack-protector", "-fstack-clash-protection"),
 )
 _STANDARD_HEADERS = ("algorithm", "array", "cmath", "cstring", "functional", "map", "memory", "string", "vector")
+_KILLED = re.compile(r"error: (unable to execute command: )?Killed\b")
+"""What clang and g++ say when that happens to a process of theirs."""
 
 
 @dataclass(frozen=True)
@@ -114,9 +117,13 @@ class Toolchain:
         self, flags: Sequence[str], folder: Path | None, span: Span, timeout: float | None = None
     ) -> subprocess.CompletedProcess[str]:
         try:
-            return compilers.run([*self.command, *flags], timeout, folder)
+            done = compilers.run([*self.command, *flags], timeout, folder)
         except OSError as failure:
             raise error("toolchain", span, f"cannot run {self.command[0]}: {failure.strerror}", INSTALL) from None
+        if done.returncode == -signal.SIGKILL or _KILLED.search(done.stdout):
+            advice = "launch again. If nobody killed it, the machine ran out of memory"
+            raise error("toolchain", span, "the C++ compiler was killed before it finished", advice)
+        return done
 
 
 @dataclass(frozen=True)
