@@ -10,8 +10,8 @@
 
 using namespace model;
 
-TEST_CASE("a matmul has the bits of one fused chain in rising k, with every instruction set") {
-    const int64_t rows = 32, panels = 3, depth = 37, width = 8, padded = 40;
+TEST_CASE("a matmul has the bits of one fused chain in rising k") {
+    const int64_t rows = 80, panels = 3, depth = 37, width = 8, padded = 40;
     std::mt19937 random(0);
     const auto filled = [&](int64_t count) {
         std::vector<float> values(count);
@@ -33,9 +33,7 @@ TEST_CASE("a matmul has the bits of one fused chain in rising k, with every inst
         if (std::isnan(sum)) expected[at] = 0x7FFFFFFF;
     }
 
-    for (int set = 0; set <= int(widest_instruction_set()); ++set) {
-        std::vector<float> sums(start.size());
-        dot({rows, panels, depth, a.data(), width, b.data(), padded, start.data(), sums.data()}, InstructionSet(set));
-        CHECK(std::memcmp(sums.data(), expected.data(), sums.size() * sizeof(float)) == 0);
-    }
+    std::vector<float> sums(start.size());
+    dot({rows, panels, depth, a.data(), width, b.data(), padded, start.data(), sums.data()});
+    CHECK(std::memcmp(sums.data(), expected.data(), sums.size() * sizeof(float)) == 0);
 }

@@ -18,14 +18,22 @@ namespace {
         });                                                                                                \
     }
 
-// Of two equal values, only zeros can differ, and then in the sign bit.
-MODEL_INLINE float larger(float x, float y) {
-    return x > y ? x : x < y ? y : to_float(x == y ? to_bits(x) & to_bits(y) : kNan);
+// The same for an expression of the vectors x and y.
+#define MODEL_FLOATS(expression)                                                                \
+    [](void* out, const void* a, const void* b, const void*) {                                  \
+        fill_floats(out, [&](int i) {                                                           \
+            [[maybe_unused]] const Floats x = element<Floats>(a, i), y = element<Floats>(b, i); \
+            return expression;                                                                  \
+        });                                                                                     \
+    }
+
+MODEL_INLINE Floats unless_nan(Floats x, Floats y, Ints bits) {
+    return (x != x) | (y != y) ? splat(to_float(kNan)) : Floats(bits);
 }
 
-MODEL_INLINE float smaller(float x, float y) {
-    return x < y ? x : x > y ? y : to_float(x == y ? to_bits(x) | to_bits(y) : kNan);
-}
+// The two choices differ only for zeros, and then in the sign bit.
+MODEL_INLINE Floats larger(Floats x, Floats y) { return unless_nan(x, y, Ints(greater(x, y)) & Ints(greater(y, x))); }
+MODEL_INLINE Floats smaller(Floats x, Floats y) { return unless_nan(x, y, Ints(lesser(x, y)) | Ints(lesser(y, x))); }
 
 template <class T, class Flag>
 BlockFunction comparison(Math op) {
@@ -43,35 +51,30 @@ BlockFunction comparison(Math op) {
     }
 }
 
-void exp_of_difference(void* out, const void* a, const void* b, const void*) {
-    fill<float>(out, [&](int i) { return element<float>(a, i) - element<float>(b, i); });
-    precise_function(Math::Exp, false)(out, out, out, out);
-}
-
 BlockFunction float_function(Math op, bool for_narrow) {
     switch (op) {
         case Math::Add:
-            return MODEL_LANES(float, float, canonical(x + y));
+            return MODEL_FLOATS(canonical(x + y));
         case Math::Sub:
-            return MODEL_LANES(float, float, canonical(x - y));
+            return MODEL_FLOATS(canonical(x - y));
         case Math::Mul:
-            return MODEL_LANES(float, float, canonical(x * y));
+            return MODEL_FLOATS(canonical(x * y));
         case Math::Div:
-            return MODEL_LANES(float, float, canonical(flushed(flushed(x) / flushed(y))));
+            return MODEL_FLOATS(canonical(flushed(flushed(x) / flushed(y))));
         case Math::Sqrt:
             return MODEL_LANES(float, float, canonical(__builtin_sqrtf(flushed(x))));
         case Math::Max:
-            return MODEL_LANES(float, float, larger(x, y));
+            return MODEL_FLOATS(larger(x, y));
         case Math::Min:
-            return MODEL_LANES(float, float, smaller(x, y));
+            return MODEL_FLOATS(smaller(x, y));
         case Math::Relu:
-            return MODEL_LANES(float, float, larger(x, 0.0f));
+            return MODEL_FLOATS(larger(x, Floats{}));
         case Math::Prelu:
             return MODEL_LANES(float, float, canonical(x * (to_bits(x) & kSign ? y : 1.0f)));
         case Math::AbsDiff:
             return MODEL_LANES(float, float, canonical(__builtin_fabsf(x - y)));
         case Math::ExpDiff:
-            return for_narrow ? nullptr : exp_of_difference;
+            return for_narrow ? nullptr : precise_function(op, false);
         case Math::Exp:
         case Math::Ln:
         case Math::MulAdd:
@@ -308,12 +311,24 @@ void fold_fp32(Math op, int wanted, void* out, const void* reg) {
         const auto bits = element<int32_t>(reg, i);
         return (bits & ~kSign) > kInfinity ? INT32_MAX : ordered(bits) ^ reverse;
     });
-    fold_levels<kBlock>(keys, keys, wanted, [](int32_t x, int32_t y) { return std::max(x, y); });
+    if (wanted == 1) {  // the order of a maximum does not matter, and a plain loop needs no shuffles
+        int32_t largest = INT32_MIN;
+        for (const int32_t key : keys) largest = std::max(largest, key);
+        keys[0] = largest;
+    } else {
+        fold_levels<kBlock>(keys, keys, wanted, [](int32_t x, int32_t y) { return std::max(x, y); });
+    }
     for (int i = 0; i < wanted; ++i) keys[i] = keys[i] == INT32_MAX ? kNan : ordered(keys[i] ^ reverse);
     std::memcpy(out, keys, wanted * sizeof(float));
 }
 
 }  // namespace
+
+const std::array<BlockFunction, Operations::kOps> kFp32Functions = [] {
+    std::array<BlockFunction, Operations::kOps> functions;
+    for (int op = 0; op < Operations::kOps; ++op) functions[op] = kOperations(Math(op), Type::F32, false).direct();
+    return functions;
+}();
 
 bool can_compute(Math op, Type type) { return kOperations(op, type, false).exists(); }
 

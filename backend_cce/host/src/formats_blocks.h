@@ -2,39 +2,31 @@
 // vectorises for whichever instruction set it is given.
 #pragma once
 
+#include <array>
 #include <cstring>
 
 #include "formats.h"
+#include "simd.h"
 
 namespace model {
 
 constexpr int kBlock = 64;
 constexpr uint32_t kSign = 0x80000000, kInfinity = 0x7F800000, kNan = 0x7FFFFFFF;
 
-template <class T>
-MODEL_INLINE T element(const void* array, size_t index) {
-    T value;
-    std::memcpy(&value, static_cast<const char*>(array) + index * sizeof(T), sizeof(T));
-    return value;
-}
-
 // A typedef, because clang drops the alignment from an alias.
-#ifdef __AVX__
-typedef char Chunk __attribute__((vector_size(32), aligned(1), may_alias));
-#else
-typedef char Chunk __attribute__((vector_size(16), aligned(1), may_alias));
-#endif
+typedef char Chunk __attribute__((vector_size(kVectorBytes), aligned(1), may_alias));
 
 // memcpy and memset of a fixed size use narrower stores than the loads that follow, which then stall.
 template <int kSize>
 MODEL_INLINE void copy_bytes(void* out, const void* in) {
-    static_assert(kSize % sizeof(Chunk) == 0);
+    if constexpr (kSize % sizeof(Chunk)) return void(std::memcpy(out, in, kSize));
 #pragma GCC unroll 32
-    for (size_t i = 0; i < kSize / sizeof(Chunk); ++i) static_cast<Chunk*>(out)[i] = static_cast<const Chunk*>(in)[i];
+    for (size_t i = 0; i != kSize / sizeof(Chunk); ++i) static_cast<Chunk*>(out)[i] = static_cast<const Chunk*>(in)[i];
 }
 
 template <int kSize>
 MODEL_INLINE void set_bytes(void* out, uint8_t value) {
+    static_assert(kSize % sizeof(Chunk) == 0);
 #pragma GCC unroll 32
     for (size_t i = 0; i < kSize / sizeof(Chunk); ++i) static_cast<Chunk*>(out)[i] = Chunk{} + static_cast<char>(value);
 }
@@ -47,6 +39,13 @@ MODEL_INLINE void fill(void* out, Lane lane) {
     copy_bytes<sizeof lanes>(out, lanes);
 }
 
+// The same for a block of FP32 whose lanes are independent, a vector at a time.
+template <class Vector>
+MODEL_INLINE void fill_floats(void* out, Vector vector) {
+#pragma GCC unroll 8
+    for (int i = 0; i < kBlock / kFloatLanes; ++i) set_element<Floats>(out, i, vector(i));
+}
+
 MODEL_INLINE uint32_t to_bits(float value) { return __builtin_bit_cast(uint32_t, value); }
 MODEL_INLINE uint64_t to_bits(double value) { return __builtin_bit_cast(uint64_t, value); }
 MODEL_INLINE float to_float(uint32_t bits) { return __builtin_bit_cast(float, bits); }
@@ -54,7 +53,9 @@ MODEL_INLINE double to_double(uint64_t bits) { return __builtin_bit_cast(double,
 
 // Hosts disagree on the sign and payload of a NaN. Guess: the chip always gives the one NaN that its documents print.
 MODEL_INLINE float canonical(float value) { return value != value ? to_float(kNan) : value; }
+MODEL_INLINE Floats canonical(Floats x) { return x != x ? splat(to_float(kNan)) : x; }
 
+MODEL_INLINE Floats flushed(Floats x) { return Floats(Ints(x) & ~(((Ints(x) & kInfinity) == 0) & INT32_MAX)); }
 MODEL_INLINE float flushed(float value) {
     return to_float((to_bits(value) & kInfinity) == 0 ? to_bits(value) & kSign : to_bits(value));
 }
@@ -108,8 +109,8 @@ MODEL_INLINE auto with_width(int bytes, Visit visit) {
 }
 
 // One block between FP32 and any float format.
-void widen_block(Type from, float* out, const void* in);
-void narrow_block(Type to, void* out, const float* in, Round round, Overflow overflow);
+void widen_block(Type from, void* out, const void* in);
+void narrow_block(Type to, void* out, const void* in, Round round, Overflow overflow);
 
 uint8_t encode_hif8(float value, Round round, Overflow overflow, bool from_half);
 float decode_hif8(uint8_t code);
@@ -117,7 +118,10 @@ float decode_hif8(uint8_t code);
 // One block of one operation.
 using BlockFunction = void (*)(void* out, const void* a, const void* b, const void* c);
 
-// Exp, Ln or MulAdd on FP32, as rounded<to_odd>() of the exact result.
+// Exp, ExpDiff, Ln or MulAdd on FP32, as rounded<to_odd>() of the exact result.
 BlockFunction precise_function(Math op, bool to_odd);
+
+// By Math: what compute() does to a block of FP32, for callers that cannot afford to ask. Null for Gt and Ge.
+extern const std::array<BlockFunction, int(Math::MulAdd) + 1> kFp32Functions;
 
 }  // namespace model

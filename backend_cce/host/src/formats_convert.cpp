@@ -53,14 +53,14 @@ struct Rounder {
     }
 };
 
-void round_to_layout(Layout layout, uint32_t* out, const float* in, Round round, Overflow overflow) {
+void round_to_layout(Layout layout, uint32_t* out, const void* in, Round round, Overflow overflow) {
     const Rounder<uint32_t> rounder(round);
     const uint32_t infinity = overflow == Overflow::Keep ? layout.infinity : layout.largest;
     const uint32_t nan = overflow == Overflow::Saturate ? 0 : layout.nan;
     const uint32_t unsigned_code = nan == 0 ? ~0u : nan;
     const int32_t lowest = 128 - layout.bias;  // the FP32 exponent field of the smallest normal value
     fill<uint32_t>(out, [&](int i) {
-        const uint32_t bits = to_bits(in[i]), magnitude = bits & ~kSign;
+        const uint32_t bits = element<uint32_t>(in, i), magnitude = bits & ~kSign;
         const int32_t exponent = std::max<int32_t>(magnitude >> 23, 1);
         const uint32_t significand = magnitude - ((exponent - 1) << 23);
         const int32_t shift = std::min<int32_t>(23 - layout.mantissa + std::max(lowest - exponent, 0), 25);
@@ -114,33 +114,31 @@ void store_codes(int bits, void* out, const Code* codes) {
     with_width(bits / 8, [&](auto word) { fill<decltype(word)>(out, [&](int i) { return codes[i]; }); });
 }
 
-#ifdef __F16C__
-using Floats8 = float __attribute__((vector_size(32)));
-using Halves8 = short __attribute__((vector_size(16)));
+#if defined(MODEL_AVX) && defined(__F16C__)
+typedef uint16_t Halves __attribute__((vector_size(kVectorBytes / 2)));
 
-MODEL_INLINE Floats8 load_floats(const float* in) { return (Floats8) * reinterpret_cast<const Chunk*>(in); }
-
-MODEL_INLINE Floats8 canonical_lanes(Floats8 values) { return values != values ? to_float(kNan) : values; }
-
-void widen_halves(float* out, const void* in) {
-    for (int i = 0; i < kBlock / 8; ++i) {
-        const Floats8 wide = canonical_lanes(__builtin_ia32_vcvtph2ps256(element<Halves8>(in, i)));
-        copy_bytes<sizeof wide>(out + 8 * i, &wide);
-    }
+void widen_halves(void* out, const void* in) {
+    fill_floats(out, [&](int i) {
+        Floats wide;
+        asm("vcvtph2ps %1, %0" : "=v"(wide) : MODEL_OPERAND(element<Halves>(in, i)));
+        return canonical(wide);
+    });
 }
 
-void narrow_halves(void* out, const float* in) {
-    for (int i = 0; i < kBlock / 8; ++i) {
-        const Halves8 narrow = __builtin_ia32_vcvtps2ph256(canonical_lanes(load_floats(in + 8 * i)), 0);
-        std::memcpy(static_cast<char*>(out) + i * sizeof narrow, &narrow, sizeof narrow);
+void narrow_halves(void* out, const void* in) {
+#pragma GCC unroll 8
+    for (int i = 0; i < kBlock / kFloatLanes; ++i) {
+        Halves narrow;
+        asm("vcvtps2ph $0, %1, %0" : "=v"(narrow) : "v"(canonical(element<Floats>(in, i))));
+        set_element(out, i, narrow);
     }
 }
 #else
-void widen_halves(float* out, const void* in) {
+void widen_halves(void* out, const void* in) {
     fill<float>(out, [&](int i) { return decode_layout(layout_of(Type::F16), element<uint16_t>(in, i)); });
 }
 
-void narrow_halves(void* out, const float* in) {
+void narrow_halves(void* out, const void* in) {
     uint32_t codes[kBlock];
     round_to_layout(layout_of(Type::F16), codes, in, Round::Nearest, Overflow::Keep);
     store_codes(16, out, codes);
@@ -236,9 +234,8 @@ template <class Block>
 void for_blocks(Type to, void* out, Type from, const void* in, size_t count, Block block) {
     auto* target = static_cast<char*>(out);
     auto* source = static_cast<const char*>(in);
-    for (; count >= kBlock; count -= kBlock, target += kBlock / 8 * bits_of(to), source += kBlock / 8 * bits_of(from)) {
-        block(target, source);
-    }
+    const int written = kBlock / 8 * bits_of(to), read = kBlock / 8 * bits_of(from);
+    for (; count >= kBlock; count -= kBlock, target += written, source += read) block(target, source);
     if (count == 0) return;
     uint64_t padded[kBlock] = {}, result[kBlock];
     std::memcpy(padded, source, (count * bits_of(from) + 7) / 8);
@@ -248,7 +245,7 @@ void for_blocks(Type to, void* out, Type from, const void* in, size_t count, Blo
 
 }  // namespace
 
-void widen_block(Type from, float* out, const void* in) {
+void widen_block(Type from, void* out, const void* in) {
     if (from == Type::F32) return fill<float>(out, [&](int i) { return element<float>(in, i); });
     if (from == Type::F16) return widen_halves(out, in);
     if (from == Type::BF16) {
@@ -259,15 +256,15 @@ void widen_block(Type from, float* out, const void* in) {
     fill<float>(out, [&](int i) { return values[element<uint8_t>(in, i)]; });
 }
 
-void narrow_block(Type to, void* out, const float* in, Round round, Overflow overflow) {
-    if (to == Type::F32) return fill<float>(out, [&](int i) { return in[i]; });
-    if (to == Type::E8M0) return fill<uint8_t>(out, [&](int i) { return to_bits(in[i]) >> 23; });
+void narrow_block(Type to, void* out, const void* in, Round round, Overflow overflow) {
+    if (to == Type::F32) return fill<float>(out, [&](int i) { return element<float>(in, i); });
+    if (to == Type::E8M0) return fill<uint8_t>(out, [&](int i) { return element<uint32_t>(in, i) >> 23; });
     if (round == Round::Nearest && overflow == Overflow::Keep) {
         if (to == Type::F16) return narrow_halves(out, in);
         if (to == Type::BF16) {
             return fill<uint16_t>(out, [&](int i) {
-                const uint32_t bits = to_bits(in[i]);
-                return (in[i] != in[i] ? kNan : bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+                const auto bits = element<uint32_t>(in, i);
+                return (to_float(bits) != to_float(bits) ? kNan : bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
             });
         }
     }
@@ -278,8 +275,13 @@ void narrow_block(Type to, void* out, const float* in, Round round, Overflow ove
 
 void convert(Type to, void* out, Type from, const void* in, size_t count, Round round, Overflow overflow) {
     if (to == Type::U64 || from == Type::U64) __builtin_trap();
-    for_blocks(to, out, from, in, count,
-               [&](void* target, const void* source) { convert_block(to, target, from, source, round, overflow); });
+    const bool widens = to == Type::F32 && !is_integer(from);
+    const bool narrows = from == Type::F32 && !is_integer(to) && to != Type::HiF8;
+    for_blocks(to, out, from, in, count, [&](void* target, const void* source) {
+        if (widens) return widen_block(from, target, source);
+        if (narrows) return narrow_block(to, target, source, round, overflow);
+        convert_block(to, target, from, source, round, overflow);
+    });
 }
 
 float decode(Type type, uint32_t code) {

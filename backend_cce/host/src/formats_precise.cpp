@@ -5,17 +5,8 @@
 namespace model {
 namespace {
 
-#if defined(__FP_FAST_FMA) || defined(__FMA__) || defined(__ARM_FEATURE_FMA)
-constexpr bool kHostFuses = true;
-#else
-constexpr bool kHostFuses = false;
-#endif
-
 // The high part has 32 bits, so its product with an exponent is exact.
 constexpr double kLn2High = 0x1.62e42feep-1, kLn2Low = 0x1.a39ef35793c76p-33;
-
-// For sums whose last bit cannot change the rounded result.
-MODEL_INLINE double mul_add(double a, double b, double c) { return kHostFuses ? __builtin_fma(a, b, c) : a * b + c; }
 
 // The coefficients start at the constant term.
 template <class... Higher>
@@ -56,19 +47,67 @@ MODEL_INLINE double logarithm(float x) {
     return sum_to_odd(k * kLn2High + f, (s * (half_square + series) + k * kLn2Low) - half_square);
 }
 
+// 2^r for |r| <= 1/2, to within 2^-40, highest power first: a Chebyshev fit, with 2^-39 added so that it is never low.
+constexpr int kTerms = 9;
+constexpr double kPowersOfTwo[kTerms] = {0x1.63d1523780311p-20, 0x1.00dc6396f4ca0p-16, 0x1.4308ac70a8e77p-13,
+                                         0x1.5d874581411cbp-10, 0x1.3b2ab71824365p-7,  0x1.c6b08dd71cba5p-5,
+                                         0x1.ebfbdff823cb5p-3,  0x1.62e42fef84c25p-1,  1 + 0x1p-39};
+// So an estimate is too high by less than kSlack of its own steps, and FP32 drops kDropped of its bits.
+constexpr uint64_t kSlack = 1 << 15, kDropped = (1 << 29) - 1;
+
+// Ziv's method: a cheap estimate of e^x rounds as the exact value does, unless it is just above a point where rounding
+// changes. Returns false if any lane's is, as in about one block of 250.
 template <bool kToOdd>
-void exp_block(void* out, const void* a, const void*, const void*) {
-    // Lanes that will be flushed compute e^0 instead, since hosts are slow to make subnormals.
-    constexpr float kFlushed = -87.5f, kOverflows = 89.0f;
-    float powers[kBlock];
-    fill<float>(powers, [&](int i) {
-        const float x = element<float>(a, i);
-        return x > kOverflows ? kOverflows : x > kFlushed ? x : 0.0f;
+MODEL_INLINE bool estimate_exponentials(float* out, const float* in) {
+    constexpr int kChains = 8;  // of dependent operations, side by side
+    const Doubles log2e = splat(0x1.71547652b82fep0), shifter = splat(0x1.8p52);
+    Longs doubts = {};
+    for (int first = 0; first < kBlock / kDoubleLanes; first += kChains) {
+        Doubles shifted[kChains], r[kChains], power[kChains];
+#pragma GCC unroll 8
+        for (int i = 0; i < kChains; ++i) {
+            const Doubles x = widened(element<HalfOfFloats>(in, first + i));
+            shifted[i] = mul_add(x, log2e, shifter);
+            r[i] = mul_add(x, log2e, shifter - shifted[i]);
+            power[i] = splat(kPowersOfTwo[0]);
+        }
+#pragma GCC unroll 64
+        for (int step = kChains; step < kChains * kTerms; ++step) {
+            const int i = step % kChains;
+            power[i] = mul_add(power[i], r[i], splat(kPowersOfTwo[step / kChains]));
+        }
+#pragma GCC unroll 8
+        for (int i = 0; i < kChains; ++i) {
+            Longs bits = Longs(power[i]) + (Longs(shifted[i]) << 52);
+            // Compared as halves, which every instruction set can do. The upper ones never match.
+            const Longs boundary = Longs{} + (uint64_t{1} << 32 | (kToOdd ? 0 : kDropped / 2 + 1));
+            doubts |= Longs(Ints(bits & (kDropped & -kSlack)) == Ints(boundary));
+            if (kToOdd) bits = (bits & ~kDropped) | (kDropped + 1);
+            set_element(out, first + i, narrowed(Doubles(bits)));
+        }
+    }
+    return !any(doubts);
+}
+
+template <bool kToOdd>
+[[gnu::noinline]] void exact_exponentials(float* out, const float* in) {
+    fill<float>(out, [&](int i) { return rounded<kToOdd>(exponential(in[i])); });
+}
+
+template <bool kToOdd, bool kOfDifference>
+void exp_block(void* out, const void* a, const void* b, const void*) {
+    // Below `lowest` the result would be subnormal, which is flushed here and slow to make on the host.
+    const Floats lowest = splat(-0x1.5d589ep6f), overflows = splat(89.0f);
+    alignas(Floats) float given[kBlock], clamped[kBlock], powers[kBlock];
+    fill_floats(clamped, [&](int i) {
+        const Floats x = kOfDifference ? element<Floats>(a, i) - element<Floats>(b, i) : element<Floats>(a, i);
+        set_element(given, i, x);
+        return lesser(greater(x, lowest), overflows);
     });
-    for (float& power : powers) power = rounded<kToOdd>(exponential(power));
-    fill<float>(out, [&](int i) {
-        const float x = element<float>(a, i), power = flushed(powers[i]);
-        return x != x ? to_float(kNan) : x > kFlushed ? power : 0.0f;
+    if (!estimate_exponentials<kToOdd>(powers, clamped)) exact_exponentials<kToOdd>(powers, clamped);
+    fill_floats(out, [&](int i) {
+        const Floats x = element<Floats>(given, i);
+        return Floats((element<Ints>(powers, i) & (x >= lowest)) | ((x != x) & kNan));
     });
 }
 
@@ -94,7 +133,8 @@ void mul_add_block(void* out, const void* a, const void* b, const void* c) {
 }  // namespace
 
 BlockFunction precise_function(Math op, bool to_odd) {
-    if (op == Math::Exp) return to_odd ? exp_block<true> : exp_block<false>;
+    if (op == Math::Exp) return to_odd ? exp_block<true, false> : exp_block<false, false>;
+    if (op == Math::ExpDiff) return exp_block<false, true>;
     if (op == Math::Ln) return to_odd ? ln_block<true> : ln_block<false>;
     return to_odd ? mul_add_block<true> : mul_add_block<false>;
 }

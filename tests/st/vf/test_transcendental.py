@@ -15,7 +15,7 @@ from tests.st.vf.lane_values import (
     split_results,
     wide,
 )
-from tests.support import DTYPES, assert_same, run_vf
+from tests.support import DTYPES, assert_same, cpu_only, run_vf
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # numpy, on overflow and NaN
 
@@ -133,3 +133,23 @@ def test_exp_sub_widens_alternate_fp16_lanes_and_reads_the_mask_at_those(layout,
     difference = (a.astype(np.float32) - b.astype(np.float32))[:, first::2]
     assert_near(whole, flushed(np.exp(wide(difference)).astype(np.float32)))
     assert_same(partial, np.where(np.arange(128)[first::2] % 3 == 0, whole, 0))
+
+
+@cpu_only
+@pytest.mark.parametrize("start", [0.5, 64, -64])  # the whole range of its polynomial, and both ends of FP32's
+def test_the_models_exp_is_correctly_rounded_for_every_fp32_value_in_a_binade(start):
+    @pl.vector_function
+    def exp_all(src, dst):
+        every = vf.create_mask()
+        for at in pl.range(0, 16384, 64):
+            vf.store_align(dst, vf.exp(vf.load_align(src, at), every), every, at)
+
+    x = start * (1 + np.arange(2**23) / 2**23)
+    exact = np.exp(x)
+    near_a_tie = (exact.view(np.int64) + 2**28 + 8) % 2**29 < 16
+    expected = exact.astype(np.float32)
+    expected[near_a_tie] = np.exp(x[near_a_tie].astype(np.longdouble))
+
+    result = run_vf(exp_all, x.astype(np.float32).reshape(-1, 16384))
+
+    assert_same(result.ravel(), flushed(expected))

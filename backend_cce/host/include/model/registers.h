@@ -12,7 +12,7 @@ inline constexpr int kRegisterBytes = 256;
 using Mark = uint8_t;
 
 // One layout serves every element type, so a reference can be cast to a register of another.
-struct alignas(32) Register {
+struct alignas(64) Register {
     uint8_t bytes[kRegisterBytes];
     Mark marks[kRegisterBytes];  // meaningful only if `marked`
     bool marked;                 // never in fast mode

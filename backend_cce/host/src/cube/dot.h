@@ -15,15 +15,11 @@ struct Dot {
     int64_t a_width;  // a last panel may be used in part
     const float* b;   // [panels][b_depth][16]
     int64_t b_depth;
-    const float* start;  // as `sums`, which it may be; null for zeros
-    float* sums;         // [panels][rows][16]
+    const float* start;           // as `sums`, which it may be; null for zeros
+    float* sums;                  // [panels][rows][16]
+    bool exact_products = false;  // FP32 holds each one, so a host need not fuse to round once
 };
 
-enum class InstructionSet { Portable, Avx2, Avx512 };
-
-// The widest that this processor and this build have.
-InstructionSet widest_instruction_set();
-
-void dot(const Dot& work, InstructionSet set = widest_instruction_set());
+void dot(const Dot& work);
 
 }  // namespace model

@@ -45,7 +45,8 @@ public:
         // Summing in place spares a copy of the accumulator. Only this pipe writes it, so no check needs the old bytes.
         float* old = reinterpret_cast<float*>(const_cast<uint8_t*>(start.data));
         float* sums = old ? old : buffer<float>(rows_ * cols_);
-        const Dot work = {rows_, panels.count, k_, read_left(), width_, read_right(), depth_, old, sums};
+        const bool exact = product_.left.type == Type::F16 || bits_ <= 8;
+        const Dot work = {rows_, panels.count, k_, read_left(), width_, read_right(), depth_, old, sums, exact};
         if (product_.left_scale) {
             sum_scaled(work);
         } else {

@@ -68,8 +68,8 @@ void report_negative_shift(Line line, const std::string& count) {
     settle(out);
 }
 
-MODEL_INLINE void run(Math op, Type type, Register& out, const Register& a, const Register& b, const Register& c,
-                      const Mask& mask) {
+[[gnu::noinline]] void run_any(Math op, Type type, Register& out, const Register& a, const Register& b,
+                               const Register& c, const Mask& mask) {
     const int width = size_of(type);
     if ((a.marked | b.marked) && is_bitwise(op)) {
         derive_bitwise(op, out, a, b);
@@ -80,20 +80,36 @@ MODEL_INLINE void run(Math op, Type type, Register& out, const Register& a, cons
     govern(out, width, mask);
 }
 
+// Most instructions of most kernels work on every lane of defined FP32 values.
+MODEL_INLINE void run(Math op, Type type, Register& out, const Register& a, const Register& b, const Register& c,
+                      const Mask& mask) {
+    if (type != Type::F32 || (a.marked | b.marked | c.marked) || !all_active(mask, 4))
+        return run_any(op, type, out, a, b, c, mask);
+    out.marked = false;
+    out.newest_load = std::max(std::max(a.newest_load, b.newest_load), std::max(c.newest_load, mask.newest_load));
+    kFp32Functions[int(op)](out.bytes, a.bytes, b.bytes, c.bytes);
+}
+
+[[gnu::noinline]] void check_and_run(Math op, Type type, Register& out, const Register& a, const Register& b,
+                                     const Register& c, const Mask& mask, Line line) {
+    if (op == Math::ShiftLeft || op == Math::ShiftRight) check_shift_counts(size_of(type), b, mask, line);
+    if (op == Math::Div) check_divisors(type, a, b, mask, line);
+    run_any(op, type, out, a, b, c, mask);
+}
+
 }  // namespace
 
 void lanewise(Math op, Type type, Register& out, const Register& a, const Register& b, const Register& c,
               const Mask& mask, Line line) {
-    if (is_integer(type) && checking()) {
-        if (op == Math::ShiftLeft || op == Math::ShiftRight) check_shift_counts(size_of(type), b, mask, line);
-        if (op == Math::Div) check_divisors(type, a, b, mask, line);
-    }
+    if (is_integer(type) && checking()) return check_and_run(op, type, out, a, b, c, mask, line);
     run(op, type, out, a, b, c, mask);
 }
 
 void lanewise_scalar(Math op, Type type, Register& out, const Register& a, const void* scalar, const Mask& mask) {
     Register b;
-    fill_lanes(size_of(type), b, scalar, nullptr, false);
+    repeat(size_of(type), b.bytes, scalar);
+    b.marked = false;
+    b.newest_load = 0;
     run(op, type, out, a, b, op == Math::MulAdd ? out : b, mask);
 }
 

@@ -97,6 +97,12 @@ void merge_marks(Register& out, int width, const Register& a, const Register& b,
 }
 
 void select(int width, Register& out, const Register& a, const Register& b, const Mask& mask) {
+    if (all_active(mask, width)) {
+        const uint32_t newest_load = std::max({a.newest_load, b.newest_load, mask.newest_load});
+        copy(out, a);
+        out.newest_load = newest_load;
+        return;
+    }
     uint8_t flags[kBytes];
     lane_bytes(flags, mask.bits, width);
     rearrange(out, a, b, [&](uint8_t* to, const uint8_t* x, const uint8_t* y) { blend(to, x, y, flags); });

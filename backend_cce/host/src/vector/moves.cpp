@@ -16,13 +16,15 @@ void write_masked(int width, Register& out, Register& value, const Mask& mask, b
 
 void repeat(int width, uint8_t* out, const void* value) {
     with_width(width, [&](auto word) {
-        word = element<decltype(word)>(value, 0);
-        fill<decltype(word), kBytes / sizeof word>(out, [&](int) { return word; });
+        using Word = decltype(word);
+        const Longs lanes = Longs{} + ~uint64_t{0} / Word(~Word{0}) * element<Word>(value, 0);
+        fill_floats(out, [&](int) { return Floats(lanes); });
     });
 }
 
 void fill_lanes(int width, Register& out, const void* scalar, const Mask* mask, bool merging) {
     Register value;
+    if (mask && all_active(*mask, width) && !mask->newest_load && !merging) mask = nullptr;
     Register& filled = mask ? value : out;
     repeat(width, filled.bytes, scalar);
     filled.marked = false;
