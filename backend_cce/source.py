@@ -17,6 +17,9 @@ class Slot:
     ctype: str
     """The scalar's type, or the element type of a pointer to global memory."""
     is_pointer: bool
+    is_read: bool = False
+    is_written: bool = False
+    """Whether the kernel may read, and may write, the memory that it points to."""
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from pypto_pro.passes.auto_mutex import insert_locks
 from pypto_pro.passes.conversions import hoist_conversions
 from pypto_pro.passes.cursors import place_cursors
 from pypto_pro.passes.dead_code import remove_dead_code
+from pypto_pro.passes.effects import effects
 from pypto_pro.passes.pipeline import pipeline_loops
 from pypto_pro.passes.placement import place_tiles
 from pypto_pro.passes.simt import dynamic_ub_bytes
@@ -57,8 +58,14 @@ def compile_kernel(definition: Definition, variant: Variant) -> Compiled:
         kernel, warnings = pipeline_loops(kernel, variant.preload)
         diagnostics += warnings
         kernel = replace(kernel, functions=tuple(_lower(function, variant) for function in kernel.functions))
-        source = replace(emit(kernel), dynamic_ub_bytes=max(map(dynamic_ub_bytes, kernel.functions)))
-        return Compiled(kernel, source, _distinct(diagnostics), outside.is_current)
+        return Compiled(kernel, _source(kernel), _distinct(diagnostics), outside.is_current)
+
+
+def _source(kernel: ir.Kernel) -> KernelSource:
+    source, (read, written) = emit(kernel), effects(kernel)
+    pairs = zip(source.slots, kernel.parameters, strict=True)
+    slots = tuple(replace(slot, is_read=each in read, is_written=each in written) for slot, each in pairs)
+    return replace(source, slots=slots, dynamic_ub_bytes=max(map(dynamic_ub_bytes, kernel.functions)))
 
 
 def _lower(function: ir.Function, variant: Variant) -> ir.Function:

@@ -13,7 +13,6 @@ from pypto_pro._errors import PyptoProError, error
 from pypto_pro.annotations import Ptr, Tensor
 from pypto_pro.diagnostics import calling_line, did_you_mean, listing
 from pypto_pro.dtypes import BOOL, DataType
-from pypto_pro.passes.effects import written_parameters
 from pypto_pro.runtime.arguments import torch_dtype_name
 from pypto_pro.runtime.jit import Kernel
 
@@ -78,10 +77,7 @@ class _Operator:
         }
         self.inputs = [n for n in self.declared if n not in launch.outputs and n not in launch.computed]
         compiled = launch.kernel.compile_for(launch.shapes, launch.key, launch.dtypes)
-        written = written_parameters(compiled.ir)
-        self.written = [
-            n for n, variable in zip(self.parameters, compiled.ir.parameters, strict=False) if variable in written
-        ]
+        self.written = [n for n, slot in zip(self.parameters, compiled.source.slots, strict=False) if slot.is_written]
         self.mutated = [parameter for parameter in self.inputs if parameter in self.written]
         self._check()
 

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import ctypes
 import json
+import os
+import re
 import signal
 import struct
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from enum import IntEnum
 from typing import Any
 
 from backend_cce.source import KernelSource
-from pypto_pro.diagnostics import Diagnostic, Note, Span
+from pypto_pro._errors import error
+from pypto_pro.diagnostics import Diagnostic, Note, Span, calling_line
 from pypto_pro.machine import CUBE_CORES, VECTOR_CORES
 from pypto_pro.runtime import cpu_build
 from pypto_pro.runtime.launch import Argument, Buffer
@@ -21,8 +25,28 @@ from pypto_pro.runtime.report import mode, report
 # As in backend_cce/host/include/model/launch.h.
 _SCALAR, _READ_ONLY, _WRITABLE = range(3)
 
+_COUNT = re.compile(r"[1-9][0-9]{0,3}")
+
 _chip = threading.Lock()
 """There is one chip, and ctypes lets other threads run during a launch."""
+
+
+class Sharing(IntEnum):
+    """What came of sharing a launch's blocks among threads, as in launch.h."""
+
+    NOT_TRIED = 0
+    KEPT = 1
+    UNDONE = 2
+
+
+def thread_count() -> int:
+    """How many threads a launch may use."""
+    chosen = os.environ.get("PYPTO_PRO_THREADS", "")
+    if chosen and not _COUNT.fullmatch(chosen):
+        raise error("bad-environment", calling_line(), f"PYPTO_PRO_THREADS must be 1 to 9999, not {chosen!r}")
+    # torchrun and job schedulers set OMP_NUM_THREADS to keep processes from fighting over the cores.
+    given = _COUNT.fullmatch(chosen or os.environ.get("OMP_NUM_THREADS", ""))
+    return int(given[0]) if given else len(os.sched_getaffinity(0))
 
 
 class CpuLauncher:
@@ -32,12 +56,16 @@ class CpuLauncher:
         self._run = model.pypto_launch
         self._run.restype = ctypes.c_char_p
         self._kernel = ctypes.byref(ctypes.c_char.in_dll(kernel, "pypto_kernel"))
-        self._request = struct.Struct(f"{5 + 3 * len(source.slots)}Q")
+        self._request = struct.Struct(f"{6 + 3 * len(source.slots)}Q")
+        self._latest_sharing = model.pypto_sharing
+        self.sharing = Sharing.NOT_TRIED
+        self._needs_order = False
         self._names: ctypes.Array[ctypes.c_char_p] | None = None
 
     def launch(self, blocks: int, stream: Any, arguments: Sequence[Argument]) -> None:
         """Run the kernel to its end. That keeps the order of every stream."""
-        words = [blocks, mode() != "fast", CUBE_CORES, VECTOR_CORES, len(arguments)]
+        threads = 1 if blocks == 1 or self._needs_order else thread_count()
+        words = [blocks, mode() != "fast", CUBE_CORES, VECTOR_CORES, threads, len(arguments)]
         for argument in arguments:
             if isinstance(argument, Buffer):
                 words += (_WRITABLE if argument.writable else _READ_ONLY, argument.address, argument.size)
@@ -50,6 +78,8 @@ class CpuLauncher:
             self._names = (ctypes.c_char_p * len(names))(*names)
         with _chip:
             answer = self._run(self._kernel, self._request.pack(*words), self._names)
+            self.sharing = Sharing(self._latest_sharing()) if threads > 1 else Sharing.NOT_TRIED
+        self._needs_order |= self.sharing is Sharing.UNDONE  # so trying again would be wasted
         if answer:
             self._deliver(json.loads(answer.decode(errors="replace")))
 

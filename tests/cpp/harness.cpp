@@ -23,12 +23,13 @@ std::string Outcome::summary() const {
 
 Outcome Trial::run() const {
     current = this;
+    const uint8_t uses[] = {3, 3, 3, 3, 3, 3, 3, 3};
     const model::Kernel kernel = {cube ? run_half<&Trial::cube> : nullptr, vector ? run_half<&Trial::vector> : nullptr,
-                                  nullptr, nullptr};
+                                  nullptr, nullptr, uses};
     struct {
         model::Request request;
         model::Argument arguments[8];
-    } packed = {{blocks, checking, 28, 56, int64_t(arguments.size())}, {}};
+    } packed = {{blocks, checking, 28, 56, threads, int64_t(arguments.size())}, {}};
     REQUIRE(arguments.size() <= std::size(packed.arguments));
     std::copy(arguments.begin(), arguments.end(), packed.arguments);
     const char* names[] = {"a", "b", "c", "d", "e", "f", "g", "h"};

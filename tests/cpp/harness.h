@@ -22,7 +22,7 @@ struct Outcome {
 
 struct Trial {
     std::function<void()> vector, cube;
-    int blocks = 1;
+    int blocks = 1, threads = 1;
     bool checking = true;
     std::vector<model::Argument> arguments;
 
@@ -40,7 +40,7 @@ struct Trial {
 
     Outcome run() const;
 
-    static inline const uint64_t* slots;
+    static inline thread_local const uint64_t* slots;
 };
 
 // One vector core, with no arguments.

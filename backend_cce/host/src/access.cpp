@@ -25,6 +25,11 @@ namespace {
           {format("this %s uses an address far outside any tile or tensor", op.name), "check the offset"});
 }
 
+[[noreturn, gnu::cold]] void run_out_of_time(Line line) {
+    fault("too-long", line,
+          {"the launch has run more instructions than the checker can count", "set PYPTO_PRO_MODE=fast"});
+}
+
 [[gnu::always_inline]] inline const Region& region_of(const Op& op, Address address) {
     const std::vector<Region>& regions = this_launch().regions;
     if (tag_of(address) >= regions.size()) lose_tag(op);
@@ -32,9 +37,11 @@ namespace {
 }
 
 [[gnu::always_inline]] inline Memory& memory_of(const Op& op, const Region& region, int64_t begin, int64_t bytes) {
-    Memory& memory = this_core().station.memory(region.space, op.subblock);
+    Core& core = this_core();
+    Memory& memory = core.station.memory(region.space, op.subblock);
     if (begin < 0 || bytes > memory.size - begin) leave_space(op, region, begin, bytes);
     memory.touch(begin, begin + bytes);
+    if (!core.checking && region.space == Space::UB && !core.is_cube) core.open_ub = memory.touched();
     return memory;
 }
 
@@ -136,20 +143,12 @@ Tag declare_tile(Launch& launch, const Region& tile) {
 
 }  // namespace
 
-Op::Op(Pipe given, Line line, const char* name)
-    : pipe(core().in_vector_function ? Pipe::V : given),
-      line(line),
-      name(name),
-      subblock(core().subblock),
-      is_scalar(given == Pipe::S) {
-    Core& core = reach(line);
+uint32_t Op::issue(Pipe pipe, Line line) {
+    Core& core = this_core();
     PipeState& state = core[pipe];
     if (!state.waits.empty()) settle(core, pipe);
-    time_ = state.now += core.checking;
-    if (time_ == ~Time(0)) {
-        fault("too-long", line,
-              {"the launch has run more instructions than the checker can count", "set PYPTO_PRO_MODE=fast"});
-    }
+    if ((state.now += core.checking) == ~Time(0)) run_out_of_time(line);
+    return state.now;
 }
 
 void Op::misaligned(Address address, int bytes) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <functional>
 #include <map>
 #include <tuple>
@@ -93,12 +94,12 @@ struct Core : CoreState {
     Launch* launch = nullptr;
     Fiber fiber;
     bool alive = false;
-    Line line = Line::Unknown;  // of the latest instruction
     PipeState pipes[kPipes];
     Time fences[4][4];  // by the kinds of a later and an earlier access: how far mem_bar has ordered them
     std::map<int, Signal> signals;
     Mutex mutexes[32];
     std::map<int, int64_t> arrivals;  // how often it has come to each meeting
+    int64_t ticked = 0;               // how many of its instructions the clock has counted
     int polls = 0;                    // scalar reads of shared memory since it last let other cores run
     Obstacle obstacle = {};
     const std::function<bool()>* can_go_on = nullptr;
@@ -112,7 +113,7 @@ struct Station {
     Core& vector(int subblock) { return cores[1 + subblock]; }
     Memory& memory(Space space, int subblock) {
         auto& memory = memories[space == Space::UB && subblock ? kOnChipSpaces : int(space)];
-        if (!memory) memory = Memory::make(space);
+        if (!memory) Memory::make(memory, space);
         return *memory;
     }
 
@@ -122,6 +123,9 @@ struct Station {
     CubeState cube_state;
     std::unique_ptr<Memory> memories[kOnChipSpaces + 1];  // the last is the second UB
 };
+
+// The scalar unit writes back whole lines of its cache. A tensor starts on one.
+inline constexpr int64_t kCacheLine = 64;
 
 // What the top bits of an address name: a tile, an argument, or a whole memory space.
 struct Region {
@@ -157,7 +161,7 @@ struct Finding {
     bool fatal = false;
     Details details = {};
     int64_t count = 0;
-    int64_t last_instruction = -1;
+    std::pair<const Core*, int64_t> last_instruction = {};
 };
 
 // The cores that have come to one round of a barrier.
@@ -167,7 +171,9 @@ struct Meeting {
 };
 
 class GlobalHistory;
+class Worker;
 
+// A launch as one host thread sees it.
 struct Launch {
     Launch(const Kernel& kernel, const Request& request, const char* const* names);
     ~Launch();
@@ -184,7 +190,8 @@ struct Launch {
     std::unique_ptr<GlobalHistory> history;
     std::map<std::pair<int, int64_t>, Meeting> meetings;
     bool blocks_meet = false;
-    int64_t instructions = 0;
+    int64_t ticks = 0;         // the clock that kernels read
+    Worker* worker = nullptr;  // if other threads run blocks too
     size_t thread_fibers = 0;  // how many of the process's have been handed to SIMT threads
     std::vector<Fiber*> idle_thread_fibers;
 
@@ -205,12 +212,13 @@ inline Launch& this_launch() { return *this_core().launch; }
 inline Core& reach(Line line) {
     Core& core = this_core();
     core.line = line;
-    ++core.launch->instructions;
+    ++core.instructions;
     return core;
 }
 
 // scheduler.cpp
-void run_blocks(Launch& launch);
+// Takes blocks until none is left. Threads that run at once give different numbers as `thread`.
+void run_blocks(Launch& launch, std::atomic<int64_t>& next_block, int thread);
 // If the launch ends meanwhile, the stack is not unwound, so callers hold no memory while they wait.
 void wait_until(const Obstacle& obstacle, const std::function<bool()>& condition);
 // Lets the other cores run now and then, in case this one is spinning on memory that they will write.

@@ -15,6 +15,32 @@ struct Squeezed {
     Mark mark = 0;
 };
 
+// The position of an address in its memory space, or in its tensor.
+inline int64_t offset_of(Address address) { return int64_t(address << 16) >> 16; }
+
+inline constexpr int kPageBytes = 4096;
+
+// The pages of a core's UB that its registers can be loaded from and stored to with no further check. In checked mode
+// there are none.
+struct OpenPages {
+    uint8_t* data = nullptr;
+    uint64_t pages = 0;  // one bit each
+
+    // Where `bytes` bytes, at most a page, lie on the host; or null.
+    uint8_t* find(Address address, int bytes) const {
+        const uint64_t first = offset_of(address), last = first + bytes - 1;
+        const bool is_open =
+            (first | last) < 64 * kPageBytes && pages >> first / kPageBytes & pages >> last / kPageBytes & 1;
+        return is_open ? data + first : nullptr;
+    }
+};
+
+struct alignas(64) HostLine {
+    uint8_t bytes[64];
+};
+// Room to work in, for one instruction at a time. The cores of a host thread share it.
+using Buffers = std::vector<std::vector<HostLine>>;
+
 struct CoreState {
     bool checking;  // false in fast mode
     bool is_cube;
@@ -26,6 +52,10 @@ struct CoreState {
     Squeezed squeezed;
     uint64_t vector_mask[2];  // low word first
     bool in_vector_function;
+    Line line;             // of the latest instruction
+    int64_t instructions;  // how many it has come to, in all launches
+    OpenPages open_ub;
+    Buffers* buffers;
 
     bool ctrl_bit(int bit) const { return ctrl >> bit & 1; }
 };
@@ -34,9 +64,6 @@ extern __thread CoreState* running_core __attribute__((tls_model("initial-exec")
 inline CoreState& core() { return *running_core; }
 inline bool checking() { return core().checking; }
 
-// The position of an address in its memory space, or in its tensor.
-inline int64_t offset_of(Address address) { return int64_t(address << 16) >> 16; }
-
 // One instruction on one pipe. Each access checks bounds and, in checked mode, races, mem_bar and marks.
 //
 // Leaving a memory space is a fault. Bytes outside a tensor are reported and left alone, and read as undefined.
@@ -44,7 +71,17 @@ inline int64_t offset_of(Address address) { return int64_t(address << 16) >> 16;
 class Op {
 public:
     // `name` is a literal that says what the user did, such as "load" or "register store".
-    Op(Pipe pipe, Line line, const char* name);
+    MODEL_INLINE Op(Pipe given, Line line, const char* name)
+        : pipe(core().in_vector_function ? Pipe::V : given),
+          line(line),
+          name(name),
+          subblock(core().subblock),
+          is_scalar(given == Pipe::S) {
+        core().line = line;
+        ++core().instructions;
+        // A vector function has done its waiting by the time that it starts.
+        if (checking() || !core().in_vector_function) time_ = issue(pipe, line);
+    }
 
     // Faults unless `address` is a multiple of `bytes`, a power of two.
     void align(Address address, int bytes) const {
@@ -82,7 +119,9 @@ public:
 
 private:
     [[noreturn]] void misaligned(Address address, int bytes) const;
-    uint32_t time_;
+    // Waits for what the pipe must, and advances its clock.
+    static uint32_t issue(Pipe pipe, Line line);
+    uint32_t time_ = 0;
 };
 
 // The kinds of access to UB that mem_bar tells apart, as bits.

@@ -1,5 +1,6 @@
 // Signals and barriers between cores.
 #include "chip.h"
+#include "workers.h"
 
 namespace model {
 namespace {
@@ -14,6 +15,7 @@ void wait_for_room(const Signal& signal, int64_t sent, Line line) {
 }
 
 void need_all_blocks(Launch& launch, Line line) {
+    need_order();
     launch.blocks_meet = true;
     if (launch.request.blocks <= launch.capacity()) return;
     fault("deadlock", line,

@@ -79,8 +79,9 @@ Details* count_finding(const char* kind, Line line, Line other) {
     const bool is_new = found == launch.findings.end();
     Finding& finding = is_new ? launch.findings.emplace_back(Finding{kind, line, other}) : *found;
     // The rows of one transfer count once.
-    finding.count += finding.last_instruction != launch.instructions;
-    finding.last_instruction = launch.instructions;
+    const std::pair<const Core*, int64_t> instruction = {&this_core(), core().instructions};
+    finding.count += finding.last_instruction != instruction;
+    finding.last_instruction = instruction;
     return is_new ? &finding.details : nullptr;
 }
 

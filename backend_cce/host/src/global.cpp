@@ -2,11 +2,12 @@
 
 #include <cstring>
 
+#include "workers.h"
+
 namespace model {
 namespace {
 
 constexpr size_t kMaxNotedReads = 1 << 16;
-constexpr int64_t kCacheLine = 64;
 
 // The part of an access that lies in its tensor.
 struct Inside {
@@ -58,6 +59,7 @@ Op::Bytes peek_global(const Op& op, Tag tag, int64_t begin, int64_t bytes) {
     const Region& tensor = launch.regions[tag];
     const Inside inside = clip(op, tensor, begin, bytes, false);
     const int64_t kept = inside.end - inside.begin;
+    if (launch.worker && kept) note_access(*launch.worker, op, tensor.host, inside.begin, inside.end, false);
     if (launch.history && kept) launch.history->read(op, tag, inside.begin, inside.end);
     if (kept == bytes) return {tensor.host + begin, nullptr};
 
@@ -80,6 +82,7 @@ void write_global(const Op& op, Tag tag, int64_t begin, int64_t bytes, const uin
     const Inside inside = clip(op, tensor, begin, bytes, true);
     const int64_t kept = inside.end - inside.begin, skipped = inside.begin - begin;
     if (!kept) return;
+    if (core.launch->worker) note_access(*core.launch->worker, op, tensor.host, inside.begin, inside.end, true);
     core.polls = 0;
     if (core.checking) {
         for (int64_t i = 0, reported = 0; marks && i < kept; ++i) {
@@ -228,7 +231,6 @@ void GlobalHistory::write(const Op& op, Tag tag, int64_t begin, int64_t end, con
     writes_.add(from, to, party_of(op), &op, data);
 }
 
-// The scalar unit writes back whole lines of its cache. A tensor starts on one.
 void GlobalHistory::check_cache_line(const Op& op, const Region& region, int64_t begin) {
     const int64_t start = begin / kCacheLine * kCacheLine;
     const uintptr_t from = uintptr_t(region.host + start),

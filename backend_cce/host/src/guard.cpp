@@ -3,41 +3,44 @@
 // the C library and on the right thread, and a loop that calls nothing needs no polling.
 #include "guard.h"
 
-#include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
 
 #include <atomic>
 #include <cfenv>
-#include <iterator>
+#include <memory>
 
 namespace model {
 namespace {
 
 constexpr int kCrashes[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
+constexpr size_t kHandlerStackBytes = 64 << 10;
 
 enum State { kIdle, kRunning, kFreezing, kFrozen };
 std::atomic<State> state{kIdle};
 const Kernel* running;
-pthread_t thread;
-sigjmp_buf escape;
-Signalled caught;
 struct sigaction previous[NSIG];
-alignas(64) char handler_stack[64 << 10];
+
+struct Escape {
+    sigjmp_buf place;
+    Signalled caught;
+};
+// Null on a thread that runs no kernel. Any other model of storage could allocate inside the handler.
+__thread Escape* escape __attribute__((tls_model("initial-exec")));
 
 void protect_code(int access) {
     mprotect(const_cast<char*>(running->code_begin), running->code_end - running->code_begin, access);
 }
 
 void on_crash(int signal, siginfo_t* info, void*) {
-    if (!pthread_equal(pthread_self(), thread)) {
+    if (!escape) {
         // Not ours: the instruction runs again, under the handler that was there before.
         sigaction(signal, &previous[signal], nullptr);
         return;
     }
-    caught = {signal, info->si_addr};
-    siglongjmp(escape, 1);
+    escape->caught = {signal, info->si_addr};
+    siglongjmp(escape->place, 1);
 }
 
 void on_interrupt(int signal, siginfo_t* info, void* context) {
@@ -81,33 +84,42 @@ bool start_listening() {
 }
 
 [[gnu::noinline]] void run(const std::function<void()>& body) {
-    if (sigsetjmp(escape, 0) == 0) body();
+    if (sigsetjmp(escape->place, 0) == 0) body();
 }
 
 }  // namespace
 
-Signalled guarded(const Kernel& kernel, const std::function<void()>& body) {
+bool with_handlers(const Kernel& kernel, const std::function<void()>& body) {
     running = &kernel;
-    thread = pthread_self();
-    caught = {};
+    for (int signal : kCrashes) handle(signal, on_crash);
+    const bool listening = start_listening();
+
+    body();
+
+    const bool interrupted = listening && stop_listening();
+    for (int signal : kCrashes) sigaction(signal, &previous[signal], nullptr);
+    return interrupted;
+}
+
+Signalled guarded(const std::function<void()>& body) {
     // torch.set_flush_denormal, for one, would change results.
     std::fenv_t environment;
     std::fegetenv(&environment);
     std::fesetenv(FE_DFL_ENV);
+    const std::unique_ptr<char[]> handler_stack(new (std::nothrow) char[kHandlerStackBytes]);
     stack_t stack = {}, previous_stack;
-    stack.ss_sp = handler_stack;
-    stack.ss_size = sizeof handler_stack;
+    stack.ss_sp = handler_stack.get();
+    stack.ss_size = handler_stack ? kHandlerStackBytes : 0;
     sigaltstack(&stack, &previous_stack);
-    for (int signal : kCrashes) handle(signal, on_crash);
-    const bool listening = start_listening();
+    Escape here = {};
+    escape = &here;
 
     run(body);
 
-    if (listening && stop_listening()) caught = {SIGINT, nullptr};
-    for (int signal : kCrashes) sigaction(signal, &previous[signal], nullptr);
+    escape = nullptr;
     sigaltstack(&previous_stack, nullptr);
     std::fesetenv(&environment);
-    return caught;
+    return here.caught;
 }
 
 }  // namespace model

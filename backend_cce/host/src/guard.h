@@ -8,11 +8,15 @@
 namespace model {
 
 struct Signalled {
-    int signal = 0;  // 0 if the body returned; SIGINT for Ctrl-C
+    int signal = 0;  // 0 if the body returned
     const void* address = nullptr;
 };
 
-// Runs `body` in the default floating-point environment. After a signal its stack is dropped without unwinding.
-Signalled guarded(const Kernel& kernel, const std::function<void()>& body);
+// Runs `body` while the process's signals are ours. Returns whether Ctrl-C came, which makes the kernel crash.
+bool with_handlers(const Kernel& kernel, const std::function<void()>& body);
+
+// Within that, on any thread: runs `body` in the default floating-point environment. After a crash its stack is dropped
+// without unwinding.
+Signalled guarded(const std::function<void()>& body);
 
 }  // namespace model

@@ -5,6 +5,7 @@
 #include "chip.h"
 #include "global.h"
 #include "guard.h"
+#include "workers.h"
 
 namespace model {
 namespace {
@@ -20,14 +21,27 @@ void report_crash(Launch& launch, const Signalled& crash) {
     launch.findings.push_back({"crash", core ? core->line : Line::Unknown, {}, true, details, 1});
 }
 
+Signalled run_in_order(Launch& launch) {
+    return guarded([&] {
+        try {
+            std::atomic<int64_t> next_block = 0;
+            run_blocks(launch, next_block, 0);
+        } catch (const Stop&) {
+        } catch (const std::bad_alloc&) {
+            launch.findings.push_back({"crash", {}, {}, true, {"the host has no memory left for the model"}, 1});
+        }
+    });
+}
+
+Sharing latest_sharing = Sharing::kNotTried;
+
 }  // namespace
 
 Launch::Launch(const Kernel& kernel, const Request& request, const char* const* names)
     : kernel(kernel), request(request), origins(kNeverWritten + 1, {Line::Unknown, "memory that was never written"}) {
     for (int space = 0; space < kOnChipSpaces; ++space) regions.push_back({Space(space), 0, kSpaces[space].bytes});
-    const auto* arguments = reinterpret_cast<const Argument*>(&request + 1);
     for (int64_t i = 0; i < request.count; ++i) {
-        const Argument& argument = arguments[i];
+        const Argument& argument = request.arguments()[i];
         slots.push_back(argument.kind == Argument::kScalar ? argument.value : address_in(regions.size(), 0));
         if (argument.kind == Argument::kScalar) continue;
         regions.push_back({Space::Global, 0, argument.bytes, Line::Unknown, false, names[i],
@@ -41,20 +55,18 @@ Launch::~Launch() = default;
 const char* pypto_launch(const Kernel* kernel, const Request* request, const char* const* names) {
     static std::string& answer = *new std::string;
     Launch launch(*kernel, *request, names);
-    const Signalled result = guarded(*kernel, [&] {
-        try {
-            run_blocks(launch);
-        } catch (const Stop&) {
-        } catch (const std::bad_alloc&) {
-            launch.findings.push_back({"crash", {}, {}, true, {"the host has no memory left for the model"}, 1});
-        }
+    Signalled result;
+    const bool interrupted = with_handlers(*kernel, [&] {
+        latest_sharing = try_threads(*kernel, *request, names);
+        if (latest_sharing != Sharing::kKept) result = run_in_order(launch);
     });
-    const bool interrupted = result.signal == SIGINT;
     if (result.signal && !interrupted) report_crash(launch, result);
     running_core = nullptr;
     if (!interrupted && launch.findings.empty() && launch.output.empty()) return nullptr;
     answer = to_json(launch, interrupted);
     return answer.c_str();
 }
+
+Sharing pypto_sharing() { return latest_sharing; }
 
 }  // namespace model

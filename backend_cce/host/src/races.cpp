@@ -81,9 +81,10 @@ std::string help_for_race(const Core& core, const Op& op, bool writes, const Ear
     return format(
         "%sput pl.system.sync_src(set_pipe=pl.PipeType.%s, wait_pipe=pl.PipeType.%s, event_id=...) after the "
         "first and the matching sync_dst before the second",
-        !is_tile                              ? ""
-        : earlier.other_tile != Line::Unknown ? "give them a mutex id in common, or "
-                                              : "take the tile from a make_tile_group with mutex_ids, or ",
+        !is_tile ? ""
+        : earlier.other_tile != Line::Unknown
+            ? "give them a mutex id in common, or "
+            : "leave out the tile's addr, take it from a make_tile_group with mutex_ids, or ",
         from, to);
 }
 

@@ -2,8 +2,10 @@
 #include "model/scalar.h"
 
 #include <cstring>
+#include <utility>
 
 #include "chip.h"
+#include "workers.h"
 
 using namespace model;
 
@@ -30,7 +32,11 @@ int64_t get_block_idx() { return core().block; }
 int64_t get_block_num() { return this_launch().request.blocks; }
 int64_t get_subblockid() { return core().subblock; }
 int64_t get_subblockdim() { return core().is_cube ? 1 : this_launch().vector_cores_per_block(); }
-int64_t get_sys_cnt() { return ++this_launch().instructions; }
+int64_t get_sys_cnt() {
+    need_order();
+    Core& core = this_core();
+    return core.launch->ticks += 1 + core.instructions - std::exchange(core.ticked, core.instructions);
+}
 
 int64_t get_ctrl() { return int64_t(core().ctrl); }
 void set_ctrl(uint64_t value) { core().ctrl = value; }

@@ -4,6 +4,7 @@
 #include <exception>
 
 #include "chip.h"
+#include "workers.h"
 
 namespace model {
 
@@ -47,6 +48,8 @@ void start_core(Core& core, Launch& launch, int32_t block) {
     core.vector_mask[0] = core.vector_mask[1] = ~0ULL;
     core.in_vector_function = false;
     core.line = Line::Unknown;
+    core.open_ub = {};
+    core.ticked = core.instructions;
     core.arrivals.clear();
     core.polls = 0;
     core.can_go_on = nullptr;
@@ -91,13 +94,20 @@ bool clocks_run_low(const Station& station) {
     return false;
 }
 
+// What a host thread keeps from one launch to the next.
+struct Hardware {
+    std::vector<std::unique_ptr<Station>> stations;
+    Buffers buffers;
+};
+
 class Scheduler {
 public:
-    explicit Scheduler(Launch& launch) : launch_(launch) {}
+    Scheduler(Launch& launch, std::atomic<int64_t>& next_block, Hardware& hardware)
+        : launch_(launch), next_block_(next_block), hardware_(hardware) {}
 
     void run() {
         open_station();
-        while (finished_blocks_ < launch_.request.blocks) {
+        while (busy_stations_ || next_block_ < launch_.request.blocks) {
             progressed_ = polled_ = false;
             for (Station* station : open_) take_turns(*station);
             if (progressed_) continue;
@@ -114,12 +124,16 @@ public:
 
 private:
     void open_station() {
-        static auto& stations = *new std::vector<std::unique_ptr<Station>>;  // never freed: a launch may outlive main
+        const int64_t block = next_block_++;
+        if (block >= launch_.request.blocks) return;
         const size_t index = open_.size();
-        if (stations.size() == index) stations.emplace_back();
-        if (!stations[index] || clocks_run_low(*stations[index])) stations[index] = std::make_unique<Station>(index);
-        open_.push_back(stations[index].get());
-        start_block(*open_.back(), launch_, next_block_++);
+        if (hardware_.stations.size() == index) hardware_.stations.emplace_back();
+        std::unique_ptr<Station>& station = hardware_.stations[index];
+        if (!station || clocks_run_low(*station)) station = std::make_unique<Station>(index);
+        for (Core& core : station->cores) core.buffers = &hardware_.buffers;
+        open_.push_back(station.get());
+        start_block(*station, launch_, block);
+        ++busy_stations_;
     }
 
     void take_turns(Station& station) {
@@ -130,12 +144,14 @@ private:
             finished &= !core.alive;
         }
         if (!finished) return;
-        station.busy = false;
-        ++finished_blocks_;
         // Blocks that meet keep their cores to the end, since a signal may come after they have finished.
-        if (next_block_ == launch_.request.blocks || launch_.blocks_meet) return;
-        end_block(station);
-        start_block(station, launch_, next_block_++);
+        const int64_t block = launch_.blocks_meet ? launch_.request.blocks : next_block_++;
+        if (block < launch_.request.blocks) {
+            end_block(station);
+            return start_block(station, launch_, block);
+        }
+        station.busy = false;
+        --busy_stations_;
     }
 
     void resume(Core& core) {
@@ -211,8 +227,10 @@ private:
     }
 
     Launch& launch_;
+    std::atomic<int64_t>& next_block_;
+    Hardware& hardware_;
     std::vector<Station*> open_;
-    int64_t next_block_ = 0, finished_blocks_ = 0;
+    int busy_stations_ = 0;
     std::pair<int, int32_t> last_finished_[2] = {{0, -1}, {0, -1}};  // an agent and its block, by is_cube
     bool progressed_ = false, polled_ = false;
 };
@@ -227,7 +245,10 @@ Core::Core(Station& station, int index)
 
 Station::Station(int index) : index(index), cores{{*this, 0}, {*this, 1}, {*this, 2}} {}
 
-void run_blocks(Launch& launch) { Scheduler(launch).run(); }
+void run_blocks(Launch& launch, std::atomic<int64_t>& next_block, int thread) {
+    static Hardware* const hardware = new Hardware[kMostWorkers];  // never freed: a launch may outlive main
+    Scheduler(launch, next_block, hardware[thread]).run();
+}
 
 void wait_until(const Obstacle& obstacle, const std::function<bool()>& condition) {
     if (condition()) return;

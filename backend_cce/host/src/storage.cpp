@@ -4,13 +4,15 @@
 
 namespace model {
 
-std::unique_ptr<Memory> Memory::make(Space space) { return std::make_unique<Memory>(kSpaces[int(space)].bytes); }
+void Memory::make(std::unique_ptr<Memory>& memory, Space space) {
+    memory = std::make_unique<Memory>(kSpaces[int(space)].bytes);
+}
 
-void Memory::forget() { std::fill(std::begin(poisoned_), std::end(poisoned_), false); }
+void Memory::forget() { std::fill(std::begin(touched_), std::end(touched_), 0); }
 
 void Memory::poison(int64_t page) {
-    const int64_t begin = page * kPage, bytes = std::min(kPage, size - begin);
-    poisoned_[page] = true;
+    const int64_t begin = page * kPageBytes, bytes = std::min<int64_t>(kPageBytes, size - begin);
+    touched_[page / 64] |= uint64_t{1} << page % 64;
     std::fill_n(data + begin, bytes, kPoison);
     if (!checking()) return;
     std::fill_n(marks + begin, bytes, kNeverWritten);

@@ -40,14 +40,17 @@ inline constexpr int kOnChipSpaces = int(Space::Global);
 template <typename T>
 class Zeroed {
 public:
-    explicit Zeroed(size_t count) : items_(static_cast<T*>(std::calloc(count, sizeof(T)))) {
-        if (!items_) throw std::bad_alloc();
+    explicit Zeroed(size_t count) : allocation_(std::calloc(count * sizeof(T) + kAlignment, 1)) {
+        if (!allocation_) throw std::bad_alloc();
+        items_ = reinterpret_cast<T*>((uintptr_t(allocation_) + kAlignment - 1) & -kAlignment);
     }
     Zeroed(const Zeroed&) = delete;
-    ~Zeroed() { std::free(items_); }
+    ~Zeroed() { std::free(allocation_); }
     operator T*() const { return items_; }
 
 private:
+    static constexpr uintptr_t kAlignment = 64;  // so that no vector of the host's straddles two cache lines
+    void* allocation_;
     T* items_;
 };
 
@@ -86,15 +89,16 @@ public:
     explicit Memory(int64_t bytes)
         : data(bytes), marks(bytes), owners(bytes / kGranule), victims(bytes / kGranule), size(bytes) {}
 
-    static std::unique_ptr<Memory> make(Space space);
+    static void make(std::unique_ptr<Memory>& memory, Space space);
 
     // Makes all of it garbage. The work is left to touch().
     void forget();
     void touch(int64_t begin, int64_t end) {
-        for (int64_t page = uint64_t(begin) / kPage; page * kPage < end; ++page) {
-            if (!poisoned_[page]) poison(page);
+        for (uint64_t page = uint64_t(begin) / kPageBytes; int64_t(page * kPageBytes) < end; ++page) {
+            if (!(touched_[page / 64] >> page % 64 & 1)) poison(page);
         }
     }
+    OpenPages touched() const { return {data, touched_[0]}; }
 
     Zeroed<uint8_t> data;
     Zeroed<Mark> marks;
@@ -103,9 +107,8 @@ public:
     const int64_t size;
 
 private:
-    static constexpr int64_t kPage = 4096;
     void poison(int64_t page);
-    bool poisoned_[kSpaces[int(Space::L1)].bytes / kPage] = {};
+    uint64_t touched_[kSpaces[int(Space::L1)].bytes / kPageBytes / 64] = {};  // a bit for each page
 };
 
 }  // namespace model

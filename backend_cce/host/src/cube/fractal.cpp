@@ -95,20 +95,16 @@ void transpose(uint8_t* to, int64_t to_pitch, const uint8_t* from, int64_t from_
     }
 }
 
-// No core gives way to another in the middle of an instruction, so they can all share the buffers.
 void* BlockOp::allocate(int64_t bytes) {
-    struct alignas(64) CacheLine {
-        uint8_t bytes[64];
-    };
-    static thread_local std::vector<std::vector<CacheLine>> pool;
+    Buffers& pool = *core().buffers;
     if (bytes > kMaxBufferBytes) {
         fault("outside-memory", line,
               {format("this %s handles %ld bytes, more than any memory on the chip holds", name, bytes),
                "check the valid shapes of its tiles"});
     }
     if (pool.size() == buffers_) pool.emplace_back();
-    std::vector<CacheLine>& buffer = pool[buffers_++];
-    buffer.resize(std::max<size_t>(buffer.size(), bytes / sizeof(CacheLine) + 1));
+    std::vector<HostLine>& buffer = pool[buffers_++];
+    buffer.resize(std::max<size_t>(buffer.size(), bytes / sizeof(HostLine) + 1));
     return buffer.data();
 }
 

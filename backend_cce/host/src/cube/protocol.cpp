@@ -103,7 +103,7 @@ void flip_unit_flags(const Op& op, const Runs& panels) {
             for (auto& other : this_core().station.cube_state.unit_flags)
                 other.is_left_over |= other.instruction == taken;
         }
-        flag = {op.pipe == Pipe::M, op.line, clock, this_launch().instructions};
+        flag = {op.pipe == Pipe::M, op.line, clock, core().instructions};
     });
 }
 

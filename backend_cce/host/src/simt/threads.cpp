@@ -1,6 +1,7 @@
 // Runs threads in order, a warp at a time, each until it has to wait. A thread keeps a fiber only while it waits, so a
 // function that never does is a plain loop on one.
 #include "team.h"
+#include "workers.h"
 
 namespace model::simt {
 namespace {
@@ -139,6 +140,7 @@ void Team::wait(Thread::State state) {
 const Identity& identity() { return team().identity; }
 
 void launch(Triple threads, void (*body)(const void*), const void* closure, Line line) {
+    need_order();
     const VectorScope on_pipe_v(line);
     Team team = {body, closure, std::vector<Thread>(threads.x * threads.y * threads.z)};
     // Guess: both vector cores of a mixed kernel's block have its number.

@@ -6,35 +6,47 @@ namespace {
 
 constexpr int kBlocks = kBytes / kBlockBytes;
 
-Op loading(Address from, int alignment, Line line) {
+MODEL_INLINE Op loading(Address from, int alignment, Line line) {
     const Op op(Pipe::V, line, "register load");
     op.align(from, alignment);
     return op;
 }
 
-Op storing(Address to, int alignment, Line line, uint32_t newest_load) {
+MODEL_INLINE Op storing(Address to, int alignment, Line line, uint32_t newest_load) {
     Op op(Pipe::V, line, "register store");
     op.align(to, alignment);
     op.newest_load = newest_load;
     return op;
 }
 
-void read_whole(const Op& op, Register& out, Address from) {
-    out.marked = op.read(from, kBytes, out.bytes, out.marks);
+MODEL_INLINE Op::Bytes peek(const Op& op, Address from, int bytes) {
+    const uint8_t* open = core().open_ub.find(from, bytes);
+    return open ? Op::Bytes{open, nullptr} : op.peek(from, bytes);
+}
+
+MODEL_INLINE void read_whole(const Op& op, Register& out, Address from) {
+    const Op::Bytes found = peek(op, from, kBytes);
+    copy_bytes<kBytes>(out.bytes, found.data);
+    if (found.marks) copy_bytes<kBytes>(out.marks, found.marks);
+    out.marked = found.marks;
     out.newest_load = op.time();
 }
 
-void read_part(const Op& op, Register& out, int byte, int count, Address from) {
-    Mark marks[kBytes];
+MODEL_INLINE void read_part(const Op& op, Register& out, int byte, int count, Address from) {
+    const Op::Bytes found = peek(op, from, count);
     out.newest_load = std::max(out.newest_load, op.time());
-    if (!op.read(from, count, out.bytes + byte, marks)) return;
+    std::memcpy(out.bytes + byte, found.data, count);
+    if (!found.marks) return;
     if (!out.marked) set_bytes<kBytes>(out.marks, 0);
     out.marked = true;
-    std::memcpy(out.marks + byte, marks, count);
+    std::memcpy(out.marks + byte, found.marks, count);
 }
 
-void write_part(const Op& op, const Register& a, int byte, int count, Address to, const uint64_t* enabled = nullptr) {
-    op.write(to, count, a.bytes + byte, a.marked ? a.marks + byte : nullptr, enabled);
+MODEL_INLINE void write_part(const Op& op, const Register& a, int byte, int count, Address to,
+                             const uint64_t* enabled = nullptr) {
+    uint8_t* open = enabled ? nullptr : core().open_ub.find(to, count);
+    if (!open) return op.write(to, count, a.bytes + byte, a.marked ? a.marks + byte : nullptr, enabled);
+    count == kBytes ? copy_bytes<kBytes>(open, a.bytes) : void(std::memcpy(open, a.bytes + byte, count));
 }
 
 // The number of bytes that a load of one register reads.
@@ -106,18 +118,51 @@ void resolve_collisions(Register& a, int width, int index_width, const Register&
     }
 }
 
+[[gnu::noinline]] void load_spread(Spread spread, int width, Register& out, Address from, Line line) {
+    if (spread == Spread::Downsample) {
+        Register odd;
+        return load_pair(width, out, odd, from, line);
+    }
+    const int bytes = bytes_read(spread, width);
+    const Op op = loading(from, std::min(bytes, kBlockBytes), line);
+    const Op::Bytes found = peek(op, from, bytes);
+    distribute(spread, width, out.bytes, found.data);
+    if (found.marks) distribute(spread, width, out.marks, found.marks);
+    out.marked = found.marks;
+    out.newest_load = op.time();
+    settle(out);
+}
+
+[[gnu::noinline]] void store_some(Spread spread, int width, const Register& a, Address to, const Mask& mask,
+                                  Line line) {
+    if (spread == Spread::First) return write_part(storing(to, width, line, a.newest_load), a, 0, width, to);
+    const Op op = storing(to, kBlockBytes, line, std::max(a.newest_load, mask.newest_load));
+    uint64_t some[kMaskWords];
+    const uint64_t* enabled = all_active(mask, width) ? nullptr : some;
+    if (enabled) {
+        check_store_mask(mask, width, line);
+        enabled_bytes(some, mask, width);
+    }
+    if (spread == Spread::Lanes) return write_part(op, a, 0, kBytes, to, enabled);
+    const int ratio = spread == Spread::Pack ? 2 : 4;
+    Register packed;
+    set_bytes<kBytes>(packed.bytes, 0);
+    if (enabled) {
+        bits_to_bytes(packed.bytes, some);
+        take_slot(width / ratio, width, 0, packed.bytes, packed.bytes);
+        bytes_to_bits(some, packed.bytes);
+    }
+    take_slot(width / ratio, width, 0, packed.bytes, a.bytes);
+    if (a.marked) take_slot(width / ratio, width, 0, packed.marks, a.marks);
+    packed.marked = a.marked;
+    write_part(op, packed, 0, kBytes / ratio, to, enabled);
+}
+
 }  // namespace
 
 void load(Spread spread, int width, Register& out, Address from, Line line) {
-    if (spread == Spread::Plain) return read_whole(loading(from, kBlockBytes, line), out, from);
-    Register other;
-    if (spread == Spread::Downsample) return load_pair(width, out, other, from, line);
-    const int bytes = bytes_read(spread, width);
-    const Op op = loading(from, std::min(bytes, kBlockBytes), line);
-    other.marked = op.read(from, bytes, other.bytes, other.marks);
-    other.newest_load = op.time();
-    rearrange(out, other, other,
-              [&](uint8_t* to, const uint8_t* x, const uint8_t*) { distribute(spread, width, to, x); });
+    if (spread != Spread::Plain) return load_spread(spread, width, out, from, line);
+    read_whole(loading(from, kBlockBytes, line), out, from);
 }
 
 void load_pair(int width, Register& even, Register& odd, Address from, Line line) {
@@ -154,26 +199,8 @@ void load_mask(Spread spread, Mask& out, Address from, Line line) {
 }
 
 void store(Spread spread, int width, const Register& a, Address to, const Mask& mask, Line line) {
-    if (spread == Spread::First) return write_part(storing(to, width, line, a.newest_load), a, 0, width, to);
-    const Op op = storing(to, kBlockBytes, line, std::max(a.newest_load, mask.newest_load));
-    uint64_t some[kMaskWords];
-    const uint64_t* enabled = all_active(mask, width) ? nullptr : some;
-    if (enabled) {
-        check_store_mask(mask, width, line);
-        enabled_bytes(some, mask, width);
-    }
-    if (spread == Spread::Lanes) return write_part(op, a, 0, kBytes, to, enabled);
-    const int ratio = spread == Spread::Pack ? 2 : 4;
-    Register packed;
-    clear(packed);
-    if (enabled) {
-        bits_to_bytes(packed.bytes, some);
-        take_slot(width / ratio, width, 0, packed.bytes, packed.bytes);
-        bytes_to_bits(some, packed.bytes);
-    }
-    take_slot(width / ratio, width, 0, packed.bytes, a.bytes);
-    if (a.marked) take_slot(width / ratio, width, 0, packed.marks, a.marks);
-    op.write(to, kBytes / ratio, packed.bytes, a.marked ? packed.marks : nullptr, enabled);
+    if (spread != Spread::Lanes || !all_active(mask, width)) return store_some(spread, width, a, to, mask, line);
+    write_part(storing(to, kBlockBytes, line, std::max(a.newest_load, mask.newest_load)), a, 0, kBytes, to);
 }
 
 void store_pair(int width, const Register& a, const Register& b, Address to, Line line) {

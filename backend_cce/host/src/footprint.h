@@ -1,0 +1,26 @@
+// The bytes of host memory that one thread has read, or written.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace model {
+
+class Footprint {
+public:
+    void add(uintptr_t begin, uintptr_t end);
+    // Sorts the ranges and joins those that touch.
+    void tidy();
+    // Both must be tidy.
+    bool meets(const Footprint& other) const;
+
+private:
+    struct Range {
+        uintptr_t begin, end;
+    };
+    std::vector<Range> ranges_;
+    size_t tidy_size_ = 0;
+};
+
+}  // namespace model

@@ -1,0 +1,26 @@
+// Runs the blocks of a launch on several host threads, as an attempt that counts only if their order cannot have
+// mattered. Otherwise it is undone, and the launch runs on one thread. So neither results nor findings ever depend on
+// the number of threads.
+//
+// Order can matter if one thread touches bytes that another writes, or if a block prints, has a finding, stores
+// atomically, waits for other blocks, reads the clock or starts SIMT threads.
+#pragma once
+
+#include "core.h"
+#include "model/launch.h"
+
+namespace model {
+
+inline constexpr int kMostWorkers = 56;
+
+Sharing try_threads(const Kernel& kernel, const Request& request, const char* const* names);
+
+class Worker;
+
+// Comes before each access to global memory by a block that `worker` runs. It may end the attempt, as a fault would.
+void note_access(Worker& worker, const Op& op, const uint8_t* tensor, int64_t begin, int64_t end, bool writes);
+
+// Ends the attempt, if the running block is part of one.
+void need_order();
+
+}  // namespace model
