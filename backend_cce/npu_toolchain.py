@@ -35,6 +35,15 @@ class Dialect:
     printing: str
     libraries: str
 
+    def launcher(self, source: KernelSource) -> str:
+        return render(
+            "npu_launcher.cpp.j2",
+            name=source.name,
+            qualifiers=self.qualifiers[frozenset(source.cores)],
+            crossings=[_crossing(slot) for slot in source.slots],
+            dynamic_ub=source.dynamic_ub_bytes or self.no_dynamic_ub,
+        )
+
 
 _ASC_HEADERS = "-isystem {toolkit}/asc/include -isystem {toolkit}/asc"
 _CCE_PRINTING = "--cce-enable-print -D_DEBUG -DCCEBlockMaxSize=1048576 -DPTOAS_ENABLE_CCE_PRINT=1"
@@ -75,6 +84,19 @@ _FLAGS = """
 """
 
 
+def chosen_dialect(span: Span) -> Dialect:
+    name = os.environ.get("PYPTO_PRO_DIALECT") or "cce"
+    if name not in DIALECTS:
+        raise error("toolchain", span, f"PYPTO_PRO_DIALECT must be {listing(DIALECTS)}, not {name!r}")
+    return DIALECTS[name]
+
+
+def cann_folders() -> tuple[Path, Path] | None:
+    """CANN's home and its toolkit. Either variable stands in for the other."""
+    folders = [Path(f).resolve() for f in map(os.environ.get, ["ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME"]) if f]
+    return (folders[0], folders[-1]) if folders else None
+
+
 @dataclass(frozen=True)
 class Toolchain:
     compiler: Path
@@ -86,28 +108,26 @@ class Toolchain:
     @classmethod
     def find(cls, span: Span) -> Toolchain:
         """What the environment selects. An error points at `span`."""
-        name = os.environ.get("PYPTO_PRO_DIALECT") or "cce"
-        if name not in DIALECTS:
-            raise error("toolchain", span, f"PYPTO_PRO_DIALECT must be {listing(DIALECTS)}, not {name!r}")
+        dialect = chosen_dialect(span)
         try:
             flags = shlex.split(os.environ.get("PYPTO_PRO_NPU_FLAGS", ""))
         except ValueError as failure:
             raise error("toolchain", span, f"cannot split PYPTO_PRO_NPU_FLAGS into words: {failure}") from None
 
-        folders = [Path(f).resolve() for f in map(os.environ.get, ["ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME"]) if f]
+        folders = cann_folders()
         if not folders:
             raise error("toolchain", span, "cannot build for the NPU: ASCEND_HOME_PATH is not set", SET_UP)
-        home, toolkit = folders[0], folders[-1]
+        home, toolkit = folders
         places = [*os.get_exec_path(), f"{home}/bin", f"{home}/tools/bisheng_compiler/bin"]
         compiler = shutil.which("bisheng", path=os.pathsep.join(places))
         if not compiler:
             raise error("toolchain", span, f"cannot build for the NPU: bisheng is not on PATH or in {home}", SET_UP)
-        return cls(Path(compiler).absolute(), home, toolkit, DIALECTS[name], tuple(flags))
+        return cls(Path(compiler).absolute(), home, toolkit, dialect, tuple(flags))
 
-    def command(self, source: KernelSource, folder: Path) -> list[str]:
+    def command(self, source: KernelSource, folder: Path, ours: Path = INCLUDE) -> list[str]:
         def words(*flags: str) -> list[str]:
             split = " ".join(flags).split()
-            return [word.format(home=self.home, toolkit=self.toolkit, ours=INCLUDE) for word in split]
+            return [word.format(home=self.home, toolkit=self.toolkit, ours=ours) for word in split]
 
         dialect = self.dialect
         return [
@@ -122,13 +142,7 @@ class Toolchain:
         ]
 
     def launcher(self, source: KernelSource) -> str:
-        return render(
-            "npu_launcher.cpp.j2",
-            name=source.name,
-            qualifiers=self.dialect.qualifiers[frozenset(source.cores)],
-            crossings=[_crossing(slot) for slot in source.slots],
-            dynamic_ub=source.dynamic_ub_bytes or self.dialect.no_dynamic_ub,
-        )
+        return self.dialect.launcher(source)
 
     def key(self, source: KernelSource, timeout: float) -> list[str | bytes]:
         """Everything that the library depends on."""

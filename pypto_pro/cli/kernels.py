@@ -74,7 +74,7 @@ def _dtype(text: str) -> DataType:
     return DataType[text.upper().removeprefix("PL.").removeprefix("DT_")]
 
 
-def choose(options: argparse.Namespace) -> list[Choice]:
+def choose(options: argparse.Namespace, needs_key: bool = True) -> list[Choice]:
     """The kernels that the command is about. One that lacks a flag is skipped, with a message."""
     kernels = _defined_kernels(options.file)
     if not kernels:
@@ -89,7 +89,8 @@ def choose(options: argparse.Namespace) -> list[Choice]:
     choices = []
     for kernel in chosen:
         flags = _flags(kernel)
-        if missing := [f"--{f.option} {f.name}=..." for f, needed in flags.items() if needed and f not in given]:
+        needed = [flag for flag in flags if flags[flag] and (needs_key or flag.option != "key")]
+        if missing := [f"--{flag.option} {flag.name}=..." for flag in needed if flag not in given]:
             print(f"pypto-pro: skipped {kernel.__name__}, which needs {' '.join(missing)}", file=sys.stderr)
             continue
         values = [{flag.name: given.get(flag) for flag in flags if flag.option == option} for option in _OPTIONS]

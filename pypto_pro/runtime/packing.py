@@ -25,6 +25,11 @@ def describe(value: object) -> str:
     return "None" if value is None else f"the {name} {value!r}" if isinstance(value, Real) else f"of type {name}"
 
 
+def check_passable(dtype: DataType) -> None:
+    if dtype.family == "float" and dtype is not F32:
+        raise Unfit("launch-type", f"is a {dtype} scalar, which a launch cannot pass", "declare it pl.DT_FP32")
+
+
 def scalar_bits(value: Any, dtype: DataType) -> int:
     """`value` as the 64 bits of a kernel's slot."""
     if dtype is F32:
@@ -35,8 +40,7 @@ def scalar_bits(value: Any, dtype: DataType) -> int:
             return int.from_bytes(struct.pack("<f", value), "little")
         except OverflowError:
             raise Unfit("launch-value", f"is {value}, which {dtype} cannot hold") from None
-    if dtype.family == "float":
-        raise Unfit("launch-type", f"is a {dtype} scalar, which a launch cannot pass", "declare it pl.DT_FP32")
+    check_passable(dtype)
     if dtype is BOOL:
         if not _is_bool(value):
             raise Unfit("launch-type", f"must be a bool, but is {describe(value)}")

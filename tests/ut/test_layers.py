@@ -19,6 +19,9 @@ LAYERS = [
     "runtime",
     "emulation",
     "language",
+    "aot",
+    "doctor",
+    "selftest",
     "cli review torch_ops __main__ pytest_plugin",
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names.split()}

@@ -1,0 +1,1 @@
+"""Ahead-of-time builds: a file's kernels as a C++ library, in a folder that needs no Python."""

@@ -1,0 +1,92 @@
+"""Compiles a library for each target. Its kernels are the very files that a launch from Python would load."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from backend_cce import compilers, host_toolchain, npu_toolchain
+from backend_cce.source import KernelSource
+from pypto_pro._errors import error
+from pypto_pro.aot import sources
+from pypto_pro.aot.library import Library
+from pypto_pro.aot.sources import Files
+from pypto_pro.diagnostics import Span
+from pypto_pro.runtime import cache, cpu_build, npu
+
+TARGETS = ("cpu", "npu")
+
+_FLAGS = ("-std=c++17", "-O1", "-fPIC", "-pthread", "-Iinclude", "-Isrc", "-Imodel/include")
+_MOST_JOBS = 8
+
+
+def find_compiler(target: str, span: Span) -> str:
+    """Raises if one that the target needs is missing. Both need the host's, for the code that starts a kernel."""
+    bisheng = npu_toolchain.Toolchain.find(span).compiler if target == "npu" else None
+    host = host_toolchain.Toolchain.find(span)
+    return str(bisheng or " ".join(host.command))
+
+
+def compile_for(target: str, library: Library, files: Files) -> Files:
+    """What belongs in lib/`target`, given the sources in `files`."""
+    built = (_for_cpu if target == "cpu" else _for_npu)(library, files)
+    return {f"lib/{target}/{name}": data for name, data in built.items()}
+
+
+def _for_cpu(library: Library, files: Files) -> Files:
+    kernels = _kernels(library, lambda source, timeout: Path(cpu_build.load(source, timeout)[1]._name))
+    timeout = library.functions[0].kernel.options.compile_timeout
+    model = Path(cpu_build.load(library.variants[0].source, timeout)[0]._name)
+    return {**kernels, model.name: model.read_bytes(), **_launcher(library, files, "cpu", [], [str(model)])}
+
+
+def _for_npu(library: Library, files: Files) -> Files:
+    home = npu_toolchain.Toolchain.find(library.span).home
+    kernels = _kernels(library, npu.build)
+    return {**kernels, **_launcher(library, files, "npu", [f"-I{home}/include"], [f"-L{home}/lib64", "-lascendcl"])}
+
+
+def _kernels(library: Library, build: Callable[[KernelSource, float], Path]) -> Files:
+    def read(source: KernelSource, timeout: float) -> bytes:
+        return build(source, timeout).read_bytes()
+
+    pool = ThreadPoolExecutor(min(_MOST_JOBS, os.cpu_count() or 1))
+    try:
+        jobs = {
+            f"{library.name}/{variant.name}.so": pool.submit(read, variant.source, f.kernel.options.compile_timeout)
+            for f in library.functions
+            for variant in f.variants
+        }
+        return {name: job.result() for name, job in jobs.items()}
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _launcher(library: Library, files: Files, target: str, includes: Sequence[str], linked: Sequence[str]) -> Files:
+    """The library that a program links."""
+    toolchain, name = host_toolchain.Toolchain.find(library.span), f"lib{library.name}.so"
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        for path, data in files.items():
+            if path.startswith(("include/", "src/", "model/include/")):
+                (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                (folder / path).write_bytes(data)
+
+        def run(*arguments: str) -> None:
+            done = compilers.run([*toolchain.command, *_FLAGS, *includes, *arguments], folder=folder)
+            if done.returncode:
+                message = compilers.with_output(f"the C++ compiler could not build {name}", done.stdout)
+                advice = "if it objects to a name, which may be a macro in C++, change that name in Python"
+                raise error("host-compile", library.span, message, advice)
+
+        def shared_part(stem: str) -> str:
+            key = [*toolchain.key, *_FLAGS, *includes, stem, cache.digest(sources.fixed_files().values())]
+            built = cache.cached("launchers", key, lambda new: run("-c", f"src/{stem}.cpp", "-o", str(new / "part.o")))
+            return str(built / "part.o")
+
+        parts = [f"src/{library.name}.cpp", shared_part("launch"), shared_part(target)]
+        run("-shared", *parts, *linked, "-ldl", f"-Wl,-soname,{name},-rpath,$ORIGIN", "-o", name)
+        return {name: (folder / name).read_bytes()}

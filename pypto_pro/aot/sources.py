@@ -1,0 +1,69 @@
+"""Every source file of a library's folder, and the CMake project that builds them."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from backend_cce import host_toolchain, instruction_sets, npu_toolchain
+from backend_cce.files import INCLUDE, TEMPLATES, render
+from pypto_pro.aot import interface
+from pypto_pro.aot.library import Library, Variant
+from pypto_pro.runtime import cache
+
+Files = dict[str, bytes]
+"""By their paths in the folder."""
+
+
+def fixed_files() -> Files:
+    """Those that are the same for every library."""
+    return {
+        **_tree(TEMPLATES / "project/include", "include"),
+        **_tree(TEMPLATES / "project/src", "src"),
+        **_tree(host_toolchain.HOST, "model"),
+        **_tree(INCLUDE, "kernels"),
+    }
+
+
+def generated_files(library: Library) -> Files:
+    texts = interface.files(library)
+    dialect = npu_toolchain.chosen_dialect(library.span)
+    for variant in library.variants:
+        texts[f"kernels/{variant.name}/kernel.cpp"] = variant.source.text
+        texts[f"kernels/{variant.name}/launcher.cpp"] = host_toolchain.launcher(variant.source)
+        texts[f"kernels/{variant.name}/call_kernel.cpp"] = dialect.launcher(variant.source)
+    return {name: text.encode() for name, text in texts.items()}
+
+
+def cmake_project(library: Library, files: Files) -> Files:
+    """For a folder that holds `files`, with or without compiled libraries among them."""
+    model = {name: data for name, data in files.items() if name.startswith("model/")}
+    prebuilt = (Path(name).name for name in files if name.startswith("lib/cpu/libpypto-model-"))
+    text = render(
+        "project/CMakeLists.txt.j2",
+        library=library.name,
+        variants=[{"name": variant.name, "bisheng": _bisheng(variant)} for variant in library.variants],
+        processor=f'"{os.uname().machine}"',
+        instruction_set=instruction_sets.flags(library.span),
+        prebuilt_model=next(prebuilt, '""'),
+        model_sources=[name for name in model if name.endswith(".cpp")],
+        model_hash=cache.digest(model.values()),
+        model_flags=host_toolchain._MODEL,
+        kernel_flags=host_toolchain._KERNEL,
+    )
+    return {"CMakeLists.txt": text.encode()}
+
+
+def _bisheng(variant: Variant) -> str:
+    """The command of a first launch, with CMake's variables for this machine's paths."""
+    compiler, home, toolkit = (Path(f"${{PYPTO_PRO_{name}}}") for name in ("BISHENG", "CANN", "TOOLKIT"))
+    dialect = npu_toolchain.chosen_dialect(variant.source.span)
+    toolchain = npu_toolchain.Toolchain(compiler, home, toolkit, dialect, ("${more_flags}",))
+    *words, _ = toolchain.command(variant.source, Path("${here}/kernels", variant.name), Path("${here}/kernels"))
+    words.append(f"${{output}}/{variant.name}.so")
+    return " ".join(f'"{word}"' if "$" in word and word != "${more_flags}" else word for word in words)
+
+
+def _tree(folder: Path, prefix: str) -> Files:
+    files = (file for file in sorted(folder.rglob("*")) if file.is_file())
+    return {f"{prefix}/{file.relative_to(folder)}": file.read_bytes() for file in files}

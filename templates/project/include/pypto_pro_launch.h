@@ -1,0 +1,139 @@
+// Launches kernels that `pypto-pro build` has compiled. A program is the same for the CPU target and for the NPU.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <functional>
+#include <stdexcept>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#pragma GCC visibility push(default)
+namespace pypto_pro {
+
+// A line of the kernel's Python source.
+struct Place {
+    std::string file;
+    int line = 0, column = 0;  // both from 1
+    std::string text;
+};
+
+// A further place that is involved in a finding.
+struct Note {
+    Place place;
+    std::string message;
+};
+
+struct Finding {
+    std::string kind;  // such as "race" or "launch-shape"
+    bool is_error = true;
+    Place place;
+    std::string message, help;
+    std::vector<Note> notes;
+    int64_t count = 1;  // how often it happened in the launch
+
+    // `file.py:LINE:COLUMN: error[kind]: ...`, with the source lines.
+    std::string str() const;
+};
+
+// A launch was refused, or the kernel failed. what() has the text of all the findings.
+class Error : public std::runtime_error {
+public:
+    explicit Error(std::vector<Finding> errors);
+    std::vector<Finding> findings;
+};
+
+// How much the CPU target checks. kDefault follows PYPTO_PRO_MODE, and without it is kChecked.
+enum class Mode { kDefault, kFast, kChecked, kStrict };
+
+// A number of blocks alone will do as a Launch.
+struct Launch {
+    Launch(int64_t blocks = 1, void* stream = nullptr) : blocks(blocks), stream(stream) {}
+
+    int64_t blocks;
+    void* stream;  // an aclrtStream, on the NPU
+
+    // The rest is for the CPU target.
+    Mode mode = Mode::kDefault;
+    int threads = 0;                                 // of the host; 0 follows PYPTO_PRO_THREADS
+    std::function<void(const Finding&)> on_warning;  // if empty, warnings go to stderr
+};
+
+// The argument for a pl.Ptr. On the CPU target, a kernel cannot write through a pointer to const.
+struct Buffer {
+    Buffer(std::nullptr_t) {}
+    Buffer(void* data, size_t bytes) : data(data), bytes(bytes), writable(true) {}
+    Buffer(const void* data, size_t bytes) : data(data), bytes(bytes) {}
+
+    const void* data = nullptr;
+    size_t bytes = 0;
+    bool writable = false;
+};
+
+// The argument for a pl.Tensor: contiguous elements and their shape. nullptr is Python's None.
+template <typename T>
+struct Tensor {
+    Tensor(std::nullptr_t) {}
+    Tensor(T* data, std::vector<int64_t> shape) : data(data), shape(std::move(shape)), writable(true) {}
+    Tensor(const T* data, std::vector<int64_t> shape) : data(data), shape(std::move(shape)) {}
+
+    const T* data = nullptr;
+    std::vector<int64_t> shape;
+    bool writable = false;
+};
+
+// The argument for a tiling class: the struct itself, or on_device(a copy of it).
+template <typename T>
+struct TilingData {
+    TilingData(const T& tiling) : data(&tiling) {}
+    // The kernel reads that copy in whole blocks of 32 bytes, so allocate 32 more than sizeof(T).
+    static TilingData on_device(const void* copy) { return TilingData(copy, true); }
+
+    const void* data;
+    bool is_on_device = false;
+
+private:
+    TilingData(const void* data, bool is_on_device) : data(data), is_on_device(is_on_device) {}
+};
+
+// What follows is for the generated functions.
+namespace detail {
+
+struct Argument {
+    uint64_t value;  // an address, or a scalar's bits
+    size_t bytes = 0;
+    bool writable = false, needs_upload = false;
+    const std::vector<int64_t>* shape = nullptr;
+};
+
+inline Argument argument(const Buffer& buffer) {
+    return {reinterpret_cast<uintptr_t>(buffer.data), buffer.bytes, buffer.writable};
+}
+
+template <typename T>
+Argument argument(const Tensor<T>& tensor) {
+    return {reinterpret_cast<uintptr_t>(tensor.data), sizeof(T), tensor.writable, false, &tensor.shape};
+}
+
+template <typename T>
+Argument argument(const TilingData<T>& tiling) {
+    return {reinterpret_cast<uintptr_t>(tiling.data), sizeof(T), false, !tiling.is_on_device};
+}
+
+inline Argument argument(float scalar) {
+    uint32_t bits;
+    std::memcpy(&bits, &scalar, sizeof bits);
+    return {bits};
+}
+
+template <typename T, typename = std::enable_if_t<std::is_integral_v<T>>>
+Argument argument(T scalar) {
+    return {static_cast<uint64_t>(scalar)};
+}
+
+}  // namespace detail
+}  // namespace pypto_pro
+#pragma GCC visibility pop

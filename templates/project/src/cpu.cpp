@@ -1,0 +1,136 @@
+// Runs a launch on the model of the chip, and reports what the model finds.
+#include <sched.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <mutex>
+#include <new>
+
+#include "json.h"
+#include "launch.h"
+#include "model/launch.h"
+
+namespace pypto_pro::detail {
+
+// There is one chip, however many libraries of kernels a program links.
+[[gnu::visibility("default")]] inline std::mutex chip;
+
+namespace {
+
+constexpr int kCubeCores = 28, kVectorCores = 56;
+
+std::string variable(const char* name) {
+    const char* value = std::getenv(name);
+    return value ? value : "";
+}
+
+Mode mode_of(const Variant& variant, const Launch& launch) {
+    if (launch.mode != Mode::kDefault) return launch.mode;
+    const std::string name = variable("PYPTO_PRO_MODE");
+    if (name.empty() || name == "checked") return Mode::kChecked;
+    if (name == "fast") return Mode::kFast;
+    if (name == "strict") return Mode::kStrict;
+    variant.refuse("bad-environment", "PYPTO_PRO_MODE must be fast, checked or strict, not '" + name + "'");
+}
+
+// Empty if the model has nothing to say.
+std::string ask_model(const Kernel& kernel, const Variant& variant, const model::Request& head,
+                      const std::vector<Argument>& arguments) {
+    std::vector<std::byte> memory(sizeof head + arguments.size() * sizeof(model::Argument));
+    const auto* request = new (memory.data()) model::Request(head);
+    auto* next = reinterpret_cast<model::Argument*>(memory.data() + sizeof head);
+    std::vector<const char*> names;
+    for (const Argument& argument : arguments) {
+        const Parameter* parameter =
+            names.size() < kernel.parameters.size() ? &kernel.parameters[names.size()] : nullptr;
+        auto kind = argument.writable || !argument.value ? model::Argument::kWritable : model::Argument::kReadOnly;
+        if (!parameter || parameter->kind == Parameter::kScalar) kind = model::Argument::kScalar;
+        new (next++) model::Argument{kind, argument.value, int64_t(argument.bytes)};
+        names.push_back(parameter ? parameter->name : "an extent");
+    }
+    const auto* code = static_cast<const model::Kernel*>(variant.load("pypto_kernel"));
+    const std::lock_guard<std::mutex> lock(chip);
+    const char* answer = model::pypto_launch(code, request, names.data());
+    return answer ? answer : "";
+}
+
+// What a `# pypto:` comment asks for: on any line that the finding names, or else on the kernel's `def`.
+std::string action(const Variant& variant, const Json& found) {
+    std::vector<int64_t> lines = {found["line"].number};
+    for (const Json& note : found["notes"].items) lines.push_back(note.items[0].number);
+    lines.push_back(0);
+    for (int64_t line : lines) {
+        const std::string directives = variant.origin(line).directives;
+        const size_t end = directives.find(":" + found["kind"].text + " ");
+        if (end == std::string::npos) continue;
+        const size_t begin = directives.rfind(' ', end) + 1;
+        return directives.substr(begin, end - begin);
+    }
+    return "";
+}
+
+bool same_line(const Place& a, const Place& b) { return a.line == b.line && a.column == b.column && a.file == b.file; }
+
+// The model merges repeats by C++ line, and one Python statement may have become several.
+void merge(std::vector<Finding>& findings, Finding finding) {
+    const auto same_note = [](const Note& a, const Note& b) { return same_line(a.place, b.place); };
+    for (Finding& first : findings) {
+        if (first.kind == finding.kind && first.is_error == finding.is_error && same_line(first.place, finding.place) &&
+            std::equal(first.notes.begin(), first.notes.end(), finding.notes.begin(), finding.notes.end(), same_note)) {
+            first.count += finding.count;
+            return;
+        }
+    }
+    findings.push_back(std::move(finding));
+}
+
+void report(const Variant& variant, const Launch& launch, Mode mode, const Json& findings) {
+    std::vector<Finding> faults, promoted, warnings;
+    for (const Json& found : findings.items) {
+        const bool fatal = found["fatal"].number;
+        const std::string asked = action(variant, found);
+        if (!fatal && asked == "ignore") continue;
+        Finding finding;
+        finding.kind = found["kind"].text;
+        finding.is_error = fatal || asked == "error" || mode == Mode::kStrict;
+        finding.place = variant.place(found["line"].number);
+        finding.message = found["message"].text;
+        finding.help = found["help"].text;
+        finding.count = found["count"].number;
+        for (const Json& note : found["notes"].items) {
+            finding.notes.push_back({variant.place(note.items[0].number), note.items[1].text});
+        }
+        merge(fatal ? faults : finding.is_error ? promoted : warnings, finding);
+    }
+    for (const Finding& warning : warnings) {
+        launch.on_warning ? launch.on_warning(warning) : void(std::fprintf(stderr, "%s\n", warning.str().c_str()));
+    }
+    faults.insert(faults.end(), promoted.begin(), promoted.end());
+    if (!faults.empty()) throw Error(std::move(faults));
+}
+
+}  // namespace
+
+void start(const Kernel& kernel, const Variant& variant, const Launch& launch, const std::vector<Argument>& arguments) {
+    const Mode mode = mode_of(variant, launch);
+    model::Request request = {};
+    request.blocks = launch.blocks;
+    request.checking = mode != Mode::kFast;
+    request.cube_cores = kCubeCores;
+    request.vector_cores = kVectorCores;
+    request.count = arguments.size();
+
+    const std::string text = ask_model(kernel, variant, request, arguments);
+    if (text.empty()) return;
+    const char* next = text.c_str();
+    const Json answer = read_json(next);
+    std::fwrite(answer["output"].text.data(), 1, answer["output"].text.size(), stdout);
+    if (answer["interrupted"].number) {
+        std::raise(SIGINT);  // for the program's own handler
+        variant.refuse("interrupted", "the launch was stopped by SIGINT");
+    }
+    report(variant, launch, mode, answer["findings"]);
+}
+
+}  // namespace pypto_pro::detail

@@ -1,0 +1,147 @@
+// The part of a launch that is the same for both targets.
+#include "launch.h"
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+
+namespace pypto_pro {
+namespace {
+
+constexpr int64_t kMaxBlocks = 65535;
+
+std::string where(const Place& place) {
+    return place.file + ":" + std::to_string(place.line) + ":" + std::to_string(place.column);
+}
+
+std::string quote(const Place& place) { return "\n " + std::to_string(place.line) + " | " + place.text; }
+
+std::string describe(const std::vector<Finding>& findings) {
+    std::string text;
+    for (const Finding& finding : findings) text += (text.empty() ? "" : "\n\n") + finding.str();
+    return text;
+}
+
+std::string describe(const std::vector<int64_t>& shape, const char* dynamic) {
+    std::string text;
+    for (int64_t size : shape) {
+        text += (text.empty() ? "" : ", ") + (size == detail::kDynamic ? dynamic : std::to_string(size));
+    }
+    return "[" + text + "]";
+}
+
+std::string find_folder() {
+    Dl_info library;
+    if (!dladdr(reinterpret_cast<void*>(find_folder), &library)) return "";
+    char* resolved = realpath(library.dli_fname, nullptr);
+    const std::string path = resolved ? resolved : library.dli_fname;
+    std::free(resolved);
+    return path.substr(0, path.rfind('/') + 1);
+}
+
+// Found as this library is loaded, because the program may change its working folder.
+const std::string& folder() {
+    static const std::string path = find_folder();
+    return path;
+}
+[[gnu::constructor]] void remember_folder() { folder(); }
+
+}  // namespace
+
+std::string Finding::str() const {
+    std::string text = where(place) + (is_error ? ": error[" : ": warning[") + kind + "]: " + message;
+    if (count > 1) text += " (" + std::to_string(count) + " times)";
+    text += quote(place);
+    for (const Note& note : notes) text += "\n note: " + where(note.place) + ": " + note.message + quote(note.place);
+    return help.empty() ? text : text + "\n help: " + help;
+}
+
+Error::Error(std::vector<Finding> errors) : std::runtime_error(describe(errors)), findings(std::move(errors)) {}
+
+namespace detail {
+namespace {
+
+const Variant& choose(const Kernel& kernel, uint64_t key) {
+    for (const Variant* variant : kernel.variants) {
+        if (variant->key == key) return *variant;
+    }
+    const std::string name = kernel.name;
+    kernel.variants[0]->refuse("launch-value",
+                               key == UINT64_MAX ? "the tiling key of " + name + " is not valid"
+                                                 : name + " was not built for the tiling key " + std::to_string(key),
+                               "the key's header lists the valid keys, and `--key` builds only some of them");
+}
+
+// Turns the size of an element into that of the tensor. Returns false if the shape does not fit.
+bool measure(const std::vector<int64_t>& declared, Argument& tensor) {
+    const std::vector<int64_t>& shape = *tensor.shape;
+    if (shape.size() != declared.size()) return false;
+    int64_t bytes = tensor.bytes;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+        const bool fits = declared[axis] == kDynamic ? shape[axis] > 0 : shape[axis] == declared[axis];
+        if (!fits || __builtin_mul_overflow(bytes, shape[axis], &bytes)) return false;
+    }
+    tensor.bytes = bytes;
+    return true;
+}
+
+void check(const Kernel& kernel, const Variant& variant, const Parameter& parameter, Argument& argument) {
+    const auto subject = [&] { return "argument " + std::string(parameter.name) + " of " + kernel.name; };
+    if (parameter.kind != Parameter::kScalar && !argument.value) {
+        if (!parameter.may_be_null) variant.refuse("launch-value", subject() + " cannot be null");
+        argument.bytes = 0;
+    } else if (parameter.kind == Parameter::kTensor && !measure(parameter.shape, argument)) {
+        variant.refuse("launch-shape", subject() + " has shape " + describe(*argument.shape, "-1"),
+                       "it was built for " + describe(parameter.shape, "DYNAMIC") + ", with no empty axis");
+    }
+}
+
+}  // namespace
+
+const Origin& Variant::origin(int cpp_line) const {
+    const Origin* found = origins;
+    while (found->cpp_line && found->cpp_line != cpp_line) ++found;
+    return *found;
+}
+
+Place Variant::place(int cpp_line) const {
+    const Origin& from = origin(cpp_line);
+    return {from.file, from.line, from.column, from.text};
+}
+
+void* Variant::load(const char* symbol) const {
+    if (void* known = entry) return known;
+    // The variants of a kernel have the same symbols, so each stays local.
+    void* handle = dlopen((folder() + library).c_str(), RTLD_NOW | RTLD_LOCAL);
+    void* found = handle ? dlsym(handle, symbol) : nullptr;
+    if (!found) {
+        const char* reason = dlerror();
+        refuse("toolchain", std::string("cannot load the kernel: ") + (reason ? reason : library),
+               "keep all the files of a target's lib folder together");
+    }
+    return entry = found;
+}
+
+void Variant::refuse(const char* kind, std::string message, std::string help) const {
+    throw Error({Finding{kind, true, place(0), std::move(message), std::move(help), {}}});
+}
+
+void run(const Kernel& kernel, const Launch& launch, uint64_t key, std::vector<Argument> arguments) {
+    const Variant& variant = choose(kernel, key);
+    if (launch.blocks < 1 || launch.blocks > kMaxBlocks) {
+        variant.refuse("launch-value", "the block count must be in [1, " + std::to_string(kMaxBlocks) + "], not " +
+                                           std::to_string(launch.blocks));
+    }
+    for (size_t i = 0; i < kernel.parameters.size(); ++i) {
+        const Parameter& parameter = kernel.parameters[i];
+        check(kernel, variant, parameter, arguments[i]);
+        for (size_t axis = 0; axis < parameter.shape.size(); ++axis) {
+            if (parameter.shape[axis] != kDynamic) continue;
+            arguments.push_back(argument(arguments[i].value ? (*arguments[i].shape)[axis] : 0));
+        }
+    }
+    start(kernel, variant, launch, arguments);
+}
+
+}  // namespace detail
+}  // namespace pypto_pro

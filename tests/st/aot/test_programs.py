@@ -1,0 +1,154 @@
+"""C++ programs link what `pypto-pro build -o` makes of demo.py, after its folder has been moved."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from backend_cce.host_toolchain import Toolchain
+from pypto_pro.diagnostics import NOWHERE
+from tests.support import cpu_only
+
+pytestmark = cpu_only
+
+HERE = Path(__file__).parent
+SOURCE = (HERE / "demo.py").read_text(encoding="utf-8").splitlines()
+CONSUMER = """
+cmake_minimum_required(VERSION 3.16)
+project(consumer CXX)
+add_subdirectory("${KERNELS}" kernels)
+add_executable(program main.cpp)
+target_link_libraries(program PRIVATE demo_kernels::cpu)
+"""
+ON_NPU = f"""\
+allocate 64
+copy 32 with 42
+2 blocks on 77: 1000 1004 5000 3 5 plain
+wait for 77
+free 5000
+2 blocks on 77: 1000 1004 1008 3 5 squares
+1 blocks on 0: 1000 -3 2.5 {2**40} 0 0 plain
+6 blocks on 0: 1 plain
+this kernel's blocks wait for one another, and only 6 of the 7 can run at once
+"""
+
+
+def run(*command, **variables):
+    env = os.environ | variables
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, env=env, timeout=600)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def compile_cpp(*arguments):
+    run(*Toolchain.find(NOWHERE).command, "-std=c++17", "-Wall", "-Wextra", "-Werror", *arguments)
+
+
+@pytest.fixture(scope="module")
+def cann(tmp_path_factory):
+    home = shutil.copytree(HERE / "cann", tmp_path_factory.mktemp("with a space") / "cann")
+    (home / "lib64").mkdir()
+    compile_cpp("-shared", "-x", "c++", os.devnull, "-o", home / "lib64/libascendcl.so")
+    return {"ASCEND_HOME_PATH": str(home), "ASCEND_TOOLKIT_HOME": "", "LD_LIBRARY_PATH": str(home / "lib64")}
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory, cann):
+    first = tmp_path_factory.mktemp("aot") / "first"
+    said = run(sys.executable, "-m", "pypto_pro", "build", HERE / "demo.py", "-o", first, **cann)
+    assert "demo_kernels::scale, for 3 tiling keys" in said
+    assert f"cpu: {first}/lib/cpu/libdemo_kernels.so, compiled" in said
+    assert f"npu: {first}/lib/npu/libdemo_kernels.so, compiled" in said
+    return first.rename(first.with_name("已 moved"))
+
+
+def link(built, target, *flags):
+    """A program that has no path to its libraries."""
+    program = built.parent / target
+    libraries = [f"-L{built}/lib/{target}", "-ldemo_kernels", *flags]
+    compile_cpp(HERE / f"on_{target}.cpp", f"-I{built}/include", *libraries, "-o", program)
+    return program
+
+
+@pytest.fixture(scope="module")
+def on_cpu(built):
+    program = link(built, "cpu", f"-Wl,-rpath-link,{built}/lib/cpu")
+    return lambda folder: run(program, LD_LIBRARY_PATH=f"{folder}/lib/cpu", PYPTO_PRO_MODE="strict", PATH="")
+
+
+@pytest.fixture(scope="module")
+def on_npu(built, cann):
+    program = link(built, "npu", f"-Wl,-rpath-link,{cann['LD_LIBRARY_PATH']}")
+    return lambda folder: run(program, LD_LIBRARY_PATH=f"{folder}/lib/npu:{cann['LD_LIBRARY_PATH']}")
+
+
+@pytest.fixture(scope="module")
+def cases(built, on_cpu):
+    return dict(case.split("\n", 1) for case in on_cpu(built).split("== ")[1:])
+
+
+def line_with(text):
+    return next(number for number, line in enumerate(SOURCE, 1) if text in line)
+
+
+@pytest.mark.parametrize(("case", "power", "factor"), [("times 10", 1, 10), ("times -7", 1, -7), ("squared", 2, -7)])
+def test_each_tiling_key_runs_its_own_kernel_with_the_tiling_data(cases, case, power, factor):
+    np.testing.assert_array_equal(np.array(cases[case].split(), float), 0.5 - np.arange(192) ** power * factor)
+
+
+def test_scalars_a_buffer_and_a_null_tensor_reach_a_kernel_that_prints(cases):
+    assert cases["scalars"] == f'say "-3"\\\n-3 10 {2**40} 0\n'
+
+
+@pytest.mark.parametrize(
+    ("case", "kind", "line", "said"),
+    [
+        ("invalid key", "launch-value", "def scale", "the tiling key of scale is not valid"),
+        ("wrong shape", "launch-shape", "def scale", "argument out of scale has shape [3, 32]"),
+        ("no blocks", "launch-value", "def scale", "must be in [1, 65535], not 0"),
+        ("const", "read-only", "pl.store(out", "`out`"),
+        ("fault", "zero-divisor", "6 // divisor", '# "quoted" \\ */ ??/'),
+        ("mode of the environment", "outside-tensor", "6 // divisor", "bytes 8 to 11"),
+    ],
+)
+def test_an_error_is_thrown_with_its_python_line(cases, case, kind, line, said):
+    assert cases[case].startswith(f"{kind} thrown: demo.py:{line_with(line)}:")
+    assert said in cases[case]
+
+
+def test_a_warning_goes_to_the_handler_unless_a_comment_silences_it(cases):
+    line = line_with("6 // divisor")
+
+    assert cases["warning"].startswith(f"demo.py:{line}:9: warning[outside-tensor]: ")
+    assert cases["warning"].count("warning[") == 1
+    assert cases["past the tensor"] == "0 0\n"
+
+
+def test_the_npu_library_passes_every_argument_to_the_real_launcher(built, on_npu):
+    assert on_npu(built) == ON_NPU
+
+
+def test_no_file_names_a_path_of_the_machine_that_built_it(built):
+    paths = [os.fsencode(path) for path in (built.parent, HERE.parents[2])]
+    texts = [file for file in built.rglob("*") if file.is_file() and file.suffix != ".so"]
+
+    assert [file for file in texts if any(path in file.read_bytes() for path in paths)] == []
+
+
+@pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
+def test_the_cmake_project_builds_and_installs_both_targets_from_the_sources(built, cann, on_cpu, on_npu, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(CONSUMER)
+    (tmp_path / "main.cpp").write_text('#include "demo_kernels.h"\nint main() { demo_kernels::together(2, 0); }\n')
+    build, installed = tmp_path / "build", tmp_path / "installed"
+
+    run("cmake", "-S", tmp_path, "-B", build, f"-DKERNELS={built}", "-DCMAKE_CXX_FLAGS=-Wall -Wextra -Werror", **cann)
+    run("cmake", "--build", build, **cann)
+    run(build / "program")
+    run("cmake", "--install", build, "--prefix", installed)
+    shutil.rmtree(build)
+
+    assert (on_cpu(installed), on_npu(installed)) == (on_cpu(built), ON_NPU)
