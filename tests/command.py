@@ -10,7 +10,7 @@ from pypto_pro import cli
 
 def pypto_pro(capsys, *arguments):
     with (
-        mock.patch.object(sys, "argv", []),
+        mock.patch.object(sys, "argv", ["pypto-pro"]),
         mock.patch.object(sys, "path", list(sys.path)),
         mock.patch.object(warnings, "formatwarning", warnings.formatwarning),
         mock.patch.dict("os.environ"),

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from backend_cce import compilers, host_toolchain, npu_toolchain
+from backend_cce import compilers, host_sources, host_toolchain, npu_toolchain
 from backend_cce.source import KernelSource
 from pypto_pro._errors import error
 from pypto_pro.aot import sources
@@ -20,6 +21,7 @@ from pypto_pro.runtime import cache, cpu_build, npu
 TARGETS = ("cpu", "npu")
 
 _FLAGS = ("-std=c++17", "-O1", "-fPIC", "-pthread", "-Iinclude", "-Isrc", "-Imodel/include")
+_NEEDED = ("include/", "src/", "model/include/")
 _MOST_JOBS = 8
 
 
@@ -37,26 +39,30 @@ def compile_for(target: str, library: Library, files: Files) -> Files:
 
 
 def _for_cpu(library: Library, files: Files) -> Files:
-    kernels = _kernels(library, lambda source, timeout: Path(cpu_build.load(source, timeout)[1]._name))
-    timeout = library.functions[0].kernel.options.compile_timeout
-    model = Path(cpu_build.load(library.variants[0].source, timeout)[0]._name)
-    return {**kernels, model.name: model.read_bytes(), **_launcher(library, files, "cpu", [], [str(model)])}
+    def build(source: KernelSource, timeout: float) -> bytes:
+        with cpu_build.built(source, timeout) as (_, kernel):
+            return kernel.read_bytes()
+
+    with cpu_build.built(library.variants[0].source, library.functions[0].kernel.options.compile_timeout) as (model, _):
+        launcher = _launcher(library, files, "cpu", [], [str(model)])
+        return {**launcher, model.name: model.read_bytes(), **_kernels(library, build)}
 
 
 def _for_npu(library: Library, files: Files) -> Files:
+    def build(source: KernelSource, timeout: float) -> bytes:
+        with npu.built(source, timeout) as kernel:
+            return kernel.read_bytes()
+
     home = npu_toolchain.Toolchain.find(library.span).home
-    kernels = _kernels(library, npu.build)
+    kernels = _kernels(library, build)
     return {**kernels, **_launcher(library, files, "npu", [f"-I{home}/include"], [f"-L{home}/lib64", "-lascendcl"])}
 
 
-def _kernels(library: Library, build: Callable[[KernelSource, float], Path]) -> Files:
-    def read(source: KernelSource, timeout: float) -> bytes:
-        return build(source, timeout).read_bytes()
-
-    pool = ThreadPoolExecutor(min(_MOST_JOBS, os.cpu_count() or 1))
+def _kernels(library: Library, build: Callable[[KernelSource, float], bytes]) -> Files:
+    pool = ThreadPoolExecutor(min(_MOST_JOBS, len(os.sched_getaffinity(0))))
     try:
         jobs = {
-            f"{library.name}/{variant.name}.so": pool.submit(read, variant.source, f.kernel.options.compile_timeout)
+            f"{library.name}/{variant.name}.so": pool.submit(build, variant.source, f.kernel.options.compile_timeout)
             for f in library.functions
             for variant in f.variants
         }
@@ -68,12 +74,9 @@ def _kernels(library: Library, build: Callable[[KernelSource, float], Path]) -> 
 def _launcher(library: Library, files: Files, target: str, includes: Sequence[str], linked: Sequence[str]) -> Files:
     """The library that a program links."""
     toolchain, name = host_toolchain.Toolchain.find(library.span), f"lib{library.name}.so"
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as held:
         folder = Path(scratch)
-        for path, data in files.items():
-            if path.startswith(("include/", "src/", "model/include/")):
-                (folder / path).parent.mkdir(parents=True, exist_ok=True)
-                (folder / path).write_bytes(data)
+        host_sources.write({path: files[path] for path in files if path.startswith(_NEEDED)}, folder)
 
         def run(*arguments: str) -> None:
             done = compilers.run([*toolchain.command, *_FLAGS, *includes, *arguments], folder=folder)
@@ -83,9 +86,16 @@ def _launcher(library: Library, files: Files, target: str, includes: Sequence[st
                 raise error("host-compile", library.span, message, advice)
 
         def shared_part(stem: str) -> str:
-            key = [*toolchain.key, *_FLAGS, *includes, stem, cache.digest(sources.fixed_files().values())]
-            built = cache.cached("launchers", key, lambda new: run("-c", f"src/{stem}.cpp", "-o", str(new / "part.o")))
-            return str(built / "part.o")
+            key = [
+                *toolchain.key,
+                toolchain.version,
+                *_FLAGS,
+                *includes,
+                stem,
+                cache.digest(sources.fixed_files().values()),
+            ]
+            part = cache.held("launchers", key, lambda new: run("-c", f"src/{stem}.cpp", "-o", str(new / "part.o")))
+            return str(held.enter_context(part) / "part.o")
 
         parts = [f"src/{library.name}.cpp", shared_part("launch"), shared_part(target)]
         run("-shared", *parts, *linked, "-ldl", f"-Wl,-soname,{name},-rpath,$ORIGIN", "-o", name)

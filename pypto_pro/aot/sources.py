@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from backend_cce import host_toolchain, instruction_sets, npu_toolchain
+from backend_cce import host_sources, host_toolchain, instruction_sets, npu_toolchain
 from backend_cce.files import INCLUDE, TEMPLATES, render
 from pypto_pro.aot import interface
 from pypto_pro.aot.library import Library, Variant
@@ -20,7 +20,7 @@ def fixed_files() -> Files:
     return {
         **_tree(TEMPLATES / "project/include", "include"),
         **_tree(TEMPLATES / "project/src", "src"),
-        **_tree(host_toolchain.HOST, "model"),
+        **_tree(host_sources.HOST, "model"),
         **_tree(INCLUDE, "kernels"),
     }
 
@@ -30,7 +30,7 @@ def generated_files(library: Library) -> Files:
     dialect = npu_toolchain.chosen_dialect(library.span)
     for variant in library.variants:
         texts[f"kernels/{variant.name}/kernel.cpp"] = variant.source.text
-        texts[f"kernels/{variant.name}/launcher.cpp"] = host_toolchain.launcher(variant.source)
+        texts[f"kernels/{variant.name}/launcher.cpp"] = host_sources.launcher(variant.source)
         texts[f"kernels/{variant.name}/call_kernel.cpp"] = dialect.launcher(variant.source)
     return {name: text.encode() for name, text in texts.items()}
 
@@ -48,8 +48,8 @@ def cmake_project(library: Library, files: Files) -> Files:
         prebuilt_model=next(prebuilt, '""'),
         model_sources=[name for name in model if name.endswith(".cpp")],
         model_hash=cache.digest(model.values()),
-        model_flags=host_toolchain._MODEL,
-        kernel_flags=host_toolchain._KERNEL,
+        model_flags=host_toolchain.MODEL_FLAGS,
+        kernel_flags=host_toolchain.KERNEL_FLAGS,
     )
     return {"CMakeLists.txt": text.encode()}
 
@@ -65,5 +65,5 @@ def _bisheng(variant: Variant) -> str:
 
 
 def _tree(folder: Path, prefix: str) -> Files:
-    files = (file for file in sorted(folder.rglob("*")) if file.is_file())
+    files = (file for file in sorted(folder.rglob("*")) if file.is_file() and not file.name.startswith("."))
     return {f"{prefix}/{file.relative_to(folder)}": file.read_bytes() for file in files}

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import pypto_pro
 from pypto_pro.cli import running
 
-_COMMANDS = ("run", "dump", "report", "build", "cache")
+_COMMANDS = ("run", "dump", "report", "build", "doctor", "selftest", "cache")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -28,8 +28,7 @@ def add_parser(commands: argparse._SubParsersAction[argparse.ArgumentParser]) ->
 def _write(options: argparse.Namespace) -> int:
     """The page is written even if there are errors, and shows them."""
     path = Path(options.output or Path(options.file).with_suffix(".html").name)
-    if path.exists() and not _is_a_report(path):
-        running.refuse(f"{path} exists and is not a report; name another file with -o")
+    running.require_report_or_nothing(path, review.MARK)
     with collect() as diagnostics:
         compiled = list((_launched if options.run else _defined)(options, diagnostics))
     try:
@@ -39,13 +38,6 @@ def _write(options: argparse.Namespace) -> int:
     errors = sum(diagnostic.severity == "error" for diagnostic in diagnostics)
     print(f"{path}: kernels {len(compiled)}, errors {errors}, warnings {len(diagnostics) - errors}")
     return int(errors > 0 or not compiled)
-
-
-def _is_a_report(path: Path) -> bool:
-    with contextlib.suppress(OSError), path.open("rb") as file:
-        start = file.read(512)
-        return not start or review.MARK.encode() in start
-    return False
 
 
 def _defined(options: argparse.Namespace, diagnostics: list[Diagnostic]) -> Iterator[Compiled]:

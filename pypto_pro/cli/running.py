@@ -67,5 +67,16 @@ def show_failure(failure: BaseException) -> None:
     sys.excepthook(type(failure), failure.with_traceback(trace), trace)
 
 
+def require_report_or_nothing(path: Path, mark: str) -> None:
+    """A report may replace only an earlier one, which has `mark` near its start."""
+    if not path.exists():
+        return
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        start = file.read(512)
+        if not start or mark.encode() in start:
+            return
+    refuse(f"{path} exists and is not a report; name another file with -o")
+
+
 def refuse(message: str) -> NoReturn:
     raise SystemExit(f"pypto-pro: {message}")

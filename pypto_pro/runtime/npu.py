@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import importlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +14,22 @@ from backend_cce.source import KernelSource
 from pypto_pro._errors import error
 from pypto_pro.diagnostics import calling_line
 from pypto_pro.machine import BLOCK_BYTES, MAX_BLOCKS, Core
-from pypto_pro.runtime.cache import cached
+from pypto_pro.runtime.cache import held
 from pypto_pro.runtime.launch import Argument, Buffer
 
 
 def build(source: KernelSource, timeout: float = 600) -> Path:
     """The kernel's library. This needs CANN, but neither a device nor torch."""
+    with built(source, timeout) as library:
+        return library
+
+
+@contextlib.contextmanager
+def built(source: KernelSource, timeout: float) -> Iterator[Path]:
+    """The same, which stays in the cache for as long as this is open."""
     toolchain = Toolchain.find(source.span)
-    key = toolchain.key(source, timeout)
-    return cached("npu", key, lambda folder: toolchain.build(source, folder, timeout)) / LIBRARY
+    with held("npu", toolchain.key(source, timeout), lambda new: toolchain.build(source, new, timeout)) as folder:
+        yield folder / LIBRARY
 
 
 class NpuLauncher:
@@ -31,7 +39,8 @@ class NpuLauncher:
         self._checked_devices: set[int] = set()
         self._kept_tilings: dict[tuple[int, bytes], Any] = {}
         try:
-            self._call = ctypes.CDLL(str(build(source, timeout))).call_kernel
+            with built(source, timeout) as library:
+                self._call = ctypes.CDLL(str(library)).call_kernel
         except OSError as failure:
             raise error("toolchain", source.span, f"cannot load the kernel's library: {failure}", SET_UP) from None
         slots = [ctypes.c_void_p if slot.is_pointer else ctypes.c_uint64 for slot in source.slots]
@@ -57,9 +66,9 @@ class NpuLauncher:
     def _device(self, stream: Any, arguments: Sequence[Argument]) -> int:
         """The index of the device that holds the tensors, which must be a 950, and the stream's."""
         npu = self._torch.npu
-        held = (a.owner.device.index for a in arguments if isinstance(a, Buffer) and a.owner is not None)
+        homes = (a.owner.device.index for a in arguments if isinstance(a, Buffer) and a.owner is not None)
         of_stream = stream.device.index if isinstance(stream, npu.Stream) else None
-        device: int = next(held, npu.current_device() if of_stream is None else of_stream)
+        device: int = next(homes, npu.current_device() if of_stream is None else of_stream)
         if of_stream not in (None, device):
             message = f"the stream is on npu:{of_stream}, but the tensors are on npu:{device}"
             raise error("launch-value", calling_line(), message, f"use torch.npu.Stream({device}), or None")

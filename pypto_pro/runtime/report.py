@@ -5,17 +5,15 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import os
-import re
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 
 from pypto_pro._errors import error, exception, warn
 from pypto_pro.diagnostics import Diagnostic, Span, calling_line, listing
+from pypto_pro.frontend.directives import ACTIONS, requests
 
 MODES = ("fast", "checked", "strict")
 
-_COMMENT = re.compile(r"#\s*pypto:(.*)")
-_DIRECTIVE = re.compile(r"\b(ignore|error)\[([^]]*)]")
 _collected: ContextVar[list[Diagnostic] | None] = ContextVar("collected", default=None)
 
 
@@ -62,8 +60,7 @@ def _action(diagnostic: Diagnostic, kernel: Span) -> str | None:
     """What a `# pypto:` comment asks for: on any line that the diagnostic names, or else on the kernel's `def`."""
     named = (diagnostic.span, *(note.span for note in diagnostic.notes))
     for span in (*(each for place in named for each in (place, *place.callers())), kernel):
-        comment = _COMMENT.search(span.text)
-        for action, kinds in _DIRECTIVE.findall(comment[1] if comment else ""):
-            if diagnostic.kind in map(str.strip, kinds.split(",")):
-                return str(action)
+        for action, kind in requests(span.text):
+            if kind == diagnostic.kind and action in ACTIONS:
+                return action
     return None
