@@ -38,7 +38,9 @@ def string(text: str) -> str:
 def comment(span: Span) -> str:
     """The Python line, made safe: a final backslash would pull the next line of C++ into the comment."""
     text = f"{os.path.basename(span.file)}:{span.line}: {span.text.strip()}"
-    text = "".join(c if c.isprintable() else " " for c in text).replace("??", "? ?")
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else " " for c in text)
+    text = text.replace("??", "? ?")
     return "// " + (text if len(text) <= _COMMENT_WIDTH else text[:_COMMENT_WIDTH] + "...").rstrip("\\ :")
 
 

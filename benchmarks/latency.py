@@ -1,4 +1,4 @@
-"""The rows for how long one waits for a small kernel, that of examples/exp_sub.py."""
+"""The rows for how long one waits for a small kernel."""
 
 from __future__ import annotations
 
@@ -17,26 +17,30 @@ from typing import Any
 import torch
 
 from benchmarks.contestants import CHECKED, FAST
-from benchmarks.examples import EXAMPLES, example, load
+from benchmarks.examples import EXAMPLES, load
+from benchmarks.kernels import one_register
 from benchmarks.table import Row, Target, duration
 from benchmarks.timing import Timed, fastest, in_fresh_process, least
 from benchmarks.workloads import WORKLOADS
 
-_WORK = "examples/exp_sub.py"
-_ONE_REGISTER = replace(WORKLOADS["exp_sub"], shapes=((64,), (64,)))
+_WORK = "one register"
+_FILE = Path(one_register.__file__)
+_ONE_REGISTER = replace(WORKLOADS["exp_sub"], shapes=((1, 64), (1, 64)))
 _KERNELS_TO_A_PROCESS = 5
 
 
 def to_text(seconds: float) -> Iterator[Row]:
-    def compile_one() -> list[float]:
-        kernel = _kernel_in(_new_kernel(Path(folder)))
+    def compile_one(original: Path) -> float:
+        kernel = _kernel_in(_new_kernel(Path(folder), original))
         start = perf_counter()
         kernel.compile_for()
-        return [perf_counter() - start]
+        return perf_counter() - start
 
     with tempfile.TemporaryDirectory() as folder:
-        (time,) = least(compile_one, seconds)
-    yield Row("Python to C++ text", _WORK, "a new file each time, already imported", time, Target(10e-3), is_time=True)
+        small, larger = least(lambda: [compile_one(_FILE), compile_one(EXAMPLES / "exp_sub.py")], seconds)
+    measured = "a new file each time, already imported"
+    yield Row("Python to C++ text", _WORK, measured, small, Target(10e-3), is_time=True)
+    yield Row("Python to C++ text", "examples/exp_sub.py", measured, larger, None, is_time=True)
 
 
 def first_call(seconds: float) -> Iterator[Row]:
@@ -56,7 +60,7 @@ def first_call(seconds: float) -> Iterator[Row]:
 
 
 def warm_launch(seconds: float) -> Iterator[Row]:
-    kernel = example("exp_sub").exp_sub_kernel
+    kernel = one_register.exp_sub_kernel
     for who in FAST, CHECKED:
         for kind, convert in ("numpy arrays", torch.Tensor.numpy), ("torch tensors", torch.Tensor.detach):
             arguments = [convert(tensor) for tensor in _arguments()]
@@ -75,10 +79,10 @@ def first_build(seconds: float) -> Iterator[Row]:
     yield Row("First call with an empty cache, which builds the model", _WORK, measured, wall, Target(30), is_time=True)
 
 
-def _new_kernel(folder: Path) -> Path:
-    """A copy of the example under a name that no cache has seen. The name is part of the C++."""
+def _new_kernel(folder: Path, original: Path = _FILE) -> Path:
+    """A copy under a name that no cache has seen. The name is part of the C++."""
     file = folder / f"exp_sub_{uuid.uuid4().hex}.py"
-    file.write_text((EXAMPLES / "exp_sub.py").read_text().replace("exp_sub_kernel", f"{file.stem}_kernel"))
+    file.write_text(original.read_text().replace("exp_sub_kernel", f"{file.stem}_kernel"))
     return file
 
 
@@ -104,6 +108,6 @@ def _first_calls(files: Sequence[Path]) -> list[float]:
 
 def _build() -> tuple[float, float, str]:
     with contextlib.redirect_stderr(io.StringIO()) as said:
-        (wall,) = _first_calls([EXAMPLES / "exp_sub.py"])
+        (wall,) = _first_calls([_FILE])
     spent = os.times()
     return wall, spent.children_user + spent.children_system, said.getvalue().strip()

@@ -143,6 +143,8 @@ def assigned_names(node: ast.AST) -> frozenset[str]:
         inner = pending.pop()
         if isinstance(inner, ast.Name) and isinstance(inner.ctx, ast.Store):
             names.add(inner.id)
-        elif not isinstance(inner, ast.comprehension):
+        elif isinstance(inner, ast.Assign | ast.Expr) and inner is not node:  # asked about by each loop around it
+            names |= assigned_names(inner)
+        elif not isinstance(inner, ast.Name | ast.Constant | ast.comprehension):
             pending += ast.iter_child_nodes(inner)
     return frozenset(names)

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from pypto_pro.diagnostics import NOWHERE, Span
@@ -156,13 +157,17 @@ Block = list[Statement]
 
 @dataclass(frozen=True)
 class Function:
-    """The part of a kernel that one kind of core runs."""
+    """The part of a kernel that one kind of core runs. A rewrite makes a new one, and leaves these blocks alone."""
 
     core: Core
     body: Block
 
     def calls(self) -> Iterator[Call]:
-        return calls(self.body)
+        return iter(self._calls)
+
+    @cached_property
+    def _calls(self) -> list[Call]:
+        return list(calls(self.body))
 
 
 @dataclass(frozen=True)
@@ -174,9 +179,11 @@ class Kernel:
 
 
 def blocks(statement: Statement) -> tuple[Block, ...]:
+    if isinstance(statement, Assign):
+        return ()
     if isinstance(statement, If):
         return statement.then, statement.otherwise
-    return () if isinstance(statement, Assign | Jump) else (statement.body,)
+    return () if isinstance(statement, Jump) else (statement.body,)
 
 
 def with_blocks(statement: Statement, new: Sequence[Block]) -> Statement:
@@ -212,24 +219,27 @@ def walk(block: Block) -> Iterator[Statement]:
     while pending:
         statement = pending.pop()
         yield statement
-        for inner in reversed(blocks(statement)):
-            pending += inner[::-1]
+        if type(statement) is not Assign:
+            for inner in reversed(blocks(statement)):
+                pending += inner[::-1]
 
 
-def parts(*roots: Expr) -> Iterator[Expr]:
-    """The expressions and all that is inside them."""
-    pending = list(roots)
+def parts(*roots: Expr) -> list[Expr]:
+    """The expressions and all that is inside them. Every pass comes here, so it is written for speed."""
+    found, pending = [], list(roots)
     while pending:
         expr = pending.pop()
-        yield expr
-        if isinstance(expr, Call):
-            pending += (*expr.args, *expr.options.values())
-        elif isinstance(expr, Pack):
+        found.append(expr)
+        if type(expr) is Call:
+            pending += expr.args
+            pending += expr.options.values()
+        elif type(expr) is Pack:
             pending += expr.items
+    return found
 
 
-def variables(*roots: Expr) -> Iterator[Var]:
-    return (expr for expr in parts(*roots) if isinstance(expr, Var))
+def variables(*roots: Expr) -> list[Var]:
+    return [expr for expr in parts(*roots) if type(expr) is Var]
 
 
 def may_fault(expr: Expr) -> bool:
@@ -240,12 +250,12 @@ def may_fault(expr: Expr) -> bool:
 
 
 def calls(block: Block) -> Iterator[Call]:
-    return (expr for statement in walk(block) for expr in parts(*expressions(statement)) if isinstance(expr, Call))
+    return (expr for statement in walk(block) for expr in parts(*expressions(statement)) if type(expr) is Call)
 
 
 def rewrite(block: Block, change: Callable[[Block], Block]) -> Block:
     """A copy with `change` applied to every block, the inner ones first."""
-    return change([with_blocks(s, [rewrite(inner, change) for inner in blocks(s)]) for s in block])
+    return change([s if type(s) is Assign else with_blocks(s, [rewrite(b, change) for b in blocks(s)]) for s in block])
 
 
 def substitute(expr: Expr, values: Mapping[Var, Expr]) -> Expr:

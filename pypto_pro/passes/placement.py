@@ -11,7 +11,7 @@ from pypto_pro._errors import error
 from pypto_pro.diagnostics import Diagnostic, Note, Span, listing
 from pypto_pro.dtypes import I64
 from pypto_pro.enums import MemorySpace
-from pypto_pro.machine import MEMORIES
+from pypto_pro.machine import MEMORIES, Core
 from pypto_pro.passes.dead_code import remove_dead_code
 from pypto_pro.passes.memory import Placed, declared_tiles, memory_map, with_option
 from pypto_pro.passes.origins import tile_origins
@@ -134,6 +134,8 @@ def _scaled_tiles(function: ir.Function) -> dict[Placed, Placed]:
 
 
 def _scaled_operands(function: ir.Function) -> Iterator[tuple[list[Placed], list[Placed], Span]]:
+    if function.core is not Core.CUBE:
+        return
     origins, tiles = tile_origins(function), {tile.name: tile for tile in declared_tiles(function)}
     for call in function.calls():
         operands = {v.type.target_memory: v for v in ir.variables(call) if isinstance(v.type, TileType)}

@@ -113,18 +113,29 @@ class Op:
     def _hints(self) -> dict[str, Any]:
         return typing.get_type_hints(self.function, include_extras=True)
 
+    @cached_property
+    def _absent(self) -> dict[str, ir.Expr]:
+        return dict.fromkeys(self.kinds, ir.Const(None))
+
+    @cached_property
+    def _rows_have_options(self) -> bool:
+        return any(row.options for row in self.rows)
+
     def arguments(self, call: ir.Call) -> dict[str, ir.Expr]:
-        absent = dict.fromkeys(self.kinds, ir.Const(None))
-        return {**absent, **dict(zip(self.operands, call.args, strict=True)), **call.options}
+        return {**self._absent, **dict(zip(self.operands, call.args, strict=True)), **call.options}
 
     def rows_for_options(self, arguments: Mapping[str, ir.Expr]) -> list[Row]:
         """An unsupported value counts as the default here; it is reported on its own."""
+        if not self._rows_have_options:
+            return self.rows
         values = {name: expr.value for name, expr in arguments.items() if isinstance(expr, ir.Const)}
         values |= {name: allowed[0] for name, allowed in self.options.items() if values.get(name) not in allowed}
         return [row for row in self.rows if all(values.get(name) in served for name, served in row.options.items())]
 
     def form_for(self, arguments: Mapping[str, ir.Expr]) -> Form:
         """The form of a call that has passed the checks. `arguments` may include its results."""
+        if len(self.forms) == 1:
+            return self.forms[0]
         rows = self.rows_for_options(arguments)
         return next(r.form for r in rows if all(c.fits(arguments[n]) for n, c in r.cells.items() if n in arguments))
 

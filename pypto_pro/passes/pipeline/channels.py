@@ -73,7 +73,7 @@ def hand_overs(halves: Mapping[Core, Half]) -> list[HandOver]:
                 group = groups.setdefault((span, seen[span]), HandOver(name, span, *ids))
                 names = {slot.name for slot in ir.variables(call.args[0])}
                 group.slots[core] = [tile for tile in half.tiles.values() if tile.name in names]
-                group.cursors[core] = next(ir.variables(call.args[1]), None)
+                group.cursors[core] = next(iter(ir.variables(call.args[1])), None)
     return list(groups.values())
 
 
