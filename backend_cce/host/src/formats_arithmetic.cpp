@@ -28,7 +28,7 @@ namespace {
     }
 
 MODEL_INLINE Floats unless_nan(Floats x, Floats y, Ints bits) {
-    return (x != x) | (y != y) ? splat(to_float(kNan)) : Floats(bits);
+    return ((x != x) | (y != y)) ? splat(to_float(kNan)) : Floats(bits);
 }
 
 // The two choices differ only for zeros, and then in the sign bit.
