@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import os
+import select
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -21,10 +24,23 @@ def main(argv: Sequence[str] | None = None) -> int:
     options.arguments = arguments[ours:]
     running.show_diagnostics_alone()
     try:
-        return int(options.handler(options))
+        status = int(options.handler(options))
+        if options.command != "run" and sys.stdout:
+            sys.stdout.flush()
+        return status
     except (Exception, KeyboardInterrupt) as failure:
+        if isinstance(failure, BrokenPipeError) and options.command != "run" and _reader_has_left():
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # for the flush at exit
+            return 128 + signal.SIGPIPE
         running.show_failure(failure)
         return 130 if isinstance(failure, KeyboardInterrupt) else 1
+
+
+def _reader_has_left() -> bool:
+    """As `head` does. Any other broken pipe is the file's own, and a failure."""
+    output = select.poll()
+    output.register(1, select.POLLERR | select.POLLHUP)
+    return bool(output.poll(0))
 
 
 def _parser(wanted: list[str]) -> argparse.ArgumentParser:

@@ -7,14 +7,15 @@ import contextlib
 import re
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pypto_pro._errors import PyptoProError
+from pypto_pro._errors import InternalError, PyptoProError, exception
 from pypto_pro.annotations import STATIC, Tensor
 from pypto_pro.cli.running import execute, read, refuse, show_failure
-from pypto_pro.diagnostics import listing
+from pypto_pro.diagnostics import calling_line, listing
 from pypto_pro.dtypes import DataType
 from pypto_pro.runtime.jit import Kernel, observers
 
@@ -34,6 +35,15 @@ class Choice(NamedTuple):
 
     def compile(self) -> Compiled:
         return self.kernel.compile_for(self.shapes, self.key, self.dtypes)
+
+    def located(self, failure: PyptoProError) -> PyptoProError:
+        """A bad flag is blamed on the launch, which here is a line of the `pypto-pro` script. The kernel says more."""
+        script = calling_line()
+        if isinstance(failure, InternalError) or all(each.span != script for each in failure.diagnostics):
+            return failure
+        definition = self.kernel.signature.definition
+        span = definition.span(definition.node)
+        return exception([replace(each, span=span) if each.span == script else each for each in failure.diagnostics])
 
 
 class _Flag(NamedTuple):
@@ -105,7 +115,7 @@ def for_each(choices: list[Choice], action: Callable[[Choice], None]) -> int:
         try:
             action(choice)
         except PyptoProError as failure:
-            show_failure(failure)
+            show_failure(choice.located(failure))
             failed = True
     return int(failed)
 

@@ -45,7 +45,7 @@ def _defined(options: argparse.Namespace, diagnostics: list[Diagnostic]) -> Iter
         try:
             yield choice.compile()
         except PyptoProError as failure:
-            diagnostics += failure.diagnostics
+            diagnostics += choice.located(failure).diagnostics
 
 
 def _launched(options: argparse.Namespace, diagnostics: list[Diagnostic]) -> Iterator[Compiled]:

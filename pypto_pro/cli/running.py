@@ -16,7 +16,8 @@ import backend_cce
 import pypto_pro
 from pypto_pro._errors import InternalError, KernelWarning, PyptoProError
 
-_OUR_FOLDERS = tuple(package.__path__[0] + os.sep for package in (pypto_pro, backend_cce))
+# contextlib's frames stand between ours.
+_NOT_THE_USERS = (*(package.__path__[0] + os.sep for package in (pypto_pro, backend_cce)), contextlib.__file__)
 
 
 def read(file: str) -> bytes:
@@ -55,7 +56,7 @@ def show_failure(failure: BaseException) -> None:
         sys.stdout.flush()
     if isinstance(failure, PyptoProError | KernelWarning) and not isinstance(failure, InternalError):
         frames = traceback.extract_tb(failure.__traceback__)
-        if theirs := [frame for frame in frames if not frame.filename.startswith(_OUR_FOLDERS)]:
+        if theirs := [frame for frame in frames if not frame.filename.startswith(_NOT_THE_USERS)]:
             print(
                 "Traceback (most recent call last):\n", *traceback.format_list(theirs), sep="", end="", file=sys.stderr
             )
@@ -69,7 +70,7 @@ def show_failure(failure: BaseException) -> None:
 
 def require_report_or_nothing(path: Path, mark: str) -> None:
     """A report may replace only an earlier one, which has `mark` near its start."""
-    if not path.exists():
+    if not (path.is_file() or path.is_dir()):  # reading a pipe or a terminal would wait for ever
         return
     with contextlib.suppress(OSError), path.open("rb") as file:
         start = file.read(512)

@@ -201,6 +201,19 @@ def test_dump_reports_a_faulty_kernel_and_goes_on(pypto):
     assert "from_factory" in done.stdout
 
 
+@pytest.mark.parametrize(("more", "status"), [("", 141), ("raise BrokenPipeError", 1)])
+def test_dump_ends_quietly_only_if_it_is_its_reader_that_has_left(tmp_path, more, status):
+    (tmp_path / "k.py").write_text(f"import pypto_pro.language as pl\n@pl.jit\ndef k(n: pl.DT_INT32): pass\n{more}")
+    command = [sys.executable, "-m", "pypto_pro", "dump", tmp_path / "k.py"]
+
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        if not more:
+            process.stdout.close()
+        said = process.stderr.read()
+
+    assert (process.returncode, said.splitlines()[-1:]) == (status, ["BrokenPipeError"] * bool(more))
+
+
 def test_build_hands_each_kernel_to_bisheng(pypto, tmp_path):
     bisheng = tmp_path / "cann/bin/bisheng"
     bisheng.parent.mkdir(parents=True)
