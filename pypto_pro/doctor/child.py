@@ -16,7 +16,13 @@ from typing import IO, Any
 
 _LAST_LINES = 20
 _SECONDS_TO_END = 5
-_START = f"from {__name__} import serve; serve()"
+# `-c` would put the working folder first, where the user may have a random.py or a checkout of torch.
+_START = f"""
+import sys
+sys.path[:] = [*filter(None, sys.path), {str(Path(__file__).parents[2])!r}]
+from {__name__} import serve
+serve()
+"""
 
 
 class Lost(Exception):
@@ -36,8 +42,7 @@ def running(
     generator: Callable[..., Iterator[Any]], *arguments: Any, variables: Mapping[str, str]
 ) -> Iterator[Receive]:
     """The generator goes on only when it is asked to. It sees a real device, never the emulated one."""
-    path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(Path(__file__).parents[2])]))
-    env = {**os.environ, "PYTHONPATH": path, "PYPTO_PRO_TARGET": "", **variables}
+    env = {**os.environ, "PYPTO_PRO_TARGET": "", **variables}
     ours, theirs = Pipe()
     with ours, tempfile.TemporaryFile() as log:
         with theirs:

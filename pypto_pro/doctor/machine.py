@@ -14,13 +14,13 @@ from importlib import metadata
 from pathlib import Path
 
 import pypto_pro
-from backend_cce import compilers, host_toolchain, npu_toolchain
+from backend_cce import compilers, host_toolchain, instruction_sets, npu_toolchain
 from backend_cce.npu_toolchain import SET_UP
 from pypto_pro._errors import PyptoProError
 from pypto_pro.diagnostics import NOWHERE, listing
 from pypto_pro.doctor import devices
 from pypto_pro.doctor.check import Check, describe
-from pypto_pro.runtime import cache, report
+from pypto_pro.runtime import cache, cpu, report
 
 NEEDS = {
     "CPU target": ("Python", "installation", "settings", "cache", "C++ compiler"),
@@ -89,6 +89,7 @@ def _installation() -> _Answer:
 
 def _settings() -> _Answer:
     report.mode()
+    cpu.thread_count()
     npu_toolchain.chosen_dialect(NOWHERE)
     if (target := os.environ.get("PYPTO_PRO_TARGET", "")) not in ("", "cpu", "npu"):
         return f"PYPTO_PRO_TARGET is {target!r}", "set it to cpu or npu, or unset it"
@@ -121,7 +122,7 @@ def _host_compiler() -> _Answer:
     if done.returncode:
         advice = "install its standard library (`apt install g++` has both), or set CXX to a newer compiler"
         return f"{found}\ncannot compile C++17: {_first_line(done.stdout)}", advice
-    return found
+    return f"{found}, for the instruction set {instruction_sets.chosen(NOWHERE)}"
 
 
 def _cann_folders() -> tuple[Path, Path]:

@@ -109,3 +109,17 @@ def test_a_bad_setting_cache_compiler_and_upstreams_wheel_are_all_reported(docto
     assert "upstream's pypto 0.2.1 also installs" in found["installation"]
     assert "not 'quick'" in found["settings"]
     assert "cannot compile C++17: no -std=c++17" in found["C++ compiler"]
+
+
+def test_modules_in_the_working_folder_are_not_taken_for_the_installed_ones(doctor, tmp_path, monkeypatch):
+    for name in ("random", "torch"):
+        (tmp_path / f"{name}.py").write_text("1 / 0")
+    monkeypatch.chdir(tmp_path)
+
+    assert doctor(A_950)[1]["torch"] == "ok: 2.9.0"
+
+
+def test_a_bad_thread_count_is_reported(doctor, monkeypatch):
+    monkeypatch.setenv("PYPTO_PRO_THREADS", "many")
+
+    assert doctor()[1]["settings"].startswith("problem: PYPTO_PRO_THREADS must be")
