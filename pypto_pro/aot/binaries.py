@@ -44,7 +44,8 @@ def _for_cpu(library: Library, files: Files) -> Files:
             return kernel.read_bytes()
 
     with cpu_build.built(library.variants[0].source, library.functions[0].kernel.options.compile_timeout) as (model, _):
-        launcher = _launcher(library, files, "cpu", [], [str(model)])
+        macros = [f'-DPYPTO_PRO_MODEL="{model.name}"', f'-DPYPTO_PRO_FEATURES="{sources.processor_features(library)}"']
+        launcher = _launcher(library, files, "cpu", macros, [])
         return {**launcher, model.name: model.read_bytes(), **_kernels(library, build)}
 
 
@@ -71,32 +72,26 @@ def _kernels(library: Library, build: Callable[[KernelSource, float], bytes]) ->
         pool.shutdown(cancel_futures=True)
 
 
-def _launcher(library: Library, files: Files, target: str, includes: Sequence[str], linked: Sequence[str]) -> Files:
-    """The library that a program links."""
+def _launcher(library: Library, files: Files, target: str, flags: Sequence[str], linked: Sequence[str]) -> Files:
+    """The library that a program links. `flags` are for the target's own source file."""
     toolchain, name = host_toolchain.Toolchain.find(library.span), f"lib{library.name}.so"
+    fixed = cache.digest(sources.fixed_files().values())
     with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as held:
         folder = Path(scratch)
         host_sources.write({path: files[path] for path in files if path.startswith(_NEEDED)}, folder)
 
         def run(*arguments: str) -> None:
-            done = compilers.run([*toolchain.command, *_FLAGS, *includes, *arguments], folder=folder)
+            done = compilers.run([*toolchain.command, *_FLAGS, *arguments], folder=folder)
             if done.returncode:
                 message = compilers.with_output(f"the C++ compiler could not build {name}", done.stdout)
                 advice = "if it objects to a name, which may be a macro in C++, change that name in Python"
                 raise error("host-compile", library.span, message, advice)
 
-        def shared_part(stem: str) -> str:
-            key = [
-                *toolchain.key,
-                toolchain.version,
-                *_FLAGS,
-                *includes,
-                stem,
-                cache.digest(sources.fixed_files().values()),
-            ]
-            part = cache.held("launchers", key, lambda new: run("-c", f"src/{stem}.cpp", "-o", str(new / "part.o")))
+        def shared_part(*arguments: str) -> str:
+            key = [*toolchain.key, toolchain.version, *_FLAGS, *arguments, fixed]
+            part = cache.held("launchers", key, lambda new: run(*arguments, "-c", "-o", str(new / "part.o")))
             return str(held.enter_context(part) / "part.o")
 
-        parts = [f"src/{library.name}.cpp", shared_part("launch"), shared_part(target)]
-        run("-shared", *parts, *linked, "-ldl", f"-Wl,-soname,{name},-rpath,$ORIGIN", "-o", name)
+        parts = [f"src/{library.name}.cpp", shared_part("src/launch.cpp"), shared_part(*flags, f"src/{target}.cpp")]
+        run("-shared", *parts, *linked, "-ldl", f"-Wl,-soname,{name}", "-o", name)
         return {name: (folder / name).read_bytes()}

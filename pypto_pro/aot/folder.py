@@ -21,6 +21,11 @@ class InTheWay(Exception):
     """Holds a message."""
 
 
+def written(folder: Path) -> list[str]:
+    """What is left of the last build."""
+    return [name for name in _read_record(folder) if (folder / name).exists()]
+
+
 def check(folder: Path, files: Mapping[str, bytes]) -> None:
     """Raises if writing `files` would destroy anything."""
     record = _read_record(folder)

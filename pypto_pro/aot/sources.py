@@ -9,6 +9,7 @@ from backend_cce import host_sources, host_toolchain, instruction_sets, npu_tool
 from backend_cce.files import INCLUDE, TEMPLATES, render
 from pypto_pro.aot import interface
 from pypto_pro.aot.library import Library, Variant
+from pypto_pro.diagnostics import listing
 from pypto_pro.runtime import cache
 
 Files = dict[str, bytes]
@@ -39,12 +40,16 @@ def cmake_project(library: Library, files: Files) -> Files:
     """For a folder that holds `files`, with or without compiled libraries among them."""
     model = {name: data for name, data in files.items() if name.startswith("model/")}
     prebuilt = (Path(name).name for name in files if name.startswith("lib/cpu/libpypto-model-"))
+    isa = instruction_sets.chosen(library.span)
     text = render(
         "project/CMakeLists.txt.j2",
         library=library.name,
         variants=[{"name": variant.name, "bisheng": _bisheng(variant)} for variant in library.variants],
         processor=f'"{os.uname().machine}"',
-        instruction_set=instruction_sets.flags(library.span),
+        isa=isa,
+        isa_choices=listing(dict.fromkeys([isa, "portable"])),
+        isa_flags=instruction_sets.flags(library.span),
+        features=processor_features(library),
         prebuilt_model=next(prebuilt, '""'),
         model_sources=[name for name in model if name.endswith(".cpp")],
         model_hash=cache.digest(model.values()),
@@ -52,6 +57,11 @@ def cmake_project(library: Library, files: Files) -> Files:
         kernel_flags=host_toolchain.KERNEL_FLAGS,
     )
     return {"CMakeLists.txt": text.encode()}
+
+
+def processor_features(library: Library) -> str:
+    """What the model needs, as /proc/cpuinfo names it."""
+    return ",".join(flag.removeprefix("-m") for flag in instruction_sets.flags(library.span))
 
 
 def _bisheng(variant: Variant) -> str:

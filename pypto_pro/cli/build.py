@@ -37,8 +37,7 @@ def _build(options: argparse.Namespace) -> int:
 
 
 def _build_library(options: argparse.Namespace) -> int:
-    if not options.output:
-        running.refuse("-o needs the name of a folder")
+    _check_flags(options)
     output = Path(options.output).absolute()  # before FILE runs, which may change the working folder
     library = Library(library_name(options.file))
     only = {field: [value for name, value in options.key if name == field] for field, _ in options.key}
@@ -48,6 +47,7 @@ def _build_library(options: argparse.Namespace) -> int:
 
     files = sources.fixed_files() | sources.generated_files(library)
     with _explained(options.output):
+        _require_no_other_library(output, library)
         folder.check(output, files)  # before the wait for the compilers
     outcomes = {target: _compile(target, options, library, files) for target in binaries.TARGETS}
     with _explained(options.output):
@@ -61,6 +61,21 @@ def _build_library(options: argparse.Namespace) -> int:
     for target, (_, outcome) in outcomes.items():
         print(f"{target}: {outcome}")
     return int(any(failed for failed, _ in outcomes.values()))
+
+
+def _check_flags(options: argparse.Namespace) -> None:
+    if not options.output:
+        running.refuse("-o needs the name of a folder")
+    for flag, given in (("--shape", options.shape), ("--dtype", options.dtype)):
+        if repeated := [name for name, value in given if value != dict(given)[name]]:
+            running.refuse(f"{flag} {repeated[0]} has two values, but only --key may have several in one library")
+
+
+def _require_no_other_library(output: Path, library: Library) -> None:
+    """Its files would be removed as stale."""
+    for file in map(Path, folder.written(output)):
+        if file.match("src/*kernels.cpp") and file.stem != library.name:
+            running.refuse(f"{output} holds the library {file.stem}; give {library.name} a folder of its own")
 
 
 def _compile(target: str, options: argparse.Namespace, library: Library, files: sources.Files) -> tuple[bool, str]:

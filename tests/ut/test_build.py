@@ -113,6 +113,23 @@ def test_a_file_of_the_users_in_the_way_stops_everything(build, tmp_path, name):
     assert (snapshot(tmp_path / "out"), (tmp_path / name).read_text()) == (before, "mine")
 
 
+def test_another_files_library_is_not_taken_for_stale(build, tmp_path, capsys):
+    build()
+    before = snapshot(tmp_path / "out")
+
+    done = pypto_pro(capsys, "build", (tmp_path / "k.py").rename("other.py"), "-o", "out")
+
+    assert (done.status, "holds the library k_kernels" in done.err, snapshot(tmp_path / "out")) == (1, True, before)
+
+
+def test_without_a_folder_a_missing_cann_is_one_diagnostic(build, capsys):
+    build()
+
+    done = pypto_pro(capsys, "build", "k.py", "--key", "Causal=0", "--key", "Rows=1600")
+
+    assert (done.status, done.err.startswith("k.py:14:1: error[toolchain]")) == (1, True), done.err
+
+
 def test_nothing_outside_the_folder_is_reached_through_a_link_or_the_record(tmp_path):
     out, elsewhere = tmp_path / "out", tmp_path / "elsewhere"
     folder.write(out, {"a/file": b"1"})
@@ -145,6 +162,8 @@ def test_a_build_that_stopped_halfway_does_not_block_the_next(tmp_path, monkeypa
     [
         (["--key", "Rows=5"], "", "Key has no valid key with Rows=5"),
         (["--key", "Rows=1600", "--key", "Causal=1"], "", "Key has no valid key with"),
+        (["--shape", "x=1", "--shape", "x=2"], "", "--shape x has two values"),
+        (["--shape", "x=1x2"], "", "k.py:14:1: error[launch-shape]"),
         ([], "@pl.jit\ndef faulty(n: pl.DT_INT32): n = absent", "error[undefined-name]"),
         ([], "@pl.jit\ndef narrow(n: pl.DT_FP16): pass", "is a fp16 scalar, which a launch cannot pass"),
     ],

@@ -1,5 +1,7 @@
 // Launches kernels that `pypto-pro build` has compiled. A program is the same for the CPU target and for the NPU.
-#pragma once
+// Each library has a copy of this file, so `#pragma once` would not do for a program that uses two.
+#ifndef PYPTO_PRO_LAUNCH_H
+#define PYPTO_PRO_LAUNCH_H
 
 #include <cstddef>
 #include <cstdint>
@@ -58,7 +60,7 @@ struct Launch {
 
     // The rest is for the CPU target.
     Mode mode = Mode::kDefault;
-    int threads = 0;                                 // of the host; 0 follows PYPTO_PRO_THREADS
+    int threads = 0;                                 // of the host, at most; 0 chooses as Python does
     std::function<void(const Finding&)> on_warning;  // if empty, warnings go to stderr
 };
 
@@ -137,3 +139,4 @@ Argument argument(T scalar) {
 }  // namespace detail
 }  // namespace pypto_pro
 #pragma GCC visibility pop
+#endif

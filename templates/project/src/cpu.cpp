@@ -1,4 +1,6 @@
 // Runs a launch on the model of the chip, and reports what the model finds.
+// The build defines PYPTO_PRO_MODEL, the model's file, and PYPTO_PRO_FEATURES, what it needs of the processor.
+#include <dlfcn.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -34,6 +36,62 @@ Mode mode_of(const Variant& variant, const Launch& launch) {
     variant.refuse("bad-environment", "PYPTO_PRO_MODE must be fast, checked or strict, not '" + name + "'");
 }
 
+// 0 unless the text is a number from 1 to 9999.
+int count_in(const std::string& text) {
+    const bool is_count = text.size() <= 4 && text[0] != '0' && text.find_first_not_of("0123456789") == text.npos;
+    return is_count ? std::atoi(text.c_str()) : 0;
+}
+
+int threads_of(const Variant& variant, const Launch& launch) {
+    if (launch.threads < 0) variant.refuse("launch-value", "the thread count cannot be negative");
+    if (launch.blocks == 1 || variant.needs_order) return 1;
+    if (launch.threads) return launch.threads;
+    const std::string chosen = variable("PYPTO_PRO_THREADS");
+    if (const int count = count_in(chosen.empty() ? variable("OMP_NUM_THREADS") : chosen)) return count;
+    if (!chosen.empty()) variant.refuse("bad-environment", "PYPTO_PRO_THREADS must be 1 to 9999, not '" + chosen + "'");
+    cpu_set_t allowed;
+    // That fails on a machine with more processors than the set can hold.
+    return sched_getaffinity(0, sizeof allowed, &allowed) ? CPU_SETSIZE : CPU_COUNT(&allowed);
+}
+
+// With a space on either side of each. Empty if they cannot be read.
+std::string processor_features() {
+    std::FILE* file = std::fopen("/proc/cpuinfo", "r");
+    if (!file) return "";
+    std::string features;
+    for (char line[16384]; features.empty() && std::fgets(line, sizeof line, file);) {
+        if (!std::strncmp(line, "flags", 5)) features = std::string(line, std::strcspn(line, "\n")) + " ";
+    }
+    std::fclose(file);
+    return features;
+}
+
+void check_processor(const Variant& variant) {
+    const std::string needed = PYPTO_PRO_FEATURES, present = processor_features();
+    for (size_t begin = 0, end; begin < needed.size() && !present.empty(); begin = end + 1) {
+        end = std::min(needed.find(',', begin), needed.size());
+        const std::string feature = needed.substr(begin, end - begin);
+        if (present.find(" " + feature + " ") != present.npos) continue;
+        variant.refuse("toolchain", "the model was built for a processor with " + feature + ", which this one lacks",
+                       "build it again with PYPTO_PRO_ISA=portable");
+    }
+}
+
+struct Model {
+    decltype(&model::pypto_launch) launch;
+    decltype(&model::pypto_sharing) sharing;
+};
+
+// It is not linked, because even loading it may take instructions that the processor lacks.
+Model load_model(const Variant& variant) {
+    check_processor(variant);
+    // Kernels bind to the first library of this name, which another library of kernels may have loaded.
+    void* handle = dlopen(PYPTO_PRO_MODEL, RTLD_NOW | RTLD_NOLOAD);
+    if (!handle) handle = variant.open(PYPTO_PRO_MODEL);
+    return {reinterpret_cast<decltype(Model::launch)>(dlsym(handle, "pypto_launch")),
+            reinterpret_cast<decltype(Model::sharing)>(dlsym(handle, "pypto_sharing"))};
+}
+
 // Empty if the model has nothing to say.
 std::string ask_model(const Kernel& kernel, const Variant& variant, const model::Request& head,
                       const std::vector<Argument>& arguments) {
@@ -49,9 +107,11 @@ std::string ask_model(const Kernel& kernel, const Variant& variant, const model:
         new (next++) model::Argument{kind, argument.value, int64_t(argument.bytes)};
         names.push_back(parameter ? parameter->name : "an extent");
     }
-    const auto* code = static_cast<const model::Kernel*>(variant.load("pypto_kernel"));
     const std::lock_guard<std::mutex> lock(chip);
-    const char* answer = model::pypto_launch(code, request, names.data());
+    static const Model loaded = load_model(variant);
+    const auto* code = static_cast<const model::Kernel*>(variant.load("pypto_kernel"));
+    const char* answer = loaded.launch(code, request, names.data());
+    if (loaded.sharing() == model::Sharing::kUndone) variant.needs_order = true;  // trying again would be wasted
     return answer ? answer : "";
 }
 
@@ -119,6 +179,7 @@ void start(const Kernel& kernel, const Variant& variant, const Launch& launch, c
     request.checking = mode != Mode::kFast;
     request.cube_cores = kCubeCores;
     request.vector_cores = kVectorCores;
+    request.threads = threads_of(variant, launch);
     request.count = arguments.size();
 
     const std::string text = ask_model(kernel, variant, request, arguments);

@@ -9,6 +9,7 @@ namespace pypto_pro {
 namespace {
 
 constexpr int64_t kMaxBlocks = 65535;
+constexpr char kKeepTogether[] = "keep all the files of a target's lib folder together";
 
 std::string where(const Place& place) {
     return place.file + ":" + std::to_string(place.line) + ":" + std::to_string(place.column);
@@ -109,16 +110,17 @@ Place Variant::place(int cpp_line) const {
     return {from.file, from.line, from.column, from.text};
 }
 
+void* Variant::open(const char* file) const {
+    // The variants of a kernel have the same symbols, so each stays local.
+    void* handle = dlopen((folder() + file).c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (!handle) refuse("toolchain", std::string("cannot load ") + dlerror(), kKeepTogether);
+    return handle;
+}
+
 void* Variant::load(const char* symbol) const {
     if (void* known = entry) return known;
-    // The variants of a kernel have the same symbols, so each stays local.
-    void* handle = dlopen((folder() + library).c_str(), RTLD_NOW | RTLD_LOCAL);
-    void* found = handle ? dlsym(handle, symbol) : nullptr;
-    if (!found) {
-        const char* reason = dlerror();
-        refuse("toolchain", std::string("cannot load the kernel: ") + (reason ? reason : library),
-               "keep all the files of a target's lib folder together");
-    }
+    void* found = dlsym(open(library), symbol);
+    if (!found) refuse("toolchain", folder() + library + " was not built for this target", kKeepTogether);
     return entry = found;
 }
 

@@ -35,9 +35,12 @@ struct Variant {
     bool has_cube, has_vector, syncs_blocks;
     const Origin* origins;  // they end with the kernel's `def`, whose cpp_line is 0
     mutable std::atomic<void*> entry{};
+    mutable std::atomic<bool> needs_order{};  // the model had to undo sharing its blocks among threads
 
     const Origin& origin(int cpp_line) const;
     Place place(int cpp_line) const;
+    // Loads a file from the folder of the library that the program links.
+    void* open(const char* file) const;
     // The symbol of its library, which is loaded at the first launch.
     void* load(const char* symbol) const;
     [[noreturn]] void refuse(const char* kind, std::string message, std::string help = "") const;

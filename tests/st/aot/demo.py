@@ -1,4 +1,4 @@
-"""Kernels for main.cpp, with every kind of parameter and of finding."""
+"""Kernels for on_cpu.cpp and on_npu.cpp, with every kind of parameter and of finding."""
 
 from dataclasses import dataclass
 

@@ -1,7 +1,11 @@
 // Launches the kernels of demo.py, and prints what happens under a heading for each case.
+#include <dlfcn.h>
+#include <pthread.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 #include <numeric>
 #include <vector>
 
@@ -15,6 +19,40 @@ void show(const char* heading, Body body) {
     } catch (const pypto_pro::Error& error) {
         std::printf("%s thrown: %s\n", error.findings[0].kind.c_str(), error.what());
     }
+}
+
+static int started = 0;
+
+extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* how, void* (*run)(void*), void* data) noexcept {
+    ++started;
+    return reinterpret_cast<decltype(&pthread_create)>(dlsym(RTLD_NEXT, "pthread_create"))(thread, how, run, data);
+}
+
+// Prints how many threads each launch starts, besides this one.
+void use_threads() {
+    constexpr int kRows = 2048;
+    const auto scale = [](int threads) {
+        std::vector<float> x(kRows * 64, 2), out(x.size());
+        pypto_pro::Launch launch(8);
+        launch.threads = threads;
+        demo_kernels::scale(launch, 0, {x.data(), {kRows, 64}}, {out.data(), {kRows, 64}}, Tiling{false, kRows, {}});
+        std::printf("%d, %td right\n", std::exchange(started, 0), std::count(out.begin(), out.end(), 20));
+    };
+    setenv("OMP_NUM_THREADS", "2", true);
+    unsetenv("PYPTO_PRO_THREADS");
+    show("OMP_NUM_THREADS", [&] { scale(0); });
+    setenv("PYPTO_PRO_THREADS", "3", true);
+    show("PYPTO_PRO_THREADS", [&] { scale(0); });
+    show("Launch::threads", [&] { scale(4); });
+    show("blocks that print", [] {
+        std::vector<int64_t> out(1 << 17);
+        for (int again = 0; again < 2; ++again) {
+            demo_kernels::new_(2, {out.data(), out.size() * 8}, 1, 0, 0, nullptr);
+            std::printf("%d\n", std::exchange(started, 0));
+        }
+    });
+    setenv("PYPTO_PRO_THREADS", "0", true);
+    show("no threads", [&] { scale(0); });
 }
 
 int main() {
@@ -52,4 +90,5 @@ int main() {
     show("fault", [&] { demo_kernels::careless(launch, {few, {4}}, 0); });
     show("mode of the environment", [&] { demo_kernels::careless(1, {few, {2}}, 2); });
     show("past the tensor", [&] { std::printf("%d %d\n", few[2], few[3]); });
+    use_threads();
 }

@@ -1,6 +1,7 @@
 """C++ programs link what `pypto-pro build -o` makes of demo.py, after its folder has been moved."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pytest
 
 from backend_cce.host_toolchain import Toolchain
 from pypto_pro.diagnostics import NOWHERE
+from tests.manual import ROOT, blocks
 from tests.support import cpu_only
 
 pytestmark = cpu_only
@@ -20,9 +22,16 @@ SOURCE = (HERE / "demo.py").read_text(encoding="utf-8").splitlines()
 CONSUMER = """
 cmake_minimum_required(VERSION 3.16)
 project(consumer CXX)
+set(CMAKE_CXX_STANDARD 11)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 add_subdirectory("${KERNELS}" kernels)
 add_executable(program main.cpp)
 target_link_libraries(program PRIVATE demo_kernels::cpu)
+"""
+MAIN = """
+#include "demo_kernels.h"
+#include "of_another_library.h"
+int main() { demo_kernels::together(2, 0); }
 """
 ON_NPU = f"""\
 allocate 64
@@ -76,7 +85,7 @@ def link(built, target, *flags):
 
 @pytest.fixture(scope="module")
 def on_cpu(built):
-    program = link(built, "cpu", f"-Wl,-rpath-link,{built}/lib/cpu")
+    program = link(built, "cpu", "-rdynamic", "-ldl")
     return lambda folder: run(program, LD_LIBRARY_PATH=f"{folder}/lib/cpu", PYPTO_PRO_MODE="strict", PATH="")
 
 
@@ -110,6 +119,7 @@ def test_scalars_a_buffer_and_a_null_tensor_reach_a_kernel_that_prints(cases):
         ("invalid key", "launch-value", "def scale", "the tiling key of scale is not valid"),
         ("wrong shape", "launch-shape", "def scale", "argument out of scale has shape [3, 32]"),
         ("no blocks", "launch-value", "def scale", "must be in [1, 65535], not 0"),
+        ("no threads", "bad-environment", "def scale", "PYPTO_PRO_THREADS must be 1 to 9999, not '0'"),
         ("const", "read-only", "pl.store(out", "`out`"),
         ("fault", "zero-divisor", "6 // divisor", '# "quoted" \\ */ ??/'),
         ("mode of the environment", "outside-tensor", "6 // divisor", "bytes 8 to 11"),
@@ -128,8 +138,39 @@ def test_a_warning_goes_to_the_handler_unless_a_comment_silences_it(cases):
     assert cases["past the tensor"] == "0 0\n"
 
 
+@pytest.mark.parametrize(("case", "more"), [("OMP_NUM_THREADS", 1), ("PYPTO_PRO_THREADS", 2), ("Launch::threads", 3)])
+def test_blocks_share_as_many_threads_as_are_asked_for(cases, case, more):
+    assert cases[case] == f"{more}, {2048 * 64} right\n"
+
+
+def test_threads_are_not_tried_again_for_blocks_that_need_their_order(cases):
+    assert cases["blocks that print"].replace('say "1"\\\n' * 2, "") == "1\n0\n"
+
+
+def test_a_processor_that_lacks_the_models_instructions_is_told_so(built, on_cpu, tmp_path):
+    library = shutil.copytree(built / "lib", tmp_path / "lib") / "cpu/libdemo_kernels.so"
+    if b"avx2,fma" not in library.read_bytes():
+        pytest.skip("the model is portable")
+    library.write_bytes(library.read_bytes().replace(b"avx2,fma", b"avx2,fmz"))
+
+    assert "error[toolchain]: the model was built for a processor with fmz, which this one lacks" in on_cpu(tmp_path)
+
+
 def test_the_npu_library_passes_every_argument_to_the_real_launcher(built, on_npu):
     assert on_npu(built) == ON_NPU
+
+
+def test_the_manuals_program_prints_what_the_manual_shows(tmp_path, monkeypatch):
+    page = blocks((ROOT / "docs/ahead-of-time.md").read_text(encoding="utf-8"))
+    kernel, program, commands = (next(b for b in page if b.language == kind) for kind in ("python", "cpp", "sh"))
+    (tmp_path / "scale.py").write_text(kernel.text)
+    (tmp_path / "main.cpp").write_text(program.text)
+    monkeypatch.chdir(tmp_path)
+
+    run(sys.executable, "-m", "pypto_pro", "build", "scale.py", "-o", "out", "--target", "cpu", PYTHONPATH=str(ROOT))
+    compiler = shlex.join(Toolchain.find(NOWHERE).command)
+
+    assert run("sh", "-ec", commands.text.replace("c++ ", f"{compiler} ", 1)) == commands.output
 
 
 def test_no_file_names_a_path_of_the_machine_that_built_it(built):
@@ -142,7 +183,8 @@ def test_no_file_names_a_path_of_the_machine_that_built_it(built):
 @pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
 def test_the_cmake_project_builds_and_installs_both_targets_from_the_sources(built, cann, on_cpu, on_npu, tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(CONSUMER)
-    (tmp_path / "main.cpp").write_text('#include "demo_kernels.h"\nint main() { demo_kernels::together(2, 0); }\n')
+    (tmp_path / "main.cpp").write_text(MAIN)
+    shutil.copyfile(built / "include/pypto_pro_launch.h", tmp_path / "of_another_library.h")
     build, installed = tmp_path / "build", tmp_path / "installed"
 
     run("cmake", "-S", tmp_path, "-B", build, f"-DKERNELS={built}", "-DCMAKE_CXX_FLAGS=-Wall -Wextra -Werror", **cann)
