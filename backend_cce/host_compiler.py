@@ -39,6 +39,13 @@ def is_zig(command: Sequence[str]) -> bool:
     return not _ZIG_NAMES.isdisjoint(map(os.path.basename, command))
 
 
+def advice(command: Sequence[str], output: str) -> str:
+    """What to do about a compiler that failed on our own C++."""
+    if is_zig(command) and "cache directory" in output:
+        return "zig has a cache of its own: set ZIG_GLOBAL_CACHE_DIR to a folder you can write to"
+    return INSTALL
+
+
 def identity(command: Sequence[str]) -> str:
     """Changes when the compiler is upgraded, or one behind a word such as `ccache`. It is quicker than asking it."""
     programs = filter(None, (shutil.which(word) for word in command if not word.startswith("-")))

@@ -110,7 +110,7 @@ class Toolchain:
         done = self._start(flags, folder, span)
         if done.returncode:
             message = compilers.with_output(f"{self.command[0]} could not {purpose}", done.stdout)
-            raise error("toolchain", span, message, INSTALL)
+            raise error("toolchain", span, message, host_compiler.advice(self.command, done.stdout))
         return done.stdout
 
     def _start(

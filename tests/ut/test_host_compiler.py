@@ -52,6 +52,13 @@ def test_any_zig_is_kept_from_adding_its_sanitizer(install, monkeypatch):
     assert "-fno-sanitize=undefined" in host_compiler.find(SPAN)
 
 
+def test_a_zig_with_no_home_folder_is_not_taken_for_a_broken_one(install, tmp_path):
+    install("ziglang/__init__.py")
+    install("ziglang/zig", "echo 'error: unable to resolve zig cache directory: AppDataDirUnavailable'; exit 1")
+
+    assert "ZIG_GLOBAL_CACHE_DIR" in error_of(Toolchain.find(SPAN).precompile, tmp_path, tmp_path, SPAN).help
+
+
 @pytest.mark.parametrize("chosen", ["g++", "ccache g++"])
 def test_an_upgraded_compiler_has_another_key(install, monkeypatch, chosen):
     install("ccache"), install("g++")
