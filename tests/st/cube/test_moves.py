@@ -96,3 +96,25 @@ def test_both_vector_cores_can_fill_the_cube_cores_operands():
     run(body, a, b, c)
 
     assert_same(c + 0, exact_product(a, b) + 0)
+
+
+@pytest.mark.parametrize("compact", [1, 2])
+def test_an_insert_follows_a_compact_source_that_a_move_has_packed(compact):
+    a, b = whole_numbers((20, 48), np.float16), whole_numbers((48, 32), np.float16)
+    c = np.zeros((20, 32), np.float32)
+
+    def body(a, b, c):
+        a_mat = tile([64, 48], pl.DT_FP16, MAT, [20, 48])
+        with pl.section_vector():
+            if pl.get_subblock_idx() == 0:
+                pl.insert(a_mat, moved(loaded(a, [64, 48], VEC), VEC, compact, pl.NZ), [0, 0])
+            pl.system.set_cross_core(pipe=pl.PipeType.MTE3, event_id=0)
+        with pl.section_cube():
+            pl.system.wait_cross_core(pipe=pl.PipeType.MTE1, event_id=0)
+            acc = tile([64, 32], pl.DT_FP32, ACC, [20, 32], compact=1)
+            pl.matmul(acc, moved(a_mat, LEFT), moved(loaded(b, [48, 32]), RIGHT))
+            pl.store(c, acc, [0, 0])
+
+    run(body, a, b, c)
+
+    assert_same(c + 0, exact_product(a, b) + 0)

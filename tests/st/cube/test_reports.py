@@ -53,10 +53,10 @@ def test_a_partial_tile_without_compact_gives_wrong_numbers_and_is_named(culprit
     assert not np.array_equal(c, exact_product(a, b))
 
 
-def test_a_packed_nz_tile_is_reported_when_it_is_inserted():
+def test_a_packed_nz_tile_without_compact_is_reported_when_it_is_inserted():
     def body(a):
         with pl.section_vector():
-            pl.insert(tile([64, 64], pl.DT_FP16, MAT), moved(loaded(a, [64, 64], VEC), VEC, layout=pl.NZ), [0, 0])
+            pl.insert(tile([64, 64], pl.DT_FP16, MAT), moved(loaded(a, [64, 64], VEC), VEC, None, pl.NZ), [0, 0])
 
     assert [report.kind for report in warnings_of(run, body, matrices()[0])] == ["compact-mismatch"]
 

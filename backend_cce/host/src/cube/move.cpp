@@ -108,11 +108,11 @@ private:
                 rearranged(read, across * along * square, turn), across * square);
     }
 
-    // The offset is in the source's terms, so an NZ source fills a ZN target with its transpose.
+    // The offset is in the source's terms, so an NZ source fills a ZN target with its transpose. An NZ source's pitch
+    // follows `compact` as in pto-isa's 29dc4a95 and its tests; a later merge on GitHub lost those lines.
     void insert_panels() {
         const auto [lines, depth] = source_.valid;
-        const bool is_packed = source_.is_turned && from_.compact != CompactMode::Null;
-        const int64_t pitch = is_packed ? packed(lines, from_) : source_.declared.lines;
+        const int64_t pitch = from_.compact == CompactMode::Null ? source_.declared.lines : packed(lines, from_);
         const Address start = inside(to_, target_, offset_);
         align(start, kLineBytes);
         if (lines) check_pitch(*this, from_, pitch, source_.panels(depth));
