@@ -36,10 +36,16 @@ namespace {
     return regions[tag_of(address)];
 }
 
-[[gnu::always_inline]] inline Memory& memory_of(const Op& op, const Region& region, int64_t begin, int64_t bytes) {
+[[gnu::always_inline]] inline void check_bounds(const Op& op, const Region& region, int64_t begin, int64_t bytes) {
+    if (begin < 0 || bytes > kSpaces[int(region.space)].bytes - begin) leave_space(op, region, begin, bytes);
+}
+
+[[gnu::always_inline]] inline Memory& memory_of(const Op& op, const Region& region, int64_t begin, int64_t bytes,
+                                                bool writes = false) {
     Core& core = this_core();
+    check_bounds(op, region, begin, bytes);
     Memory& memory = core.station.memory(region.space, op.subblock);
-    if (begin < 0 || bytes > memory.size - begin) leave_space(op, region, begin, bytes);
+    if (writes && !core.checking && bytes >= kPageBytes) memory.claim(begin, begin + bytes);
     memory.touch(begin, begin + bytes);
     if (!core.checking && region.space == Space::UB && !core.is_cube) core.open_ub = memory.touched();
     return memory;
@@ -123,7 +129,7 @@ void write_run(const Op& op, Address to, int64_t bytes, const uint8_t* data, con
     const Region& region = region_of(op, to);
     const int64_t begin = offset_of(to);
     if (region.space == Space::Global) return write_global(op, tag_of(to), begin, bytes, data, marks);
-    Memory& memory = memory_of(op, region, begin, bytes);
+    Memory& memory = memory_of(op, region, begin, bytes, true);
     if (checking()) check_write({op, memory, tag_of(to), begin, begin + bytes, data}, region, marks);
     std::memmove(memory.data + begin, data, bytes);
 }
@@ -191,7 +197,7 @@ void Op::write(Address to, int64_t bytes, const void* data, const Mark* marks, c
 void Op::copy(Address to, Address from, int64_t bytes) const {
     // An absurd length has to fault before a buffer is made for it.
     const Region& target = region_of(*this, to);
-    if (target.space != Space::Global && bytes > 0) memory_of(*this, target, offset_of(to), bytes);
+    if (target.space != Space::Global && bytes > 0) check_bounds(*this, target, offset_of(to), bytes);
     const Bytes found = peek(from, bytes);
     write_run(*this, to, bytes, found.data, found.marks);
 }

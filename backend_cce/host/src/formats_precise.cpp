@@ -58,10 +58,10 @@ constexpr uint64_t kSlack = 1 << 15, kDropped = (1 << 29) - 1;
 // Ziv's method: a cheap estimate of e^x rounds as the exact value does, unless it is just above a point where rounding
 // changes. Returns false if any lane's is, as in about one block of 250.
 template <bool kToOdd>
-MODEL_INLINE bool estimate_exponentials(float* out, const float* in) {
+MODEL_INLINE bool estimate_exponentials(void* out, const float* in) {
     constexpr int kChains = 8;  // of dependent operations, side by side
     const Doubles log2e = splat(0x1.71547652b82fep0), shifter = splat(0x1.8p52);
-    Longs doubts = {};
+    Ints nearest = Ints{} + INT32_MAX;  // to such a point; only the lower half of each double's counts
     for (int first = 0; first < kBlock / kDoubleLanes; first += kChains) {
         Doubles shifted[kChains], r[kChains], power[kChains];
 #pragma GCC unroll 8
@@ -79,36 +79,48 @@ MODEL_INLINE bool estimate_exponentials(float* out, const float* in) {
 #pragma GCC unroll 8
         for (int i = 0; i < kChains; ++i) {
             Longs bits = Longs(power[i]) + (Longs(shifted[i]) << 52);
-            // Compared as halves, which every instruction set can do. The upper ones never match.
-            const Longs boundary = Longs{} + (uint64_t{1} << 32 | (kToOdd ? 0 : kDropped / 2 + 1));
-            doubts |= Longs(Ints(bits & (kDropped & -kSlack)) == Ints(boundary));
+            // The dropped bits, as a signed number that is lowest at the point.
+            const Ints above = Ints(bits << 3) ^ (kToOdd ? INT32_MIN : 0);
+            nearest = above < nearest ? above : nearest;
             if (kToOdd) bits = (bits & ~kDropped) | (kDropped + 1);
             set_element(out, first + i, narrowed(Doubles(bits)));
         }
     }
-    return !any(doubts);
+    return !any(Longs(nearest < INT32_MIN + int32_t(kSlack << 3)) & UINT32_MAX);
 }
 
 template <bool kToOdd>
-[[gnu::noinline]] void exact_exponentials(float* out, const float* in) {
+[[gnu::noinline]] void exact_exponentials(void* out, const float* in) {
     fill<float>(out, [&](int i) { return rounded<kToOdd>(exponential(in[i])); });
+}
+
+// Below this the result would be subnormal, which is flushed here and slow to make on the host.
+constexpr float kLowestExponent = -0x1.5d589ep6f;
+
+template <bool kToOdd>
+[[gnu::noinline]] void extreme_exponentials(void* out, const float* in) {
+    const Floats lowest = splat(kLowestExponent), overflows = splat(89.0f);
+    alignas(Floats) float clamped[kBlock], powers[kBlock];
+    fill_floats(clamped, [&](int i) { return lesser(greater(element<Floats>(in, i), lowest), overflows); });
+    if (!estimate_exponentials<kToOdd>(powers, clamped)) exact_exponentials<kToOdd>(powers, clamped);
+    fill_floats(out, [&](int i) {
+        const Floats x = element<Floats>(in, i);
+        return Floats((element<Ints>(powers, i) & (x >= lowest)) | ((x != x) & kNan));
+    });
 }
 
 template <bool kToOdd, bool kOfDifference>
 void exp_block(void* out, const void* a, const void* b, const void*) {
-    // Below `lowest` the result would be subnormal, which is flushed here and slow to make on the host.
-    const Floats lowest = splat(-0x1.5d589ep6f), overflows = splat(89.0f);
-    alignas(Floats) float given[kBlock], clamped[kBlock], powers[kBlock];
-    fill_floats(clamped, [&](int i) {
+    alignas(Floats) float given[kBlock];
+    Ints largest = {};  // the bits of a NaN are above those of any number
+    fill_floats(given, [&](int i) {
         const Floats x = kOfDifference ? element<Floats>(a, i) - element<Floats>(b, i) : element<Floats>(a, i);
-        set_element(given, i, x);
-        return lesser(greater(x, lowest), overflows);
+        const Ints magnitude = Ints(x) & INT32_MAX;
+        largest = magnitude > largest ? magnitude : largest;
+        return x;
     });
-    if (!estimate_exponentials<kToOdd>(powers, clamped)) exact_exponentials<kToOdd>(powers, clamped);
-    fill_floats(out, [&](int i) {
-        const Floats x = element<Floats>(given, i);
-        return Floats((element<Ints>(powers, i) & (x >= lowest)) | ((x != x) & kNan));
-    });
+    if (any(Longs(largest > int32_t(to_bits(-kLowestExponent))))) return extreme_exponentials<kToOdd>(out, given);
+    if (!estimate_exponentials<kToOdd>(out, given)) exact_exponentials<kToOdd>(out, given);
 }
 
 template <bool kToOdd>

@@ -110,10 +110,16 @@ MODEL_INLINE Doubles widened(HalfOfFloats narrow) {
 MODEL_INLINE HalfOfFloats narrowed(Doubles wide) { return __builtin_convertvector(wide, HalfOfFloats); }
 
 MODEL_INLINE bool any(Longs bits) {
+#if defined(MODEL_AVX) && !defined(__AVX512F__)
+    bool is_set;
+    asm("vptest %1, %1" : "=@ccnz"(is_set) : "x"(bits));
+    return is_set;
+#else
     uint64_t found = 0;
 #pragma GCC unroll 8
     for (int i = 0; i < kDoubleLanes; ++i) found |= bits[i];
     return found;
+#endif
 }
 
 }  // namespace model

@@ -98,6 +98,11 @@ public:
             if (!(touched_[page / 64] >> page % 64 & 1)) poison(page);
         }
     }
+    // For bytes that are about to be written, and whose old values and marks nothing will look at.
+    void claim(int64_t begin, int64_t end) {
+        for (int64_t page = (begin + kPageBytes - 1) / kPageBytes; page < end / kPageBytes; ++page)
+            touched_[page / 64] |= uint64_t{1} << page % 64;
+    }
     OpenPages touched() const { return {data, touched_[0]}; }
 
     Zeroed<uint8_t> data;

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "cube/fractal.h"
-#include "formats.h"
+#include "formats_blocks.h"
 
 namespace model {
 namespace {
@@ -65,6 +65,14 @@ private:
     uint8_t* as_rows(const uint8_t* sums, const uint8_t* words) {
         uint8_t* rows = buffer(lines_ * row_elements() * 4);
         if (panels_ % 2) std::memset(rows, 0, lines_ * row_elements() * 4);
+        if (!fixpipe_.relu && !fixpipe_.is_scaled) {
+            for (int64_t row = 0; row < lines_; ++row) {
+                for (int64_t panel = 0; panel < panels_; ++panel)
+                    copy_bytes<kAccLineBytes>(rows + (row * row_elements() + panel * kLanes) * 4,
+                                              sums + (panel * lines_ + row) * kAccLineBytes);
+            }
+            return rows;
+        }
         uint8_t same[kLanes * 8];
         broadcast(Type::U64, same, &fixpipe_.word, kLanes);
         for (int64_t panel = 0; panel < panels_; ++panel) {

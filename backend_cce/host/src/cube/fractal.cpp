@@ -10,6 +10,7 @@ namespace {
 
 constexpr int64_t kMaxBufferBytes = 16 << 20;
 constexpr uint32_t kMaxExtent = 65535;
+constexpr int kRunsAhead = 8;
 
 template <bool kHigh, typename Vector, size_t... kLane>
 [[gnu::always_inline]] inline Vector interleave(Vector a, Vector b, std::index_sequence<kLane...>) {
@@ -119,6 +120,10 @@ Op::Bytes BlockOp::gather(const Runs& given, int64_t pitch) {
     for (int64_t run = 0; run < runs.count; ++run) {
         const Bytes found = peek(runs.start + run * runs.step, runs.bytes);
         if (runs.bytes == total && !found.marks) return found;
+        // Rows of a tensor lie too far apart for the host to see the next one coming.
+        const uintptr_t ahead = uintptr_t(found.data) + kRunsAhead * uintptr_t(runs.step);
+        for (int64_t at = 0; at < std::min<int64_t>(runs.bytes, 256); at += 64)
+            __builtin_prefetch(reinterpret_cast<const void*>(ahead + at));
         std::memcpy(data + run * pitch, found.data, runs.bytes);
         if (!found.marks) continue;
         if (!marks) std::memset(marks = buffer(total), 0, total);
