@@ -13,6 +13,7 @@ from pypto_pro.aot.names import Scope
 from pypto_pro.aot.tiling import TilingHeaders
 from pypto_pro.diagnostics import Span
 from pypto_pro.dtypes import BOOL, F32, INTS, DataType, unsigned
+from pypto_pro.enums import TensorLayout
 from pypto_pro.frontend.directives import ACTIONS, requests
 from pypto_pro.frontend.variant import Parameter, PointerParameter, ScalarParameter, TensorParameter
 from pypto_pro.machine import Core
@@ -70,13 +71,14 @@ def _spell(parameter: Parameter, function: Function, library: str, headers: Tili
             return _Spelling(dtype.ctype, "", "Parameter::kScalar, false, {}")
         case PointerParameter():
             return _Spelling("::pypto_pro::Buffer", "", "Parameter::kPointer, true, {}")
-        case TensorParameter(name, dtype, shape):
+        case TensorParameter(name, dtype, shape, layout):
             axes = getattr(function.kernel.binder.declared[name], "shape", ())
             may_be_null = literals.number(STATIC not in axes and ... not in axes, BOOL)
             sizes = ", ".join("kDynamic" if size is None else str(size) for size in shape)
             return _Spelling(
                 f"const ::pypto_pro::Tensor<{_element(dtype)}>&",
-                f"{dtype} [{sizes.replace('kDynamic', 'DYNAMIC')}]",
+                f"{dtype} [{sizes.replace('kDynamic', 'DYNAMIC')}]"
+                + f", {layout.name}" * (layout is not TensorLayout.ND),
                 f"Parameter::kTensor, {may_be_null}, {{{sizes}}}",
             )
     struct = f"::{library}_tiling::{headers.struct(parameter.struct)}"

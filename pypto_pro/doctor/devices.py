@@ -37,7 +37,7 @@ def checks() -> Iterator[Check]:
 
 
 def _load() -> Iterator[Check]:
-    wanted = f"pip install 'torch=={emulation.TORCH_VERSION}.*'"
+    wanted = f"pip install 'torch>={emulation.TORCH_VERSION}'"
     torch, check = _import("torch", f"kernels run on numpy arrays without it; for torch programs: {wanted}")
     yield check
     if torch is None:

@@ -181,7 +181,7 @@ def test_namesakes_get_names_and_headers_of_their_own(build, tmp_path):
             class Tiling:
                 default: kind
             @pl.jit
-            def made(x: pl.Tensor[[pl.STATIC, 2], pl.DT_BF16], tiling: Tiling): pass
+            def made(x: pl.Tensor[[pl.STATIC, 2], pl.DT_BF16, pl.DN], tiling: Tiling): pass
         make(int), make(float), make(int)
     """
     assert build("--kernel", "made", "--shape", "x=7x2", more=more).status == 0
@@ -191,7 +191,7 @@ def test_namesakes_get_names_and_headers_of_their_own(build, tmp_path):
     assert "int64_t default_;" in headers["Tiling_tiling.h"]
     assert "float default_;" in headers["Tiling_2_tiling.h"]
     assert "Tiling_3_tiling.h" not in headers
-    assert "Tensor<uint16_t>& x,  // bf16 [7, 2]" in headers["k_kernels.h"]
+    assert "Tensor<uint16_t>& x,  // bf16 [7, 2], DN" in headers["k_kernels.h"]
 
 
 def test_any_name_becomes_an_identifier():

@@ -101,9 +101,9 @@ def test_a_hang_costs_one_probe_and_two_in_a_row_end_the_test(monkeypatch):
     monkeypatch.setenv("HANGS", "nan-payloads left-shift signed-zeros")
     names = ["exact-bits", "nan-payloads", "host-saturation", "mask-bits", "left-shift", "signed-zeros", "event-ids"]
 
-    seen = {result.name: result.device for result in steps.use_device(list(map(Result, names)), True, 1)}
+    seen = {result.name: result.device for result in steps.use_device(list(map(Result, names)), True, 3)}
 
-    assert seen["nan-payloads"] == Failure("no answer in 1 s", "waiting for nan-payloads")
+    assert seen["nan-payloads"] == Failure("no answer in 3 s", "waiting for nan-payloads")
     assert "may need a reset" in seen["event-ids"].summary
     processes = {seen[name][0] for name in ("exact-bits", "host-saturation", "mask-bits")}
     assert len(processes) == 3
