@@ -7,6 +7,7 @@
 
 #include "model/cube.h"
 #include "transfer.h"
+#include "transpose.h"
 
 namespace model {
 
@@ -85,10 +86,6 @@ private:
 inline Op::Bytes operator+(Op::Bytes bytes, int64_t offset) {
     return {bytes.data + offset, bytes.marks ? bytes.marks + offset : nullptr};
 }
-
-// to[c][r] = from[r][c], for elements of 4 to 32 bits. Two 4-bit values share a mark.
-void transpose(uint8_t* to, int64_t to_pitch, const uint8_t* from, int64_t from_pitch, int64_t rows, int64_t cols,
-               int bits, bool is_marks = false);
 
 // protocol.cpp: what the instructions that share a tile have to agree on.
 void note_pitch(const Op& op, const TileData& tile, int64_t pitch);

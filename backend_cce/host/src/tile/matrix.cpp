@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "transfer.h"
+#include "transpose.h"
 
 namespace model::tile {
 namespace {
@@ -76,9 +77,10 @@ Matrix Matrix::transposed() const {
         result.copy(0, *this, 0, size());
         return result;
     }
-    for (int64_t r = 0; r < rows; ++r) {
-        for (int64_t c = 0; c < cols; ++c) result.copy(c * rows + r, *this, r * cols + c);
-    }
+    transpose(result.at(0), rows * width, at(0), cols * width, rows, cols, 8 * width);
+    if (!marks_) return result;
+    result.marks_.reset(new Mark[size()]);
+    transpose(result.marks_.get(), rows, marks_.get(), cols, rows, cols, 8);
     return result;
 }
 
