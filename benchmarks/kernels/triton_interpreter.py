@@ -11,8 +11,8 @@ import triton.language as tl
 from benchmarks.kernels import COLUMNS, DIM, KEYS, QUERIES, ROWS, TILE_K, TILE_M, TILE_N
 
 
-@triton.jit
-def offsets(row, column, stride, height: tl.constexpr, width: tl.constexpr):
+def offsets(row, column, stride, height, width):
+    """Plain Python, since the interpreter is slow to enter a `triton.jit` function."""
     return (row + tl.arange(0, height))[:, None] * stride + (column + tl.arange(0, width))[None, :]
 
 
