@@ -27,20 +27,24 @@ TEST_CASE("footprints meet exactly where sets of bytes do") {
     CHECK((met > 50 && met < 250));
 }
 
-TEST_CASE("a backup restores the first contents of what was saved") {
+TEST_CASE("a backup restores the first contents of just the bytes that it is asked for") {
     std::vector<uint8_t> memory(50001);
     std::iota(memory.begin(), memory.end(), 0);
-    const std::vector<uint8_t> first = memory;
+    std::vector<uint8_t> expected = memory;
+    const std::atomic<bool> abandoned = false;
     const auto start = uintptr_t(memory.data());
     Backup backup(start, start + memory.size());
     for (const size_t begin : {16380, 49991, 16385}) {
-        backup.save(start + begin, start + begin + 10);
+        CHECK(backup.save(start + begin, start + begin + 10, abandoned));
         std::fill_n(&memory[begin], 10, 7);
     }
 
-    backup.restore();
+    memory[16379] = expected[16379] = 9;  // another's write, in a piece that was saved
 
-    CHECK(memory == first);
+    backup.restore(start + 16380, start + 16395);
+    backup.restore(start + 49991, start + 60000);
+
+    CHECK(memory == expected);
 }
 
 TEST_CASE("threads move each row as one thread would, whether or not blocks depend on one another") {

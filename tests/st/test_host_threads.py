@@ -1,5 +1,6 @@
 """Blocks share the host's threads only where that cannot be told from running them in order."""
 
+import ctypes
 import os
 import runpy
 import signal
@@ -11,6 +12,7 @@ import pytest
 import torch
 
 import pypto_pro.language as pl
+from pypto_pro.language import Vf as vf
 from pypto_pro.runtime import cpu
 from tests.support import cpu_only, error_of, warnings_of
 
@@ -121,8 +123,37 @@ def neighbours_in_a_cache_line(x, out, row, block):
     out[block % 128, block // 128] = 1.0
 
 
+def steered_by_the_block_before(x, out, row, block):
+    pl.load(row, x, [block, 0])
+    dawdle(row)
+    pl.store(out, row, [0 if row[0, 0] == X[0, 0] else block, 0])
+    pl.store(x, row, [(block + 1) % BLOCKS, 0])
+
+
+def dawdle(row):
+    """For long enough that every thread gets blocks."""
+    for _ in pl.range(0, 200):
+        pl.mul(row, row, 1.0)
+
+
+def slow_chain(x, out, row, block):
+    pl.load(row, out, [block, 0])
+    dawdle(row)
+    pl.store(out, row, [(block + 1) % BLOCKS, 0])
+
+
 @pytest.mark.parametrize(
-    "body", [last_block_wins, chain, read_ahead, accumulate, overrun_late, neighbours_in_a_cache_line]
+    "body",
+    [
+        last_block_wins,
+        chain,
+        slow_chain,
+        read_ahead,
+        accumulate,
+        overrun_late,
+        neighbours_in_a_cache_line,
+        steered_by_the_block_before,
+    ],
 )
 def test_where_order_matters_results_and_findings_are_those_of_one_thread(body, monkeypatch):
     def observe(threads):
@@ -180,16 +211,73 @@ def test_a_fault_is_that_of_the_first_block_to_have_one():
     np.testing.assert_array_equal(out, np.vstack([2 * X[:100], X[100:]]))
 
 
-def test_ctrl_c_stops_every_thread():
+def test_a_fault_stops_later_blocks_that_would_never_end():
     def spin(x, out, row, block):
-        double(x, out, row, block)
+        pl.load(row, x, [block, 0])
+        while block > 0:
+            pass
+        for _ in pl.range(0, 100):
+            dawdle(row)
+        out[0, 0] = 1000 // block
+
+    assert error_of(run, spin, X.copy(), X.copy()).kind == "zero-divisor"
+    assert run(double, X.copy(), X.copy()) == ([], cpu.Sharing.KEPT)
+
+
+def test_a_write_to_read_only_memory_is_an_error_and_is_not_undone(tmp_path):
+    np.save(tmp_path / "x.npy", X)
+    mapped = np.load(tmp_path / "x.npy", mmap_mode="r")
+    x = np.ctypeslib.as_array(ctypes.cast(mapped.ctypes.data, ctypes.POINTER(ctypes.c_float)), X.shape)
+
+    assert error_of(run, double, x, x).kind == "crash"
+
+
+@pl.vector_function(mode="simt", max_threads=32)
+def clear(row):
+    row[0, pl.simt.thread_idx().x] = 0.0
+
+
+def start_simt_threads(x, out, row, block):
+    clear[32](row)
+
+
+def read_the_clock(x, out, row, block):
+    out[block, 0] = pl.get_cycle()
+
+
+@pytest.mark.parametrize("body", [start_simt_threads, read_the_clock])
+def test_what_all_blocks_share_keeps_a_launch_on_one_thread(body):
+    assert run(body, X.copy(), X.copy(), blocks=8) == ([], cpu.Sharing.UNDONE)
+
+
+def test_each_block_starts_with_garbage_in_its_tiles(monkeypatch):
+    @pl.vector_function
+    def copy_then_clear(row):
+        lanes = vf.create_mask()
+        vf.store_align(row, vf.load_align(row, 0), lanes, 64)
+        vf.mem_bar(mode=pl.MemBarMode.VLD_VST)
+        vf.store_align(row, vf.full(0.0, lanes), lanes)
+
+    def leak(x, out, row, block):
+        copy_then_clear(row)
+        pl.store(out, row, [block, 0])
+
+    out = X.copy()
+    run(leak, X.copy(), out)
+
+    assert (out[:, :64] == 0).all() and np.isnan(out[:, 64:]).all()
+
+
+def test_ctrl_c_stops_every_thread_and_keeps_what_they_wrote():
+    def spin(x, out, row, block):
+        double(out, out, row, block)
         while block < BLOCKS:
             pass
 
-    out = np.zeros_like(X)
+    out = X.copy()
 
     def interrupt():
-        while not out[:4, -1].all():  # four blocks are running at once
+        while not np.array_equal(out[:4], 2 * X[:4]):  # four blocks are running at once
             continue
         os.kill(os.getpid(), signal.SIGINT)
 
@@ -200,6 +288,7 @@ def test_ctrl_c_stops_every_thread():
             run(spin, X.copy(), out)
     finally:
         signal.signal(signal.SIGINT, previous)
+    np.testing.assert_array_equal(out, np.vstack([2 * X[:4], X[4:]]))
     assert run(double, X.copy(), out) == ([], cpu.Sharing.KEPT)
 
 

@@ -1,4 +1,4 @@
-"""The model gives the same bits, NaNs included, whichever instructions it is built with."""
+"""The model gives the same bits, NaNs included, whichever instructions it is built with and however much it checks."""
 
 import runpy
 from pathlib import Path
@@ -83,6 +83,15 @@ def test_results_are_the_same_bits_as_with_the_widest(narrower, monkeypatch):
     results = all_results()
 
     assert len(loaded_models()) >= 2
+    assert [name for name in results if results[name].tobytes() != expected[name].tobytes()] == []
+
+
+def test_fast_mode_gives_the_same_bits_as_the_checks_do(monkeypatch):
+    expected = all_results()
+    monkeypatch.setenv("PYPTO_PRO_MODE", "fast")
+
+    results = all_results()
+
     assert [name for name in results if results[name].tobytes() != expected[name].tobytes()] == []
 
 

@@ -9,6 +9,11 @@ namespace model {
 
 class Footprint {
 public:
+    struct Range {
+        uintptr_t begin, end;
+    };
+
+    const std::vector<Range>& ranges() const { return ranges_; }
     void add(uintptr_t begin, uintptr_t end);
     // Sorts the ranges and joins those that touch.
     void tidy();
@@ -16,9 +21,6 @@ public:
     bool meets(const Footprint& other) const;
 
 private:
-    struct Range {
-        uintptr_t begin, end;
-    };
     std::vector<Range> ranges_;
     size_t tidy_size_ = 0;
 };

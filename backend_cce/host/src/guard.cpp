@@ -101,6 +101,17 @@ bool with_handlers(const Kernel& kernel, const std::function<void()>& body) {
     return interrupted;
 }
 
+bool is_interrupted() { return state >= kFreezing; }
+
+void freeze_kernel() {
+    if (running->code_begin) protect_code(PROT_READ);
+}
+
+void thaw_kernel() {
+    if (running->code_begin) protect_code(PROT_READ | PROT_EXEC);
+    if (is_interrupted()) freeze_kernel();
+}
+
 Signalled guarded(const std::function<void()>& body) {
     // torch.set_flush_denormal, for one, would change results.
     std::fenv_t environment;

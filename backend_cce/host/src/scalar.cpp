@@ -50,6 +50,7 @@ void set_vector_mask(uint64_t high, uint64_t low) {
 
 int64_t get_ar(Line line) {
     const Core& core = reach(line);
+    note_scalar();
     if (core.ar_mark) report_undefined(core.ar_mark, line, "is read as a scalar");
     return core.ar;
 }
@@ -70,6 +71,7 @@ void model::read_scalar(Address from, int64_t bytes, void* value, Line line) {
     const Op::Bytes found = scalar_access(from, bytes, line, "element read").peek(from, bytes);
     std::memcpy(value, found.data, bytes);
     const Space space = this_launch().regions[tag_of(from)].space;
+    if (space != Space::Global) note_scalar();
     // A read outside a tensor has been reported already.
     if (found.marks && space != Space::Global) {
         report_undefined(*std::max_element(found.marks, found.marks + bytes), line, "is read as a scalar");

@@ -67,8 +67,9 @@ public:
             }
         });
         if (finished) return;
-        attempt_.abandoned = true;
         attempt_.next_block = attempt_.request.blocks;
+        // The others may be in loops that one thread would never have come to.
+        if (!attempt_.abandoned.exchange(true)) freeze_kernel();
     }
 
     void note(const Op& op, uintptr_t tensor, int64_t begin, int64_t end, bool writes) {
@@ -77,14 +78,24 @@ public:
                                          [&](const Area& each) { return tensor < each.end; });
         if (!writes && !(area.uses & Kernel::kWrites)) return;
         if (!(area.uses & (writes ? Kernel::kWrites : Kernel::kReads))) throw Stop();
-        // A scalar steers the kernel, which might never end on a value that another thread was still to write.
-        if (op.is_scalar && !writes) throw Stop();
-        if (writes && area.backup) area.backup->save(tensor + begin, tensor + end);
-        if (op.is_scalar) {
-            begin &= -kCacheLine;
-            end = (end + kCacheLine - 1) & -kCacheLine;
+        if (!writes) {
+            if (op.is_scalar) throw Stop();
+            doubtful_block_ = core().block;
+            return reads_.add(tensor + begin, tensor + end);
         }
-        (writes ? writes_ : reads_).add(tensor + begin, tensor + end);
+        if (area.backup && !area.backup->save(tensor + begin, tensor + end, attempt_.abandoned)) throw Stop();
+        writes_.add(tensor + begin, tensor + end);
+        // The scalar unit fetches whole lines, and writes them back.
+        if (op.is_scalar) reads_.add(tensor + (begin & -kCacheLine), tensor + ((end + kCacheLine - 1) & -kCacheLine));
+    }
+
+    bool may_hold_stale_data() const { return doubtful_block_ == core().block; }
+
+    void undo() const {
+        for (const Area& area : attempt_.areas) {
+            if (!area.backup) continue;
+            for (const Footprint::Range& range : writes_.ranges()) area.backup->restore(range.begin, range.end);
+        }
     }
 
     bool disturbs(const Worker& other) const { return writes_.meets(other.writes_) || writes_.meets(other.reads_); }
@@ -96,6 +107,7 @@ private:
     Launch launch_;
     const int index_;
     Footprint reads_, writes_;
+    int64_t doubtful_block_ = -1;  // the latest to read a tensor that the kernel writes
 };
 
 namespace {
@@ -141,15 +153,19 @@ Sharing try_threads(const Kernel& kernel, const Request& request, const char* co
         return Sharing::kNotTried;
     }
     run_together(workers);
-    if (!attempt.abandoned && are_independent(workers)) return Sharing::kKept;
-    for (const Area& area : attempt.areas) {
-        if (area.backup) area.backup->restore();
-    }
+    if (attempt.abandoned) thaw_kernel();
+    if (is_interrupted() || (!attempt.abandoned && are_independent(workers))) return Sharing::kKept;
+    for (const Worker& worker : workers) worker.undo();
     return Sharing::kUndone;
 }
 
 void note_access(Worker& worker, const Op& op, const uint8_t* tensor, int64_t begin, int64_t end, bool writes) {
     worker.note(op, uintptr_t(tensor), begin, end, writes);
+}
+
+void note_scalar() {
+    const Worker* worker = this_launch().worker;
+    if (worker && worker->may_hold_stale_data()) throw Stop();
 }
 
 void need_order() {

@@ -3,7 +3,8 @@
 // the number of threads.
 //
 // Order can matter if one thread touches bytes that another writes, or if a block prints, has a finding, stores
-// atomically, waits for other blocks, reads the clock or starts SIMT threads.
+// atomically, waits for other blocks, reads the clock or starts SIMT threads. Stale data must not steer a block either,
+// which could then write elsewhere or never end; so one that has read a tensor that the kernel writes reads no scalars.
 #pragma once
 
 #include "core.h"
@@ -22,5 +23,8 @@ void note_access(Worker& worker, const Op& op, const uint8_t* tensor, int64_t be
 
 // Ends the attempt, if the running block is part of one.
 void need_order();
+
+// Comes before a block makes a scalar of data on the chip. It ends the attempt if that data could be stale.
+void note_scalar();
 
 }  // namespace model
