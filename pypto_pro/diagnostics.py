@@ -9,6 +9,7 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from types import FrameType
 from typing import Literal
 
 Severity = Literal["error", "warning"]
@@ -75,12 +76,18 @@ class Diagnostic:
 def calling_line() -> Span:
     """The innermost line of the user's that is running now. Slow: call it only to report something."""
     frame = sys._getframe()
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _NOT_THE_USERS:
+    while frame.f_back and not _is_the_users(frame):
         frame = frame.f_back
     file, line = frame.f_code.co_filename, frame.f_lineno
     # The globals find source in an archive. Python 3.15 warns of those that have no spec, as under runpy.
     text = linecache.getline(file, line, frame.f_globals if frame.f_globals.get("__spec__") else None).rstrip()
     return Span(file, line, len(text) - len(text.lstrip()), len(text), text)
+
+
+def _is_the_users(frame: FrameType) -> bool:
+    file = frame.f_code.co_filename
+    is_generated = file.startswith("<eval_with_key>") or "/torch/_functorch/" in file  # by torch.compile
+    return not is_generated and frame.f_globals.get("__name__", "").partition(".")[0] not in _NOT_THE_USERS
 
 
 def did_you_mean(word: str, known: Iterable[str], prefix: str = "") -> str:

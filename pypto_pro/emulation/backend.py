@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
-from pypto_pro.emulation import npu
+from pypto_pro.emulation import compiling, npu
 
 
 def register() -> None:
@@ -18,6 +18,7 @@ def register() -> None:
     importlib.import_module("pypto_pro.emulation.operators").register()
     sys.modules["torch_npu"] = importlib.import_module("pypto_pro.emulation.torch_npu")
     sys.modules["torch_npu.npu"] = npu
+    compiling.register()
     # A backend written in Python has no allocator, generator or pinned memory. torch crashes without the first.
     torch.UntypedStorage.__new__ = staticmethod(_new_storage)  # type: ignore[assignment]
     torch.UntypedStorage.new = lambda self: type(self)(device=self.device)  # type: ignore[method-assign]

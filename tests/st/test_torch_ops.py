@@ -87,6 +87,38 @@ def test_outputs_and_computed_arguments_follow_from_the_inputs(device):
     assert (low.tolist(), high.tolist(), high.dtype) == ([0, 1, 2], [3, 4, 5], torch.int32)
 
 
+def test_the_kernels_defaults_hold_and_a_tensor_that_defaults_to_none_is_optional(device):
+    @pl.jit
+    def affine(x: Vector, y: Vector, bias: Vector = None, scale: pl.DT_FP32 = 2.0):
+        with pl.section_vector():
+            for i in pl.range(x.shape[0]):
+                y[i] = scale * x[i] + (0.0 if bias is None else bias[i])
+
+    @pl.jit
+    def slopes(scale: pl.DT_FP32, grad_y: Vector, grad_x: Vector, grad_bias: Vector):
+        with pl.section_vector():
+            for i in pl.range(grad_y.shape[0]):
+                grad_x[i] = scale * grad_y[i]
+                if grad_bias is not None:
+                    grad_bias[i] = grad_y[i]
+
+    operator = torch_ops.register("tests::affine", affine, outputs={"y": [2]}, backward=slopes)
+    x, bias = (torch.full([2], value, device=device, requires_grad=True) for value in (1.0, 10.0))
+
+    results = [operator(x), operator(x, bias), operator(x, scale=3.0)]
+    results.append(torch.compile(lambda x: operator(x), backend="aot_eager", fullgraph=True)(x))
+    sum(results).sum().backward()
+
+    assert [result.tolist() for result in results] == [[2, 2], [12, 12], [3, 3], [2, 2]]
+    assert (x.grad.tolist(), bias.grad.tolist()) == ([9, 9], [1, 1])
+
+
+def test_a_refusal_inside_a_compiled_graph_points_at_the_users_line(device):
+    compiled = torch.compile(lambda x: square(x, 2.0), backend="aot_eager", fullgraph=True)
+
+    assert error_of(compiled, torch.ones(2, 2, device=device)).span.file == __file__
+
+
 def test_operators_pass_opcheck(device):
     x = torch.randn(5, device=device)
 
@@ -102,6 +134,16 @@ def test_an_operator_is_one_node_of_a_compiled_graph(device):
     torch.compile(lambda x: square(x + 1, 2.0).sum(), backend="aot_eager", fullgraph=True)(x).backward()
 
     torch.testing.assert_close(x.grad, 4 * (x + 1))
+
+
+@cpu_only
+def test_on_the_emulated_device_the_default_backend_gives_way_to_aot_eager(device):
+    x = torch.randn(7, device=device, requires_grad=True)
+
+    with pytest.warns(RuntimeWarning, match="aot_eager"):
+        torch.compile(lambda x: square(x - 1, 2.0).sum(), fullgraph=True)(x).backward()
+
+    torch.testing.assert_close(x.grad, 4 * (x - 1))
 
 
 @cpu_only
@@ -140,6 +182,8 @@ def test_two_processes_train_one_model():
     [
         ("square", scaled_square, {}, "namespace::operator"),
         ("tests::bad", print, {}, "@pl.jit kernel"),
+        ("tests::bad", scaled_square[4], {}, "not from a launch"),
+        ("tests::bad", scaled_square, {"outputs": ["y"]}, "must be a dict"),
         ("tests::bad", scaled_square, {"output": {}}, "no option output"),
         ("tests::bad", scaled_square, {"outputs": {"z": "x"}}, "no parameter z"),
         ("tests::bad", scaled_square, {"outputs": {"x": "y"}}, "never writes its output x"),
