@@ -119,7 +119,8 @@ def _call_builtin(callee: Any, args: list[object], kwargs: dict[str, object]) ->
     function = next((staged for builtin, staged in BUILTINS.items() if builtin is callee), None)
     if function is None:
         culprit = next(value for value in (*args, *kwargs.values()) if not is_static(value))
-        fail("not-constant", f"{name} runs at compile time, so it cannot take {describe(culprit)}")
+        help = "only pl and vf operations, and helpers made of them, run on the chip"
+        fail("not-constant", f"{name} runs at compile time, so it cannot take {describe(culprit)}", help)
     try:
         inspect.signature(function).bind(*args, **kwargs)
     except TypeError as problem:

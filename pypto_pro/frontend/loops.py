@@ -53,7 +53,8 @@ def _for(frame: Frame, node: ast.For) -> None:
     current = builder()
     steps = expressions.evaluate(frame, node.iter)
     if not isinstance(steps, Range):
-        fail("unsupported-python", f"`for` can run only over pl.range, not {describe(steps)}", "use pl.range")
+        help = "use pl.range, or a comprehension, which is unrolled: [work(item) for item in items]"
+        fail("unsupported-python", f"`for` can run only over pl.range, not {describe(steps)}", help)
     if not isinstance(node.target, ast.Name):
         fail("unsupported-python", "pl.range gives one integer at a time, so the loop needs one name")
     name = node.target.id

@@ -115,6 +115,9 @@ def _no_room(tile: Placed, others: Sequence[Placed], waiting: Sequence[Placed]) 
     memory = MEMORIES[tile.space]
     message = f"{tile.name} needs {tile.room} bytes, but {memory.name} ({memory.size} bytes) has no gap that large"
     rest = [Note(t.span, f"{t.name} needs {t.room} bytes too") for t in waiting if t.space is tile.space and t != tile]
+    total = sum(each.room for each in (*others, *waiting) if each.space is tile.space)
+    if total > tile.room:
+        message += f"; its tiles need {total} bytes in all"
     help = "make the tiles smaller or the groups shallower, or let tiles share bytes with pl.reinterpret"
     return error("memory-overflow", tile.span, message, help, [*memory_map(others, tile.space), *rest])
 

@@ -36,7 +36,7 @@ def bind(
         bound[rest] = Argument(tuple(argument.value for argument in surplus), surplus[0].span if surplus else span)
     elif surplus:
         message = f"{name} takes at most {len(slots)} positional arguments, but {len(positional)} were given"
-        raise error("bad-call", surplus[0].span, message, _usage(name, signature))
+        raise error("bad-call", surplus[0].span, message, usage(name, signature))
     if extra:
         bound[extra] = Argument({}, span)
     for keyword, argument in keywords.items():
@@ -49,14 +49,14 @@ def bind(
         elif extra:
             bound[extra].value[keyword] = argument.value
         else:
-            help = did_you_mean(keyword, parameters) or _usage(name, signature)
+            help = did_you_mean(keyword, parameters) or usage(name, signature)
             raise error("bad-call", argument.span, f"{name} got an unexpected keyword argument '{keyword}'", help)
     missing = [f"'{p.name}'" for p in parameters.values() if p.name not in bound and p.default is p.empty]
     if missing:
-        raise error("bad-call", span, f"{name} is missing {listing(missing, 'and')}", _usage(name, signature))
+        raise error("bad-call", span, f"{name} is missing {listing(missing, 'and')}", usage(name, signature))
     return {p.name: bound.get(p.name) or Argument(p.default, span) for p in parameters.values()}
 
 
-def _usage(name: str, signature: Signature) -> str:
+def usage(name: str, signature: Signature) -> str:
     bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
     return f"the call is {name}{Signature(bare)}".replace(", /", "")

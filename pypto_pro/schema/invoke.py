@@ -12,7 +12,7 @@ from pypto_pro.diagnostics import Diagnostic, Span
 from pypto_pro.dtypes import DataType
 from pypto_pro.enums import PipeType
 from pypto_pro.machine import PIPES, Core
-from pypto_pro.schema.binding import Argument, bind
+from pypto_pro.schema.binding import Argument, bind, usage
 from pypto_pro.schema.forms import Cell, Row
 from pypto_pro.schema.kinds import Kind
 from pypto_pro.schema.lanes import with_hints
@@ -21,7 +21,7 @@ from pypto_pro.schema.op import Effect, Op, Place, apply
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import Site, builder, fail, site, span_of
 from pypto_pro.staging.scalars import Scalar, Value
-from pypto_pro.staging.values import AddrReg, Mask, Pointer, Reg, Tile, describe, tile_pointer, wrap
+from pypto_pro.staging.values import AddrReg, Aggregate, Group, Mask, Pointer, Reg, Tile, describe, tile_pointer, wrap
 
 _PLAIN_RESULTS: dict[type, types.Type] = {Mask: types.MaskType(), AddrReg: types.AddressType()}
 
@@ -41,7 +41,7 @@ def invoke(op: Op, call: Site, positional: Sequence[Argument], keywords: Mapping
         call.values = values = checked_values(op, call.name, bound)
         if wanted:
             call.spans["dtype"] = wanted.span
-            values["dtype"] = _coerce(call.name, "dtype", Kind((DataType, type(None))), wanted.value)
+            values["dtype"] = _coerce(op, call.name, "dtype", Kind((DataType, type(None))), wanted.value)
         return _build(op, values) if op.forms else _expand(op, values)
     finally:
         current.site = outer
@@ -52,13 +52,13 @@ def checked_values(op: Op, shown: str, bound: Mapping[str, Argument]) -> dict[st
     for name, argument in bound.items():
         kind, variadic = op.kinds[name], op.signature.parameters[name].kind
         if variadic is Parameter.VAR_POSITIONAL:
-            values[name] = tuple(_coerce(shown, name, kind, value) for value in argument.value)
+            values[name] = tuple(_coerce(op, shown, name, kind, value) for value in argument.value)
         elif variadic is Parameter.VAR_KEYWORD:
-            values[name] = {key: _coerce(shown, key, kind, value) for key, value in argument.value.items()}
+            values[name] = {key: _coerce(op, shown, key, kind, value) for key, value in argument.value.items()}
         elif argument.value is None and name in op.options:
             values[name] = op.options[name][0]
         else:
-            values[name] = _coerce(shown, name, kind, argument.value)
+            values[name] = _coerce(op, shown, name, kind, argument.value)
     return values
 
 
@@ -96,7 +96,7 @@ def _check_place(op: Op) -> None:
         fail("wrong-place", f"{site().name} cannot be used inside a vector function", help)
 
 
-def _coerce(shown: str, name: str, kind: Kind, value: object) -> object:
+def _coerce(op: Op, shown: str, name: str, kind: Kind, value: object) -> object:
     if isinstance(value, Tile) and Pointer in kind.classes and builder().scope:
         return tile_pointer(value)
     if kind.accepts(value):
@@ -109,7 +109,15 @@ def _coerce(shown: str, name: str, kind: Kind, value: object) -> object:
     if isinstance(culprit, Scalar) and (kind if culprit is plain else kind.element or kind).accepts(1):
         fail("not-constant", f"{name} of {shown} must be known at compile time, but it is a run-time value", at=name)
     given = describe(culprit) if culprit is plain else f"a list that holds {describe(culprit)}"
-    fail("wrong-type", f"{name} must be {kind}, but {shown} got {given}", at=name)
+    fail("wrong-type", f"{name} must be {kind}, but {shown} got {given}", _remedy(op, shown, kind, culprit), at=name)
+
+
+def _remedy(op: Op, shown: str, kind: Kind, culprit: object) -> str:
+    if isinstance(culprit, Group) and {Tile, Pointer} & set(kind.classes):
+        return "take one of its tiles, with .next(), .current() or an index"
+    # Its arguments may be in the wrong order.
+    is_wanted_elsewhere = isinstance(culprit, Value | Aggregate) and any(k.accepts(culprit) for k in op.kinds.values())
+    return usage(shown, op.signature) if is_wanted_elsewhere else ""
 
 
 def _expand(op: Op, values: dict[str, Any]) -> Any:

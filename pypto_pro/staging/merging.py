@@ -123,6 +123,9 @@ def merge(values: Sequence[Any], path: str, homes: Homes, *, lasting: bool = Fal
     other = next(value for value in odd if not is_same(first, value))
     shown = describe(first), describe(other)
     difference = f"{shown[0]} on one path and {shown[1] if shown[0] != shown[1] else 'a different one'} on another"
+    if {type(first), type(other)} == {Tile, type(None)}:
+        help = "give it a tile on every path. A tile operation writes its first argument, and returns None"
+        return Conflict(f"it is {difference}", help)
     return Conflict(f"it is {difference}")
 
 

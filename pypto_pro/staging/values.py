@@ -246,4 +246,5 @@ def describe(value: object) -> str:
         return f"pl.{value!r}"
     if value is None or isinstance(value, int | float | str):
         return repr(value)
-    return f"a {type(value).__name__}"
+    library = type(value).__module__.partition(".")[0]
+    return f"a {library}.{type(value).__name__}" if library in ("torch", "numpy") else f"a {type(value).__name__}"

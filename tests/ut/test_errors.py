@@ -2,6 +2,7 @@
 
 import pickle
 
+import numpy as np
 import pytest
 
 import pypto_pro.language as pl
@@ -191,6 +192,24 @@ def test_independent_errors_are_reported_together_and_their_consequences_are_not
 )
 def test_a_misspelt_name_gets_a_suggestion(errors, body, suggestion):
     assert errors(body).hint == f"did you mean {suggestion}?"
+
+
+@pytest.mark.parametrize(
+    ("body", "advice"),
+    [
+        ("pl.store(tile, x, [0, 0])", "the call is pl.store(tensor, tile, offsets"),
+        ("pl.exp(pl.make_tile_group(type=row), tile)", ".next()"),
+        ("for each in (tile, tile): pass", "comprehension"),
+        ("for i in pl.range(n): tile = pl.exp(tile, tile)", "returns None"),
+        ("round(tile)", "pl and vf operations"),
+    ],
+)
+def test_a_habit_from_elsewhere_gets_a_way_forward(errors, body, advice):
+    assert advice in errors(body).hint
+
+
+def test_another_librarys_dtype_is_named_as_such():
+    assert "got a numpy." in error_of(pl.TileType, [1, 8], np.dtype("float32")).message
 
 
 def test_an_overflow_lists_every_tile_with_its_line_and_range(errors):

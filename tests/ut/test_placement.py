@@ -145,6 +145,7 @@ def test_the_error_for_a_full_memory_shows_the_map():
     found = error_of(compile_kernel, vector_kernel(body))
 
     assert found.kind == "memory-overflow" and "slots_2 needs 81920 bytes" in found.message
+    assert f"need {KIB + 3 * 80 * KIB + 32} bytes in all" in found.message
     assert [note.message for note in found.notes] == [
         "slots_0 takes 0x0 to 0x14000 (81920 bytes)",
         "pinned takes 0x19000 to 0x19400 (1024 bytes)",
