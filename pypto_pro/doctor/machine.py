@@ -21,6 +21,7 @@ from pypto_pro.diagnostics import NOWHERE, listing
 from pypto_pro.doctor import devices
 from pypto_pro.doctor.check import Check, describe
 from pypto_pro.runtime import cache, cpu, report
+from pypto_pro.runtime.cache import limit
 
 NEEDS = {
     "CPU target": ("Python", "installation", "settings", "cache", "C++ compiler"),
@@ -29,6 +30,7 @@ NEEDS = {
 }
 VARIABLES = (
     *(f"PYPTO_PRO_{name}" for name in ("TARGET", "MODE", "THREADS", "ISA", "CACHE", "DUMP", "DIALECT", "NPU_FLAGS")),
+    limit.VARIABLE,
     *("PYPTOPRO_JIT_ARCH", "CXX", "ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME", "ASCEND_RT_VISIBLE_DEVICES"),
 )
 """The only ones that are ever shown."""
@@ -97,6 +99,7 @@ def _settings() -> _Answer:
 
 
 def _cache() -> _Answer:
+    limit.chosen()
     root, advice = cache.root(), "set PYPTO_PRO_CACHE to a local folder that you can write to"
     nearest = next(folder for folder in (root, *root.parents) if os.path.lexists(folder))
     try:

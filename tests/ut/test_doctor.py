@@ -123,3 +123,9 @@ def test_a_bad_thread_count_is_reported(doctor, monkeypatch):
     monkeypatch.setenv("PYPTO_PRO_THREADS", "many")
 
     assert doctor()[1]["settings"].startswith("problem: PYPTO_PRO_THREADS must be")
+
+
+def test_a_cache_limit_that_would_stop_every_build_is_reported(doctor, monkeypatch):
+    monkeypatch.setenv("PYPTO_PRO_CACHE_LIMIT", "large")
+
+    assert doctor()[1]["cache"].startswith("problem: PYPTO_PRO_CACHE_LIMIT is 'large'")
