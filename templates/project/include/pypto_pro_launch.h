@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstring>
 #include <functional>
+#include <initializer_list>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
@@ -75,16 +76,30 @@ struct Buffer {
     bool writable = false;
 };
 
+// The size of an axis. Braces would refuse to narrow a size_t to an int64_t.
+struct Extent {
+    template <typename T, typename = std::enable_if_t<std::is_integral_v<T> || std::is_enum_v<T>>>
+    Extent(T size) : size(static_cast<int64_t>(size)) {}
+    operator int64_t() const { return size; }
+
+    int64_t size;
+};
+
 // The argument for a pl.Tensor: contiguous elements and their shape. nullptr is Python's None.
 template <typename T>
 struct Tensor {
     Tensor(std::nullptr_t) {}
     Tensor(T* data, std::vector<int64_t> shape) : data(data), shape(std::move(shape)), writable(true) {}
     Tensor(const T* data, std::vector<int64_t> shape) : data(data), shape(std::move(shape)) {}
+    Tensor(T* data, std::initializer_list<Extent> shape) : Tensor(data, sizes(shape)) {}
+    Tensor(const T* data, std::initializer_list<Extent> shape) : Tensor(data, sizes(shape)) {}
 
     const T* data = nullptr;
     std::vector<int64_t> shape;
     bool writable = false;
+
+private:
+    static std::vector<int64_t> sizes(std::initializer_list<Extent> shape) { return {shape.begin(), shape.end()}; }
 };
 
 // The argument for a tiling class: the struct itself, or on_device(a copy of it).

@@ -61,7 +61,7 @@ int main() {
     std::iota(x.begin(), x.end(), 0.0f);
     const auto scale = [&](pypto_pro::Launch launch, uint64_t key, int64_t columns = 64) {
         const Tiling tiling = {true, 3, {0, 0, 0.5f}};
-        demo_kernels::scale(launch, key, {x.data(), {3, 64}}, {out.data(), {3, columns}}, tiling);
+        demo_kernels::scale(launch, key, {x.data(), {x.size() / 64, 64}}, {out.data(), {3, columns}}, tiling);
         for (float value : out) std::printf("%.1f ", value);
         std::puts("");
     };
