@@ -11,7 +11,7 @@ import sys
 from collections.abc import Sequence
 
 import pypto_pro
-from pypto_pro.cli import running
+from pypto_pro.cli import messages
 
 _COMMANDS = ("run", "dump", "report", "build", "doctor", "selftest", "cache")
 
@@ -22,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     ours = 2 if arguments[:1] == ["run"] else len(arguments)
     options = _parser(arguments[:1]).parse_args(arguments[:ours])
     options.arguments = arguments[ours:]
-    running.show_diagnostics_alone()
+    messages.show_diagnostics_alone()
     try:
         status = int(options.handler(options))
         if options.command != "run" and sys.stdout:
@@ -32,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(failure, BrokenPipeError) and options.command != "run" and _reader_has_left():
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # for the flush at exit
             return 128 + signal.SIGPIPE
-        running.show_failure(failure)
+        messages.show_failure(failure)
         return 130 if isinstance(failure, KeyboardInterrupt) else 1
 
 

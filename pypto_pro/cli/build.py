@@ -11,7 +11,7 @@ from pypto_pro._errors import PyptoProError
 from pypto_pro.aot import binaries, folder, sources
 from pypto_pro.aot.library import Library
 from pypto_pro.aot.names import library_name
-from pypto_pro.cli import kernels, running
+from pypto_pro.cli import kernels, messages
 from pypto_pro.runtime import npu
 
 
@@ -28,7 +28,7 @@ def _build(options: argparse.Namespace) -> int:
     if options.output is not None:
         return _build_library(options)
     if options.target:
-        running.refuse("--target goes with -o DIR")
+        messages.refuse("--target goes with -o DIR")
 
     def build(choice: kernels.Choice) -> None:
         print(f"{choice.kernel.__name__}: {npu.build(choice.compile().source, choice.kernel.options.compile_timeout)}")
@@ -43,7 +43,7 @@ def _build_library(options: argparse.Namespace) -> int:
     only = {field: [value for name, value in options.key if name == field] for field, _ in options.key}
     choices = kernels.choose(options, needs_key=False)
     if kernels.for_each(choices, lambda choice: library.add(choice.kernel, choice.shapes, choice.dtypes, only)):
-        running.refuse(f"nothing was written to {options.output}")
+        messages.refuse(f"nothing was written to {options.output}")
 
     files = sources.fixed_files() | sources.generated_files(library)
     with _explained(options.output):
@@ -65,17 +65,17 @@ def _build_library(options: argparse.Namespace) -> int:
 
 def _check_flags(options: argparse.Namespace) -> None:
     if not options.output:
-        running.refuse("-o needs the name of a folder")
+        messages.refuse("-o needs the name of a folder")
     for flag, given in (("--shape", options.shape), ("--dtype", options.dtype)):
         if repeated := [name for name, value in given if value != dict(given)[name]]:
-            running.refuse(f"{flag} {repeated[0]} has two values, but only --key may have several in one library")
+            messages.refuse(f"{flag} {repeated[0]} has two values, but only --key may have several in one library")
 
 
 def _require_no_other_library(output: Path, library: Library) -> None:
     """Its files would be removed as stale."""
     for file in map(Path, folder.written(output)):
         if file.match("src/*kernels.cpp") and file.stem != library.name:
-            running.refuse(f"{output} holds the library {file.stem}; give {library.name} a folder of its own")
+            messages.refuse(f"{output} holds the library {file.stem}; give {library.name} a folder of its own")
 
 
 def _compile(target: str, options: argparse.Namespace, library: Library, files: sources.Files) -> tuple[bool, str]:
@@ -85,11 +85,11 @@ def _compile(target: str, options: argparse.Namespace, library: Library, files: 
     try:
         compiler = binaries.find_compiler(target, library.span)
     except PyptoProError as missing:
-        return bool(options.target), "; ".join(filter(None, [f"not compiled: {missing.message}", missing.hint]))
+        return bool(options.target), f"not compiled: {messages.in_one_line(missing)}"
     try:
         files |= binaries.compile_for(target, library, files)
     except PyptoProError as failure:
-        running.show_failure(failure)
+        messages.show_failure(failure)
         return True, f"not compiled: {compiler} failed, as shown above"
     return False, f"{Path(options.output, 'lib', target, f'lib{library.name}.so')}, compiled with {compiler}"
 
@@ -99,6 +99,6 @@ def _explained(output: str) -> Iterator[None]:
     try:
         yield
     except folder.InTheWay as obstacle:
-        running.refuse(f"{obstacle}; move that away, or name another folder with -o. Nothing was written")
+        messages.refuse(f"{obstacle}; move that away, or name another folder with -o. Nothing was written")
     except OSError as cause:
-        running.refuse(f"cannot write to {output}: {cause.strerror}")
+        messages.refuse(f"cannot write to {output}: {cause.strerror}")

@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 
 from pypto_pro._errors import PyptoProError
-from pypto_pro.cli import running
+from pypto_pro.cli import messages
 from pypto_pro.runtime import cache
 from pypto_pro.runtime.cache import entries, limit
 
@@ -21,8 +21,8 @@ def add_parser(commands: argparse._SubParsersAction[argparse.ArgumentParser]) ->
 def _handle(options: argparse.Namespace) -> int:
     try:
         print(_clear() if options.action else _describe())
-    except PyptoProError as failure:  # no Python line is to blame
-        running.refuse("; ".join(filter(None, [failure.message, failure.hint])))
+    except PyptoProError as failure:
+        messages.refuse(messages.in_one_line(failure))
     return 0
 
 

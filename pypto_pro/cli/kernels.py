@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pypto_pro._errors import InternalError, PyptoProError, exception
 from pypto_pro.annotations import STATIC, Tensor
-from pypto_pro.cli.running import execute, read, refuse, show_failure
+from pypto_pro.cli.messages import refuse, show_failure
+from pypto_pro.cli.running import execute, read
 from pypto_pro.diagnostics import calling_line, listing
 from pypto_pro.dtypes import DataType
 from pypto_pro.runtime.jit import Kernel, observers
@@ -89,10 +90,10 @@ def choose(options: argparse.Namespace, needs_key: bool = True) -> list[Choice]:
     kernels = _defined_kernels(options.file)
     if not kernels:
         refuse(f"{options.file} defines no kernel when it is imported")
-    if unknown := set(options.kernel).difference(*map(_names, kernels)):
+    if unknown := set(options.kernel).difference(*map(names, kernels)):
         known = listing((kernel.__name__ for kernel in kernels), "and")
         refuse(f"{options.file} has no kernel {listing(sorted(unknown))}; it has {known}")
-    chosen = [kernel for kernel in kernels if not options.kernel or _names(kernel) & set(options.kernel)]
+    chosen = [kernel for kernel in kernels if not options.kernel or names(kernel) & set(options.kernel)]
     given = {_Flag(option, name): value for option in _OPTIONS for name, value in vars(options)[option]}
     if unused := set(given).difference(*map(_flags, chosen)):
         refuse(f"no kernel takes {listing(f'--{flag.option} {flag.name}' for flag in sorted(unused))}")
@@ -145,7 +146,7 @@ def _defined_kernels(file: str) -> list[Kernel]:
     return kernels
 
 
-def _names(kernel: Kernel) -> set[str | None]:
+def names(kernel: Kernel) -> set[str | None]:
     return {kernel.__name__, kernel.options.name}
 
 

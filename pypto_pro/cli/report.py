@@ -10,11 +10,11 @@ from pathlib import Path
 
 from pypto_pro import review
 from pypto_pro._errors import PyptoProError
-from pypto_pro.cli import kernels, running
+from pypto_pro.cli import kernels, messages, running
 from pypto_pro.compiler import Compiled
 from pypto_pro.diagnostics import Diagnostic
 from pypto_pro.runtime.jit import Kernel, observers
-from pypto_pro.runtime.report import collect
+from pypto_pro.runtime.report import collect, merged
 
 
 def add_parser(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
@@ -28,16 +28,18 @@ def add_parser(commands: argparse._SubParsersAction[argparse.ArgumentParser]) ->
 def _write(options: argparse.Namespace) -> int:
     """The page is written even if there are errors, and shows them."""
     path = Path(options.output or Path(options.file).with_suffix(".html").name)
-    running.require_report_or_nothing(path, review.MARK)
-    with collect() as diagnostics:
-        compiled = list((_launched if options.run else _defined)(options, diagnostics))
+    messages.require_report_or_nothing(path, review.MARK)
+    target = path.absolute()  # before FILE runs, which may change the working folder
+    with collect(all_threads=True) as found:  # autograd launches from a thread of its own
+        compiled, completed = _launched(options, found) if options.run else (list(_defined(options, found)), True)
+    diagnostics = merged(found) if options.run else found
     try:
-        path.write_text(review.page(options.file, compiled, diagnostics), encoding="utf-8", errors="backslashreplace")
+        target.write_text(review.page(options.file, compiled, diagnostics), encoding="utf-8", errors="backslashreplace")
     except OSError as cause:
-        running.refuse(f"cannot write {path}: {cause.strerror}")
+        messages.refuse(f"cannot write {path}: {cause.strerror}")
     errors = sum(diagnostic.severity == "error" for diagnostic in diagnostics)
     print(f"{path}: kernels {len(compiled)}, errors {errors}, warnings {len(diagnostics) - errors}")
-    return int(errors > 0 or not compiled)
+    return int(errors > 0 or not compiled or not completed)
 
 
 def _defined(options: argparse.Namespace, diagnostics: list[Diagnostic]) -> Iterator[Compiled]:
@@ -48,19 +50,24 @@ def _defined(options: argparse.Namespace, diagnostics: list[Diagnostic]) -> Iter
             diagnostics += choice.located(failure).diagnostics
 
 
-def _launched(options: argparse.Namespace, diagnostics: list[Diagnostic]) -> Iterator[Compiled]:
+def _launched(options: argparse.Namespace, diagnostics: list[Diagnostic]) -> tuple[list[Compiled], bool]:
+    """What the program launched, and whether it ended well."""
     if options.shape or options.dtype or options.key:
-        running.refuse("with --run, the program's own launches give the shapes, dtypes and keys")
+        messages.refuse("with --run, the program's own launches give the shapes, dtypes and keys")
+    source = running.read(options.file)
     defined: list[Kernel] = []
     observers.append(defined.append)
+    completed = True
     try:
-        with contextlib.redirect_stdout(sys.stderr), contextlib.suppress(SystemExit):
-            running.execute(running.read(options.file), "__main__", [options.file])
+        with contextlib.redirect_stdout(sys.stderr):
+            running.execute(source, "__main__", [options.file])
+    except SystemExit as request:
+        completed = not request.code
     except Exception as failure:  # a wrong result may be just what the page is wanted for
-        running.show_failure(failure)
+        messages.show_failure(failure)
         diagnostics += getattr(failure, "diagnostics", ())
+        completed = False
     finally:
         observers.remove(defined.append)
-    for kernel in defined:
-        if not options.kernel or {kernel.__name__, kernel.options.name} & set(options.kernel):
-            yield from kernel.variants()
+    chosen = (kernel for kernel in defined if not options.kernel or kernels.names(kernel) & set(options.kernel))
+    return [variant for kernel in chosen for variant in kernel.variants()], completed

@@ -9,7 +9,7 @@ import os
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from pypto_pro.cli import doctor, running
+from pypto_pro.cli import doctor, messages
 from pypto_pro.diagnostics import listing
 from pypto_pro.doctor import machine
 from pypto_pro.doctor.check import Check
@@ -37,12 +37,12 @@ def _selftest(options: argparse.Namespace) -> int:
         return [Result(name) for name in names if name in (options.only or names) and name not in options.skip]
 
     if not 0 < options.timeout < math.inf:
-        running.refuse("--timeout must be a number of seconds above 0")
+        messages.refuse("--timeout must be a number of seconds above 0")
     results = Results(chosen(examples.shipped()), chosen(PROBES))
     if not results.examples and not results.probes:
-        running.refuse("--skip leaves nothing to test")
+        messages.refuse("--skip leaves nothing to test")
     path = Path(options.output)
-    running.require_report_or_nothing(path, page.MARK)
+    messages.require_report_or_nothing(path, page.MARK)
     _save(path, page.page([], results))
     checks = doctor.show_checks()
     failed = True
@@ -62,7 +62,7 @@ def _save(path: Path, text: str) -> None:
     """Whole, and on the disk before the next step."""
     target = path.resolve()
     if target.exists() and not target.is_file():
-        running.refuse(f"cannot write {path}: it is not a plain file")
+        messages.refuse(f"cannot write {path}: it is not a plain file")
     partial = target.with_name(f".{target.name}.{os.getpid()}")
     try:
         with partial.open("w", encoding="utf-8", errors="backslashreplace") as file:
@@ -73,7 +73,7 @@ def _save(path: Path, text: str) -> None:
     except OSError as cause:
         with contextlib.suppress(OSError):
             partial.unlink()
-        running.refuse(f"cannot write {path}: {cause.strerror}")
+        messages.refuse(f"cannot write {path}: {cause.strerror}")
 
 
 def _run(options: argparse.Namespace, checks: list[Check], results: Results) -> Iterator[str]:

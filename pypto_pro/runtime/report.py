@@ -15,6 +15,7 @@ from pypto_pro.frontend.directives import ACTIONS, requests
 MODES = ("fast", "checked", "strict")
 
 _collected: ContextVar[list[Diagnostic] | None] = ContextVar("collected", default=None)
+_collected_by_all: list[list[Diagnostic]] = []
 
 
 def mode() -> str:
@@ -25,19 +26,33 @@ def mode() -> str:
 
 
 @contextlib.contextmanager
-def collect() -> Iterator[list[Diagnostic]]:
+def collect(*, all_threads: bool = False) -> Iterator[list[Diagnostic]]:
     """Gather warnings in a list. Within the block they are not shown, and strict mode does not raise them."""
     found: list[Diagnostic] = []
     token = _collected.set(found)
+    if all_threads:
+        _collected_by_all.append(found)
     try:
         yield found
     finally:
         _collected.reset(token)
+        if all_threads:
+            _collected_by_all.pop()
+
+
+def merged(findings: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """Those of one kind that name the same places become the first of them, with the sum of their counts."""
+    firsts: dict[tuple[object, ...], Diagnostic] = {}
+    for finding in findings:
+        key = finding.kind, finding.severity, finding.span, *(note.span for note in finding.notes)
+        first = firsts.get(key)
+        firsts[key] = dataclasses.replace(first, count=first.count + finding.count) if first else finding
+    return list(firsts.values())
 
 
 def report(diagnostics: Iterable[Diagnostic], kernel: Span) -> None:
     """Show the warnings and raise the errors, of the kernel whose `def` is at `kernel`."""
-    collected = _collected.get()
+    collected = _collected.get(_collected_by_all[-1] if _collected_by_all else None)
     faults, promoted, warnings = [], [], []
     for diagnostic in diagnostics:
         if diagnostic.severity == "error":

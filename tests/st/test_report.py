@@ -43,8 +43,8 @@ if __name__ == "__main__":
 """
 
 
-def report(folder, *flags):
-    (folder / "a <b>.py").write_text(PROGRAM)
+def report(folder, *flags, more=""):
+    (folder / "a <b>.py").write_text(PROGRAM + more)
     command = [sys.executable, "-m", "pypto_pro", "report", "a <b>.py", *flags]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
@@ -105,6 +105,22 @@ def test_with_run_it_shows_what_was_launched_and_found(tmp_path):
 
     assert done.stdout == "found.html: kernels 1, errors 0, warnings 1\n"
     assert "warning[outside-tensor]" in (tmp_path / "found.html").read_text()
+    assert done.returncode == 0
+
+
+def test_a_finding_stands_once_whatever_thread_repeats_it_and_a_program_that_fails_is_a_failure(tmp_path):
+    more = """
+import os, threading
+thread = threading.Thread(target=good, args=[np.zeros((1, 16), np.float32)])
+thread.start(), thread.join()
+os.mkdir("elsewhere"), os.chdir("elsewhere")
+assert False
+"""
+
+    done = report(tmp_path, "--run", "-o", "found.html", more=more)
+
+    assert (done.stdout, done.returncode) == ("found.html: kernels 1, errors 0, warnings 1\n", 1)
+    assert "(2 times)" in (tmp_path / "found.html").read_text()
 
 
 def test_it_does_not_overwrite_another_file(tmp_path):
