@@ -119,7 +119,9 @@ class _Operator:
         return isinstance(rule, str) and inputs[rule] is None
 
     def _allocate(self, inputs: Mapping[str, Any]) -> dict[str, torch.Tensor]:
-        model = next(value for value in inputs.values() if isinstance(value, torch.Tensor))
+        model = next((value for value in inputs.values() if isinstance(value, torch.Tensor)), None)
+        if model is None:
+            raise _refusal(f"{self.name} needs a tensor that is not None, to tell it the device")
         outputs = {}
         for name, rule in self.launch.outputs.items():
             shape = getattr(inputs[rule], "shape", [0]) if isinstance(rule, str) else _apply(rule, inputs)
@@ -135,12 +137,19 @@ class _Operator:
         return f"{tensor}?" if name in self.optional else tensor
 
     def _schema_default(self, name: str) -> str:
-        """A schema has defaults only at its end, and can spell only None and finite numbers."""
-        for later in self.inputs[self.inputs.index(name) :]:
-            default = self.defaults.get(later, math.nan)
-            if not (default is None or (isinstance(default, int | float) and math.isfinite(default))):
-                return ""
-        return f"={self.defaults[name]}"
+        """A schema has defaults only at its end."""
+        return (
+            f"={self.defaults[name]}" if all(map(self._keeps_default, self.inputs[self.inputs.index(name) :])) else ""
+        )
+
+    def _keeps_default(self, name: str) -> bool:
+        """Whether it has one that a schema can spell."""
+        default, kind = self.defaults.get(name, ...), self._schema_type(name)
+        if type(default) is float:
+            return kind == "float" and math.isfinite(default)
+        if type(default) is int:
+            return kind == "SymInt" and abs(default) < 2**62
+        return kind == "bool" if type(default) is bool else default is None and kind.startswith("Tensor")
 
     def _check(self) -> None:
         launch, kernel = self.launch, self.launch.kernel.__name__
@@ -154,7 +163,7 @@ class _Operator:
         kinds = [self.declared[name] for name in self.inputs]
         if not all(isinstance(kind, Tensor | Ptr | DataType) for kind in kinds):
             raise _refusal("a tiling object cannot be an operator's input", "work it out from the inputs, in computed=")
-        if all(isinstance(self.declared[name], DataType) or name in self.optional for name in self.inputs):
+        if all(isinstance(kind, DataType) for kind in kinds):
             raise _refusal(f"{self.name} needs a tensor among its inputs, to tell it the device")
 
 

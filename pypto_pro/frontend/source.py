@@ -57,13 +57,6 @@ class Definition:
         lines = enumerate(self._text.lines[first - 1 : last], first)
         return [Span(self._code.co_filename, number, text=line) for number, line in lines if text in line]
 
-    def segment(self, node: Any) -> str:
-        """The text of `node`, as it was written."""
-        lines = self._text.lines[node.lineno - 1 : node.end_lineno]
-        lines[-1] = lines[-1][: _column(lines[-1], node.end_col_offset)]
-        lines[0] = lines[0][_column(lines[0], node.col_offset) :]
-        return "\n".join(lines)
-
     def lookup(self, name: str) -> object:
         """What `name` means outside the function now. Raises KeyError if it means nothing."""
         cell = self._cells.get(name)

@@ -113,6 +113,20 @@ def test_the_kernels_defaults_hold_and_a_tensor_that_defaults_to_none_is_optiona
     assert (x.grad.tolist(), bias.grad.tolist()) == ([9, 9], [1, 1])
 
 
+@pytest.mark.parametrize(
+    ("dtype", "default", "kept"),
+    [(pl.DT_FP32, -1e-30, True), (pl.DT_BOOL, True, True), (pl.DT_INT32, -3, True), (pl.DT_UINT64, 2**63, False)],
+)
+def test_a_default_is_kept_if_a_schema_can_spell_it(dtype, default, kept):
+    @pl.jit
+    def kernel(x: Vector, value: dtype = default):
+        pass
+
+    schema = torch_ops.register(f"tests::default_{dtype.name}", kernel)._opoverload._schema
+
+    assert schema.arguments[1].default_value == (default if kept else None)
+
+
 def test_a_refusal_inside_a_compiled_graph_points_at_the_users_line(device):
     compiled = torch.compile(lambda x: square(x, 2.0), backend="aot_eager", fullgraph=True)
 

@@ -52,7 +52,6 @@ def check_program(function):
     assert (span.text[span.column : span.end_column], span.line) == ("数据", function.__code__.co_firstlineno + 2)
     span = definition.span(result.value)
     assert span.text[span.column : span.end_column] == "结果 +"
-    assert definition.segment(result.value).split() == ["结果", "+", "数据"]
 
 
 @pytest.mark.parametrize("form", FORMS)
