@@ -108,7 +108,7 @@ TEST_CASE("a conversion reads its mask at the source lane") {
     });
 }
 
-// The six combinations were measured on a board.
+// The six combinations are those that others report from a board; none of this has run on one.
 TEST_CASE("CTRL decides whether a conversion saturates, unless bit 60 is clear") {
     const auto convert = [](bool bit60, bool bit59, auto flag, float value, int expected) {
         const auto body = [&] {

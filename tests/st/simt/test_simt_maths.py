@@ -16,7 +16,7 @@ simt, Mode = pl.simt, pl.RoundMode
 FLOATS = [np.float32, np.float16, bfloat16]
 SPECIAL = [0.0, -0.0, 0.5, -0.5, 1, -1, 1.5, 2.5, -2.5, 1e-40, 3e-6, np.inf, -np.inf, np.nan]
 STEPS = 4
-"""The error allowed, in ULP: boards have measured up to 3."""
+"""The error allowed, in ULP: others report up to 3 from boards."""
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

@@ -258,7 +258,7 @@ def test_single_conversions_match_the_published_values(source, result, options, 
     np.testing.assert_array_equal(values_of(output, dst)[:, 0], expected)
 
 
-# Measured on a 950PR: Atlas-Ascend-Fork/pypto-gym, references/api/support.md.
+# As reported from a 950PR by Atlas-Ascend-Fork/pypto-gym, references/api/support.md.
 @pytest.mark.parametrize(
     ("bit60", "bit59", "saturate", "clamps"),
     [(1, 0, "OFF", 1), (1, 1, "OFF", 0), (1, 0, "ON", 1), (1, 1, "ON", 0), (0, 1, "ON", 1), (0, 0, "OFF", 0)],
