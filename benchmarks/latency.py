@@ -73,8 +73,9 @@ def warm_launch(seconds: float) -> Iterator[Row]:
 
 def first_build(seconds: float) -> Iterator[Row]:
     """Done once, on as many cores as the build takes."""
-    with tempfile.TemporaryDirectory() as cache:
-        wall, cpu, said = in_fresh_process(_build, environment={**CHECKED.environment, "PYPTO_PRO_CACHE": cache})
+    with tempfile.TemporaryDirectory() as folder:
+        environment = {**CHECKED.environment, "PYPTO_PRO_CACHE": f"{folder}/cache"}
+        wall, cpu, said = in_fresh_process(_build, _new_kernel(Path(folder)), environment=environment)
     measured = f"{duration(cpu)} of CPU time; it says {f'`{said.splitlines()[0]}`' if said else 'nothing'}"
     yield Row("First call with an empty cache, which builds the model", _WORK, measured, wall, Target(30), is_time=True)
 
@@ -106,8 +107,8 @@ def _first_calls(files: Sequence[Path]) -> list[float]:
     return times
 
 
-def _build() -> tuple[float, float, str]:
+def _build(file: Path) -> tuple[float, float, str]:
     with contextlib.redirect_stderr(io.StringIO()) as said:
-        (wall,) = _first_calls([_FILE])
+        (wall,) = _first_calls([file])
     spent = os.times()
     return wall, spent.children_user + spent.children_system, said.getvalue().strip()

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks import cli, throughput
+from benchmarks import cli, latency, throughput
 from benchmarks.contestants import CHECKED, FAST, TRITON
 from benchmarks.kernels import ours
 from benchmarks.table import Row, Target
@@ -76,3 +76,12 @@ def test_a_missing_peer_is_a_row(monkeypatch):
 )
 def test_a_row_says_whether_its_target_is_met(value, target, ending):
     assert str(Row("figure", "work", "measured", value, target)).endswith(ending)
+
+
+def test_the_first_build_is_of_a_kernel_that_runs_right(monkeypatch):
+    # In this process and its warm cache, since a build takes long.
+    monkeypatch.setattr(latency, "in_fresh_process", lambda function, *args, environment: function(*args))
+
+    (row,) = latency.first_build(0)
+
+    assert "| one register |" in str(row)
