@@ -110,7 +110,11 @@ MODEL_INLINE Doubles widened(HalfOfFloats narrow) {
 MODEL_INLINE HalfOfFloats narrowed(Doubles wide) { return __builtin_convertvector(wide, HalfOfFloats); }
 
 MODEL_INLINE bool any(Longs bits) {
-#if defined(MODEL_AVX) && !defined(__AVX512F__)
+#if defined(MODEL_AVX) && defined(__AVX512F__)
+    uint16_t lanes;
+    asm("vptestmd %1, %1, %0" : "=k"(lanes) : "v"(bits));
+    return lanes;
+#elif defined(MODEL_AVX)
     bool is_set;
     asm("vptest %1, %1" : "=@ccnz"(is_set) : "x"(bits));
     return is_set;
