@@ -87,7 +87,12 @@ def _dtype(text: str) -> DataType:
 
 def choose(options: argparse.Namespace, needs_key: bool = True) -> list[Choice]:
     """The kernels that the command is about. One that lacks a flag is skipped, with a message."""
-    kernels = _defined_kernels(options.file)
+    kernels: list[Kernel] = []
+    define(options.file, read(options.file), kernels)
+    return choose_among(kernels, options, needs_key)
+
+
+def choose_among(kernels: list[Kernel], options: argparse.Namespace, needs_key: bool = True) -> list[Choice]:
     if not kernels:
         refuse(f"{options.file} defines no kernel when it is imported")
     if unknown := set(options.kernel).difference(*map(names, kernels)):
@@ -121,9 +126,8 @@ def for_each(choices: list[Choice], action: Callable[[Choice], None]) -> int:
     return int(failed)
 
 
-def _defined_kernels(file: str) -> list[Kernel]:
-    """Those that the file's own code makes, through factories too, but not those of modules that it imports."""
-    kernels: list[Kernel] = []
+def define(file: str, source: bytes, kernels: list[Kernel]) -> None:
+    """Import the file, and add the kernels that its own code makes, through factories too, but not its imports'."""
     name = Path(file).stem
     name = name if name.isidentifier() and name not in sys.modules else "__pypto_dump__"
 
@@ -137,13 +141,12 @@ def _defined_kernels(file: str) -> list[Kernel]:
     observers.append(observe)
     try:
         with contextlib.redirect_stdout(sys.stderr):
-            execute(read(file), name, [file])
+            execute(source, name, [file])
     except SystemExit as request:  # a script with no `__main__` guard
         if request.code:
             raise
     finally:
         observers.remove(observe)
-    return kernels
 
 
 def names(kernel: Kernel) -> set[str | None]:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import argparse
 import contextlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from pypto_pro import review
 from pypto_pro._errors import PyptoProError
@@ -15,6 +16,13 @@ from pypto_pro.compiler import Compiled
 from pypto_pro.diagnostics import Diagnostic
 from pypto_pro.runtime.jit import Kernel, observers
 from pypto_pro.runtime.report import collect, merged
+
+
+class _Outcome(NamedTuple):
+    compiled: list[Compiled]
+    diagnostics: list[Diagnostic]
+    completed: bool
+    """Whether the user's program ended well."""
 
 
 def add_parser(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
@@ -30,9 +38,8 @@ def _write(options: argparse.Namespace) -> int:
     path = Path(options.output or Path(options.file).with_suffix(".html").name)
     messages.require_report_or_nothing(path, review.MARK)
     target = path.absolute()  # before FILE runs, which may change the working folder
-    with collect(all_threads=True) as found:  # autograd launches from a thread of its own
-        compiled, completed = _launched(options, found) if options.run else (list(_defined(options, found)), True)
-    diagnostics = merged(found) if options.run else found
+    gather = _launched if options.run else _defined
+    compiled, diagnostics, completed = gather(options, running.read(options.file))
     try:
         target.write_text(review.page(options.file, compiled, diagnostics), encoding="utf-8", errors="backslashreplace")
     except OSError as cause:
@@ -42,32 +49,47 @@ def _write(options: argparse.Namespace) -> int:
     return int(errors > 0 or not compiled or not completed)
 
 
-def _defined(options: argparse.Namespace, diagnostics: list[Diagnostic]) -> Iterator[Compiled]:
-    for choice in kernels.choose(options):
-        try:
-            yield choice.compile()
-        except PyptoProError as failure:
-            diagnostics += choice.located(failure).diagnostics
+def _defined(options: argparse.Namespace, source: bytes) -> _Outcome:
+    defined: list[Kernel] = []
+    diagnostics, completed = _watch(lambda: kernels.define(options.file, source, defined))
+    if not (defined or completed):
+        raise SystemExit(1)
+    compiled = []
+    with collect() as found:
+        for choice in kernels.choose_among(defined, options):
+            try:
+                compiled.append(choice.compile())
+            except PyptoProError as failure:
+                found += choice.located(failure).diagnostics
+    # A script with no `__main__` guard has compiled its kernels once already.
+    return _Outcome(compiled, diagnostics + [each for each in found if each not in diagnostics], completed)
 
 
-def _launched(options: argparse.Namespace, diagnostics: list[Diagnostic]) -> tuple[list[Compiled], bool]:
-    """What the program launched, and whether it ended well."""
+def _launched(options: argparse.Namespace, source: bytes) -> _Outcome:
     if options.shape or options.dtype or options.key:
         messages.refuse("with --run, the program's own launches give the shapes, dtypes and keys")
-    source = running.read(options.file)
     defined: list[Kernel] = []
     observers.append(defined.append)
-    completed = True
     try:
-        with contextlib.redirect_stdout(sys.stderr):
-            running.execute(source, "__main__", [options.file])
-    except SystemExit as request:
-        completed = not request.code
-    except Exception as failure:  # a wrong result may be just what the page is wanted for
-        messages.show_failure(failure)
-        diagnostics += getattr(failure, "diagnostics", ())
-        completed = False
+        diagnostics, completed = _watch(lambda: running.execute(source, "__main__", [options.file]))
     finally:
         observers.remove(defined.append)
     chosen = (kernel for kernel in defined if not options.kernel or kernels.names(kernel) & set(options.kernel))
-    return [variant for kernel in chosen for variant in kernel.variants()], completed
+    return _Outcome([variant for kernel in chosen for variant in kernel.variants()], diagnostics, completed)
+
+
+def _watch(program: Callable[[], None]) -> tuple[list[Diagnostic], bool]:
+    """What is found while the user's program runs, and whether it ends well."""
+    completed, faults = True, ()
+    with collect(all_threads=True) as found:  # autograd launches from a thread of its own
+        try:
+            with contextlib.redirect_stdout(sys.stderr):
+                program()
+        except SystemExit as request:
+            completed = not request.code
+            if isinstance(request.code, str):
+                print(request.code, file=sys.stderr)
+        except Exception as failure:  # a wrong result may be just what the page is wanted for
+            messages.show_failure(failure)
+            completed, faults = False, getattr(failure, "diagnostics", ())
+    return [*merged(found), *faults], completed

@@ -123,6 +123,25 @@ assert False
     assert "(2 times)" in (tmp_path / "found.html").read_text()
 
 
+@pytest.mark.parametrize(
+    ("ending", "said"),
+    [("assert False", "AssertionError"), ("raise SystemExit('mismatch')", "mismatch"), ("bad(1)", "set_ctrl_spr")],
+)
+def test_a_script_that_fails_while_it_is_imported_gets_its_page_with_each_diagnostic_once(tmp_path, ending, said):
+    done = report(tmp_path, "-o", "found.html", more=f"good(np.zeros((1, 16), np.float32))\n{ending}\n")
+
+    assert (done.stdout, done.returncode) == ("found.html: kernels 1, errors 1, warnings 1\n", 1)
+    assert said in done.stderr
+    assert "warning[outside-tensor]" in (tmp_path / "found.html").read_text()
+
+
+def test_a_file_that_python_cannot_read_gets_no_page(tmp_path):
+    done = report(tmp_path, "-o", "found.html", more="def (")
+
+    assert (done.returncode, "SyntaxError" in done.stderr) == (1, True)
+    assert not (tmp_path / "found.html").exists()
+
+
 def test_it_does_not_overwrite_another_file(tmp_path):
     done = report(tmp_path, "-o", "a <b>.py")
 
