@@ -204,3 +204,13 @@ def test_any_name_becomes_an_identifier():
         "x_u0022_u0024_u0028y_u0029_u003b_kernels",
     ]
     assert list(map(Scope("x").new, ["x", "x_2", "linux", "int64_t"])) == ["x_2", "x_2_2", "linux_", "int64_t_"]
+
+
+def test_the_stored_record_of_an_earlier_build_is_understood(tmp_path):
+    """Users keep these folders, so this text must be read by every later release."""
+    (tmp_path / ".pypto-pro-files.json").write_text('{"stale.cpp": ["cba06b5736faf67e54b07b561eae9439"]}')
+    (tmp_path / "stale.cpp").write_text("old")
+
+    folder.write(tmp_path, {"new.cpp": b"new"})
+
+    assert sorted(path.name for path in tmp_path.glob("*.cpp")) == ["new.cpp"]
