@@ -40,7 +40,7 @@ def to_text(seconds: float) -> Iterator[Row]:
         small, larger = least(lambda: [compile_one(_FILE), compile_one(EXAMPLES / "exp_sub.py")], seconds)
     measured = "a new file each time, already imported"
     yield Row("Python to C++ text", _WORK, measured, small, Target(10e-3), is_time=True)
-    yield Row("Python to C++ text", "examples/exp_sub.py", measured, larger, None, is_time=True)
+    yield Row("Python to C++ text", "examples/exp_sub.py", measured, larger, Target(10e-3), is_time=True)
 
 
 def first_call(seconds: float) -> Iterator[Row]:
