@@ -129,7 +129,7 @@ def _python_attribute(frame: Frame, owner: object, name: str) -> object:
         return run_python(frame.translation.outside.read, getattr, owner, name)
     offered = [entry for entry in dir(owner) if not entry.startswith("_")]
     if isinstance(owner, ModuleType) and is_ours(owner):
-        prefix = "vf." if owner is vf else "pl" + owner.__name__.removeprefix("pypto_pro.language") + "."
+        prefix = "vf." if owner is vf else owner.__name__.replace("pypto_pro.language", "pl") + "."
         fail("unknown-operation", f"there is no {prefix}{name}", did_you_mean(name, offered, prefix))
     shown = getattr(owner, "__name__", None) or describe(owner)
     fail("undefined-name", f"{shown} has no attribute '{name}'", did_you_mean(name, offered))

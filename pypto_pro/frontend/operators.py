@@ -169,6 +169,12 @@ def _number(value: object) -> Number:
     return value
 
 
+def _sum(values: object, start: object = 0) -> Any:
+    if not isinstance(values, tuple):
+        fail("wrong-type", f"sum needs a list, not {describe(values)}")
+    return _fold("add")((start, *values))
+
+
 def _abs(value: object) -> Any:
     number = _number(value)
     assert isinstance(number, Scalar)
@@ -189,7 +195,7 @@ def _len(value: object) -> int:
 BUILTINS: dict[object, Callable[..., Any]] = {
     builtins.min: _fold("min"),
     builtins.max: _fold("max"),
-    builtins.sum: lambda values, start=0: _fold("add")((start, *values) if isinstance(values, tuple) else (None,)),
+    builtins.sum: _sum,
     builtins.abs: _abs,
     builtins.len: _len,
     builtins.int: lambda value: scalars.convert(_number(value), I64),

@@ -194,6 +194,16 @@ def test_a_misspelt_name_gets_a_suggestion(errors, body, suggestion):
     assert errors(body).hint == f"did you mean {suggestion}?"
 
 
+@pytest.mark.parametrize("name", ["pl.system.nothing", "pypto_pro.nothing", "pypto_pro.runtime.nothing"])
+def test_a_name_that_one_of_our_modules_lacks_is_spelt_in_full(errors, name):
+    assert errors(f"k = {name}", "import pypto_pro").message == f"there is no {name}"
+
+
+@pytest.mark.parametrize(("values", "given"), [("n", "a run-time scalar of INT64"), ("x", "a tensor of FP32")])
+def test_sum_of_what_is_no_list_names_what_it_was_given(errors, values, given):
+    assert errors(f"out[0] = sum({values})").message == f"sum needs a list, not {given}"
+
+
 @pytest.mark.parametrize(
     ("body", "advice"),
     [
