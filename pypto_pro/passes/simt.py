@@ -1,21 +1,20 @@
-"""What launching threads asks of a kernel: room in UB, and barriers that every thread reaches."""
+"""What launching threads asks of a kernel: room in UB."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from pypto_pro import ir
-from pypto_pro.diagnostics import Diagnostic, Note, Span
+from pypto_pro.diagnostics import Diagnostic, Note
 from pypto_pro.enums import MemorySpace
 from pypto_pro.machine import BLOCK_BYTES, SIMT_UB_BYTES
-from pypto_pro.ops.simt.threads import BARRIER, differs_between_threads
 from pypto_pro.passes.memory import Placed, memory_map, placed_tiles
 
 _STATIC_UB_BYTES = 8 * 1024
 
 
 def check_room_for_threads(function: ir.Function) -> Iterator[Diagnostic]:
-    launch, tile = next(_launches(function), None), _last_tile(function)
+    launch, tile = next(launches(function), None), _last_tile(function)
     if launch and tile and tile.end > SIMT_UB_BYTES:
         message = f"{tile}, but in a kernel that launches threads, tiles must end by {SIMT_UB_BYTES:#x} (216 KiB)"
         note = Note(launch.span, "these threads need the rest of UB as their cache")
@@ -27,70 +26,14 @@ def check_room_for_threads(function: ir.Function) -> Iterator[Diagnostic]:
 
 def dynamic_ub_bytes(function: ir.Function) -> int:
     """How much of UB the kernel's launch must keep from the threads' cache, beyond what every launch gets."""
-    tile = any(_launches(function)) and _last_tile(function)
+    tile = any(launches(function)) and _last_tile(function)
     return -(-max(tile.end - _STATIC_UB_BYTES, 0) // BLOCK_BYTES) * BLOCK_BYTES if tile else 0
 
 
-def check_barriers(function: ir.Function) -> Iterator[Diagnostic]:
-    for launch in _launches(function):
-        for barrier, cause in _Divergence(launch.body).barriers.items():
-            message = "some threads may never reach this pl.simt.syncthreads, and the others would wait for ever"
-            note = Note(cause, "this can go differently from thread to thread")
-            help = "move the barrier to where every thread passes equally often"
-            yield Diagnostic("divergent-barrier", barrier, message, help, (note,), "warning")
-
-
-def _launches(function: ir.Function) -> Iterator[ir.Launch]:
+def launches(function: ir.Function) -> Iterator[ir.Launch]:
     return (statement for statement in ir.walk(function.body) if isinstance(statement, ir.Launch))
 
 
 def _last_tile(function: ir.Function) -> Placed | None:
     tiles = (tile for tile in placed_tiles(function) if tile.space is MemorySpace.Vec)
     return max(tiles, key=lambda tile: tile.end, default=None)
-
-
-class _Divergence:
-    """Finds the barriers under control flow that depends on the thread, each with the statement that decides."""
-
-    def __init__(self, body: ir.Block):
-        self.barriers: dict[Span, Span] = {}
-        self._varying: set[ir.Var] = set()
-        self._left_early: dict[int, Span] = {}
-        """The loops that some threads leave sooner than others."""
-        known = None
-        while known != (known := (len(self._varying), len(self._left_early))):
-            self._visit(body, None)
-
-    def _visit(self, block: ir.Block, cause: Span | None) -> dict[str, Span]:
-        """`cause` is why only some threads are here. Returns the jumps out of the block that only some take."""
-        jumps: dict[str, Span] = {}
-        for statement in block:
-            varies = any(map(self._varies, ir.parts(*ir.expressions(statement))))
-            inner = cause or (statement.span if varies else None)
-            match statement:
-                case ir.Assign(_, ir.Call(op)) if op == BARRIER and cause:
-                    self.barriers[statement.span] = cause
-                case ir.Assign(targets) if inner:
-                    self._varying.update(targets)
-                case ir.Jump(kind) if cause:
-                    jumps[kind] = cause
-                case ir.If(_, then, otherwise):
-                    jumps |= self._visit(then, inner) | self._visit(otherwise, inner)
-                case ir.For() | ir.Loop():
-                    jumps |= self._visit_loop(statement, inner)
-            cause = cause or next(iter(jumps.values()), None)
-        return jumps
-
-    def _visit_loop(self, loop: ir.For | ir.Loop, cause: Span | None) -> dict[str, Span]:
-        cause = cause or self._left_early.get(id(loop))
-        if cause and isinstance(loop, ir.For):
-            self._varying.add(loop.counter)
-        jumps = self._visit(loop.body, cause)
-        # An inlined helper is a loop that never repeats.
-        repeats = "continue" in jumps or not any(isinstance(statement, ir.Jump) for statement in loop.body)
-        if repeats and (early := jumps.get("break") or jumps.get("return")):
-            self._left_early[id(loop)] = early
-        return {kind: span for kind, span in jumps.items() if kind == "return"}
-
-    def _varies(self, expr: ir.Expr) -> bool:
-        return differs_between_threads(expr) if isinstance(expr, ir.Call) else expr in self._varying
