@@ -372,7 +372,7 @@ class ReduceMode(Choice):
 
 
 class CompareMode(Choice):
-    """Exported for compatibility; no operation takes it."""
+    """The relation that a comparison of registers tests. No public operation takes it."""
 
     EQ = "EQ"
     NE = "NE"

@@ -135,11 +135,7 @@ class Launch:
     span: Span
 
     def parameters(self) -> tuple[Var, ...]:
-        statements = list(walk(self.body))
-        own = {target for statement in statements if isinstance(statement, Assign) for target in statement.targets}
-        own |= {statement.counter for statement in statements if isinstance(statement, For)}
-        read = (variable for statement in statements for variable in variables(*expressions(statement)))
-        return tuple(sorted(set(read) - own, key=lambda variable: variable.name))
+        return tuple(sorted(read(self.body).keys() - written(self.body).keys(), key=lambda variable: variable.name))
 
 
 @dataclass(frozen=True, slots=True)
@@ -271,6 +267,11 @@ def substitute(expr: Expr, values: Mapping[Var, Expr]) -> Expr:
     return expr
 
 
+def read(block: Block) -> Counter[Var]:
+    """How many times each variable is read."""
+    return Counter(variable for statement in walk(block) for variable in variables(*expressions(statement)))
+
+
 def written(block: Block) -> Counter[Var]:
     """How many statements write each variable."""
     return Counter(target for statement in walk(block) for target in targets(statement))
@@ -283,12 +284,12 @@ def fixed_values(block: Block) -> dict[Var, Expr]:
     """
     changing = written(block)
     fixed: dict[Var, Expr] = {}
-    read: set[Var] = set()
+    used: set[Var] = set()
     branched = {t for s in walk(block) if isinstance(s, If) for t in written([s])}
     for statement in walk(block):
-        read.update(variables(*expressions(statement)))
+        used.update(variables(*expressions(statement)))
         if isinstance(statement, Assign) and [changing[target] for target in statement.targets] == [1]:
             (target,), value = statement.targets, substitute(statement.value, fixed)
-            if target not in read and target not in branched and changing.keys().isdisjoint(variables(value)):
+            if target not in used and target not in branched and changing.keys().isdisjoint(variables(value)):
                 fixed[target] = value
     return fixed

@@ -13,6 +13,7 @@ from pypto_pro.ops import (
     sync,
     tensors,
     tile,
+    vector_state,
     vf,
 )
 
@@ -29,5 +30,6 @@ __all__ = [
     "sync",
     "tensors",
     "tile",
+    "vector_state",
     "vf",
 ]

@@ -6,7 +6,6 @@ might change it. Where only other reads come between, it cannot have changed.
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import replace
 
 from pypto_pro import ir
@@ -14,7 +13,7 @@ from pypto_pro.schema import OPS, Effect
 
 
 def inline_temporaries(function: ir.Function) -> ir.Function:
-    uses = Counter(v for statement in ir.walk(function.body) for v in ir.variables(*ir.expressions(statement)))
+    uses = ir.read(function.body)
 
     def inline(block: ir.Block) -> ir.Block:
         result: ir.Block = []

@@ -57,6 +57,7 @@ Number = int | float | Scalar
 Integer = Annotated[int | Scalar, "integer"]
 """The same, if it is an integer."""
 
+_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "add": operator.add,
     "sub": operator.sub,
@@ -71,9 +72,8 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "shr": operator.rshift,
     "min": min,
     "max": max,
-    **{name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
+    **{name: getattr(operator, name) for name in _COMPARISONS},
 }
-_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _BITWISE = ("and", "or", "xor", "shl", "shr")
 _RIGHT_IDENTITY = {"add": 0, "sub": 0, "or": 0, "xor": 0, "shl": 0, "shr": 0, "mul": 1, "floordiv": 1}
 _LEFT_IDENTITY = {"add": 0, "or": 0, "xor": 0, "mul": 1}

@@ -8,6 +8,7 @@ from typing import Any
 from pypto_pro.dtypes import BOOL, F16, F32, I32, INT32S, INT64S, U32, DataType
 from pypto_pro.machine import WARP_SIZE
 from pypto_pro.ops.simt.families import HALVES, declare, nullary, unary
+from pypto_pro.ops.sync import check_id
 from pypto_pro.schema import Effect, Form, simt_op
 from pypto_pro.staging.builder import fail
 from pypto_pro.staging.scalars import Integer, Number, Scalar, known
@@ -51,12 +52,10 @@ warp_reduce_min = _reduction("min", "smallest")
 
 
 def _check_shuffle(name: str, lane: Integer, width: Integer, *, within_group: bool = False) -> None:
-    lane, width = known(lane), known(width)
+    width = known(width)
     if isinstance(width, int) and width not in _WIDTHS:
         fail("out-of-range", f"width must be a power of two up to {WARP_SIZE}, got {width}", at="width")
-    limit = width if within_group and isinstance(width, int) else WARP_SIZE
-    if isinstance(lane, int) and not 0 <= lane < limit:
-        fail("out-of-range", f"{name} must be in [0, {limit - 1}], got {lane}", at=name)
+    check_id(name, lane, width if within_group and isinstance(width, int) else WARP_SIZE)
 
 
 @simt_op(

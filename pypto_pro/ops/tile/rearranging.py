@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from pypto_pro.dtypes import BF16, E4M3, E5M2, F16, F32, HF8, I16, INT8S, INT16S, INT32S, INT64S, U16, U32, DTypes
 from pypto_pro.enums import FillPadMode, MemorySpace, TensorLayout, TilePad
-from pypto_pro.machine import MEMORIES
+from pypto_pro.machine import BLOCK_BYTES, MEMORIES
 from pypto_pro.ops.tile.elementwise import filling_pipe
 from pypto_pro.ops.tile.vector_pipe import (
     DN,
@@ -42,7 +42,6 @@ _16_BIT: DTypes = (*INT16S, F16, BF16)
 _WIDER: DTypes = (*INT32S, F32, *INT64S)
 _PATTERNS = dict(enumerate(("P0101", "P1010", "P0001", "P0010", "P0100", "P1000", "P1111"), 1))
 _EQUAL, _GREATER = 0, 4
-_BLOCK = 32
 
 
 def _check_transpose(out: Tile, src: Tile) -> None:
@@ -143,8 +142,9 @@ def gather(
             at="cmp_mode",
         )
     start = known(offset)
-    if not isinstance(start, int) or start < 0 or start * src.dtype.size % _BLOCK:
-        message = f"offset must be a constant multiple of {_BLOCK // src.dtype.size} elements here, and not negative"
+    if not isinstance(start, int) or start < 0 or start * src.dtype.size % BLOCK_BYTES:
+        unit = BLOCK_BYTES // src.dtype.size
+        message = f"offset must be a constant multiple of {unit} elements here, and not negative"
         fail("bad-value", message, "add it to the indices with pl.add", at="offset")
     if start >= src.shape[0] * src.shape[1]:
         fail("out-of-range", f"offset {start} is past the end of {describe(src)}", at="offset")

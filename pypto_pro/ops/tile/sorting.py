@@ -78,7 +78,7 @@ def _write_merge(
     src3: Operand,
     exhausted: Operand,
 ) -> None:
-    lists = [tile for tile in (src0, src1, src2, src3) if tile and tile.type]
+    lists = [tile for tile in (src0, src1, src2, src3) if tile.type]
     counts = code.name("merged")
     arguments = f"{type_names(code, dst, tmp, *lists)}, {str(exhausted.value).lower()}"
     code(f"MrgSortExecutedNumList {counts}")

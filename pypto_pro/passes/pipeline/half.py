@@ -111,7 +111,7 @@ class Half:
 
     @cached_property
     def _names(self) -> set[str]:
-        return {variable.name for variable in assigned(self.function.body)}
+        return {variable.name for variable in ir.written(self.function.body)}
 
 
 def operations(block: ir.Block) -> Iterator[tuple[ir.Assign, ir.Call, Op]]:
@@ -125,14 +125,6 @@ def written_by(statement: ir.Assign) -> list[ir.Var]:
     return [
         v for _, call, op in operations([statement]) for n in op.writes for v in ir.variables(op.arguments(call)[n])
     ]
-
-
-def assigned(block: ir.Block) -> list[ir.Var]:
-    found: list[ir.Var] = []
-    for statement in ir.walk(block):
-        if isinstance(statement, ir.Assign | ir.For):
-            found += statement.targets if isinstance(statement, ir.Assign) else [statement.counter]
-    return list(dict.fromkeys(found))
 
 
 def without_stages(block: ir.Block) -> ir.Block:

@@ -10,7 +10,7 @@ from pypto_pro import ir
 from pypto_pro.diagnostics import Note, Span
 from pypto_pro.ops.structs import COPY
 from pypto_pro.ops.tile.groups import CURSOR
-from pypto_pro.passes.pipeline.half import Half, RecordAccess, assigned, without_stages
+from pypto_pro.passes.pipeline.half import Half, RecordAccess, without_stages
 from pypto_pro.passes.pipeline.loops import Stage, refuse
 from pypto_pro.types import OBJECT_TYPES, TileType
 
@@ -31,7 +31,7 @@ class Queues:
     def __init__(self, half: Half, region: ir.Statement, stages: Sequence[Stage]):
         self._half = half
         rest = without_stages([region])
-        self._changing = set(assigned(rest))
+        self._changing = set(ir.written(rest))
         parties = [(0, rest), *((stage.delay, stage.node.body) for stage in stages)]
         self._writes = [(delay, a) for delay, block in parties for a in half.record_accesses(block) if a.writes]
         for access in half.record_accesses(rest):
@@ -39,7 +39,7 @@ class Queues:
 
     def feed(self, stage: Stage) -> tuple[list[Step], ir.Block, list[Step]]:
         """What runs before a stage, its body reading the values of its own task, and what runs after it."""
-        body, span, local = stage.node.body, stage.node.span, set(assigned(stage.node.body))
+        body, span, local = stage.node.body, stage.node.span, ir.written(stage.node.body)
         copies: dict[tuple[ir.Var, int], ir.Var] = {}
         changes: dict[int, dict[ir.Var, ir.Expr]] = {}
         before: list[Step] = []
@@ -60,9 +60,8 @@ class Queues:
 
     def _fed(self, block: ir.Block, delay: int, span: Span, after: list[Step]) -> ir.Block:
         """`block`, reading each variable that the loop assigns as it was `delay` beats ago."""
-        read = (variable for statement in ir.walk(block) for variable in ir.variables(*ir.expressions(statement)))
         values: dict[ir.Var, ir.Expr] = {}
-        for variable in dict.fromkeys(read) if delay else ():
+        for variable in ir.read(block) if delay else ():
             if (
                 isinstance(variable.type, TileType)
                 and self._half.behind(variable) & self._half.objects & self._changing

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pypto_pro import ir
 from pypto_pro.diagnostics import Span
 from pypto_pro.dtypes import BOOL, I64
-from pypto_pro.passes.pipeline.half import Half, assigned
+from pypto_pro.passes.pipeline.half import Half
 from pypto_pro.passes.pipeline.loops import Pipeline
 from pypto_pro.passes.pipeline.queues import Queues, Step, substituted
 from pypto_pro.passes.pipeline.signals import Signals, number, plus
@@ -58,7 +58,7 @@ def _drain(half: Half, steps: Sequence[Step], advance: ir.Assign) -> ir.Block:
 
     # The copies of the stages get variables of their own: a register cannot be shared by two vector scopes.
     stages: ir.Block = [node for step in steps for node in step.block if isinstance(node, ir.Stage)]
-    renamed = {variable: half.fresh(variable.name, variable.type) for variable in assigned(stages)}
+    renamed = {variable: half.fresh(variable.name, variable.type) for variable in ir.written(stages)}
     body = [*substituted(_guarded(steps, has_task, span), renamed), advance]
     beats = number(max(step.delay for step in steps))
     return [
