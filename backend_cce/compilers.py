@@ -21,6 +21,7 @@ _REPORT = re.compile(
     r"(?:(?P<file>.*?):(?P<line>\d+):\d+: |[\w.+-]+: )?(?:fatal )?(?P<level>error|warning|note): (?P<text>.*)"
 )
 _MOST_ERRORS, _MOST_LINES = 5, 60
+_MOST_JOBS = 8
 
 
 def run(
@@ -47,6 +48,11 @@ def run(
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
     return subprocess.CompletedProcess(command, process.returncode, output)
+
+
+def job_count() -> int:
+    """How many compilers to run at once."""
+    return min(_MOST_JOBS, len(os.sched_getaffinity(0)))
 
 
 def errors(source: KernelSource, output: str) -> list[tuple[Span, str]]:

@@ -15,7 +15,7 @@ from pypto_pro import ir
 from pypto_pro.compiler import Compiled
 from pypto_pro.diagnostics import Diagnostic, Span
 from pypto_pro.ir.text import to_lines
-from pypto_pro.machine import MEMORIES, Memory
+from pypto_pro.machine import MASK_REGISTERS, MEMORIES, VECTOR_REGISTERS, Memory
 from pypto_pro.passes.liveness import Liveness
 from pypto_pro.passes.memory import Placed, placed_tiles
 from pypto_pro.types import MaskType, RegType
@@ -82,7 +82,16 @@ def page(title: str, kernels: Sequence[Compiled], diagnostics: Sequence[Diagnost
         }
         for compiled in kernels
     ]
-    return render("review.html.j2", mark=MARK, title=title, kernels=sections, diagnostics=diagnostics, at=places.of)
+    return render(
+        "review.html.j2",
+        mark=MARK,
+        title=title,
+        kernels=sections,
+        diagnostics=diagnostics,
+        at=places.of,
+        registers=VECTOR_REGISTERS,
+        masks=MASK_REGISTERS,
+    )
 
 
 def _panes(compiled: Compiled, places: _Places) -> dict[str, list[Line]]:

@@ -16,7 +16,7 @@ from unittest import mock
 
 from pypto_pro import cli
 from pypto_pro._errors import KernelWarning, PyptoProError
-from pypto_pro.runtime.jit import observers
+from pypto_pro.runtime.jit import observing
 
 ROOT = Path(__file__).parents[1]
 _BLOCK = re.compile(
@@ -97,12 +97,8 @@ class Reader:
         path = Path(f"line_{block.line}.py").absolute()
         path.write_text(block.text, encoding="utf-8")
         kernels = []
-        observers.append(kernels.append)
-        try:
-            with contextlib.redirect_stdout(io.StringIO()) as output:
-                exec(compile(block.text, path, "exec"), self.names)
-        finally:
-            observers.remove(kernels.append)
+        with observing(kernels.append), contextlib.redirect_stdout(io.StringIO()) as output:
+            exec(compile(block.text, path, "exec"), self.names)
         for kernel in kernels:
             if not kernel.variants():
                 _compile(kernel)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,11 +17,8 @@ from pypto_pro.aot.sources import Files
 from pypto_pro.diagnostics import Span
 from pypto_pro.runtime import cache, cpu_build, npu
 
-TARGETS = ("cpu", "npu")
-
 _FLAGS = ("-std=c++17", "-O1", "-fPIC", "-pthread", "-Iinclude", "-Isrc", "-Imodel/include")
 _NEEDED = ("include/", "src/", "model/include/")
-_MOST_JOBS = 8
 
 
 def find_compiler(target: str, span: Span) -> str:
@@ -60,7 +56,7 @@ def _for_npu(library: Library, files: Files) -> Files:
 
 
 def _kernels(library: Library, build: Callable[[KernelSource, float], bytes]) -> Files:
-    pool = ThreadPoolExecutor(min(_MOST_JOBS, len(os.sched_getaffinity(0))))
+    pool = ThreadPoolExecutor(compilers.job_count())
     try:
         jobs = {
             f"{library.name}/{variant.name}.so": pool.submit(build, variant.source, f.kernel.options.compile_timeout)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from backend_cce import literals
 from backend_cce.files import render
-from pypto_pro.annotations import STATIC
+from pypto_pro.annotations import Tensor
 from pypto_pro.aot.library import Function, Library, Variant
 from pypto_pro.aot.names import Scope
 from pypto_pro.aot.tiling import TilingHeaders
@@ -17,6 +17,7 @@ from pypto_pro.enums import TensorLayout
 from pypto_pro.frontend.directives import ACTIONS, requests
 from pypto_pro.frontend.variant import Parameter, PointerParameter, ScalarParameter, TensorParameter
 from pypto_pro.machine import Core
+from pypto_pro.runtime.arguments import has_static_axes
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,9 @@ def _spell(parameter: Parameter, function: Function, library: str, headers: Tili
         case PointerParameter():
             return _Spelling("::pypto_pro::Buffer", "", "Parameter::kPointer, true, {}")
         case TensorParameter(name, dtype, shape, layout):
-            axes = getattr(function.kernel.binder.declared[name], "shape", ())
-            may_be_null = literals.number(STATIC not in axes and ... not in axes, BOOL)
+            declared = function.kernel.binder.declared[name]
+            assert isinstance(declared, Tensor)
+            may_be_null = literals.number(not has_static_axes(declared), BOOL)
             sizes = ", ".join("kDynamic" if size is None else str(size) for size in shape)
             return _Spelling(
                 f"const ::pypto_pro::Tensor<{_element(dtype)}>&",

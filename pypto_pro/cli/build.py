@@ -13,13 +13,14 @@ from pypto_pro.aot.library import Library
 from pypto_pro.aot.names import library_name
 from pypto_pro.cli import kernels, messages
 from pypto_pro.runtime import npu
+from pypto_pro.runtime.target import TARGETS
 
 
 def add_parser(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     command = commands.add_parser("build", help="compile those kernels with bisheng, or with -o make a C++ library")
     command.add_argument("-o", "--output", metavar="DIR", help="write sources, headers, a CMake project and libraries")
     meaning = "with -o, what to compile for; by default each target whose compiler is found"
-    command.add_argument("--target", choices=[*binaries.TARGETS, "none"], action="append", default=[], help=meaning)
+    command.add_argument("--target", choices=[*TARGETS, "none"], action="append", default=[], help=meaning)
     kernels.add_flags(command)
     command.set_defaults(handler=_build)
 
@@ -49,7 +50,7 @@ def _build_library(options: argparse.Namespace) -> int:
     with _explained(options.output):
         _require_no_other_library(output, library)
         folder.check(output, files)  # before the wait for the compilers
-    outcomes = {target: _compile(target, options, library, files) for target in binaries.TARGETS}
+    outcomes = {target: _compile(target, options, library, files) for target in TARGETS}
     with _explained(options.output):
         folder.write(output, files | sources.cmake_project(library, files))
 

@@ -13,12 +13,13 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pypto_pro._errors import InternalError, PyptoProError, exception
-from pypto_pro.annotations import STATIC, Tensor
+from pypto_pro.annotations import Tensor
 from pypto_pro.cli.messages import refuse, show_failure
 from pypto_pro.cli.running import execute, read
 from pypto_pro.diagnostics import calling_line, listing
 from pypto_pro.dtypes import DataType
-from pypto_pro.runtime.jit import Kernel, observers
+from pypto_pro.runtime.arguments import has_static_axes
+from pypto_pro.runtime.jit import Kernel, observing
 
 if TYPE_CHECKING:
     from pypto_pro.compiler import Compiled
@@ -138,15 +139,12 @@ def define(file: str, source: bytes, kernels: list[Kernel]) -> None:
         if frame and frame.f_globals.get("__name__") == name:
             kernels.append(kernel)
 
-    observers.append(observe)
     try:
-        with contextlib.redirect_stdout(sys.stderr):
+        with observing(observe), contextlib.redirect_stdout(sys.stderr):
             execute(source, name, [file])
     except SystemExit as request:  # a script with no `__main__` guard
         if request.code:
             raise
-    finally:
-        observers.remove(observe)
 
 
 def names(kernel: Kernel) -> set[str | None]:
@@ -161,7 +159,7 @@ def _flags(kernel: Kernel) -> dict[_Flag, bool]:
     """The flags that a kernel takes, and whether it needs each."""
     key, aliases = kernel.options.tiling_key, kernel.options.datatype or {}
     return {
-        **{_Flag("shape", name): STATIC in t.shape or ... in t.shape for name, t in _tensors(kernel).items()},
+        **{_Flag("shape", name): has_static_axes(tensor) for name, tensor in _tensors(kernel).items()},
         **{_Flag("dtype", name): True for name in aliases},
         **{_Flag("key", name): True for name in (key.fields if key else ())},
     }

@@ -14,7 +14,7 @@ from pypto_pro._errors import PyptoProError
 from pypto_pro.cli import kernels, messages, running
 from pypto_pro.compiler import Compiled
 from pypto_pro.diagnostics import Diagnostic
-from pypto_pro.runtime.jit import Kernel, observers
+from pypto_pro.runtime.jit import Kernel, observing
 from pypto_pro.runtime.report import collect, merged
 
 
@@ -69,11 +69,8 @@ def _launched(options: argparse.Namespace, source: bytes) -> _Outcome:
     if options.shape or options.dtype or options.key:
         messages.refuse("with --run, the program's own launches give the shapes, dtypes and keys")
     defined: list[Kernel] = []
-    observers.append(defined.append)
-    try:
+    with observing(defined.append):
         diagnostics, completed = _watch(lambda: running.execute(source, "__main__", [options.file]))
-    finally:
-        observers.remove(defined.append)
     chosen = (kernel for kernel in defined if not options.kernel or kernels.names(kernel) & set(options.kernel))
     return _Outcome([variant for kernel in chosen for variant in kernel.variants()], diagnostics, completed)
 

@@ -11,6 +11,7 @@ from backend_cce.npu_toolchain import SET_UP
 from pypto_pro import emulation
 from pypto_pro.doctor import child
 from pypto_pro.doctor.check import Check, describe
+from pypto_pro.runtime.target import is_ascend_950
 
 _SECONDS = 180
 _INSTALL_NPU = "for an NPU, install the torch-npu that goes with your CANN; it brings its own version of torch"
@@ -71,7 +72,7 @@ def _device(torch: Any) -> Check:
             return Check("device", "missing", "torch_npu sees none", _DRIVER)
         chip = torch.npu.get_device_properties(0)
         found = f"npu:0 of {count} is an {chip.name}"
-        if not chip.name.startswith("Ascend950"):
+        if not is_ascend_950(chip.name):
             advice = "kernels are compiled only for the Ascend 950; ASCEND_RT_VISIBLE_DEVICES chooses among devices"
             return Check("device", "problem", found, advice)
         return Check("device", "ok", f"{found}, with {chip.cube_core_num} cube and {chip.vector_core_num} vector cores")

@@ -22,6 +22,7 @@ from pypto_pro.doctor import devices
 from pypto_pro.doctor.check import Check, describe
 from pypto_pro.runtime import cache, cpu, report
 from pypto_pro.runtime.cache import limit
+from pypto_pro.runtime.target import TARGETS
 
 NEEDS = {
     "CPU target": ("Python", "installation", "settings", "cache", "C++ compiler"),
@@ -93,7 +94,7 @@ def _settings() -> _Answer:
     report.mode()
     cpu.thread_count()
     npu_toolchain.chosen_dialect(NOWHERE)
-    if (target := os.environ.get("PYPTO_PRO_TARGET", "")) not in ("", "cpu", "npu"):
+    if (target := os.environ.get("PYPTO_PRO_TARGET", "")) not in ("", *TARGETS):
         return f"PYPTO_PRO_TARGET is {target!r}", "set it to cpu or npu, or unset it"
     return "\n".join(f"{name}={os.environ[name]}" for name in VARIABLES if os.environ.get(name)) or "all defaults"
 

@@ -188,12 +188,17 @@ def torch_dtype_name(dtype: DataType) -> str:
     return _NAMES.get(dtype, dtype.label)
 
 
+def has_static_axes(declared: Tensor) -> bool:
+    """Whether an argument's shape is compiled into the kernel."""
+    return STATIC in declared.shape or ... in declared.shape
+
+
 @functools.lru_cache(maxsize=1024)
 def compiled_shape(declared: Tensor, actual: tuple[int, ...] | None) -> tuple[Shape, tuple[int, ...]]:
     """The shape to compile for a tensor of shape `actual`, and its run-time extents."""
     axes: tuple[Any, ...] = declared.shape
     if actual is None:
-        if STATIC in axes or ... in axes:
+        if has_static_axes(declared):
             raise Unfit("launch-shape", "cannot be None, because its shape is compiled into the kernel")
         return tuple(None if axis is DYNAMIC else int(axis) for axis in axes), (0,) * axes.count(DYNAMIC)
     if axes and axes[-1] is ...:

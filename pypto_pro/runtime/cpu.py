@@ -9,8 +9,7 @@ import re
 import signal
 import struct
 import threading
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any
 
@@ -19,8 +18,8 @@ from pypto_pro._errors import error
 from pypto_pro.diagnostics import Diagnostic, Note, Span, calling_line
 from pypto_pro.machine import CUBE_CORES, VECTOR_CORES
 from pypto_pro.runtime import cpu_build
-from pypto_pro.runtime.launch import Argument, Buffer
-from pypto_pro.runtime.report import mode, report
+from pypto_pro.runtime.launch import DEFAULT_TIMEOUT, Argument, Buffer
+from pypto_pro.runtime.report import merged, mode, report
 
 # As in backend_cce/host/include/model/launch.h.
 _SCALAR, _READ_ONLY, _WRITABLE = range(3)
@@ -50,7 +49,7 @@ def thread_count() -> int:
 
 
 class CpuLauncher:
-    def __init__(self, source: KernelSource, timeout: float = 600):
+    def __init__(self, source: KernelSource, timeout: float = DEFAULT_TIMEOUT):
         self._source = source
         model, kernel = cpu_build.load(source, timeout)
         self._run = model.pypto_launch
@@ -89,7 +88,8 @@ class CpuLauncher:
         if answer["interrupted"]:
             signal.raise_signal(signal.SIGINT)  # for Python's handler, which runs only on the main thread
             raise KeyboardInterrupt
-        report(_merged(map(self._diagnostic, answer["findings"])), self._source.span)
+        # The model merges repeats by C++ line, and one Python statement may have become several.
+        report(merged(map(self._diagnostic, answer["findings"])), self._source.span)
 
     def _diagnostic(self, finding: dict[str, Any]) -> Diagnostic:
         return Diagnostic(
@@ -104,13 +104,3 @@ class CpuLauncher:
 
     def _span(self, line: int) -> Span:
         return self._source.spans.get(line, self._source.span)
-
-
-def _merged(findings: Iterable[Diagnostic]) -> Iterable[Diagnostic]:
-    """The model merges repeats by C++ line, and one Python statement may have become several."""
-    merged: dict[tuple[object, ...], Diagnostic] = {}
-    for finding in findings:
-        key = finding.kind, finding.severity, finding.span, *(note.span for note in finding.notes)
-        first = merged.get(key)
-        merged[key] = replace(first, count=first.count + finding.count) if first else finding
-    return merged.values()

@@ -11,14 +11,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from backend_cce import host_sources
+from backend_cce import compilers, host_sources
 from backend_cce.host_toolchain import KERNEL_LIBRARY, Model, Toolchain
 from backend_cce.source import KernelSource
 from pypto_pro._errors import error
 from pypto_pro.diagnostics import Span
 from pypto_pro.runtime import cache
 
-_MOST_JOBS = 8
 _NOTICE = "building the model of the chip for this machine, which is done once"
 
 
@@ -82,7 +81,7 @@ def _build_model(host: _Host, folder: Path, span: Span) -> None:
         sources = Path(name)
         host_sources.write(host.files, sources)
         toolchain.precompile_standard(sources, span)
-        with ThreadPoolExecutor(min(_MOST_JOBS, len(os.sched_getaffinity(0)))) as pool:
+        with ThreadPoolExecutor(compilers.job_count()) as pool:
             parts = list(pool.map(compile_one, sorted(units, key=lambda unit: -len(units[unit][0]))))
         toolchain.link_model(parts, folder / host.library, span)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import hashlib
 import inspect
@@ -21,7 +22,7 @@ from pypto_pro.frontend.signature import Signature
 from pypto_pro.frontend.source import capture
 from pypto_pro.frontend.variant import Variant
 from pypto_pro.runtime.arguments import Binder, Shape, compiled_shape
-from pypto_pro.runtime.launch import Launcher
+from pypto_pro.runtime.launch import DEFAULT_TIMEOUT, Launcher
 from pypto_pro.runtime.options import Constants, Options, bad_option
 from pypto_pro.runtime.packing import Unfit
 from pypto_pro.runtime.pipeline import PipelineConfig
@@ -31,8 +32,6 @@ from pypto_pro.runtime.tilingkey import TilingKeySchema
 
 if TYPE_CHECKING:
     from pypto_pro.compiler import Compiled
-
-DEFAULT_TIMEOUT = 600
 
 observers: list[Callable[[Kernel], None]] = []
 """Each is called with every kernel that is defined."""
@@ -57,7 +56,7 @@ class Kernel:
     def __init__(self, function: Callable[..., Any], signature: Signature, options: Options):
         functools.update_wrapper(self, function)
         self.signature, self.options = signature, options
-        self.func_name = self.__name__
+        self.func_name = self.__name__  # upstream's tests read it
         self._enclosed = signature.definition.enclosed()
         # Upstream's tests count and clear the variants under these two names.
         self._compiled_by_signature: dict[tuple[Constants, tuple[Shape, ...]], _Built] = {}
@@ -167,6 +166,16 @@ def _untraced_launch() -> Callable[..., None]:
     return _untraced[0]
 
 
+@contextlib.contextmanager
+def observing(observer: Callable[[Kernel], None]) -> Iterator[None]:
+    """Have `observer` called with each kernel that is defined within the block."""
+    observers.append(observer)
+    try:
+        yield
+    finally:
+        observers.remove(observer)
+
+
 @overload
 def jit(function: Callable[..., Any], /, **options: Any) -> Kernel: ...
 
@@ -203,9 +212,10 @@ def jit(
 ) -> Any:
     """Make a function a kernel, which is compiled when it is first launched.
 
-    `arch` is "a5" or "3510". `auto_mutex` locks the tiles of tile groups around each operation. `name` names the files
-    under PYPTO_PRO_DUMP. The fields of `tiling_key` and the values of `datatype` become constants that each launch
-    chooses. `compile_timeout`, once called `timeout`, limits the C++ compiler, in seconds.
+    `arch` is "a5" or "3510". `auto_mutex` holds the mutex ids of each operation's tiles around it. `name` names the
+    files under PYPTO_PRO_DUMP, and the function in a C++ library. The fields of `tiling_key` and the values of
+    `datatype` become constants that each launch chooses. `compile_timeout`, or `timeout`, limits the C++ compiler, in
+    seconds.
 
     A function with no `Tensor`, `Ptr` or `DT_*` parameter and no section is returned as it is.
     """

@@ -6,6 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+DEFAULT_TIMEOUT = 600
+"""The seconds that a launcher gives its C++ compiler."""
+
 
 @dataclass(slots=True)
 class Buffer:

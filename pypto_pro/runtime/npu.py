@@ -15,10 +15,11 @@ from pypto_pro._errors import error
 from pypto_pro.diagnostics import calling_line
 from pypto_pro.machine import BLOCK_BYTES, MAX_BLOCKS, Core
 from pypto_pro.runtime.cache import held
-from pypto_pro.runtime.launch import Argument, Buffer
+from pypto_pro.runtime.launch import DEFAULT_TIMEOUT, Argument, Buffer
+from pypto_pro.runtime.target import is_ascend_950
 
 
-def build(source: KernelSource, timeout: float = 600) -> Path:
+def build(source: KernelSource, timeout: float = DEFAULT_TIMEOUT) -> Path:
     """The kernel's library. This needs CANN, but neither a device nor torch."""
     with built(source, timeout) as library:
         return library
@@ -33,7 +34,7 @@ def built(source: KernelSource, timeout: float) -> Iterator[Path]:
 
 
 class NpuLauncher:
-    def __init__(self, source: KernelSource, timeout: float = 600):
+    def __init__(self, source: KernelSource, timeout: float = DEFAULT_TIMEOUT):
         self._source = source
         self._torch: Any = importlib.import_module("torch")
         self._checked_devices: set[int] = set()
@@ -74,7 +75,7 @@ class NpuLauncher:
             raise error("launch-value", calling_line(), message, f"use torch.npu.Stream({device}), or None")
         if device not in self._checked_devices:
             name = npu.get_device_properties(device).name
-            if not name.startswith("Ascend950"):
+            if not is_ascend_950(name):
                 message = f"npu:{device} is an {name}, and kernels are compiled only for the Ascend 950"
                 raise error("unsupported-arch", calling_line(), message, "`pypto-pro run` runs the program on the CPU")
             self._checked_devices.add(device)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from pypto_pro.machine import CUBE_CORES, VECTOR_CORES
-from pypto_pro.runtime.target import npu_module
+from pypto_pro.runtime.target import is_ascend_950, npu_module
 
 
 class NpuArch(IntEnum):
@@ -39,5 +39,5 @@ def get_platform_info(force_refresh: bool = False) -> PlatformInfo:
     if npu is None:
         return PlatformInfo("DAV_3510", "a5", CUBE_CORES, CUBE_CORES, VECTOR_CORES)
     device = npu.get_device_properties(npu.current_device())
-    version, arch = ("DAV_3510", "a5") if device.name.startswith("Ascend950") else (device.name, "")
+    version, arch = ("DAV_3510", "a5") if is_ascend_950(device.name) else (device.name, "")
     return PlatformInfo(version, arch, device.cube_core_num, device.cube_core_num, device.vector_core_num)

@@ -11,6 +11,8 @@ from typing import Any
 from pypto_pro._errors import PyptoProError, error
 from pypto_pro.diagnostics import calling_line
 
+TARGETS = ("cpu", "npu")
+
 Refuse = Callable[[str, str, str, str], PyptoProError]
 """Makes the error for a kind, a parameter, a problem and help."""
 
@@ -21,10 +23,14 @@ def npu_module() -> Any:
     return npu if npu is not None and npu.is_available() else None
 
 
+def is_ascend_950(device_name: str) -> bool:
+    return device_name.startswith("Ascend950")
+
+
 def select_target(devices: Mapping[Any, str], refuse: Refuse) -> str:
     """`cpu` or `npu`. `devices` gives a parameter for each torch device, and for None, which holds numpy arrays."""
     chosen = os.environ.get("PYPTO_PRO_TARGET", "")
-    if chosen not in ("", "cpu", "npu"):
+    if chosen not in ("", *TARGETS):
         raise error("launch-value", calling_line(), f"PYPTO_PRO_TARGET must be cpu or npu, not {chosen!r}")
     npus = list(filter(_is_npu, devices))
     for device, name in devices.items():

@@ -12,7 +12,7 @@ from unittest import mock
 import pypto_pro
 from backend_cce.source import KernelSource
 from pypto_pro.aot.library import Library
-from pypto_pro.runtime.jit import Kernel, observers
+from pypto_pro.runtime.jit import Kernel, observing
 
 _PACKAGE = Path(pypto_pro.__file__).resolve().parent
 # A wheel carries them inside the package; a checkout keeps them beside it.
@@ -26,12 +26,8 @@ def shipped() -> dict[str, Path]:
 
 def sources(example: Path) -> list[KernelSource]:
     kernels: list[Kernel] = []
-    observers.append(kernels.append)
-    try:
-        with _without_torch():
-            runpy.run_path(str(example))
-    finally:
-        observers.remove(kernels.append)
+    with observing(kernels.append), _without_torch():
+        runpy.run_path(str(example))
     library = Library(example.stem)
     for kernel in kernels:
         library.add(kernel, {}, {}, {})
