@@ -35,11 +35,12 @@ def add_parser(commands: argparse._SubParsersAction[argparse.ArgumentParser]) ->
 
 def _write(options: argparse.Namespace) -> int:
     """The page is written even if there are errors, and shows them."""
+    source = running.read(options.file)
     path = Path(options.output or Path(options.file).with_suffix(".html").name)
     messages.require_report_or_nothing(path, review.MARK)
     target = path.absolute()  # before FILE runs, which may change the working folder
     gather = _launched if options.run else _defined
-    compiled, diagnostics, completed = gather(options, running.read(options.file))
+    compiled, diagnostics, completed = gather(options, source)
     try:
         target.write_text(review.page(options.file, compiled, diagnostics), encoding="utf-8", errors="backslashreplace")
     except OSError as cause:

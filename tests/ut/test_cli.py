@@ -74,6 +74,7 @@ def test_run_prints_diagnostics_with_only_the_programs_frames(python):
     [
         (["--version"], 0, f"pypto-pro {pypto_pro.__version__}"),
         (["run", "absent.py"], 2, "cannot read absent.py: No such file"),
+        (["report", "."], 2, "cannot read .: Is a directory"),
         (["dump", "empty.py"], 1, "empty.py defines no kernel"),
         (["dump", "empty.py", "--shape", "x=wide"], 2, "'x=wide' is not of the form x=64x128"),
     ],
