@@ -71,9 +71,6 @@ void round_to_whole(Type type, void* out, const void* in, size_t count, Round ro
 void compute(Math op, Type type, bool saturate, size_t count, void* out, const void* a, const void* b = nullptr,
              const void* c = nullptr);
 
-// Whether compute() has `op` for `type`.
-bool can_compute(Math op, Type type);
-
 // out[i] = *element
 void broadcast(Type type, void* out, const void* element, size_t count);
 

@@ -330,8 +330,6 @@ const std::array<BlockFunction, Operations::kOps> kFp32Functions = [] {
     return functions;
 }();
 
-bool can_compute(Math op, Type type) { return kOperations(op, type, false).exists(); }
-
 void compute(Math op, Type type, bool saturate, size_t count, void* out, const void* a, const void* b, const void* c) {
     const Operation& operation = kOperations(op, type, saturate);
     const auto bytes = [&](const void* operand) { return static_cast<const char*>(operand ? operand : a); };

@@ -63,8 +63,6 @@ void set_atomic_s32() { set_atomic_type(4); }
 void set_atomic_s8() { set_atomic_type(5); }
 void set_atomic_bf16() { set_atomic_type(6); }
 void set_atomic_add() { set_atomic_operation(0); }
-void set_atomic_max() { set_atomic_operation(1); }
-void set_atomic_min() { set_atomic_operation(2); }
 
 // Marks cannot follow a value through the kernel's own variables, so garbage is reported as it is read.
 void model::read_scalar(Address from, int64_t bytes, void* value, Line line) {

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "chip.h"
+#include "formats.h"
 #include "model/cube.h"
 
 namespace model {
@@ -73,20 +74,9 @@ void finish_block(const Op& op, const TileData& tile, Address end) {
 uint64_t pad_bits(Type type, pto::PadValue pad) {
     if (pad != pto::PadValue::Max && pad != pto::PadValue::Min) return 0;
     const bool is_max = pad == pto::PadValue::Max;
-    const uint64_t sign = 1ULL << (size_of(type) * 8 - 1);
-    const auto with_sign = [&](uint64_t magnitude) { return is_max ? magnitude : magnitude | sign; };
+    if (type <= Type::F32) return neutral(is_max ? Math::Min : Math::Max, type);
+    const auto with_sign = [&](uint64_t magnitude) { return is_max ? magnitude : magnitude | 0x80; };
     switch (type) {
-        case Type::S8:
-        case Type::S16:
-        case Type::S32:
-        case Type::S64:
-            return is_max ? sign - 1 : sign;
-        case Type::F32:
-            return with_sign(0x7F800000);
-        case Type::F16:
-            return with_sign(0x7C00);
-        case Type::BF16:
-            return with_sign(0x7F80);
         case Type::E5M2:
             return with_sign(0x7C);
         case Type::E4M3:
@@ -97,7 +87,7 @@ uint64_t pad_bits(Type type, pto::PadValue pad) {
         case Type::E1M2x2:
             return is_max ? 0x77 : 0xFF;
         default:
-            return is_max ? sign * 2 - 1 : 0;
+            return is_max ? 0xFF : 0;
     }
 }
 

@@ -6,6 +6,9 @@
 
 namespace model {
 
+constexpr int64_t divide_up(int64_t value, int64_t unit) { return (value + unit - 1) / unit; }
+constexpr int64_t round_up(int64_t value, int64_t unit) { return divide_up(value, unit) * unit; }
+
 // The extents and strides of tiles and tensors count single 4-bit values.
 inline int64_t bytes_of(Type type, int64_t elements) {
     const bool is_packed = type == Type::E2M1x2 || type == Type::E1M2x2 || type == Type::S4x2 || type == Type::U4x2;

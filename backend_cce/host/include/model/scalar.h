@@ -27,8 +27,6 @@ void set_atomic_s32();
 void set_atomic_s8();
 void set_atomic_bf16();
 void set_atomic_add();
-void set_atomic_max();
-void set_atomic_min();
 
 // The model has no data cache, so there is nothing to write back.
 enum cache_line_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };

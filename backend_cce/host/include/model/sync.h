@@ -28,7 +28,6 @@ inline uint16_t getFFTSMsg(uint16_t mode, uint16_t id) { return uint16_t(1 | (mo
 
 namespace model {
 
-struct TileData;
 struct TensorData;
 
 // `cores` is how many take part; 0 means all of that type.
@@ -43,20 +42,10 @@ void SYNCALL(MODEL_LINE) {
     model::sync_all(type, 0, line);
 }
 
-// The soft barrier counts in its workspaces. What it leaves there is unspecified, and the model leaves them alone.
+// The soft barrier counts in its workspace. What it leaves there is unspecified, and the model leaves it alone.
 template <SyncAllMode mode, SyncCoreType type = SyncCoreType::AIVOnly>
 void SYNCALL(model::TensorData&, int32_t cores = 0, MODEL_LINE) {
     model::sync_all(type, mode == SyncAllMode::Soft ? cores : 0, line);
-}
-
-template <SyncAllMode mode, SyncCoreType type = SyncCoreType::AIVOnly>
-void SYNCALL(model::TensorData& counters, model::TileData&, int32_t cores = 0, MODEL_LINE) {
-    SYNCALL<mode, type>(counters, cores, line);
-}
-
-template <SyncAllMode mode, SyncCoreType type = SyncCoreType::Mix>
-void SYNCALL(model::TensorData& counters, model::TileData&, model::TileData&, int32_t cores = 0, MODEL_LINE) {
-    SYNCALL<mode, type>(counters, cores, line);
 }
 
 }  // namespace pto

@@ -15,7 +15,6 @@ enum class SLayout { NoneBox, RowMajor, ColMajor };
 enum class PadValue { Null, Zero, Max, Min };
 enum class CompactMode { Null, Normal, RowPlusOne };
 enum class Layout { ND, DN, NZ, MX_A_ND, MX_A_DN, MX_A_ZZ, MX_B_ND, MX_B_DN, MX_B_NN };
-enum GlobalTensorDim { DIM_0, DIM_1, DIM_2, DIM_3, DIM_4 };
 
 }  // namespace pto
 
@@ -30,7 +29,7 @@ struct TileData {
     int32_t fractal;
     pto::PadValue pad;
     pto::CompactMode compact;
-    bool fixed_rows, fixed_cols;  // the valid extent is part of the type
+    bool fixed_rows;  // the number of valid rows is part of the type
     uint32_t valid_rows, valid_cols;
     Address address;
 };
@@ -78,26 +77,10 @@ struct Stride : model::Extents<a, b, c, d, e> {
 
 template <typename T, typename ShapeType, typename StrideType, Layout kLayout = Layout::ND>
 struct GlobalTensor : model::TensorData {
-    using DType = T;
-    static constexpr Layout layout = kLayout;
-
     GlobalTensor(T* start = nullptr, const ShapeType& extents = {}, const StrideType& steps = {})
         : TensorData{model::type_of<T>, kLayout, {}, {}, (model::Address)start} {
         __builtin_memcpy(shape, extents.values, sizeof shape);
         __builtin_memcpy(stride, steps.values, sizeof stride);
-    }
-
-    T* data() const { return (T*)address; }
-    int64_t GetShape(int axis) const { return shape[axis]; }
-    int64_t GetStride(int axis) const { return stride[axis]; }
-
-    template <int... axes, typename... Given>
-    void SetShape(Given... given) {
-        ((shape[axes] = given), ...);
-    }
-    template <int... axes, typename... Given>
-    void SetStride(Given... given) {
-        ((stride[axes] = given), ...);
     }
 };
 
@@ -106,8 +89,6 @@ template <TileType kSpace, typename T, int kRows, int kCols, BLayout kBlocks = B
           PadValue kPad = PadValue::Null, CompactMode kCompact = CompactMode::Null>
 struct Tile : model::TileData {
     using DType = T;
-    static constexpr TileType Loc = kSpace;
-    static constexpr int Rows = kRows, Cols = kCols, ValidRow = kValidRows, ValidCol = kValidCols;
     static_assert(kRows > 0 && kCols > 0 && kValidRows <= kRows && kValidCols <= kCols);
     static_assert(kBoxes != SLayout::NoneBox || (kBlocks == BLayout::RowMajor ? kCols : kRows) * sizeof(T) % 32 == 0,
                   "the contiguous axis of a tile must be a multiple of 32 bytes");
@@ -131,7 +112,6 @@ struct Tile : model::TileData {
                    kPad,
                    kCompact,
                    kValidRows != DYNAMIC,
-                   kValidCols != DYNAMIC,
                    (uint32_t)kValidRows,
                    (uint32_t)kValidCols,
                    0} {}
@@ -167,11 +147,6 @@ struct Tile : model::TileData {
 
 // A plain number declares a new tile at this line. An address taken from a tile makes a view of that tile.
 void TASSIGN(model::TileData& tile, uint64_t address, MODEL_LINE);
-
-template <typename T, typename ShapeType, typename StrideType, Layout layout>
-void TASSIGN(GlobalTensor<T, ShapeType, StrideType, layout>& tensor, T* start) {
-    tensor.address = (model::Address)start;
-}
 
 void TLOAD(model::TileData& tile, model::TensorData& tensor, MODEL_LINE);
 void TSTORE(model::TensorData& tensor, model::TileData& tile, MODEL_LINE);

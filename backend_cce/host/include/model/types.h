@@ -1,6 +1,6 @@
 // The vocabulary that kernels and the runtime library share: lines, addresses and element types.
 //
-// Headers in this folder include nothing from the system. A function that they declare is defined in ../src, and
+// Headers in this folder include nothing from the system. A function that they declare is defined in host/src, and
 // kernels link against it by name.
 #pragma once
 

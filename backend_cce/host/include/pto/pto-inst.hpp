@@ -9,7 +9,4 @@
 #include "model/tile.h"
 #include "model/tile_math.h"
 #include "model/tile_moves.h"
-
-#if __has_include("vector.h")
 #include "vector.h"
-#endif

@@ -15,9 +15,6 @@ inline constexpr int kLineBytes = 32;
 inline constexpr int kBoxLines = 16;
 inline constexpr int kAccLineBytes = 64;
 
-constexpr int64_t divide_up(int64_t value, int64_t unit) { return (value + unit - 1) / unit; }
-constexpr int64_t round_up(int64_t value, int64_t unit) { return divide_up(value, unit) * unit; }
-
 // A size or a position, across the lines and along them.
 struct Extent {
     int64_t lines, depth;

@@ -10,8 +10,7 @@ constexpr int64_t kBoxBytes = kBoxLines * kAccLineBytes;
 const char* help_for_pitch(const TileData& tile) {
     if (tile.space == Space::UB || tile.space == Space::L1) {
         return "a move into NZ packs a partly valid tile and a load does not, and only pl.insert of a tile with "
-               "compact=1 "
-               "reads it packed: keep the tile fully valid, or make the two agree";
+               "compact=1 reads it packed: keep the tile fully valid, or make the two agree";
     }
     if (tile.space != Space::L0C && tile.compact != pto::CompactMode::Normal)
         return "a matmul reads its operands packed to their valid shapes: declare the tile with compact=1";

@@ -67,26 +67,56 @@ double length(double a, double b, double c, double d = 0) { return std::hypot(st
 #define MODEL_BINARY(name) \
     float name##f(float x, float y) { return float(::name(double(x), double(y))); }
 
-// clang-format off
-MODEL_SAME(exp2)  MODEL_SAME(expm1)  MODEL_SAME(log2)  MODEL_SAME(log10)  MODEL_SAME(log1p)  MODEL_SAME(logb)
-MODEL_SAME(sin)  MODEL_SAME(cos)  MODEL_SAME(tan)  MODEL_SAME(asin)  MODEL_SAME(acos)  MODEL_SAME(atan)
-MODEL_SAME(sinh)  MODEL_SAME(cosh)  MODEL_SAME(tanh)  MODEL_SAME(asinh)  MODEL_SAME(acosh)  MODEL_SAME(atanh)
-MODEL_SAME(cbrt)  MODEL_SAME(erf)  MODEL_SAME(erfc)  MODEL_SAME(tgamma)  MODEL_SAME(lgamma)
-MODEL_SAME(j0)  MODEL_SAME(j1)  MODEL_SAME(y0)  MODEL_SAME(y1)
-MODEL_BINARY(pow)  MODEL_BINARY(hypot)  MODEL_BINARY(atan2)  MODEL_BINARY(fmod)  MODEL_BINARY(remainder)
-MODEL_BINARY(fdim)  MODEL_BINARY(copysign)
-    // clang-format on
+MODEL_SAME(exp2)
+MODEL_SAME(expm1)
+MODEL_SAME(log2)
+MODEL_SAME(log10)
+MODEL_SAME(log1p)
+MODEL_SAME(logb)
+MODEL_SAME(sin)
+MODEL_SAME(cos)
+MODEL_SAME(tan)
+MODEL_SAME(asin)
+MODEL_SAME(acos)
+MODEL_SAME(atan)
+MODEL_SAME(sinh)
+MODEL_SAME(cosh)
+MODEL_SAME(tanh)
+MODEL_SAME(asinh)
+MODEL_SAME(acosh)
+MODEL_SAME(atanh)
+MODEL_SAME(cbrt)
+MODEL_SAME(erf)
+MODEL_SAME(erfc)
+MODEL_SAME(tgamma)
+MODEL_SAME(lgamma)
+MODEL_SAME(j0)
+MODEL_SAME(j1)
+MODEL_SAME(y0)
+MODEL_SAME(y1)
 
-    MODEL_UNARY(exp10, std::pow(10.0, x)) MODEL_UNARY(rcbrt, 1 / std::cbrt(x)) MODEL_UNARY(sinpi, sin_pi(x))
-        MODEL_UNARY(cospi, cos_pi(x)) MODEL_UNARY(tanpi, sin_pi(x) / cos_pi(x)) MODEL_UNARY(erfinv, erf_inverse(x))
-            MODEL_UNARY(erfcinv, erfc_inverse(x)) MODEL_UNARY(erfcx, scaled_erfc(x))
-                MODEL_UNARY(normcdf, std::erfc(-x / M_SQRT2) / 2)
-                    MODEL_UNARY(normcdfinv, 0 - M_SQRT2 * erfc_inverse(2 * x))
-                        MODEL_UNARY(cyl_bessel_i0, bessel_i(0, x)) MODEL_UNARY(cyl_bessel_i1, bessel_i(1, x))
+MODEL_BINARY(pow)
+MODEL_BINARY(hypot)
+MODEL_BINARY(atan2)
+MODEL_BINARY(fmod)
+MODEL_BINARY(remainder)
+MODEL_BINARY(fdim)
+MODEL_BINARY(copysign)
 
-                            float rhypotf(float a, float b) {
-    return float(1 / length(a, b, 0));
-}
+MODEL_UNARY(exp10, std::pow(10.0, x))
+MODEL_UNARY(rcbrt, 1 / std::cbrt(x))
+MODEL_UNARY(sinpi, sin_pi(x))
+MODEL_UNARY(cospi, cos_pi(x))
+MODEL_UNARY(tanpi, sin_pi(x) / cos_pi(x))
+MODEL_UNARY(erfinv, erf_inverse(x))
+MODEL_UNARY(erfcinv, erfc_inverse(x))
+MODEL_UNARY(erfcx, scaled_erfc(x))
+MODEL_UNARY(normcdf, std::erfc(-x / M_SQRT2) / 2)
+MODEL_UNARY(normcdfinv, 0 - M_SQRT2 * erfc_inverse(2 * x))
+MODEL_UNARY(cyl_bessel_i0, bessel_i(0, x))
+MODEL_UNARY(cyl_bessel_i1, bessel_i(1, x))
+
+float rhypotf(float a, float b) { return float(1 / length(a, b, 0)); }
 float norm3df(float a, float b, float c) { return float(length(a, b, c)); }
 float rnorm3df(float a, float b, float c) { return float(1 / length(a, b, c)); }
 float norm4df(float a, float b, float c, float d) { return float(length(a, b, c, d)); }

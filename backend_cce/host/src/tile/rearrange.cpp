@@ -9,8 +9,6 @@ namespace {
 
 constexpr uint64_t kZero = 0;
 
-int64_t round_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit * unit; }
-
 // The chip reads every index as unsigned. Those that are undefined are reported.
 Matrix read_indices(const Op& op, const TileData& tile, Extent extent) {
     Matrix indices = read(op, tile, extent);
