@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pypto_pro.language as pl
-from tests.support import assert_same, error_of, launch, warnings_of
+from tests.support import assert_same, cpu_only, error_of, launch, warnings_of
 from tests.tiles import Operand, blank, run_tiles, sample
 
 
@@ -47,6 +47,7 @@ def scatters_to_one_place(out, a):
     pl.scatter(out, a, indices)
 
 
+@cpu_only
 @pytest.mark.parametrize(
     ("body", "phrase"),
     [
@@ -83,6 +84,7 @@ def test_a_result_may_trail_its_operand_in_the_same_bytes():
     assert_same(run_tiles(body, a)[0][:7], a[1:] + 1)
 
 
+@cpu_only
 def test_an_operand_does_not_broadcast():
     def body(out, a, row):
         pl.add(out, a, row)
@@ -93,6 +95,7 @@ def test_an_operand_does_not_broadcast():
     assert "pl.add" in found[0].span.text
 
 
+@cpu_only
 def test_an_index_far_outside_ub_is_a_fault():
     def body(out, a, idx):
         pl.gather(out, a, idx)
@@ -102,6 +105,7 @@ def test_an_index_far_outside_ub_is_a_fault():
     assert found.kind == "outside-memory"
 
 
+@cpu_only
 def test_a_tile_operation_that_does_not_wait_for_its_load_is_a_race():
     @pl.jit
     def kernel(x: pl.Tensor[[1, 64], pl.DT_FP32]):
