@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pypto_pro import ir, types
 from pypto_pro.diagnostics import Span
-from pypto_pro.schema import OPS, Effect
+from pypto_pro.schema import Effect, op_in
 
 
 @dataclass
@@ -89,5 +89,5 @@ class Lifetimes:
 
 
 def _makes_object(statement: ir.Assign) -> bool:
-    op = OPS.get(statement.value.op) if isinstance(statement.value, ir.Call) else None
+    op = op_in(statement)
     return op is not None and op.effect in (Effect.CREATES, Effect.DECLARES)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Callable
 
 from pypto_pro import ir, types
 from pypto_pro.dtypes import DataType
@@ -90,10 +91,9 @@ def tile_definition(type: types.TileType) -> str:
     )
 
 
-def struct_fields(type: types.StructType) -> list[str]:
-    declarations = []
-    for name, field in type.fields:
-        element, length = (field.element, f"[{field.length}]") if isinstance(field, types.ArrayType) else (field, "")
-        assert isinstance(element, DataType)
-        declarations.append(f"{element.ctype} {identifier('f', name)}{length}")
-    return declarations
+def _field_name(name: str) -> str:
+    return identifier("f", name)
+
+
+def struct_fields(type: types.StructType, spell: Callable[[str], str] = _field_name) -> list[str]:
+    return [f"{dtype.ctype} {spell(name)}{f'[{length}]' if length else ''}" for name, dtype, length in type.members()]

@@ -6,6 +6,7 @@ These classes only record what was written. A kernel's signature checks it, wher
 from __future__ import annotations
 
 from enum import Enum
+from numbers import Integral
 from typing import Any
 
 from pypto_pro.enums import TensorLayout
@@ -66,3 +67,8 @@ class Ptr:
 
     def __repr__(self) -> str:
         return f"Ptr[{self.dtype!r}]"
+
+
+def is_count(value: object) -> bool:
+    """A positive integer, of Python's or of numpy's."""
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) > 0

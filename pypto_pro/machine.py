@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum
 
+from pypto_pro.dtypes import DataType
 from pypto_pro.enums import MemorySpace, PipeType
 
 REGISTER_BYTES = 256
@@ -59,3 +60,8 @@ MEMORIES = {
     MemorySpace.ScaleLeft: Memory("the left scale buffer", Core.CUBE, 4096, 32),
     MemorySpace.ScaleRight: Memory("the right scale buffer", Core.CUBE, 4096, 32),
 }
+
+
+def per_block(dtype: DataType) -> int:
+    """The elements in 32 bytes."""
+    return BLOCK_BYTES * 8 // dtype.bits

@@ -17,7 +17,7 @@ from pypto_pro.diagnostics import Diagnostic, Span
 from pypto_pro.ir.text import to_lines
 from pypto_pro.machine import MASK_REGISTERS, MEMORIES, VECTOR_REGISTERS, Memory
 from pypto_pro.passes.liveness import Liveness
-from pypto_pro.passes.memory import Placed, placed_tiles
+from pypto_pro.passes.tiles import Placed, placed_tiles
 from pypto_pro.types import MaskType, RegType
 
 MARK = "pypto-pro report"

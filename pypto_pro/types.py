@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pypto_pro.dtypes import DataType
@@ -54,6 +55,11 @@ class TileType:
         """Bytes. Upstream gives a 4-bit element a whole byte here, and programs' addresses rely on that."""
         return self.shape[0] * self.shape[1] * self.dtype.size
 
+    @property
+    def packed_size(self) -> int:
+        """The bytes that it really takes."""
+        return self.shape[0] * self.shape[1] * self.dtype.bits // 8
+
 
 @dataclass(frozen=True)
 class ArrayType:
@@ -67,6 +73,13 @@ class StructType:
 
     name: str
     fields: tuple[tuple[str, DataType | ArrayType], ...]
+
+    def members(self) -> Iterator[tuple[str, DataType, int | None]]:
+        """Each field's name and dtype, and its length if it is an array."""
+        for name, field in self.fields:
+            dtype, length = (field.element, field.length) if isinstance(field, ArrayType) else (field, None)
+            assert isinstance(dtype, DataType)
+            yield name, dtype, length
 
 
 Type = DataType | RegType | MaskType | UnalignType | AddressType | PointerType | TileType | ArrayType | StructType

@@ -76,7 +76,7 @@ def _keys(kernel: Kernel, only: Mapping[str, Sequence[int]]) -> Iterator[dict[st
     if not keys or absent:
         definition = kernel.signature.definition
         message = f"{schema.cls_name} has no valid key" + (f" with {' and '.join(absent)}" if absent else "")
-        raise error("launch-value", definition.span(definition.node), message, "see its values and its is_valid")
+        raise error("launch-value", definition.place, message, "see its values and its is_valid")
     yield from keys
 
 

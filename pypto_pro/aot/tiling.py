@@ -7,11 +7,12 @@ from collections.abc import Iterable
 
 from backend_cce import literals
 from backend_cce.files import render
+from backend_cce.names import struct_fields
 from pypto_pro.aot.names import Scope
-from pypto_pro.dtypes import I64, DataType
+from pypto_pro.dtypes import I64
 from pypto_pro.runtime.packing import TilingLayout
 from pypto_pro.runtime.tilingkey import TilingKeySchema
-from pypto_pro.types import ArrayType, StructType
+from pypto_pro.types import StructType
 
 
 class TilingHeaders:
@@ -27,11 +28,7 @@ class TilingHeaders:
         """Its name in C++."""
         if struct not in self._names:
             name = self._names[struct] = self._scope.new(struct.name)
-            members, fields = Scope(), []
-            for field, type in struct.fields:
-                element, length = (type.element, f"[{type.length}]") if isinstance(type, ArrayType) else (type, "")
-                assert isinstance(element, DataType)
-                fields.append(f"{element.ctype} {members.new(field)}{length}")
+            fields = struct_fields(struct, Scope().new)
             self._write(f"{name}_tiling.h", "tiling.h.j2", name=name, fields=fields, size=TilingLayout(struct).size)
         return self._names[struct]
 

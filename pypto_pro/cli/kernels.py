@@ -43,8 +43,7 @@ class Choice(NamedTuple):
         script = calling_line()
         if isinstance(failure, InternalError) or all(each.span != script for each in failure.diagnostics):
             return failure
-        definition = self.kernel.signature.definition
-        span = definition.span(definition.node)
+        span = self.kernel.signature.definition.place
         return exception([replace(each, span=span) if each.span == script else each for each in failure.diagnostics])
 
 

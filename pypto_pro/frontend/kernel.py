@@ -15,7 +15,8 @@ from pypto_pro.frontend.outside import Outside
 from pypto_pro.frontend.source import Definition
 from pypto_pro.frontend.variant import Parameter, ScalarParameter, TensorParameter, TilingParameter, Variant
 from pypto_pro.machine import Core
-from pypto_pro.ops import structs, tensors
+from pypto_pro.ops import tensors
+from pypto_pro.ops.tiling import read_tiling
 from pypto_pro.staging.builder import Builder, builder, named
 from pypto_pro.staging.scalars import Integer, Scalar
 from pypto_pro.staging.values import Pointer, wrap
@@ -47,7 +48,7 @@ def translate(definition: Definition, variant: Variant, outside: Outside) -> tup
     if len(halves) == 1:
         diagnostics += halves[0].left_to_other_core
     functions = tuple(half.function for half in halves)
-    return ir.Kernel(definition.name, vector.parameters, functions, definition.span(definition.node)), diagnostics
+    return ir.Kernel(definition.name, vector.parameters, functions, definition.place), diagnostics
 
 
 def _translate_half(definition: Definition, variant: Variant, outside: Outside, core: Core) -> _Half:
@@ -90,7 +91,7 @@ def _receive(frame: Frame, parameters: tuple[Parameter, ...]) -> tuple[ir.Var, .
             value = tensors.view(value, _shape(parameter, extents), (), parameter.layout)
         elif isinstance(parameter, TilingParameter):
             with named(parameter.name):
-                value = structs.read_tiling(Pointer(variable), parameter.struct)
+                value = read_tiling(Pointer(variable), parameter.struct)
         names.assign(frame, {parameter.name: value})
     current.stable.update(variables, extents)
     return (*variables, *extents)

@@ -157,7 +157,9 @@ def _instead(name: str, *operands: object) -> str:
 
 def _fold(name: str) -> Callable[..., Any]:
     def fold(*values: Any) -> Any:
-        items = values[0] if len(values) == 1 and isinstance(values[0], tuple) else values
+        items = values[0] if len(values) == 1 else values
+        if not isinstance(items, tuple):
+            fail("wrong-type", f"{name} needs a list or several numbers, not only {describe(items)}")
         return _chain(functools.partial(scalars.binary, name), [_number(item) for item in items])
 
     return fold

@@ -6,33 +6,20 @@ import ast
 import dataclasses
 import inspect
 import re
-import sys
-import textwrap
-from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
-from numbers import Integral
-from typing import Any
 
 from pypto_pro._errors import PyptoProError, error
-from pypto_pro.annotations import Direction, Extent, Ptr, Tensor
+from pypto_pro.annotations import Direction, Extent, Ptr, Tensor, is_count
 from pypto_pro.diagnostics import Span
-from pypto_pro.dtypes import BOOL, F32, I64, SCALARS, DataType
+from pypto_pro.dtypes import SCALARS, DataType
 from pypto_pro.enums import TensorLayout
 from pypto_pro.frontend.source import Definition
-from pypto_pro.types import ArrayType, StructType
+from pypto_pro.frontend.tiling import MAX_TILING_ARRAY, tiling_struct
+from pypto_pro.types import StructType
 
-MAX_TILING_ARRAY = 2048
-_FIELD_TYPES = {"int": I64, "float": F32, "bool": BOOL}
 _KINDS = "pl.Tensor[shape, dtype], pl.Ptr[dtype], a scalar type such as pl.DT_INT32, or a tiling dataclass"
 _SCALAR_TYPES = {int: "pl.DT_INT64", float: "pl.DT_FP32", bool: "pl.DT_BOOL"}
 
 Declared = Tensor | Ptr | DataType | StructType
-
-
-def is_count(value: object) -> bool:
-    """A positive integer, of Python's or of numpy's."""
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) > 0
 
 
 class Signature:
@@ -116,51 +103,3 @@ def _is_ours(annotation: object) -> bool:
     if isinstance(annotation, str):
         return re.search(r"\b(Tensor|Ptr)[\[(]|\bDT_", annotation) is not None
     return isinstance(annotation, Tensor | Ptr | DataType) or annotation is Tensor or annotation is Ptr
-
-
-def tiling_struct(cls: type) -> StructType:
-    """The struct that a tiling dataclass stands for. A ValueError holds a clause that says why there is none."""
-    module = getattr(sys.modules.get(cls.__module__), "__dict__", {})
-    fields = tuple((field.name, _field_type(field, module)) for field in dataclasses.fields(cls))
-    if not fields:
-        raise ValueError("which has no fields")
-    for name, count in Counter(_written_fields(cls)).items():
-        if count > 1:
-            raise ValueError(f"which has a duplicate field {name}")
-    return StructType(cls.__name__, fields)
-
-
-@dataclass
-class _Field:
-    """Stands in for int, float and bool while an annotation is evaluated, since they cannot be subscripted."""
-
-    dtype: DataType
-    length: Any = None
-
-    def __getitem__(self, length: Any) -> _Field | None:
-        fits = self.length is None and is_count(length) and length <= MAX_TILING_ARRAY
-        return _Field(self.dtype, int(length)) if fits else None
-
-
-def _field_type(field: dataclasses.Field[Any], module: Mapping[str, Any]) -> DataType | ArrayType:
-    value: Any = field.type
-    scope = {name: _Field(dtype) for name, dtype in _FIELD_TYPES.items()}
-    try:
-        for _ in range(2):  # a quoted annotation is quoted again by `from __future__ import annotations`
-            value = eval(value, dict(module), scope) if isinstance(value, str) else value
-    except Exception:
-        value = None
-    if value is int or value is float or value is bool:
-        value = scope[value.__name__]
-    if not isinstance(value, _Field):
-        raise ValueError(f"whose field {field.name} cannot be {inspect.formatannotation(field.type)}")
-    return value.dtype if value.length is None else ArrayType(value.dtype, value.length)
-
-
-def _written_fields(cls: type) -> list[str]:
-    """With repeats, which Python merges in silence. Empty for a class without source."""
-    try:
-        node = ast.parse(textwrap.dedent(inspect.getsource(cls))).body[0]
-    except (OSError, TypeError, ValueError, SyntaxError):
-        return []
-    return [ast.unparse(line.target) for line in getattr(node, "body", ()) if isinstance(line, ast.AnnAssign)]

@@ -44,6 +44,11 @@ class Definition:
             raise error("unsupported-python", self.span(node), f"{self.name} cannot be async", "use a plain def")
         return node
 
+    @property
+    def place(self) -> Span:
+        """The line of its `def`."""
+        return self.span(self.node)
+
     def span(self, node: Any, caller: Span | None = None) -> Span:
         """Where `node` is, cut to its first line."""
         text = self._text.lines[node.lineno - 1]

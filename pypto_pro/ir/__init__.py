@@ -6,7 +6,7 @@ Variables belong to their function and are never declared: the emitter works out
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -293,3 +293,13 @@ def fixed_values(block: Block) -> dict[Var, Expr]:
             if target not in used and target not in branched and changing.keys().isdisjoint(variables(value)):
                 fixed[target] = value
     return fixed
+
+
+def reachable(start: Iterable[Var], links: Mapping[Var, Iterable[Var]]) -> set[Var]:
+    """Those variables, and all that `links` leads to from them in any number of steps."""
+    found, pending = set(), list(start)
+    while pending:
+        if (variable := pending.pop()) not in found:
+            found.add(variable)
+            pending += links.get(variable, ())
+    return found

@@ -50,6 +50,7 @@ from pypto_pro.ops.dump import *
 from pypto_pro.ops.elements import *
 from pypto_pro.ops.printing import *
 from pypto_pro.ops.scalar import *
+from pypto_pro.ops.ssbuf import *
 from pypto_pro.ops.structs import *
 from pypto_pro.ops.tensors import *
 from pypto_pro.ops.tile import *

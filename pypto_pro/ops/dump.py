@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from pypto_pro.dtypes import SCALARS, U8
 from pypto_pro.enums import MemorySpace, TensorLayout
-from pypto_pro.machine import BLOCK_BYTES, MEMORIES
+from pypto_pro.machine import MEMORIES, per_block
 from pypto_pro.ops import cross_core, elements, sync, tensors
 from pypto_pro.ops.printing import literal, location, printf
 from pypto_pro.ops.tile import transfer, views
@@ -92,7 +92,7 @@ def _offset(data: Tensor | Tile, at: Sequence[Integer]) -> Integer:
     if data.layout not in (TensorLayout.NZ, TensorLayout.ZN) or len(at) != 2:
         return elements.offset_of(data, at)
     way = 1 if data.layout is TensorLayout.NZ else -1
-    (row, column), rows, width = at[::way], data.shape[::way][0], BLOCK_BYTES * 8 // data.dtype.bits
+    (row, column), rows, width = at[::way], data.shape[::way][0], per_block(data.dtype)
     return (column // width * rows + row) * width + column % width
 
 

@@ -8,15 +8,14 @@ from typing import Any
 from pypto_pro import ir
 from pypto_pro.diagnostics import did_you_mean, listing
 from pypto_pro.dtypes import DataType
-from pypto_pro.machine import BLOCK_BYTES, Core
 from pypto_pro.schema import Code, Effect, Form, Operand, Place, kernel_op, macro
 from pypto_pro.staging import scalars
-from pypto_pro.staging.builder import builder, fail
+from pypto_pro.staging.builder import fail
 from pypto_pro.staging.scalars import Integer, Number, Scalar
-from pypto_pro.staging.values import Array, Pointer, Struct, describe
+from pypto_pro.staging.values import Array, Struct, describe
 from pypto_pro.types import ArrayType, StructType
 
-__all__ = ["ssbuf_load", "ssbuf_store", "struct", "struct_array"]
+__all__ = ["struct", "struct_array"]
 
 COPY = "pl._copy_record"
 Initial = Number | Sequence[Number]
@@ -41,25 +40,6 @@ def struct_array(length: int, name: str, /, **fields: Initial) -> Array:
     type, values = _layout(name, fields)
     result: Array = _make(values, type=ArrayType(type, length))
     return result
-
-
-def _check_words(struct_var: Struct, offset: Integer) -> None:
-    if isinstance(offset, int) and (offset < 0 or offset % 4):
-        fail("bad-value", f"the offset must be a multiple of 4 bytes, from 0, not {offset}", at="offset")
-    # One field of 4 bytes or more pads the whole struct to whole words.
-    dtypes = [type.element if isinstance(type, ArrayType) else type for _, type in struct_var.type.fields]
-    if all(isinstance(dtype, DataType) and dtype.size < 4 for dtype in dtypes):
-        fail("wrong-type", "the buffer moves 32-bit words, so the struct needs a field that wide", at="struct_var")
-
-
-@kernel_op(Form("pypto::ssbuf_store({struct_var}, {offset})"), check=_check_words)
-def ssbuf_store(struct_var: Struct, offset: Integer) -> None:
-    """Copy a struct to byte `offset` of the buffer that a block's cores share. Then signal the reader, on pipe S."""
-
-
-@kernel_op(Form("pypto::ssbuf_load({struct_var}, {offset})"), check=_check_words, writes=("struct_var",))
-def ssbuf_load(struct_var: Struct, offset: Integer) -> None:
-    """Fill a struct from byte `offset` of that buffer."""
 
 
 def get_field(record: Struct, field: str) -> Any:
@@ -165,34 +145,3 @@ def _get_element(array: Array, index: Integer) -> Any: ...
 
 @kernel_op(Form("{array}[{index}] = {value}"), place=Place.EITHER, writes=("array",))
 def _set_element(array: Array, index: Integer, value: Number) -> None: ...
-
-
-def _copy_on_cube(code: Code, dst: Operand, source: Operand) -> None:
-    code(f"copy_data_align64((uint8_t*)&{dst}, {source}, sizeof({dst}))")
-
-
-def _copy_on_vector(code: Code, dst: Operand, source: Operand) -> None:
-    """A vector core takes the bytes through the start of UB, before any tile is in use."""
-    staged = code.name("staged")
-    size = f"(sizeof({dst}) + {BLOCK_BYTES - 1}) / {BLOCK_BYTES} * {BLOCK_BYTES}"
-    code(
-        f"__ubuf__ uint8_t* {staged} = (__ubuf__ uint8_t*)get_imm(0)",
-        f"copy_gm_to_ubuf_align_v2({staged}, {source}, 0, 1, {size}, 0, 0, false, 0, 0, 0)",
-        "set_flag(PIPE_MTE2, PIPE_S, EVENT_ID0)",
-        "wait_flag(PIPE_MTE2, PIPE_S, EVENT_ID0)",
-        f"copy_data_align64((uint8_t*)&{dst}, {staged}, sizeof({dst}))",
-    )
-
-
-@kernel_op(
-    Form(_copy_on_cube, on_cube=True),
-    Form(_copy_on_vector, on_cube=False),
-    result=lambda type: type,
-    effect=Effect.CREATES,
-)
-def _copy_in(source: Pointer, *, type: StructType, on_cube: bool) -> Struct: ...
-
-
-def read_tiling(source: Pointer, type: StructType) -> Struct:
-    """This core's copy of a tiling parameter."""
-    return _copy_in(source, type=type, on_cube=builder().core is Core.CUBE)

@@ -8,8 +8,8 @@ from pypto_pro.passes.barriers import check_barriers
 from pypto_pro.passes.device_rules import check_device_rules
 from pypto_pro.passes.matmul_shapes import check_matmul_shapes
 from pypto_pro.passes.memory import check_memory
+from pypto_pro.passes.mx_scales import check_scale_addresses
 from pypto_pro.passes.options import check_options
-from pypto_pro.passes.placement import check_scale_addresses
 from pypto_pro.passes.registers import check_registers
 from pypto_pro.passes.saturation import check_saturation
 from pypto_pro.passes.simt import check_room_for_threads

@@ -7,8 +7,8 @@ from collections import Counter
 from pypto_pro import ir
 from pypto_pro.dtypes import I64
 from pypto_pro.machine import MUTEX_IDS
-from pypto_pro.ops.sync import LOCK
-from pypto_pro.passes.memory import placed_tiles, with_option
+from pypto_pro.passes.locks import locked_by_hand
+from pypto_pro.passes.tiles import placed_tiles, with_option
 
 
 def choose_mutex_ids(function: ir.Function) -> ir.Function:
@@ -16,9 +16,7 @@ def choose_mutex_ids(function: ir.Function) -> ir.Function:
     ids = {tile: list(tile.mutex_ids) for tile in tiles if tile.mutex_ids}
     uses = Counter(id for held in ids.values() for id in held)
     # An id that the author locks by hand might be held already, so it is the last to be shared.
-    by_hand = {
-        call.args[1].value for call in function.calls() if call.op == LOCK and isinstance(call.args[1], ir.Const)
-    }
+    by_hand = locked_by_hand(function)
     chosen: dict[str, ir.Pack] = {}
     # Small tiles first: they get ids of their own, and a tile that covers several of them takes all of those.
     for tile in sorted((tile for tile in tiles if tile.mutex_ids is None), key=lambda tile: tile.end - tile.start):

@@ -12,6 +12,7 @@ from pypto_pro.dtypes import BOOL, I64
 from pypto_pro.enums import PipeType
 from pypto_pro.machine import MUTEX_IDS
 from pypto_pro.ops.sync import LOCK, UNLOCK
+from pypto_pro.passes.locks import lock_statement, locked_by_hand
 from pypto_pro.passes.mutex_ids import NO_ID, MutexId, MutexIds
 from pypto_pro.schema import OPS
 from pypto_pro.types import TileType
@@ -58,10 +59,8 @@ def _ids_beyond_vector_pipe(function: ir.Function, ids: MutexIds) -> set[int]:
         pipe, tiles = _access(statement)
         if pipe is not PipeType.V:
             result.update(*(id.possible for tile in tiles for id in ids.of(tile)))
-    for call in function.calls():
-        if call.op == LOCK:  # taken by hand
-            id = call.args[1]
-            result.update([id.value] if isinstance(id, ir.Const) else range(MUTEX_IDS))
+    for taken in locked_by_hand(function):
+        result.update(range(MUTEX_IDS) if taken is None else [taken])
     return result - {NO_ID}
 
 
@@ -74,7 +73,7 @@ def _without_repeats(ids: Sequence[MutexId]) -> Iterator[tuple[ir.Expr, list[ir.
 
 
 def _call(op: str, pipe: PipeType, id: ir.Expr, rivals: list[ir.Expr], span: Span) -> ir.Statement:
-    statement = ir.Assign((), ir.Call(op, (ir.Const(pipe), id, ir.Const(0, I64)), span=span), span)
+    statement = lock_statement(op, pipe, id, span)
     if not rivals:
         return statement
     tests: list[ir.Expr] = [ir.Call("ne", (id, rival), type=BOOL) for rival in rivals]

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from pypto_pro import ir
-from pypto_pro.schema import OPS, Effect
+from pypto_pro.schema import Effect, op_in
 
 
 def remove_dead_code(function: ir.Function) -> ir.Function:
@@ -29,23 +29,17 @@ def _sweep(body: ir.Block) -> ir.Block:
 
 
 def _live_variables(body: ir.Block) -> set[ir.Var]:
-    sources: dict[ir.Var, list[ir.Expr]] = defaultdict(list)
-    pending: list[ir.Expr] = []
+    sources: dict[ir.Var, list[ir.Var]] = defaultdict(list)
+    needed: list[ir.Expr] = []
     for statement in ir.walk(body):
         if isinstance(statement, ir.Assign) and not _acts(statement):
             for target in statement.targets:
-                sources[target].append(statement.value)
+                sources[target] += ir.variables(statement.value)
         else:
-            pending += ir.expressions(statement)
-    live: set[ir.Var] = set()
-    while pending:
-        for variable in ir.variables(pending.pop()):
-            if variable not in live:
-                live.add(variable)
-                pending += sources[variable]
-    return live
+            needed += ir.expressions(statement)
+    return ir.reachable(ir.variables(*needed), sources)
 
 
 def _acts(statement: ir.Assign) -> bool:
-    op = OPS.get(statement.value.op) if isinstance(statement.value, ir.Call) else None
+    op = op_in(statement)
     return op is not None and op.effect is Effect.ACTS

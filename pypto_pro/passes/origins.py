@@ -24,11 +24,8 @@ def tile_origins(function: ir.Function) -> Origins:
             heirs[source].append(target)
     origins: Origins = defaultdict(dict)
     for tile, declaration in declared.items():
-        pending = [tile]
-        while pending:
-            if tile.name not in origins[variable := pending.pop()]:
-                origins[variable][tile.name] = declaration
-                pending += heirs[variable]
+        for variable in ir.reachable([tile], heirs):
+            origins[variable][tile.name] = declaration
     return origins
 
 

@@ -3,23 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from pypto_pro import ir
 from pypto_pro._errors import error
-from pypto_pro.diagnostics import Diagnostic, Note, Span, listing
+from pypto_pro.diagnostics import Note
 from pypto_pro.dtypes import I64
 from pypto_pro.enums import MemorySpace
-from pypto_pro.machine import MEMORIES, Core
+from pypto_pro.machine import MEMORIES
 from pypto_pro.passes.dead_code import remove_dead_code
-from pypto_pro.passes.memory import Placed, declared_tiles, memory_map, with_option
-from pypto_pro.passes.origins import tile_origins
-from pypto_pro.types import TileType
-
-_SCALES = {MemorySpace.Left: MemorySpace.ScaleLeft, MemorySpace.Right: MemorySpace.ScaleRight}
-_SCALE_RATIO = 16
-"""The cube looks for a tile's MX scales at the tile's own address, divided by this."""
+from pypto_pro.passes.mx_scales import SCALE_RATIO, SCALES, scaled_tiles
+from pypto_pro.passes.tiles import Placed, declared_tiles, memory_map, with_option
 
 Key = Hashable
 """Stands for one tile in both halves of a kernel, where its names may differ."""
@@ -36,23 +31,13 @@ def place_tiles(kernel: ir.Kernel) -> ir.Kernel:
         alive = remove_dead_code(function)
         used = {tile.name for tile in declared_tiles(alive)}
         tiles |= {keys[t.name]: t for t in declared_tiles(function) if t.has_address or t.name in used}
-        scales |= {keys[data.name]: keys[scale.name] for data, scale in _scaled_tiles(alive).items()}
+        scales |= {keys[data.name]: keys[scale.name] for data, scale in scaled_tiles(alive).items()}
     placed = _arrange(tiles, scales)
     functions = []
     for function, keys in halves:
         addresses = {name: ir.Const(placed[key].start, I64) for name, key in keys.items() if key in placed}
         functions.append(with_option(function, "address", addresses))
     return replace(kernel, functions=tuple(functions))
-
-
-def check_scale_addresses(function: ir.Function) -> Iterator[Diagnostic]:
-    """Each slot of MX scales lies where some slot of its operand has them. Which goes with which is left to the run."""
-    for data, scales, span in _scaled_operands(function):
-        wanted = [tile.start // _SCALE_RATIO for tile in data]
-        if stray := next((tile for tile in scales if tile.start not in wanted), None):
-            message = f"the cube does not look for MX scales at {stray.start:#x}, where {stray.name} is"
-            help = f"they must lie at their data tile's address >> 4: {listing(f'{start:#x}' for start in wanted)}"
-            yield Diagnostic("bad-tile", span, message, help, (Note(stray.span, str(stray)),))
 
 
 def _keys(function: ir.Function) -> dict[str, Key]:
@@ -71,16 +56,16 @@ def _arrange(tiles: Mapping[Key, Placed], scales: Mapping[Key, Key]) -> dict[Key
     placed = {key: tile for key, tile in tiles.items() if tile.has_address}
     for data, scale in scales.items():
         if data in placed:
-            placed[scale] = _dictated(tiles[scale].at(placed[data].start // _SCALE_RATIO), placed[data], placed)
+            placed[scale] = _dictated(tiles[scale].at(placed[data].start // SCALE_RATIO), placed[data], placed)
         elif scale in placed:
-            placed[data] = _dictated(tiles[data].at(placed[scale].start * _SCALE_RATIO), placed[scale], placed)
+            placed[data] = _dictated(tiles[data].at(placed[scale].start * SCALE_RATIO), placed[scale], placed)
     waiting = [key for key in tiles if key not in placed and key not in scales.values()]
     for key in sorted(waiting, key=lambda key: (key not in scales, -tiles[key].room)):
         others = list(placed.values())
         for start in _candidates(tiles[key].space, others):
             trial = {key: tiles[key].at(start)}
             if key in scales:
-                trial[scales[key]] = tiles[scales[key]].at(start // _SCALE_RATIO)
+                trial[scales[key]] = tiles[scales[key]].at(start // SCALE_RATIO)
             if all(_fits(tile, others) for tile in trial.values()):
                 placed |= trial
                 break
@@ -91,7 +76,7 @@ def _arrange(tiles: Mapping[Key, Placed], scales: Mapping[Key, Key]) -> dict[Key
 
 def _candidates(space: MemorySpace, others: Sequence[Placed]) -> list[int]:
     ends = [tile.start + tile.room for tile in others if tile.space is space]
-    ends += [(tile.start + tile.room) * _SCALE_RATIO for tile in others if tile.space is _SCALES.get(space)]
+    ends += [(tile.start + tile.room) * SCALE_RATIO for tile in others if tile.space is SCALES.get(space)]
     return sorted({end + -end % MEMORIES[space].alignment for end in (0, *ends)})
 
 
@@ -120,29 +105,3 @@ def _no_room(tile: Placed, others: Sequence[Placed], waiting: Sequence[Placed]) 
         message += f"; its tiles need {total} bytes in all"
     help = "make the tiles smaller or the groups shallower, or let tiles share bytes with pl.reinterpret"
     return error("memory-overflow", tile.span, message, help, [*memory_map(others, tile.space), *rest])
-
-
-def _scaled_tiles(function: ir.Function) -> dict[Placed, Placed]:
-    """Each data tile that an operation takes together with MX scales, and those scales, unless both are pinned."""
-    pairs: dict[Placed, Placed] = {}
-    for data, scales, span in _scaled_operands(function):
-        if all(tile.has_address for tile in (*data, *scales)):
-            continue
-        pairs = dict(zip(data, scales, strict=False)) | pairs
-        if [pairs.get(tile) for tile in data] != scales or len(set(pairs.values())) < len(pairs):
-            message = "these MX scales cannot be placed: each data tile needs one scale tile, which serves no other"
-            help = "scales lie at their data tile's address >> 4, so give both groups one depth and turn them together"
-            raise error("bad-tile", span, message, help)
-    return pairs
-
-
-def _scaled_operands(function: ir.Function) -> Iterator[tuple[list[Placed], list[Placed], Span]]:
-    if function.core is not Core.CUBE:
-        return
-    origins, tiles = tile_origins(function), {tile.name: tile for tile in declared_tiles(function)}
-    for call in function.calls():
-        operands = {v.type.target_memory: v for v in ir.variables(call) if isinstance(v.type, TileType)}
-        for spaces in _SCALES.items():
-            if operands.keys() >= set(spaces):
-                data, scales = ([tiles[name] for name in origins[operands[space]]] for space in spaces)
-                yield data, scales, call.span

@@ -8,7 +8,7 @@ from pypto_pro import ir
 from pypto_pro.diagnostics import Diagnostic, Note
 from pypto_pro.enums import MemorySpace
 from pypto_pro.machine import BLOCK_BYTES, SIMT_UB_BYTES
-from pypto_pro.passes.memory import Placed, memory_map, placed_tiles
+from pypto_pro.passes.tiles import Placed, memory_map, placed_tiles
 
 _STATIC_UB_BYTES = 8 * 1024
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from pypto_pro import ir
-from pypto_pro.schema import OPS, Effect
+from pypto_pro.schema import Effect, op_in
 
 
 def inline_temporaries(function: ir.Function) -> ir.Function:
@@ -34,7 +34,7 @@ def inline_temporaries(function: ir.Function) -> ir.Function:
 
 def _is_plain_read(statement: ir.Assign) -> bool:
     """One that needs no lock, into a temporary."""
-    op = OPS.get(statement.value.op) if isinstance(statement.value, ir.Call) else None
+    op = op_in(statement)
     return op is not None and op.effect is Effect.READS and op.pipe is None and statement.targets[0].name.isdigit()
 
 

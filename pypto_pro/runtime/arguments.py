@@ -129,7 +129,7 @@ class Binder:
         else:
             problem = f"cannot be launched: {cause}"
         advice = did_you_mean(unknown or "", self.declared) or f"its parameters are ({', '.join(self.declared)})"
-        note = Note(definition.span(definition.node), f"{definition.name} is defined here")
+        note = Note(definition.place, f"{definition.name} is defined here")
         return error("launch-type", calling_line(), f"{definition.name} {problem}", advice, [note])
 
     def _buffer(self, name: str, declared: Tensor | Ptr, value: Any, devices: dict[Any, str]) -> Buffer:
@@ -180,7 +180,7 @@ class Binder:
         elif given != wanted and ("int" not in given or dtype.itemsize != declared.dtype.size):
             advice = f"the kernel reads its bytes as they are; pass {declared.dtype.size * 8}-bit integers"
             warning = Diagnostic("launch-type", calling_line(), *self._wording(name, problem, advice), "warning")
-            report([warning], self._signature.definition.span(self._signature.definition.node))
+            report([warning], self._signature.definition.place)
         self._good_dtypes[name].add(dtype)
 
 

@@ -8,7 +8,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from pypto_pro.dtypes import BOOL, F32, I64, DataType
-from pypto_pro.types import ArrayType, StructType
+from pypto_pro.types import StructType
 
 _CODES = {I64: "q", F32: "f", BOOL: "?"}
 
@@ -62,9 +62,7 @@ class TilingLayout:
         self._declared = declared
         self._fields: list[tuple[str, DataType, int | None, struct.Struct, int]] = []
         end, alignment = 0, 1
-        for name, field in declared.fields:
-            dtype, length = (field.element, field.length) if isinstance(field, ArrayType) else (field, None)
-            assert isinstance(dtype, DataType)
+        for name, dtype, length in declared.members():
             packer = struct.Struct(f"<{length or 1}{_CODES[dtype]}")
             offset = end + -end % dtype.size
             self._fields.append((name, dtype, length, packer, offset))

@@ -3,7 +3,7 @@
 from pypto_pro.schema.code import Code, Operand
 from pypto_pro.schema.declare import kernel_op, macro, simt_op, vector_macro, vector_op
 from pypto_pro.schema.forms import Form
-from pypto_pro.schema.op import OPS, Effect, Op, Place
+from pypto_pro.schema.op import OPS, Effect, Op, Place, op_in
 
 __all__ = [
     "OPS",
@@ -15,6 +15,7 @@ __all__ = [
     "Place",
     "kernel_op",
     "macro",
+    "op_in",
     "simt_op",
     "vector_macro",
     "vector_op",

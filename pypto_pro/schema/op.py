@@ -167,3 +167,8 @@ def _as_value(expr: ir.Expr) -> object:
     if isinstance(expr, ir.Pack):
         return tuple(map(_as_value, expr.items))
     return expr.value if isinstance(expr, ir.Const) else wrap(expr)
+
+
+def op_in(statement: ir.Assign) -> Op | None:
+    """The operation that it calls, unless it only copies or does scalar arithmetic."""
+    return OPS.get(statement.value.op) if isinstance(statement.value, ir.Call) else None

@@ -204,6 +204,10 @@ def test_sum_of_what_is_no_list_names_what_it_was_given(errors, values, given):
     assert errors(f"out[0] = sum({values})").message == f"sum needs a list, not {given}"
 
 
+def test_min_of_one_scalar_is_refused_as_python_refuses_it(errors):
+    assert "min needs a list or several numbers" in errors("out[0] = min(n)").message
+
+
 @pytest.mark.parametrize(
     ("body", "advice"),
     [

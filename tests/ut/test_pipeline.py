@@ -228,7 +228,7 @@ def no_consumer(i, group):
 
 
 def peek(group):
-    pl.move(pl.make_tile(SUMS), group.next())  # here
+    pl.move(pl.make_tile(SUMS), group.next())
 
 
 @each_iteration

@@ -9,7 +9,7 @@ from pypto_pro import types
 from pypto_pro.diagnostics import listing
 from pypto_pro.dtypes import BF16, E8M0, F16, F32, FP4S, FP8S, I8, I32, U8, DataType
 from pypto_pro.enums import AccToVecMode, MemorySpace, PipeType, ReluPreMode, STPhase, TensorLayout
-from pypto_pro.machine import BLOCK_BYTES, MEMORIES
+from pypto_pro.machine import MEMORIES, per_block
 from pypto_pro.ops.tile import fixpipe, views
 from pypto_pro.schema import Code, Form, Operand, kernel_op, macro
 from pypto_pro.staging import scalars
@@ -183,7 +183,7 @@ def _check_layouts(call: str, dst: Tile, src: Tile) -> None:
         if DN in (src.layout, dst.layout):
             help += "; pl.reinterpret shows a DN [R, C] tile as ND [C, R]"
         fail("bad-layout", message + dst.space.name, help)
-    line = BLOCK_BYTES * 8 // src.dtype.bits
+    line = per_block(src.dtype)
     if (src.space, src.layout, dst.space) == (VEC, ND, MAT) and dst.layout is not ND and dst.shape[1] > line:
         message = f"{site().name} copies the rows of an ND tile as they are, but the Mat tile is {dst.layout.name}"
         warn("unboxed-source", message, "move it to a Vec tile with layout=pl.NZ first", at="src")
@@ -211,7 +211,7 @@ def _checked_offset(call: str, dst: Tile, src: Tile, offset: Sequence[Integer] |
         fail("bad-shape", f"offset is [row, column], not a list of {len(offset)}", at="offset")
     whole = dst if call == _INSERT else src
     way = -1 if (call, src.layout, dst.layout) == (_INSERT, NZ, ZN) else 1
-    line, across = BLOCK_BYTES * 8 // whole.dtype.bits, 16 if src.space is MAT else 1
+    line, across = per_block(whole.dtype), 16 if src.space is MAT else 1
     units = {NZ: (across, 16 if whole.space is ACC else line), ZN: (line, across), ZZ: (16, 2), NN: (2, 16)}
     row_units = (1, 16 * line if src.space is MAT else 1 if src.space is dst.space else line)
     limits = zip(whole.shape[::way], units.get(whole.layout, row_units)[::way], strict=True)

@@ -71,7 +71,7 @@ def reinterpret(
         old.compact,
     )
     check_whole_boxes(new, at="shape")
-    if (needed := new.shape[0] * new.shape[1] * new.dtype.bits // 8) > old.size:
+    if (needed := new.packed_size) > old.size:
         fail("bad-shape", f"the new tile needs {needed} bytes, but the old one has {old.size}", at="shape")
     return alias(tile, new)
 

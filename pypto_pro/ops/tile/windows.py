@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pypto_pro.dtypes import E8M0, I32
 from pypto_pro.enums import MemorySpace, TensorLayout
-from pypto_pro.machine import BLOCK_BYTES
+from pypto_pro.machine import per_block
 from pypto_pro.ops import tensors
 from pypto_pro.schema import Code, Operand
 from pypto_pro.staging import scalars
@@ -87,7 +87,7 @@ def _holds_scales(tile: Tile) -> bool:
 
 def _box_columns(tensor: Tensor | Operand, space: MemorySpace | None) -> int:
     """The fixpipe can split the accumulator's boxes for FP32, but not for INT32."""
-    return BOX_ROWS if tensor.dtype is I32 and space is MemorySpace.Acc else BLOCK_BYTES * 8 // tensor.dtype.bits
+    return BOX_ROWS if tensor.dtype is I32 and space is MemorySpace.Acc else per_block(tensor.dtype)
 
 
 def _check_offsets(tensor: Tensor, offsets: Sequence[Integer]) -> None:

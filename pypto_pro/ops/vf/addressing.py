@@ -1,4 +1,4 @@
-"""Where loads and stores go: offsets, cursors and address registers; and the order in which they finish."""
+"""Where loads and stores go: offsets, cursors and address registers."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 from pypto_pro import ir
 from pypto_pro.diagnostics import did_you_mean
 from pypto_pro.dtypes import F32, I32, I64, U16, U32, DataType
-from pypto_pro.enums import DataCopyMode, MemBarMode
+from pypto_pro.enums import DataCopyMode
 from pypto_pro.machine import VECTOR_LOOP_DEPTH
 from pypto_pro.schema import Effect, Form, Operand, vector_macro, vector_op
 from pypto_pro.staging import scalars
@@ -17,7 +17,7 @@ from pypto_pro.staging.scalars import Integer, Number, Scalar
 from pypto_pro.staging.values import AddrReg, Pointer
 from pypto_pro.types import AddressType
 
-__all__ = ["create_addr_reg", "mem_bar"]
+__all__ = ["create_addr_reg"]
 
 Offset = Integer | Sequence[Integer] | AddrReg
 """Elements, a row and a column, or an address register."""
@@ -142,11 +142,3 @@ def _address(axes: Sequence[Scalar], /, *, bits: int) -> AddrReg: ...
 
 @vector_op(Form("PYPTO_AXIS({counter}, {stride})", counter=U16, stride=U32, dst=U32), effect=Effect.PURE)
 def _axis(counter: Number, stride: Number, /) -> Scalar: ...
-
-
-@vector_op(Form("mem_bar({mode})"), mode=list(MemBarMode))
-def mem_bar(*, mode: MemBarMode | None = None) -> None:
-    """Have earlier accesses to UB of one kind finish before later ones of another: by default stores before loads.
-
-    Within one vector function, nothing else orders two accesses to the same bytes.
-    """

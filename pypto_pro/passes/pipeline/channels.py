@@ -14,9 +14,9 @@ from pypto_pro.enums import PipeType
 from pypto_pro.machine import CROSS_CORE_IDS, Core
 from pypto_pro.ops.cross_core import AWAIT, SIGNAL
 from pypto_pro.ops.tile.groups import HAND_OVER
-from pypto_pro.passes.memory import Placed
 from pypto_pro.passes.pipeline.half import Half, TileAccess, operations, without_stages, written_by
 from pypto_pro.passes.pipeline.loops import Pipeline, Stage, refuse
+from pypto_pro.passes.tiles import Placed
 
 
 @dataclass(eq=False)

@@ -10,7 +10,7 @@ from functools import cached_property
 from pypto_pro import ir, types
 from pypto_pro.diagnostics import Span
 from pypto_pro.enums import PipeType
-from pypto_pro.passes.memory import Placed, placed_tiles
+from pypto_pro.passes.tiles import Placed, placed_tiles
 from pypto_pro.schema import OPS, Effect, Op
 
 _REFERENCES = (*types.OBJECT_TYPES, types.PointerType)
@@ -57,12 +57,7 @@ class Half:
 
     def behind(self, variable: ir.Var) -> set[ir.Var]:
         """A reference, and all those that it may have been made from."""
-        found, pending = set(), [variable]
-        while pending:
-            if (reference := pending.pop()) not in found:
-                found.add(reference)
-                pending += self._sources[reference]
-        return found
+        return ir.reachable([variable], self._sources)
 
     def fresh(self, name: str, type: types.Type) -> ir.Var:
         """A temporary's name stays a number. No Python name can contain "@"."""

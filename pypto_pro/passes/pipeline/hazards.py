@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping
 from pypto_pro import ir
 from pypto_pro.diagnostics import Diagnostic, Note
 from pypto_pro.machine import Core
-from pypto_pro.passes.memory import Placed
 from pypto_pro.passes.pipeline.half import Half, TileAccess, operations, without_stages, written_by
 from pypto_pro.passes.pipeline.loops import Pipeline
+from pypto_pro.passes.tiles import Placed
 from pypto_pro.schema import Effect
 from pypto_pro.types import ArrayType, StructType, TileType
 

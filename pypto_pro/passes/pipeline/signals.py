@@ -11,6 +11,7 @@ from pypto_pro.enums import CrossCoreSyncMode, PipeType
 from pypto_pro.machine import CROSS_CORE_IDS, MUTEX_IDS, Core
 from pypto_pro.ops.cross_core import AWAIT, SIGNAL
 from pypto_pro.ops.sync import LOCK, UNLOCK
+from pypto_pro.passes.locks import lock_statement, locked_by_hand
 from pypto_pro.passes.pipeline.channels import Channel
 from pypto_pro.passes.pipeline.half import Half
 from pypto_pro.passes.pipeline.loops import Stage
@@ -79,12 +80,12 @@ class Signals:
         """A signal knows one pipe. Passing a mutex along makes each of `pipes` wait for those before it."""
         if len(pipes) == 1:
             return
-        by_hand = [call.args[1] for call in self._half.function.calls() if call.op == LOCK]
+        by_hand = locked_by_hand(self._half.function)
         of_tiles = {id for tile in self._half.tiles.values() for id in tile.mutex_ids or ()}
-        id = min(range(MUTEX_IDS), key=lambda id: (number(id) in by_hand, id in of_tiles, -id))
+        id = min(range(MUTEX_IDS), key=lambda id: (id in by_hand, id in of_tiles, -id))
         for pipe in pipes:
             for op in (LOCK, UNLOCK):
-                yield ir.Assign((), ir.Call(op, (ir.Const(pipe), number(id), number(0)), span=span), span)
+                yield lock_statement(op, pipe, number(id), span)
 
 
 def _spare_ids(channel: Channel) -> list[ir.Expr]:

@@ -1,6 +1,7 @@
 """Every conversion against a reference that works on exact values."""
 
 import itertools
+import os
 
 import en_dtypes
 import ml_dtypes
@@ -272,7 +273,8 @@ def test_ctrl_decides_whether_a_conversion_to_integers_saturates(bit60, bit59, s
     found = warnings_of(lambda: results.extend(first_lanes([50000, -100000, 100], "FP32", "INT16", variants, setup)))
 
     assert results == [[32767, -32768, 100] if clamps else [-15536, 31072, 100]]
-    assert [warning.kind for warning in found] == ["ignored-saturate"] * (saturate == "ON" and not clamps)
+    if os.environ.get("PYPTO_PRO_TARGET") != "npu":  # only the model warns
+        assert [warning.kind for warning in found] == ["ignored-saturate"] * (saturate == "ON" and not clamps)
 
 
 def test_floats_saturate_after_bit_48_is_reset_and_bit_50_keeps_nan():
