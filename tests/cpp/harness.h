@@ -30,7 +30,7 @@ struct Trial {
     template <typename T>
     struct Pointer {
         size_t slot;
-        operator T*() const { return model::from_slot<T*>(slots[slot]); }
+        operator T*() const { return model::from_word<T*>(slots[slot]); }
     };
     template <typename T>
     Pointer<T> pass(std::vector<T>& values) {

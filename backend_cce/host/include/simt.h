@@ -42,12 +42,12 @@ using pypto::index, pypto::is_null, pypto::nonzero;
 
 template <typename T>
 MODEL_INLINE T read(T* element, MODEL_LINE) {
-    return model::simt::unpack<T>(model::simt::read((model::Address)element, model::type_of<T>, line));
+    return model::from_word<T>(model::simt::read((model::Address)element, model::type_of<T>, line));
 }
 
 template <typename T>
 MODEL_INLINE void write(T* element, T value, MODEL_LINE) {
-    model::simt::write((model::Address)element, model::type_of<T>, model::simt::pack(value), line);
+    model::simt::write((model::Address)element, model::type_of<T>, model::to_word(value), line);
 }
 
 inline void rejoin(int lines, MODEL_LINE) {
@@ -84,12 +84,12 @@ inline int32_t lanemask_le() { return lanemask_lt() | lanemask_eq(); }
 inline int32_t lanemask_gt() { return ~lanemask_le(); }
 inline int32_t lanemask_ge() { return ~lanemask_lt(); }
 
-#define MODEL_ATOMIC(name, how, condition)                                                                        \
-    template <typename T>                                                                                         \
-    auto name(T* at, typename Operand<T>::Is value, MODEL_LINE) {                                                 \
-        static_assert(condition);                                                                                 \
-        [[maybe_unused]] const uint64_t old = update(Atomic::how, (Address)at, type_of<T>, pack(value), 0, line); \
-        if constexpr (!is_half<T>) return unpack<T>(old);                                                         \
+#define MODEL_ATOMIC(name, how, condition)                                                                           \
+    template <typename T>                                                                                            \
+    auto name(T* at, typename Operand<T>::Is value, MODEL_LINE) {                                                    \
+        static_assert(condition);                                                                                    \
+        [[maybe_unused]] const uint64_t old = update(Atomic::how, (Address)at, type_of<T>, to_word(value), 0, line); \
+        if constexpr (!is_half<T>) return from_word<T>(old);                                                         \
     }
 MODEL_ATOMIC(atomicAdd, Add, is_word<T> || is_float<T>)
 MODEL_ATOMIC(atomicMax, Max, is_word<T> || is_float<T>)
@@ -106,7 +106,8 @@ MODEL_ATOMIC(atomicDec, Decrement, (is_among<T, Type::U32, Type::U64>))
 template <typename T>
 T atomicCAS(T* at, typename Operand<T>::Is compare, typename Operand<T>::Is value, MODEL_LINE) {
     static_assert(is_word<T> || type_of<T> == Type::F32);
-    return unpack<T>(update(Atomic::CompareAndSwap, (Address)at, type_of<T>, pack(value), pack(compare), line));
+    return from_word<T>(
+        update(Atomic::CompareAndSwap, (Address)at, type_of<T>, to_word(value), to_word(compare), line));
 }
 
 inline uint32_t vote(Collective kind, bool yes, Line line) { return uint32_t(join_warp({kind, line, Type::U32, yes})); }
@@ -115,11 +116,12 @@ inline int32_t __any(int32_t predicate, MODEL_LINE) { return vote(Collective::An
 inline uint32_t __ballot(int32_t predicate, MODEL_LINE) { return vote(Collective::Ballot, predicate, line); }
 inline uint32_t __activemask(MODEL_LINE) { return vote(Collective::Ballot, true, line); }
 
-#define MODEL_SHUFFLE(name, kind, Partner)                                                                        \
-    template <typename T>                                                                                         \
-    T name(T value, Partner partner, int32_t width, MODEL_LINE) {                                                 \
-        static_assert(is_word<T> || is_float<T>);                                                                 \
-        return unpack<T>(join_warp({Collective::kind, line, type_of<T>, pack(value), uint32_t(partner), width})); \
+#define MODEL_SHUFFLE(name, kind, Partner)                                                              \
+    template <typename T>                                                                               \
+    T name(T value, Partner partner, int32_t width, MODEL_LINE) {                                       \
+        static_assert(is_word<T> || is_float<T>);                                                       \
+        return from_word<T>(                                                                            \
+            join_warp({Collective::kind, line, type_of<T>, to_word(value), uint32_t(partner), width})); \
     }
 MODEL_SHUFFLE(__shfl, Shuffle, int32_t)
 MODEL_SHUFFLE(__shfl_up, Up, uint32_t)
@@ -127,22 +129,22 @@ MODEL_SHUFFLE(__shfl_down, Down, uint32_t)
 MODEL_SHUFFLE(__shfl_xor, Butterfly, int32_t)
 #undef MODEL_SHUFFLE
 
-#define MODEL_WARP_REDUCE(name, kind)                                                   \
-    template <typename T>                                                               \
-    T name(T value, MODEL_LINE) {                                                       \
-        static_assert(is_among<T, Type::S32, Type::U32, Type::F16, Type::F32>);         \
-        return unpack<T>(join_warp({Collective::kind, line, type_of<T>, pack(value)})); \
+#define MODEL_WARP_REDUCE(name, kind)                                                         \
+    template <typename T>                                                                     \
+    T name(T value, MODEL_LINE) {                                                             \
+        static_assert(is_among<T, Type::S32, Type::U32, Type::F16, Type::F32>);               \
+        return from_word<T>(join_warp({Collective::kind, line, type_of<T>, to_word(value)})); \
     }
 MODEL_WARP_REDUCE(__reduce_add, Add)
 MODEL_WARP_REDUCE(__reduce_max, Max)
 MODEL_WARP_REDUCE(__reduce_min, Min)
 #undef MODEL_WARP_REDUCE
 
-#define MODEL_THREAD_CONVERT(To)                                                                             \
-    template <ROUND round, RoundingSaturation saturation, typename From>                                     \
-    To __cvt_##To(From value) {                                                                              \
-        static_assert(type_of<To> != type_of<From> && (is_float<From> || (is_word<From> && is_float<To>)));  \
-        return unpack<To>(convert(type_of<To>, type_of<From>, pack(value), Round(round), bool(saturation))); \
+#define MODEL_THREAD_CONVERT(To)                                                                                   \
+    template <ROUND round, RoundingSaturation saturation, typename From>                                           \
+    To __cvt_##To(From value) {                                                                                    \
+        static_assert(type_of<To> != type_of<From> && (is_float<From> || (is_word<From> && is_float<To>)));        \
+        return from_word<To>(convert(type_of<To>, type_of<From>, to_word(value), Round(round), bool(saturation))); \
     }
 MODEL_THREAD_CONVERT(half)
 MODEL_THREAD_CONVERT(bfloat16_t)
@@ -156,11 +158,11 @@ MODEL_THREAD_CONVERT(uint64_t)
 template <typename T>
 T __fma(T a, T b, T c) {
     static_assert(is_float<T>);
-    return unpack<T>(compute(Math::MulAdd, type_of<T>, pack(a), pack(b), pack(c)));
+    return from_word<T>(compute(Math::MulAdd, type_of<T>, to_word(a), to_word(b), to_word(c)));
 }
 
 inline float of_floats(Math op, float a, float b = 0) {
-    return unpack<float>(compute(op, Type::F32, pack(a), pack(b)));
+    return from_word<float>(compute(op, Type::F32, to_word(a), to_word(b)));
 }
 // Guess: these three flush subnormal numbers, as the vector unit's do.
 inline float __sqrtf(float x) { return of_floats(Math::Sqrt, x); }

@@ -1,6 +1,7 @@
 // The running core, as instructions see it: its special registers, and its memories through `Op`.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "findings.h"
@@ -14,6 +15,13 @@ struct Squeezed {
     int32_t bytes = -1;  // negative if there is none
     Mark mark = 0;
 };
+
+// Any one of `count` marks that is not 0, if there is one.
+inline Mark any_mark(const Mark* marks, int count) {
+    Mark found = 0;
+    for (int i = 0; i < count; ++i) found = std::max(found, marks[i]);
+    return found;
+}
 
 // The position of an address in its memory space, or in its tensor.
 inline int64_t offset_of(Address address) { return int64_t(address << 16) >> 16; }

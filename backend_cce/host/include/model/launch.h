@@ -35,13 +35,6 @@ struct Request {
 // What came of sharing a launch's blocks among threads. If it was undone, the launch then ran on one.
 enum class Sharing : int { kNotTried, kKept, kUndone };
 
-template <typename T>
-T from_slot(uint64_t slot) {
-    T value;
-    __builtin_memcpy(&value, &slot, sizeof value);
-    return value;
-}
-
 // Runs a launch; only one may run at a time. `names` are those of the arguments. Returns null if there is nothing to
 // say, or JSON that lasts until the next launch: {"output", "interrupted", "findings"}.
 extern "C" const char* pypto_launch(const Kernel* kernel, const Request* request, const char* const* names);

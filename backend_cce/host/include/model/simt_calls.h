@@ -47,18 +47,4 @@ uint64_t convert(Type to, Type from, uint64_t value, Round round, bool saturate)
 uint64_t compute(Math op, Type type, uint64_t a, uint64_t b = 0, uint64_t c = 0);
 float to_whole(float value, Round round);
 
-template <typename T>
-MODEL_INLINE uint64_t pack(T value) {
-    uint64_t word = 0;
-    __builtin_memcpy(&word, &value, sizeof value);
-    return word;
-}
-
-template <typename T>
-MODEL_INLINE T unpack(uint64_t word) {
-    T value;
-    __builtin_memcpy(&value, &word, sizeof value);
-    return value;
-}
-
 }  // namespace model::simt

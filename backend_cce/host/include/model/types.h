@@ -115,4 +115,19 @@ MODEL_TYPE(uint4x2_t, U4x2)
 MODEL_TYPE(bool, Bool)
 #undef MODEL_TYPE
 
+// A value of any type travels in the low bytes of a word.
+template <typename T>
+MODEL_INLINE uint64_t to_word(T value) {
+    uint64_t word = 0;
+    __builtin_memcpy(&word, &value, sizeof value);
+    return word;
+}
+
+template <typename T>
+MODEL_INLINE T from_word(uint64_t word) {
+    T value;
+    __builtin_memcpy(&value, &word, sizeof value);
+    return value;
+}
+
 }  // namespace model

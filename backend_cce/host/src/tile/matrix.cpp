@@ -40,11 +40,7 @@ int64_t Matrix::bits(int64_t index) const {
 
 void Matrix::set_bits(int64_t index, int64_t bits) { std::memcpy(at(index), &bits, width); }
 
-Mark Matrix::find_mark(int64_t index, int64_t count) const {
-    Mark found = 0;
-    for (int64_t i = 0; i < count; ++i) found = std::max(found, marks_[index + i]);
-    return found;
-}
+Mark Matrix::find_mark(int64_t index, int64_t count) const { return any_mark(&marks_[index], count); }
 
 void Matrix::add_mark(int64_t index, Mark mark, int64_t count) {
     if (!mark) return;

@@ -53,13 +53,6 @@ Mask mask_of(const Register& flags, int width);
 inline constexpr Mark kNoMarks[kBytes] = {};
 inline const Mark* marks_of(const Register& reg) { return reg.marked ? reg.marks : kNoMarks; }
 
-// Any one of `count` marks that is not 0, if there is one.
-inline Mark any_mark(const Mark* marks, int count) {
-    Mark found = 0;
-    for (int i = 0; i < count; ++i) found = std::max(found, marks[i]);
-    return found;
-}
-
 inline Mark mark_at(const Register& reg, int byte, int width) {
     return reg.marked ? any_mark(reg.marks + byte, width) : 0;
 }
