@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pypto_pro import ir, types
 from pypto_pro.dtypes import DataType
 from pypto_pro.enums import TensorLayout
-from pypto_pro.schema.code import identifier, pointer_type, register_type
+from pypto_pro.schema.code import field_name, identifier, pointer_type, register_type
 
 _LAYOUTS = {
     TensorLayout.ND: ("RowMajor", "NoneBox"),
@@ -91,9 +91,5 @@ def tile_definition(type: types.TileType) -> str:
     )
 
 
-def _field_name(name: str) -> str:
-    return identifier("f", name)
-
-
-def struct_fields(type: types.StructType, spell: Callable[[str], str] = _field_name) -> list[str]:
+def struct_fields(type: types.StructType, spell: Callable[[str], str] = field_name) -> list[str]:
     return [f"{dtype.ctype} {spell(name)}{f'[{length}]' if length else ''}" for name, dtype, length in type.members()]

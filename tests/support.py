@@ -24,7 +24,8 @@ NUMPY = {
     pl.DT_FP8E5M2: ml_dtypes.float8_e5m2,
     pl.DT_FP8E8M0: ml_dtypes.float8_e8m0fnu,
 }
-cpu_only = pytest.mark.skipif(os.environ.get("PYPTO_PRO_TARGET") == "npu", reason="needs the CPU target")
+ON_NPU = os.environ.get("PYPTO_PRO_TARGET") == "npu"
+cpu_only = pytest.mark.skipif(ON_NPU, reason="needs the CPU target")
 DTYPES = {np.dtype(numpy): dtype for dtype, numpy in NUMPY.items()}
 
 _KERNEL = """import pypto_pro.language as pl

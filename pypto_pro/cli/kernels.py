@@ -62,11 +62,11 @@ def add_flags(command: argparse.ArgumentParser) -> None:
         ("--dtype", "x=fp16", _dtype, "the dtype of a parameter that jit(datatype=) names"),
         ("--key", "Field=1", lambda text: int(text, 0), "the value of a tiling key field"),
     ):
-        named = _named(parse, example)
-        command.add_argument(flag, metavar=example, type=named, action="append", default=[], help=meaning)
+        split = _assignment(parse, example)
+        command.add_argument(flag, metavar=example, type=split, action="append", default=[], help=meaning)
 
 
-def _named(parse: Callable[[str], object], example: str) -> Callable[[str], tuple[str, object]]:
+def _assignment(parse: Callable[[str], object], example: str) -> Callable[[str], tuple[str, object]]:
     def split(text: str) -> tuple[str, object]:
         try:
             name, value = text.split("=")
@@ -95,10 +95,10 @@ def choose(options: argparse.Namespace, needs_key: bool = True) -> list[Choice]:
 def choose_among(kernels: list[Kernel], options: argparse.Namespace, needs_key: bool = True) -> list[Choice]:
     if not kernels:
         refuse(f"{options.file} defines no kernel when it is imported")
-    if unknown := set(options.kernel).difference(*map(names, kernels)):
+    if unknown := set(options.kernel).difference(*map(_names, kernels)):
         known = listing((kernel.__name__ for kernel in kernels), "and")
         refuse(f"{options.file} has no kernel {listing(sorted(unknown))}; it has {known}")
-    chosen = [kernel for kernel in kernels if not options.kernel or names(kernel) & set(options.kernel)]
+    chosen = named(kernels, options.kernel)
     given = {_Flag(option, name): value for option in _OPTIONS for name, value in vars(options)[option]}
     if unused := set(given).difference(*map(_flags, chosen)):
         refuse(f"no kernel takes {listing(f'--{flag.option} {flag.name}' for flag in sorted(unused))}")
@@ -146,7 +146,12 @@ def define(file: str, source: bytes, kernels: list[Kernel]) -> None:
             raise
 
 
-def names(kernel: Kernel) -> set[str | None]:
+def named(kernels: list[Kernel], wanted: list[str]) -> list[Kernel]:
+    """Those that `--kernel` asks for, or all if it is not given."""
+    return [kernel for kernel in kernels if not wanted or _names(kernel) & set(wanted)]
+
+
+def _names(kernel: Kernel) -> set[str | None]:
     return {kernel.__name__, kernel.options.name}
 
 

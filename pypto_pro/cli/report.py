@@ -70,9 +70,9 @@ def _launched(options: argparse.Namespace, source: bytes) -> _Outcome:
     if options.shape or options.dtype or options.key:
         messages.refuse("with --run, the program's own launches give the shapes, dtypes and keys")
     defined: list[Kernel] = []
-    with observing(defined.append):
+    with observing(defined.append), contextlib.redirect_stdout(sys.stderr):
         diagnostics, completed = _watch(lambda: running.execute(source, "__main__", [options.file]))
-    chosen = (kernel for kernel in defined if not options.kernel or kernels.names(kernel) & set(options.kernel))
+    chosen = kernels.named(defined, options.kernel)
     return _Outcome([variant for kernel in chosen for variant in kernel.variants()], diagnostics, completed)
 
 
@@ -81,8 +81,7 @@ def _watch(program: Callable[[], None]) -> tuple[list[Diagnostic], bool]:
     completed, faults = True, ()
     with collect(all_threads=True) as found:  # autograd launches from a thread of its own
         try:
-            with contextlib.redirect_stdout(sys.stderr):
-                program()
+            program()
         except SystemExit as request:
             completed = not request.code
             if isinstance(request.code, str):

@@ -17,6 +17,10 @@ def identifier(prefix: str, name: str) -> str:
     return f"{prefix}_" + "".join(c if c.isascii() and (c.isalnum() or c == "_") else f"_u{ord(c):04x}" for c in name)
 
 
+def field_name(name: str) -> str:
+    return identifier("f", name)
+
+
 def register_type(dtype: DataType) -> str:
     """PTO has a `RegTensor` of neither INT4 nor `bool`."""
     return "vector_s4x2" if dtype is I4 else f"RegTensor<{(U8 if dtype is BOOL else dtype).ctype}>"
@@ -81,7 +85,7 @@ class Operand:
         if spec == "*":
             return ", ".join(item.text for item in self.items)
         if spec == "field":
-            return identifier("f", self.value)
+            return field_name(self.value)
         return self.cast(_BY_LABEL.get(spec) or {"u": unsigned, "i": signed}[spec](self.dtype)).text
 
 

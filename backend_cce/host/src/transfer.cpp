@@ -74,7 +74,7 @@ void finish_block(const Op& op, const TileData& tile, Address end) {
 uint64_t pad_bits(Type type, pto::PadValue pad) {
     if (pad != pto::PadValue::Max && pad != pto::PadValue::Min) return 0;
     const bool is_max = pad == pto::PadValue::Max;
-    if (type <= Type::F32) return neutral(is_max ? Math::Min : Math::Max, type);
+    if (type <= Type::F32) return neutral(is_max ? Math::Min : Math::Max, type);  // the rest have one byte
     const auto with_sign = [&](uint64_t magnitude) { return is_max ? magnitude : magnitude | 0x80; };
     switch (type) {
         case Type::E5M2:

@@ -1,7 +1,6 @@
 """Every conversion against a reference that works on exact values."""
 
 import itertools
-import os
 
 import en_dtypes
 import ml_dtypes
@@ -10,7 +9,7 @@ import pytest
 
 import pypto_pro.language as pl
 from pypto_pro.language import Vf as vf
-from tests.support import NUMPY, Bytes, assert_same, launch, run_vf, warnings_of
+from tests.support import NUMPY, ON_NPU, Bytes, assert_same, launch, run_vf, warnings_of
 
 EXACT = np.longdouble  # holds every 64-bit integer
 ELEMENTS = {
@@ -273,7 +272,7 @@ def test_ctrl_decides_whether_a_conversion_to_integers_saturates(bit60, bit59, s
     found = warnings_of(lambda: results.extend(first_lanes([50000, -100000, 100], "FP32", "INT16", variants, setup)))
 
     assert results == [[32767, -32768, 100] if clamps else [-15536, 31072, 100]]
-    if os.environ.get("PYPTO_PRO_TARGET") != "npu":  # only the model warns
+    if not ON_NPU:  # only the model warns
         assert [warning.kind for warning in found] == ["ignored-saturate"] * (saturate == "ON" and not clamps)
 
 
