@@ -79,7 +79,7 @@ def _distinct(diagnostics: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
     """A line that is inlined twice, or translated for both kinds of core, is reported once."""
     first: dict[object, Diagnostic] = {}
     for diagnostic in diagnostics:
-        first.setdefault((diagnostic.kind, replace(diagnostic.span, caller=None)), diagnostic)
+        first.setdefault((diagnostic.kind, diagnostic.is_mild, replace(diagnostic.span, caller=None)), diagnostic)
     return tuple(first.values())
 
 

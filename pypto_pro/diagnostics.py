@@ -59,8 +59,11 @@ class Diagnostic:
     help: str = ""
     notes: tuple[Note, ...] = ()
     severity: Severity = "error"
+    """A fault is found as an error. The rest are found as warnings, and `kinds.py` says which of them become errors."""
     count: int = 1
     """How often it happened in one launch."""
+    is_mild: bool = False
+    """It is the harmless case of a kind that is otherwise a mistake."""
 
     def __str__(self) -> str:
         repeats = f" ({self.count} times)" if self.count > 1 else ""
@@ -69,7 +72,7 @@ class Diagnostic:
         for note in self.notes:
             lines += [f" note: {note.span}: {note.message}", *_quote(note.span)]
         if self.help:
-            lines.append(f" help: {self.help}")
+            lines += [f" help: {line}" for line in self.help.splitlines()]
         return "\n".join(lines)
 
 

@@ -7,6 +7,7 @@ import pytest
 from pypto_pro import emulation
 
 os.environ["PYPTO_PRO_MODE"] = "strict"
+os.environ.pop("PYPTO_PRO_ALLOW", None)
 os.environ["PYPTO_PRO_TARGET"] = os.environ.get("PYPTO_PRO_TARGET") or "cpu"
 if os.environ["PYPTO_PRO_TARGET"] == "cpu":
     emulation.install()

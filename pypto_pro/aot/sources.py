@@ -7,6 +7,7 @@ from pathlib import Path
 
 from backend_cce import host_sources, host_toolchain, instruction_sets, npu_toolchain
 from backend_cce.files import INCLUDE, TEMPLATES, render
+from pypto_pro import kinds
 from pypto_pro.aot import interface
 from pypto_pro.aot.library import Library, Variant
 from pypto_pro.diagnostics import listing
@@ -18,7 +19,9 @@ Files = dict[str, bytes]
 
 def fixed_files() -> Files:
     """Those that are the same for every library."""
+    kinds_header = render("project/kinds.h.j2", classes=kinds.CLASSES, how_to_allow=kinds.HOW_TO_ALLOW)
     return {
+        "src/kinds.h": kinds_header.encode(),
         **_tree(TEMPLATES / "project/include", "include"),
         **_tree(TEMPLATES / "project/src", "src"),
         **_tree(host_sources.HOST, "model"),

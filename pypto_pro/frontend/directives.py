@@ -1,27 +1,17 @@
-"""Comments that silence or promote warnings: `# pypto: ignore[race]` and `# pypto: error[race]`."""
+"""Comments that silence or promote findings: `# pypto: ignore[race]` and `# pypto: error[race]`."""
 
 from __future__ import annotations
 
+import difflib
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pypto_pro.diagnostics import Diagnostic, did_you_mean
+from pypto_pro.diagnostics import Diagnostic, Span, did_you_mean
 from pypto_pro.frontend.source import Definition
+from pypto_pro.kinds import CLASSES
 
 ACTIONS = ("ignore", "error")
-WARNINGS = frozenset(
-    """
-    advancing-store bad-valid-shape cast-width compact-mismatch device-hazard divergent-barrier division-overflow
-    ignored-argument ignored-comment ignored-decorator ignored-mask ignored-saturate ignored-stride launch-type
-    mask-width misaligned-offset misplaced-scale missing-mem-bar missing-post missing-priming-load missing-squeeze
-    mixed-comparison negative-shift outside-tensor outside-tile packed-stride race rebound-variable register-dtype
-    register-pressure shallow-tile shape-mismatch shared-cache-line small-operand tile-overlap too-many-trips
-    two-accumulators unbalanced-flag unbalanced-lock unbalanced-phase unboxed-source undefined-data undefined-name
-    unsupported-option unused-event-ids unused-slot wrapped-constant zero-divisor
-    """.split()  # noqa: SIM905
-)
-"""Every kind that the compiler, a launch or the model reports as a warning."""
 
 _COMMENT = re.compile(r"#\s*pypto:(.*)")
 _DIRECTIVE = re.compile(r"\b(\w+)\[([^]]*)]")
@@ -36,20 +26,31 @@ def requests(line: str) -> Iterator[tuple[str, str]]:
 
 
 def check_comments(definition: Definition) -> Iterator[Diagnostic]:
-    """A comment that does nothing would leave its author believing that a kind is an error."""
+    """Find the comments that do nothing."""
     for span in definition.lines_with("pypto:"):
         if comment := _COMMENT.search(span.text):
             place = replace(span, column=comment.start(), end_column=len(span.text.rstrip()))
-            if mistake := _mistake(list(requests(span.text))):
-                yield Diagnostic("ignored-comment", place, *mistake, severity="warning")
+            findings = list(_check_requests(place))
+            # One finding is shown for a line, so a mistake goes before advice.
+            yield from sorted(findings, key=lambda finding: finding.is_mild)
 
 
-def _mistake(asked: list[tuple[str, str]]) -> tuple[str, str] | None:
-    known = [kind for action, kind in asked if action in ACTIONS]
-    if not known:
-        return "this comment asks for nothing", "write `# pypto: ignore[kind]` or `# pypto: error[kind]`"
-    for kind in known:
-        if kind and kind not in WARNINGS:
-            help = did_you_mean(kind, WARNINGS) or "only a warning can be silenced or made an error"
-            return f"no warning has the kind {kind!r}", help
-    return None
+def _check_requests(place: Span) -> Iterator[Diagnostic]:
+    """A misspelt `ignore` hides nothing, but a misspelt `error` leaves off a check that its author believes is on."""
+    how_to_write = "write `# pypto: ignore[kind]` or `# pypto: error[kind]`"
+
+    def finding(message: str, help: str, meant: str) -> Diagnostic:
+        return Diagnostic("ignored-comment", place, message, help, severity="warning", is_mild=meant != "error")
+
+    asked = list(requests(place.text))
+    if not asked:
+        meant = "error" if "error" in place.text[place.column :].lower() else ""
+        yield finding("this comment asks for nothing", how_to_write, meant)
+    for action, kind in asked:
+        if action not in ACTIONS:
+            closest = difflib.get_close_matches(action.lower(), ACTIONS, n=1)
+            if closest or not any(other in ACTIONS for other, _ in asked):
+                yield finding("this comment asks for nothing", how_to_write, "".join(closest))
+        elif kind and kind not in CLASSES:
+            help = did_you_mean(kind, CLASSES) or "only a mistake or advice can be silenced or made an error"
+            yield finding(f"no mistake or advice has the kind {kind!r}", help, action)

@@ -19,7 +19,7 @@ from pypto_pro.diagnostics import Diagnostic, Note, Span, calling_line
 from pypto_pro.machine import CUBE_CORES, VECTOR_CORES
 from pypto_pro.runtime import cpu_build
 from pypto_pro.runtime.launch import DEFAULT_TIMEOUT, Argument, Buffer
-from pypto_pro.runtime.report import merged, mode, report
+from pypto_pro.runtime.report import allowed_kinds, merged, mode, report
 
 # As in backend_cce/host/include/model/launch.h.
 _SCALAR, _READ_ONLY, _WRITABLE = range(3)
@@ -63,6 +63,7 @@ class CpuLauncher:
 
     def launch(self, blocks: int, stream: Any, arguments: Sequence[Argument]) -> None:
         """Run the kernel to its end. That keeps the order of every stream."""
+        allowed_kinds()  # a misspelt kind is refused even if nothing is found
         threads = 1 if blocks == 1 or self._needs_order else thread_count()
         words = [blocks, mode() != "fast", CUBE_CORES, VECTOR_CORES, threads, len(arguments)]
         for argument in arguments:
@@ -100,6 +101,7 @@ class CpuLauncher:
             tuple(Note(self._span(line), message) for line, message in finding["notes"]),
             "error" if finding["fatal"] else "warning",
             finding["count"],
+            bool(finding["mild"]),
         )
 
     def _span(self, line: int) -> Span:

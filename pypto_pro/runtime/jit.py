@@ -11,7 +11,7 @@ import re
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
@@ -27,7 +27,7 @@ from pypto_pro.runtime.options import Constants, Options, bad_option
 from pypto_pro.runtime.packing import Unfit
 from pypto_pro.runtime.pipeline import PipelineConfig
 from pypto_pro.runtime.platform import NpuArch
-from pypto_pro.runtime.report import mode, report
+from pypto_pro.runtime.report import mistakes_among, mode, report
 from pypto_pro.runtime.tilingkey import TilingKeySchema
 
 if TYPE_CHECKING:
@@ -45,6 +45,11 @@ class _Built:
 
     compiled: Compiled
     launchers: dict[str, Launcher] = field(default_factory=dict)
+
+    @functools.cached_property
+    def mistakes(self) -> tuple[Diagnostic, ...]:
+        """Those that the compiler found. Being allowed or collected at one launch does not excuse the next."""
+        return mistakes_among(self.compiled.warnings, self.compiled.source.span)
 
 
 class Kernel:
@@ -94,7 +99,8 @@ class Kernel:
             compiled = compiler.compile_kernel(definition, variant)
         if folder := os.environ.get("PYPTO_PRO_DUMP"):
             _dump(Path(folder), options.name or self.__name__, compiled)
-        report([*self._rebound(compiled.source.span), *compiled.warnings], compiled.source.span)
+        compiled = replace(compiled, warnings=(*self._rebound(compiled.source.span), *compiled.warnings))
+        report(compiled.warnings, compiled.source.span)
         self._enclosed = {}
         return compiled
 
@@ -135,6 +141,8 @@ class Kernel:
         built = self._compiled_by_signature.get((constants, shapes))
         if built is None or not built.compiled.is_current():
             built = self._compiled_by_signature[constants, shapes] = _Built(self.compile(constants, shapes))
+        elif built.mistakes:
+            report(built.mistakes, built.compiled.source.span)
         arguments, target = binder.convert(values)
         launcher = built.launchers.get(target)
         if launcher is None:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import os
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 
 from pypto_pro._errors import error, exception, warn
-from pypto_pro.diagnostics import Diagnostic, Span, calling_line, listing
+from pypto_pro.diagnostics import Diagnostic, Span, calling_line, did_you_mean, listing
 from pypto_pro.frontend.directives import ACTIONS, requests
+from pypto_pro.kinds import CLASSES, HOW_TO_ALLOW, is_mistake
 
 MODES = ("fast", "checked", "strict")
 
@@ -25,9 +27,25 @@ def mode() -> str:
     return chosen
 
 
+def allowed_kinds() -> frozenset[str]:
+    """Those that PYPTO_PRO_ALLOW turns into warnings."""
+    return _parse_kinds(os.environ.get("PYPTO_PRO_ALLOW", ""))
+
+
+@functools.lru_cache(maxsize=1)
+def _parse_kinds(text: str) -> frozenset[str]:
+    names = [name.strip() for name in text.split(",") if name.strip()]
+    for name in names:
+        if name != "all" and name not in CLASSES:
+            message = f"PYPTO_PRO_ALLOW names {name!r}, which is no kind of mistake"
+            help = "list kinds with commas, such as race,outside-tensor, or write all. A fault cannot be allowed"
+            raise error("bad-environment", calling_line(), message, did_you_mean(name, CLASSES) or help)
+    return frozenset(CLASSES if "all" in names else names)
+
+
 @contextlib.contextmanager
 def collect(*, all_threads: bool = False) -> Iterator[list[Diagnostic]]:
-    """Gather warnings in a list. Within the block they are not shown, and strict mode does not raise them."""
+    """Gather mistakes and advice in a list. Within the block they are neither raised nor shown; faults still raise."""
     found: list[Diagnostic] = []
     token = _collected.set(found)
     if all_threads:
@@ -44,31 +62,54 @@ def merged(findings: Iterable[Diagnostic]) -> list[Diagnostic]:
     """Those of one kind that name the same places become the first of them, with the sum of their counts."""
     firsts: dict[tuple[object, ...], Diagnostic] = {}
     for finding in findings:
-        key = finding.kind, finding.severity, finding.span, *(note.span for note in finding.notes)
+        places = finding.span, *(note.span for note in finding.notes)
+        key = finding.kind, finding.severity, finding.is_mild, *places
         first = firsts.get(key)
         firsts[key] = dataclasses.replace(first, count=first.count + finding.count) if first else finding
     return list(firsts.values())
 
 
-def report(diagnostics: Iterable[Diagnostic], kernel: Span) -> None:
-    """Show the warnings and raise the errors, of the kernel whose `def` is at `kernel`."""
+def mistakes_among(findings: Iterable[Diagnostic], kernel: Span) -> tuple[Diagnostic, ...]:
+    """Those of the compiler's findings that each launch must report again."""
+    return tuple(each for each in findings if is_mistake(each) and _action(each, kernel) != "ignore")
+
+
+def report(findings: Iterable[Diagnostic], kernel: Span) -> None:
+    """Raise the faults and mistakes, and show the advice, of the kernel whose `def` is at `kernel`."""
     collected = _collected.get(_collected_by_all[-1] if _collected_by_all else None)
-    faults, promoted, warnings = [], [], []
-    for diagnostic in diagnostics:
-        if diagnostic.severity == "error":
-            faults.append(diagnostic)
-        elif (action := _action(diagnostic, kernel)) == "ignore":
+    allowed = allowed_kinds()
+    faults, errors, warnings = [], [], []
+    for finding in findings:
+        if finding.severity == "error":
+            faults.append(finding)
             continue
-        elif action == "error" or (collected is None and mode() == "strict"):
-            promoted.append(dataclasses.replace(diagnostic, severity="error"))
+        action = _action(finding, kernel)
+        if action == "ignore":
+            continue
+        as_error = dataclasses.replace(finding, severity="error")
+        is_allowed = finding.kind in allowed
+        raises_by_default = is_mistake(finding) and not is_allowed
+        if action == "error":
+            errors.append(as_error)
+        elif collected is not None:
+            collected.append(as_error if raises_by_default else finding)
+        elif raises_by_default:
+            errors.append(_with_way_out(as_error))
+        elif mode() == "strict" and not is_allowed:
+            errors.append(as_error)
         else:
-            warnings.append(diagnostic)
+            warnings.append(finding)
     try:
         for warning in warnings:
-            warn(warning) if collected is None else collected.append(warning)
-    finally:  # a filter may raise a warning, which must not hide a fault
-        if faults or promoted:
-            raise exception([*faults, *promoted]) from None
+            warn(warning)
+    finally:  # a filter may raise a warning, which must not hide an error
+        if faults or errors:
+            raise exception([*faults, *errors]) from None
+
+
+def _with_way_out(mistake: Diagnostic) -> Diagnostic:
+    way_out = HOW_TO_ALLOW.format(kind=mistake.kind)
+    return dataclasses.replace(mistake, help=f"{mistake.help}\n{way_out}".lstrip())
 
 
 def _action(diagnostic: Diagnostic, kernel: Span) -> str | None:

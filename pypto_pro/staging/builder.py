@@ -175,5 +175,9 @@ def fail(kind: str, message: str, help: str = "", *, at: str = "", notes: Sequen
     raise error(kind, span_of(at), message, help, notes)
 
 
-def warn(kind: str, message: str, help: str = "", *, at: str = "", notes: Sequence[Note] = ()) -> None:
-    builder().diagnostics.append(Diagnostic(kind, span_of(at), message, help, tuple(notes), "warning"))
+def warn(
+    kind: str, message: str, help: str = "", *, at: str = "", notes: Sequence[Note] = (), is_mild: bool = False
+) -> None:
+    """Record a mistake or advice, as `kinds.py` classes it, and go on translating."""
+    finding = Diagnostic(kind, span_of(at), message, help, tuple(notes), "warning", is_mild=is_mild)
+    builder().diagnostics.append(finding)

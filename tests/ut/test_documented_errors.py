@@ -5,7 +5,7 @@ import runpy
 
 import pytest
 
-from pypto_pro.frontend.directives import WARNINGS
+from pypto_pro.kinds import CLASSES
 from tests.documented import DIAGNOSTICS, DOCS, ERRORS, examples, program
 from tests.support import compile_kernel, error_of, warnings_of
 
@@ -49,4 +49,4 @@ def test_a_comment_can_name_every_documented_warning():
 
     kinds = {example.id for chapter in chapters for example in examples(*chapter)} - {"bad-matmul"}
 
-    assert kinds - WARNINGS == set(), "add them to WARNINGS"
+    assert kinds - set(CLASSES) == set(), "add them to pypto_pro/kinds.py"

@@ -148,6 +148,9 @@ struct Origin {
     const char* cause;
     Tag tile = 0;
     Tag destroyer = 0;  // the tile that overwrote it
+    // Of a cause that has a kind of its own.
+    const char* kind = nullptr;
+    const char* help = nullptr;
     bool operator<(const Origin& other) const {
         return std::tuple(line, uintptr_t(cause), tile, destroyer) <
                std::tuple(other.line, uintptr_t(other.cause), other.tile, other.destroyer);
@@ -162,6 +165,7 @@ struct Finding {
     Details details = {};
     int64_t count = 0;
     std::pair<const Core*, int64_t> last_instruction = {};
+    bool is_mild = false;
 };
 
 // The cores that have come to one round of a barrier.

@@ -36,9 +36,9 @@ std::string to_json(const Finding& finding) {
     for (const Note& note : finding.details.notes) {
         notes += format("%s[%d,%s]", notes.empty() ? "" : ",", int(note.line), quoted(note.message).c_str());
     }
-    return format(R"({"kind":"%s","line":%d,"fatal":%d,"count":%ld,"message":%s,"help":%s,"notes":[%s]})", finding.kind,
-                  int(finding.line), finding.fatal, finding.count, quoted(finding.details.message).c_str(),
-                  quoted(finding.details.help).c_str(), notes.c_str());
+    return format(R"({"kind":"%s","line":%d,"fatal":%d,"mild":%d,"count":%ld,"message":%s,"help":%s,"notes":[%s]})",
+                  finding.kind, int(finding.line), finding.fatal, finding.is_mild, finding.count,
+                  quoted(finding.details.message).c_str(), quoted(finding.details.help).c_str(), notes.c_str());
 }
 
 void report_overlap(const Origin& origin, Line line, const char* use) {
@@ -56,6 +56,17 @@ void report_overlap(const Origin& origin, Line line, const char* use) {
     warn("tile-overlap", destroyer.declared, describe, victim.declared);
 }
 
+// The line that made the garbage is the one to mend, so it comes first.
+void report_cause(const Origin& origin, Line line, const char* use) {
+    const Line arises = origin.line == Line::Unknown ? line : origin.line;
+    const auto describe = [&] {
+        Details details = {format("%s gives undefined data, which %s", origin.cause, use), origin.help};
+        if (line != arises) details.notes.push_back({line, format("it %s here", use)});
+        return details;
+    };
+    warn(origin.kind, arises, describe, line);
+}
+
 }  // namespace
 
 std::string format(const char* pattern, ...) {
@@ -71,13 +82,15 @@ void fault(const char* kind, Line line, Details details) {
     throw Stop();
 }
 
-Details* count_finding(const char* kind, Line line, Line other) {
+Details* count_finding(const char* kind, Line line, Line other, bool is_mild) {
     Launch& launch = this_launch();
     auto found = std::find_if(launch.findings.begin(), launch.findings.end(), [&](const Finding& finding) {
-        return std::minmax(finding.line, finding.other) == std::minmax(line, other) && !std::strcmp(finding.kind, kind);
+        const bool has_same_lines = std::minmax(finding.line, finding.other) == std::minmax(line, other);
+        return has_same_lines && finding.is_mild == is_mild && !std::strcmp(finding.kind, kind);
     });
     const bool is_new = found == launch.findings.end();
     Finding& finding = is_new ? launch.findings.emplace_back(Finding{kind, line, other}) : *found;
+    finding.is_mild = is_mild;
     // The rows of one transfer count once.
     const std::pair<const Core*, int64_t> instruction = {&this_core(), core().instructions};
     finding.count += finding.last_instruction != instruction;
@@ -94,16 +107,19 @@ Mark mark_for(const Origin& origin) {
     return launch.marks[origin] = mark;
 }
 
-Mark undefined(Line line, const char* cause) {
+Mark undefined(Line line, const char* cause) { return undefined(line, cause, nullptr, nullptr); }
+
+Mark undefined(Line line, const char* cause, const char* kind, const char* help) {
     if (!checking()) return 0;
     Launch& launch = this_launch();
     if (launch.origins.size() >= kMarksWithLines && !launch.marks.count({line, cause})) line = Line::Unknown;
-    return mark_for({line, cause});
+    return mark_for({line, cause, 0, 0, kind, help});
 }
 
 void report_undefined(Mark mark, Line line, const char* use) {
     const Origin origin = this_launch().origins.at(mark);
     if (origin.destroyer) return report_overlap(origin, line, use);
+    if (origin.kind) return report_cause(origin, line, use);
     const auto describe = [&] {
         Details details = {format("undefined data %s; it comes from %s", use, origin.cause),
                            "write it first, or keep it out with a mask or a smaller valid shape"};

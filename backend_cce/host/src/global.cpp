@@ -21,13 +21,19 @@ Inside clip(const Op& op, const Region& tensor, int64_t begin, int64_t bytes, bo
         fault("outside-memory", op.line,
               {format("this %s uses `%s`, which is None or empty and so has no address", op.name, tensor.name)});
     }
-    warn("outside-tensor", op.line, [&] {
+    const auto describe = [&] {
         return Details{format("this %s %s bytes %ld to %ld of `%s`, which has %ld bytes", op.name,
                               writes ? "writes" : "reads", begin, end - 1, tensor.name, tensor.end),
                        op.is_scalar ? "check the index"
                                     : "a transfer moves the tile's whole valid shape: check the offsets, or narrow the "
                                       "last tile with pl.set_validshape"};
-    });
+    };
+    // What is read there is undefined, and a mistake only if it is used.
+    if (writes) {
+        warn("outside-tensor", op.line, describe);
+    } else {
+        warn_mildly("outside-tensor", op.line, describe);
+    }
     return {std::clamp<int64_t>(begin, 0, tensor.end), std::clamp<int64_t>(end, 0, tensor.end)};
 }
 

@@ -70,8 +70,7 @@ void model::read_scalar(Address from, int64_t bytes, void* value, Line line) {
     std::memcpy(value, found.data, bytes);
     const Space space = this_launch().regions[tag_of(from)].space;
     if (space != Space::Global) note_scalar();
-    // A read outside a tensor has been reported already.
-    if (found.marks && space != Space::Global) {
+    if (found.marks) {
         report_undefined(*std::max_element(found.marks, found.marks + bytes), line, "is read as a scalar");
     }
     if (space != Space::UB && !core().in_vector_function) count_poll();

@@ -8,8 +8,11 @@
 #include <cstdio>
 #include <mutex>
 #include <new>
+#include <set>
+#include <sstream>
 
 #include "json.h"
+#include "kinds.h"
 #include "launch.h"
 #include "model/launch.h"
 
@@ -34,6 +37,32 @@ Mode mode_of(const Variant& variant, const Launch& launch) {
     if (name == "fast") return Mode::kFast;
     if (name == "strict") return Mode::kStrict;
     variant.refuse("bad-environment", "PYPTO_PRO_MODE must be fast, checked or strict, not '" + name + "'");
+}
+
+const Kind* find_kind(const std::string& name) {
+    for (const Kind& kind : kKinds) {
+        if (name == kind.name) return &kind;
+    }
+    return nullptr;
+}
+
+using Kinds = std::set<std::string>;
+
+// Those that PYPTO_PRO_ALLOW turns into warnings.
+Kinds allowed_kinds(const Variant& variant) {
+    Kinds allowed;
+    std::istringstream list(variable("PYPTO_PRO_ALLOW"));
+    for (std::string name; std::getline(list >> std::ws, name, ',');) {
+        name.erase(name.find_last_not_of(" \t") + 1);
+        if (name == "all") {
+            for (const Kind& kind : kKinds) allowed.insert(kind.name);
+        } else if (find_kind(name)) {
+            allowed.insert(name);
+        } else if (!name.empty()) {
+            variant.refuse("bad-environment", "PYPTO_PRO_ALLOW names '" + name + "', which is no kind of mistake");
+        }
+    }
+    return allowed;
 }
 
 // 0 unless the text is a number from 1 to 9999.
@@ -145,15 +174,19 @@ void merge(std::vector<Finding>& findings, Finding finding) {
     findings.push_back(std::move(finding));
 }
 
-void report(const Variant& variant, const Launch& launch, Mode mode, const Json& findings) {
-    std::vector<Finding> faults, promoted, warnings;
+bool is_mistake(const Kind& kind, const Json& found) {
+    if (kind.kind_class == KindClass::kSplit) return !found["mild"].number;
+    return kind.kind_class == KindClass::kMistake;
+}
+
+void report(const Variant& variant, const Launch& launch, Mode mode, const Kinds& allowed, const Json& findings) {
+    std::vector<Finding> faults, errors, warnings;
     for (const Json& found : findings.items) {
         const bool fatal = found["fatal"].number;
         const std::string asked = action(variant, found);
         if (!fatal && asked == "ignore") continue;
         Finding finding;
         finding.kind = found["kind"].text;
-        finding.is_error = fatal || asked == "error" || mode == Mode::kStrict;
         finding.place = variant.place(found["line"].number);
         finding.message = found["message"].text;
         finding.help = found["help"].text;
@@ -161,12 +194,27 @@ void report(const Variant& variant, const Launch& launch, Mode mode, const Json&
         for (const Json& note : found["notes"].items) {
             finding.notes.push_back({variant.place(note.items[0].number), note.items[1].text});
         }
-        merge(fatal ? faults : finding.is_error ? promoted : warnings, finding);
+        const Kind* kind = find_kind(finding.kind);
+        const bool is_allowed = allowed.count(finding.kind);
+        if (fatal || !kind) {
+            merge(faults, finding);
+        } else if (asked == "error") {
+            merge(errors, finding);
+        } else if (is_mistake(*kind, found) && !is_allowed) {
+            if (!finding.help.empty()) finding.help += "\n";
+            finding.help += kind->how_to_allow;
+            merge(errors, finding);
+        } else if (mode == Mode::kStrict && !is_allowed) {
+            merge(errors, finding);
+        } else {
+            finding.is_error = false;
+            merge(warnings, finding);
+        }
     }
     for (const Finding& warning : warnings) {
         launch.on_warning ? launch.on_warning(warning) : void(std::fprintf(stderr, "%s\n", warning.str().c_str()));
     }
-    faults.insert(faults.end(), promoted.begin(), promoted.end());
+    faults.insert(faults.end(), errors.begin(), errors.end());
     if (!faults.empty()) throw Error(std::move(faults));
 }
 
@@ -174,6 +222,7 @@ void report(const Variant& variant, const Launch& launch, Mode mode, const Json&
 
 void start(const Kernel& kernel, const Variant& variant, const Launch& launch, const std::vector<Argument>& arguments) {
     const Mode mode = mode_of(variant, launch);
+    const Kinds allowed = allowed_kinds(variant);
     model::Request request = {};
     request.blocks = launch.blocks;
     request.checking = mode != Mode::kFast;
@@ -191,7 +240,7 @@ void start(const Kernel& kernel, const Variant& variant, const Launch& launch, c
         std::raise(SIGINT);  // for the program's own handler
         variant.refuse("interrupted", "the launch was stopped by SIGINT");
     }
-    report(variant, launch, mode, answer["findings"]);
+    report(variant, launch, mode, allowed, answer["findings"]);
 }
 
 }  // namespace pypto_pro::detail

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 
 #include <cstdlib>
+#include <sstream>
 
 namespace pypto_pro {
 namespace {
@@ -54,7 +55,9 @@ std::string Finding::str() const {
     if (count > 1) text += " (" + std::to_string(count) + " times)";
     text += quote(place);
     for (const Note& note : notes) text += "\n note: " + where(note.place) + ": " + note.message + quote(note.place);
-    return help.empty() ? text : text + "\n help: " + help;
+    std::istringstream lines(help);
+    for (std::string line; std::getline(lines, line);) text += "\n help: " + line;
+    return text;
 }
 
 Error::Error(std::vector<Finding> errors) : std::runtime_error(describe(errors)), findings(std::move(errors)) {}

@@ -52,27 +52,74 @@ def test_undefined_data_names_its_origin_and_tile_and_repeats_are_counted(run):
     assert [note.span.text.split()[0] for note in found.notes] == ["right", "forgotten"]
 
 
-@pytest.mark.parametrize(
-    ("mode", "warned", "raised"),
-    [
-        ("fast", {"outside-tensor"}, set()),
-        ("", {"outside-tensor", "undefined-data"}, set()),
-        ("strict", set(), {"outside-tensor", "undefined-data"}),
-        ("quick", set(), {"bad-environment"}),
-    ],
-)
-def test_the_mode_decides_what_warns_and_what_raises(run, monkeypatch, mode, warned, raised):
-    monkeypatch.setenv("PYPTO_PRO_MODE", mode)
+def outcome(action, *args, **kwargs):
+    """The kinds that it warns of, and those that it raises."""
     errors = ()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", KernelWarning)
         try:
-            run(rows=4)
+            action(*args, **kwargs)
         except PyptoProError as failure:
             errors = failure.diagnostics
+    return {warning.message.diagnostic.kind for warning in caught}, {error.kind for error in errors}
 
-    assert {warning.message.diagnostic.kind for warning in caught} == warned
-    assert {error.kind for error in errors} == raised
+
+@pytest.mark.parametrize(
+    ("mode", "allowed", "warned", "raised"),
+    [
+        ("fast", "", {"outside-tensor"}, {"outside-tensor"}),
+        ("", "", {"outside-tensor"}, {"outside-tensor", "undefined-data"}),
+        ("strict", "", set(), {"outside-tensor", "undefined-data"}),
+        ("quick", "", set(), {"bad-environment"}),
+        ("", "outside-tensor", {"outside-tensor"}, {"undefined-data"}),
+        ("", "race, undefined-data,outside-tensor", {"outside-tensor", "undefined-data"}, set()),
+        ("strict", "undefined-data", {"undefined-data"}, {"outside-tensor"}),
+        ("", "all", {"outside-tensor", "undefined-data"}, set()),
+    ],
+)
+def test_the_mode_and_the_allowed_kinds_decide_what_raises(run, monkeypatch, mode, allowed, warned, raised):
+    monkeypatch.setenv("PYPTO_PRO_MODE", mode)
+    monkeypatch.setenv("PYPTO_PRO_ALLOW", allowed)
+
+    assert outcome(run, rows=4) == (warned, raised)
+
+
+@pytest.mark.parametrize(("allowed", "help"), [("races", "did you mean race?"), ("all,deadlock", "A fault cannot")])
+def test_a_kind_that_cannot_be_allowed_is_refused_though_nothing_is_found(kernel_from, monkeypatch, allowed, help):
+    kernel = kernel_from(PROGRAM.format(load="", kernel="", call="", store=""))
+    kernel(np.ones((3, 64), np.float32), 0)
+    monkeypatch.setenv("PYPTO_PRO_ALLOW", allowed)
+
+    found = error_of(kernel, np.ones((3, 64), np.float32), 0)
+
+    assert found.kind == "bad-environment"
+    assert help in found.help
+
+
+def test_the_help_of_a_mistake_names_both_ways_to_let_it_pass(run):
+    found = error_of(run)
+
+    assert "# pypto: ignore[undefined-data]" in found.help
+    assert "PYPTO_PRO_ALLOW=undefined-data" in found.help
+
+
+def test_a_mistake_of_compile_time_raises_at_every_launch(kernel_from, monkeypatch):
+    program = """
+import pypto_pro.language as pl
+
+@pl.jit
+def kernel(out: pl.Tensor[[1], pl.DT_INT32]):
+    with pl.section_vector():
+        out[0] = 2**32 + 1
+"""
+    monkeypatch.delenv("PYPTO_PRO_MODE")
+    kernel, out = kernel_from(program), np.zeros(1, np.int32)
+
+    assert [outcome(kernel, out) for _ in range(2)] == [(set(), {"wrapped-constant"})] * 2
+    assert out[0] == 0
+    assert [found.severity for found in warnings_of(kernel, out)] == ["error"]
+    assert out[0] == 1
+    assert outcome(kernel, out) == (set(), {"wrapped-constant"})
 
 
 @pytest.mark.parametrize("place", ["load", "kernel", "call", "store"])
