@@ -16,6 +16,7 @@ from pypto_pro.diagnostics import NOWHERE, Span
 from pypto_pro.dtypes import BOOL, FLOATS_AND_BF16, NATIVE_INTS, U32, DataType
 from pypto_pro.machine import Core
 from pypto_pro.schema import OPS, Operand
+from pypto_pro.schema.op import OLD_VALUE
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,9 @@ class Writer:
             for target in statement.targets:
                 if self.lifetimes.is_declared_by(target, statement):
                     self._declare(target)
+            old = value.options.get(OLD_VALUE)
+            if old and old != statement.targets[0]:  # the instruction finds it in its destination
+                self._copy_register(self.expressions.spell(statement.targets[0]), self.expressions.spell(old))
             self.expressions.write_call(value, statement.targets, self.scratch)
             return
         (target,) = statement.targets

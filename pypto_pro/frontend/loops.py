@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from pypto_pro import ir
+from pypto_pro.analysis.aliases import Aliases
 from pypto_pro.dtypes import I64, U16
 from pypto_pro.frontend import expressions, names, statements
 from pypto_pro.frontend.frames import POISON, Frame, LoopExits, assigned_names
@@ -22,7 +23,6 @@ from pypto_pro.staging.builder import builder, fail
 from pypto_pro.staging.merging import Conflict, Homes, is_same, leaves, merge
 from pypto_pro.staging.scalars import Integer, Scalar
 from pypto_pro.staging.values import Pointer, describe
-from pypto_pro.types import OBJECT_TYPES
 
 _REMADE = Conflict(
     "it is a struct, slice or tile group that this loop makes anew, which cannot outlive its iteration",
@@ -211,11 +211,7 @@ def _overwritten(partial: list[tuple[str, object]], repeating: list[dict[str, ob
 
 def _aliases(body: ir.Block, objects: set[ir.Var]) -> set[ir.Var]:
     """The variables in which the body keeps a reference to one of the objects, or to a part of one."""
-    found = set(objects)
-    for statement in ir.walk(body) if objects else ():
-        if isinstance(statement, ir.Assign) and not found.isdisjoint(ir.variables(statement.value)):
-            found.update(target for target in statement.targets if isinstance(target.type, OBJECT_TYPES))
-    return found - objects
+    return Aliases(body).aliases(objects) - objects if objects else set()
 
 
 def _holds(value: object, variables: set[ir.Var]) -> bool:

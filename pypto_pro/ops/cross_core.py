@@ -10,7 +10,7 @@ from pypto_pro.enums import CacheLine, CrossCoreSyncMode, DcciDst, MemorySpace, 
 from pypto_pro.machine import CROSS_CORE_IDS, Core
 from pypto_pro.ops.elements import offset_of
 from pypto_pro.ops.sync import SYSTEM, check_id, check_one_pipe
-from pypto_pro.schema import Code, Form, Operand, kernel_op, macro
+from pypto_pro.schema import Code, Form, Handle, InOut, Operand, kernel_op, macro
 from pypto_pro.staging.builder import builder, fail, site, span_of
 from pypto_pro.staging.scalars import Integer
 from pypto_pro.staging.values import Pointer, Tensor, Tile, describe
@@ -157,11 +157,11 @@ def _count_in_memory(code: Code, counters: Operand, count: Operand, core_type: O
     core=lambda core_type: _ONLY.get(core_type),
     syncs_blocks=True,
 )
-def _sync_all(counters: Pointer | None, count: Integer, *, core_type: SyncCoreType) -> None: ...
+def _sync_all(counters: InOut[Pointer] | None, count: Integer, *, core_type: SyncCoreType) -> None: ...
 
 
 @kernel_op(Form("dcci((__gm__ void*){address:()}, {cache_line}, {lines})"), prefix=SYSTEM)
-def _clean(address: Pointer, *, cache_line: CacheLine, lines: DcciDst) -> None: ...
+def _clean(address: Handle[Pointer], *, cache_line: CacheLine, lines: DcciDst) -> None: ...
 
 
 @kernel_op(
@@ -169,4 +169,4 @@ def _clean(address: Pointer, *, cache_line: CacheLine, lines: DcciDst) -> None: 
     prefix=SYSTEM,
     core=Core.VECTOR,
 )
-def _clean_tile(tile: Tile, offset: Integer, *, cache_line: CacheLine, lines: DcciDst) -> None: ...
+def _clean_tile(tile: Handle[Tile], offset: Integer, *, cache_line: CacheLine, lines: DcciDst) -> None: ...

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pypto_pro.dtypes import I64, U64
 from pypto_pro.enums import SaturationFlagMode
 from pypto_pro.machine import CTRL_RESET
-from pypto_pro.schema import Effect, Form, kernel_op, macro
+from pypto_pro.schema import Effect, Form, State, kernel_op, macro
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import fail
 from pypto_pro.staging.scalars import Integer, Number, Scalar
@@ -83,11 +83,11 @@ def set_mm_layout_transform(*, enabled: bool | int) -> None:
     _set_ctrl(_get_ctrl() | _word(bit) if enabled else _get_ctrl() & _word(~bit))
 
 
-@kernel_op(Form("(uint64_t)get_ctrl()", dst=U64), effect=Effect.READS)
+@kernel_op(Form("(uint64_t)get_ctrl()", dst=U64), effect=Effect.READS, uses=State.CTRL)
 def _get_ctrl() -> Scalar: ...
 
 
-@kernel_op(Form("set_ctrl({word})", (U64,)))
+@kernel_op(Form("set_ctrl({word})", (U64,)), sets=State.CTRL)
 def _set_ctrl(word: Number) -> None: ...
 
 

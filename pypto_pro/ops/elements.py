@@ -8,7 +8,7 @@ from pypto_pro.dtypes import SCALARS
 from pypto_pro.enums import MemorySpace, PipeType, TensorLayout
 from pypto_pro.machine import Core
 from pypto_pro.ops.tensors import flat_offset, row_major
-from pypto_pro.schema import Effect, Form, kernel_op, macro
+from pypto_pro.schema import Effect, Form, Out, kernel_op, macro
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import fail
 from pypto_pro.staging.scalars import Integer, Number, Scalar
@@ -67,20 +67,19 @@ def _check(container: Tile | Tensor, offset: Integer) -> None:
 @kernel_op(
     Form("{tile:()}.GetValue({offset})", SCALARS),
     effect=Effect.READS,
-    reads=("tile",),
     pipe=PipeType.S,
     core=Core.VECTOR,
 )
 def _get_in_tile(tile: Tile, offset: Integer) -> Scalar: ...
 
 
-@kernel_op(Form("{tile:()}.SetValue({offset}, {value})", SCALARS), writes=("tile",), pipe=PipeType.S, core=Core.VECTOR)
-def _set_in_tile(tile: Tile, offset: Integer, value: Number) -> None: ...
+@kernel_op(Form("{tile:()}.SetValue({offset}, {value})", SCALARS), pipe=PipeType.S, core=Core.VECTOR)
+def _set_in_tile(tile: Out[Tile], offset: Integer, value: Number) -> None: ...
 
 
-@kernel_op(Form("pypto::read({element})", SCALARS), effect=Effect.READS, pipe=PipeType.S, reads=("element",))
+@kernel_op(Form("pypto::read({element})", SCALARS), effect=Effect.READS, pipe=PipeType.S)
 def _read(element: Pointer) -> Scalar: ...
 
 
-@kernel_op(Form("pypto::write<{element.ctype}>({element}, {value})", SCALARS), pipe=PipeType.S, writes=("element",))
-def _write(element: Pointer, value: Number) -> None: ...
+@kernel_op(Form("pypto::write<{element.ctype}>({element}, {value})", SCALARS), pipe=PipeType.S)
+def _write(element: Out[Pointer], value: Number) -> None: ...

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 
 from pypto_pro.dtypes import F32, I64, U32, U64
-from pypto_pro.schema import Code, Form, Operand, kernel_op, macro
+from pypto_pro.schema import Code, Form, Handle, Operand, kernel_op, macro
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail, site, span_of
 from pypto_pro.staging.flow import when
@@ -118,4 +118,4 @@ def _write_print(code: Code, values: Operand, format: Operand) -> None:
 
 
 @kernel_op(Form(_write_print), prints=True)
-def _print(values: Sequence[Scalar | Pointer], *, format: str) -> None: ...
+def _print(values: Handle[Sequence[Scalar | Pointer]], *, format: str) -> None: ...

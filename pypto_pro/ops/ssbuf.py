@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pypto_pro.schema import Form, kernel_op
+from pypto_pro.schema import Form, Out, State, kernel_op
 from pypto_pro.staging.builder import fail
 from pypto_pro.staging.scalars import Integer
 from pypto_pro.staging.values import Struct
@@ -18,11 +18,11 @@ def _check_words(struct_var: Struct, offset: Integer) -> None:
         fail("wrong-type", "the buffer moves 32-bit words, so the struct needs a field that wide", at="struct_var")
 
 
-@kernel_op(Form("pypto::ssbuf_store({struct_var}, {offset})"), check=_check_words)
+@kernel_op(Form("pypto::ssbuf_store({struct_var}, {offset})"), check=_check_words, sets=State.SSBUF)
 def ssbuf_store(struct_var: Struct, offset: Integer) -> None:
     """Copy a struct to byte `offset` of the buffer that a block's cores share. Then signal the reader, on pipe S."""
 
 
-@kernel_op(Form("pypto::ssbuf_load({struct_var}, {offset})"), check=_check_words, writes=("struct_var",))
-def ssbuf_load(struct_var: Struct, offset: Integer) -> None:
+@kernel_op(Form("pypto::ssbuf_load({struct_var}, {offset})"), check=_check_words, uses=State.SSBUF)
+def ssbuf_load(struct_var: Out[Struct], offset: Integer) -> None:
     """Fill a struct from byte `offset` of that buffer."""

@@ -8,7 +8,7 @@ from typing import Any
 from pypto_pro import ir
 from pypto_pro.diagnostics import did_you_mean, listing
 from pypto_pro.dtypes import DataType
-from pypto_pro.schema import Code, Effect, Form, Operand, Place, kernel_op, macro
+from pypto_pro.schema import Code, Effect, Form, Operand, Out, Place, kernel_op, macro
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import fail
 from pypto_pro.staging.scalars import Integer, Number, Scalar
@@ -135,13 +135,13 @@ def _make(values: Sequence[object], *, type: StructType | ArrayType) -> Any: ...
 def _get_field(record: Struct, *, field: str) -> Any: ...
 
 
-@kernel_op(Form("{record:()}.{field:field} = {value}"), place=Place.EITHER, writes=("record",))
-def _set_field(record: Struct, value: Number, *, field: str) -> None: ...
+@kernel_op(Form("{record:()}.{field:field} = {value}"), place=Place.EITHER)
+def _set_field(record: Out[Struct], value: Number, *, field: str) -> None: ...
 
 
 @kernel_op(Form("{array}[{index}]"), result=lambda array: array.type.element, effect=Effect.READS, place=Place.EITHER)
 def _get_element(array: Array, index: Integer) -> Any: ...
 
 
-@kernel_op(Form("{array}[{index}] = {value}"), place=Place.EITHER, writes=("array",))
-def _set_element(array: Array, index: Integer, value: Number) -> None: ...
+@kernel_op(Form("{array}[{index}] = {value}"), place=Place.EITHER)
+def _set_element(array: Out[Array], index: Integer, value: Number) -> None: ...

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pypto_pro import ir
+from pypto_pro.analysis.accesses import accesses
 from pypto_pro.diagnostics import Span
 from pypto_pro.dtypes import BOOL, I64
 from pypto_pro.enums import PipeType
@@ -14,8 +15,6 @@ from pypto_pro.machine import MUTEX_IDS
 from pypto_pro.ops.sync import LOCK, UNLOCK
 from pypto_pro.passes.locks import lock_statement, locked_by_hand
 from pypto_pro.passes.mutex_ids import NO_ID, MutexId, MutexIds
-from pypto_pro.schema import OPS
-from pypto_pro.types import TileType
 
 
 def insert_locks(function: ir.Function) -> ir.Function:
@@ -25,7 +24,7 @@ def insert_locks(function: ir.Function) -> ir.Function:
     def lock(block: ir.Block) -> ir.Block:
         result: ir.Block = []
         for statement in block:
-            pipe, tiles = _access(statement)
+            pipe, tiles = _tiles_to_lock(statement)
             # Pipe V runs in order, so an id that no other pipe takes would order nothing.
             held = [id for tile in tiles for id in ids.of(tile) if not id.possible.isdisjoint(shared)]
             guarded = list(_without_repeats(held))
@@ -37,26 +36,21 @@ def insert_locks(function: ir.Function) -> ir.Function:
     return replace(function, body=ir.rewrite(function.body, lock))
 
 
-def _access(statement: ir.Statement) -> tuple[PipeType, Sequence[ir.Var]]:
-    """The pipe that a statement runs on, and the tiles to lock, in the order of its arguments."""
-    if isinstance(statement, ir.VectorScope | ir.Launch):
-        return PipeType.V, statement.tiles
-    call = statement.value if isinstance(statement, ir.Assign) else None
-    if not isinstance(call, ir.Call) or call.op not in OPS or not (OPS[call.op].reads or OPS[call.op].writes):
-        return PipeType.S, ()
-    op = OPS[call.op]
-    touched = {*op.reads, *op.writes} - set(op.ask(op.unlocked, call) or ())
-    operands = [argument for name, argument in op.arguments(call).items() if name in touched]
-    entries = [
-        entry for operand in operands for entry in (operand.items if isinstance(operand, ir.Pack) else [operand])
-    ]
-    return op.ask(op.pipe, call), [e for e in entries if isinstance(e, ir.Var) and isinstance(e.type, TileType)]
+def _tiles_to_lock(statement: ir.Statement) -> tuple[PipeType, list[ir.Var]]:
+    """The pipe that a statement runs on, and its tiles, in the order of its arguments."""
+    pipe, tiles = PipeType.S, []
+    for access in accesses(statement):
+        if access.needs_lock:
+            assert access.pipe and isinstance(access.target, ir.Var)
+            pipe = access.pipe
+            tiles.append(access.target)
+    return pipe, tiles
 
 
 def _ids_beyond_vector_pipe(function: ir.Function, ids: MutexIds) -> set[int]:
     result: set[int] = set()
     for statement in ir.walk(function.body):
-        pipe, tiles = _access(statement)
+        pipe, tiles = _tiles_to_lock(statement)
         if pipe is not PipeType.V:
             result.update(*(id.possible for tile in tiles for id in ids.of(tile)))
     for taken in locked_by_hand(function):
@@ -68,13 +62,15 @@ def _without_repeats(ids: Sequence[MutexId]) -> Iterator[tuple[ir.Expr, list[ir.
     """Each id, with the values that it must differ from to be taken. Taking one id twice hangs the core."""
     distinct = list(dict.fromkeys(ids))
     for position, id in enumerate(distinct):
-        rivals = [earlier.expr for earlier in distinct[:position] if (earlier.possible & id.possible) - {NO_ID}]
-        yield id.expr, [*rivals, *[ir.Const(NO_ID, I64)] * (NO_ID in id.possible)]
+        conflicting = [earlier.expr for earlier in distinct[:position] if (earlier.possible & id.possible) - {NO_ID}]
+        if NO_ID in id.possible:
+            conflicting.append(ir.Const(NO_ID, I64))
+        yield id.expr, conflicting
 
 
-def _call(op: str, pipe: PipeType, id: ir.Expr, rivals: list[ir.Expr], span: Span) -> ir.Statement:
+def _call(op: str, pipe: PipeType, id: ir.Expr, conflicting: list[ir.Expr], span: Span) -> ir.Statement:
     statement = lock_statement(op, pipe, id, span)
-    if not rivals:
+    if not conflicting:
         return statement
-    tests: list[ir.Expr] = [ir.Call("ne", (id, rival), type=BOOL) for rival in rivals]
+    tests: list[ir.Expr] = [ir.Call("ne", (id, other), type=BOOL) for other in conflicting]
     return ir.If(functools.reduce(lambda a, b: ir.Call("all", (a, b), type=BOOL), tests), [statement], [], span)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from pypto_pro import ir
+from pypto_pro.analysis.aliases import Aliases
 from pypto_pro.diagnostics import Diagnostic
 from pypto_pro.ops.tile.matmul import MULTIPLY
 from pypto_pro.ops.tile.views import NARROW
-from pypto_pro.passes.origins import tile_origins
 from pypto_pro.schema import OPS
 from pypto_pro.types import TileType
 
@@ -22,15 +22,15 @@ def check_matmul_shapes(function: ir.Function) -> Iterator[Diagnostic]:
     calls = [call for call in function.calls() if call.op in (MULTIPLY, NARROW)]
     if not any(call.op == MULTIPLY for call in calls):
         return
-    origins = tile_origins(function)
+    aliases = Aliases(function.body)
 
-    def behind(tile: ir.Expr) -> set[str]:
-        return {name for variable in ir.variables(tile) for name in origins[variable]}
+    def roots(tile: ir.Expr) -> set[ir.Var]:
+        return {root for variable in ir.variables(tile) for root in aliases.declarations(variable)}
 
-    narrowed = {name for call in calls if call.op == NARROW for name in behind(call.args[0])}
+    narrowed = {root for call in calls if call.op == NARROW for root in roots(call.args[0])}
     for call in calls:
         if call.op == MULTIPLY:
-            yield from _check(call, lambda tile: narrowed.isdisjoint(behind(tile)))
+            yield from _check(call, lambda tile: narrowed.isdisjoint(roots(tile)))
 
 
 def _check(call: ir.Call, stays_whole: Callable[[ir.Expr], bool]) -> Iterator[Diagnostic]:

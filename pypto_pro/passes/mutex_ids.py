@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pypto_pro import ir
+from pypto_pro.analysis.aliases import Aliases, references
 from pypto_pro.dtypes import I64
-from pypto_pro.passes.origins import sources, tile_assignments, tile_origins
+from pypto_pro.types import TileType
 
 NO_ID = -1
 """Pads the ids of a tile that has fewer than others held by the same variable."""
@@ -23,10 +24,10 @@ class MutexIds:
     """Ids follow the tile: through aliases, slices, branches, loops and run-time indices."""
 
     def __init__(self, function: ir.Function):
-        self._origins = tile_origins(function)
+        self._aliases = Aliases(function.body)
 
     def of(self, tile: ir.Var) -> list[MutexId]:
-        choices = set(map(_declared_ids, self._origins[tile].values()))
+        choices = {_declared_ids(self._aliases.objects[root]) for root in self._aliases.declarations(tile)}
         result = []
         for n in range(max(map(len, choices), default=0)):
             possible = frozenset(ids[n] if n < len(ids) else NO_ID for ids in choices)
@@ -37,18 +38,22 @@ class MutexIds:
 
     def tracking(self, statement: ir.Statement) -> ir.Block:
         """The assignments that keep run-time ids in step with the tile that `statement` assigns."""
+        match statement:
+            case ir.Assign((ir.Var(type=TileType()) as tile,), value):
+                held = [self.of(source) for source in references(value)]
+            case _:
+                return []
         result: ir.Block = []
-        for assignment in tile_assignments([statement]) if isinstance(statement, ir.Assign) else ():
-            held = [self.of(source) for source in sources(assignment.value)]
-            for n, id in enumerate(self.of(assignment.targets[0])):
-                if isinstance(id.expr, ir.Var):
-                    choices = [ids[n].expr if n < len(ids) else _constant(NO_ID) for ids in held]
-                    result.append(ir.Assign((id.expr,), _chosen(assignment.value, choices), assignment.span))
+        for n, id in enumerate(self.of(tile)):
+            if isinstance(id.expr, ir.Var):
+                choices = [ids[n].expr if n < len(ids) else _constant(NO_ID) for ids in held]
+                result.append(ir.Assign((id.expr,), _chosen(value, choices), statement.span))
         return result
 
 
-def _declared_ids(declaration: ir.Call) -> tuple[int, ...]:
-    ids = declaration.options.get("mutex_ids")
+def _declared_ids(declaration: ir.Assign) -> tuple[int, ...]:
+    assert isinstance(declaration.value, ir.Call)
+    ids = declaration.value.options.get("mutex_ids")
     return tuple(id.value for id in ids.items if isinstance(id, ir.Const)) if isinstance(ids, ir.Pack) else ()
 
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from pypto_pro import ir
 from pypto_pro._errors import error
+from pypto_pro.analysis.aliases import Aliases
 from pypto_pro.diagnostics import Diagnostic, Note, Span, listing
 from pypto_pro.enums import MemorySpace
 from pypto_pro.machine import Core
-from pypto_pro.passes.origins import tile_origins
 from pypto_pro.passes.tiles import Placed, declared_tiles
 from pypto_pro.types import TileType
 
@@ -45,10 +45,12 @@ def scaled_tiles(function: ir.Function) -> dict[Placed, Placed]:
 def _scaled_operands(function: ir.Function) -> Iterator[tuple[list[Placed], list[Placed], Span]]:
     if function.core is not Core.CUBE:
         return
-    origins, tiles = tile_origins(function), {tile.name: tile for tile in declared_tiles(function)}
+    aliases, tiles = Aliases(function.body), {tile.name: tile for tile in declared_tiles(function)}
     for call in function.calls():
         operands = {v.type.target_memory: v for v in ir.variables(call) if isinstance(v.type, TileType)}
         for spaces in SCALES.items():
             if operands.keys() >= set(spaces):
-                data, scales = ([tiles[name] for name in origins[operands[space]]] for space in spaces)
+                data, scales = (
+                    [tiles[root.name] for root in aliases.declarations(operands[space])] for space in spaces
+                )
                 yield data, scales, call.span

@@ -4,15 +4,23 @@ from pypto_pro.schema.code import Code, Operand
 from pypto_pro.schema.declare import kernel_op, macro, simt_op, vector_macro, vector_op
 from pypto_pro.schema.forms import Form
 from pypto_pro.schema.op import OPS, Effect, Op, Place, op_in
+from pypto_pro.schema.roles import Handle, InOut, Out, OutHandle, Role, Scratch, State
 
 __all__ = [
     "OPS",
     "Code",
     "Effect",
     "Form",
+    "Handle",
+    "InOut",
     "Op",
     "Operand",
+    "Out",
+    "OutHandle",
     "Place",
+    "Role",
+    "Scratch",
+    "State",
     "kernel_op",
     "macro",
     "op_in",

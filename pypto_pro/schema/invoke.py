@@ -17,7 +17,7 @@ from pypto_pro.schema.forms import Cell, Row
 from pypto_pro.schema.kinds import Kind
 from pypto_pro.schema.lanes import with_hints
 from pypto_pro.schema.matching import find_row, typed_literals
-from pypto_pro.schema.op import Effect, Op, Place, apply
+from pypto_pro.schema.op import OLD_VALUE, Effect, Op, Place, apply
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import Site, builder, fail, site, span_of
 from pypto_pro.staging.scalars import Scalar, Value
@@ -150,6 +150,9 @@ def _build(op: Op, values: dict[str, Any]) -> Any:
     if op.accumulates:
         _check_accumulator(row)
     options = {name: arguments[name] for name in op.kinds if name not in op.operands and values[name] is not None}
+    old = _old_value(op, values, results)
+    if old is not None:
+        options[OLD_VALUE] = old.expr
     args = tuple(arguments[name] for name in op.operands)
     call = ir.Call(op.name, args, options, results[0] if len(results) == 1 else None, span_of())
     made = with_hints(op, values, [wrap(expr) for expr in _emit(op, call, results)])
@@ -183,6 +186,14 @@ def _result_type(cell: Cell) -> types.Type:
         return _PLAIN_RESULTS[cell.cls]
     assert cell.dtype
     return types.RegType(cell.dtype) if cell.cls is Reg else cell.dtype
+
+
+def _old_value(op: Op, values: Mapping[str, Any], results: Sequence[types.Type]) -> Reg | None:
+    """The register that an accumulating or merging call starts from."""
+    if not (op.accumulates or (op.merges and apply(op.merges, values))):
+        return None
+    old = site().old_values[0] if site().old_values else None
+    return old if isinstance(old, Reg) and old.expr.type == results[0] else None
 
 
 def _check_accumulator(row: Row) -> None:

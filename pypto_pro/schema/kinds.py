@@ -5,12 +5,13 @@ from __future__ import annotations
 import types
 import typing
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Annotated, Any
 
 from pypto_pro.diagnostics import listing
 from pypto_pro.dtypes import DataType
+from pypto_pro.schema.roles import Role
 from pypto_pro.staging.scalars import Scalar, is_integer
 
 _NOUNS = {
@@ -36,10 +37,13 @@ class Kind:
     classes: tuple[type, ...]
     element: Kind | None = None
     """What a list may hold, if a list will do."""
+    role: Role = Role.IN
 
     @staticmethod
     def of(annotation: Any) -> Kind:
         origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+        if origin is Annotated and isinstance(arguments[1], Role):
+            return replace(Kind.of(arguments[0]), role=arguments[1])
         if origin is Annotated:
             return Kind((RunTimeInteger,))
         if origin is Sequence:
@@ -49,7 +53,8 @@ class Kind:
             classes = [cls for member in members for cls in member.classes]
             if Scalar in classes:  # `Number`, which covers the constants
                 classes = [cls for cls in classes if cls not in (int, float)]
-            return Kind(tuple(classes), next((member.element for member in members if member.element), None))
+            element = next((member.element for member in members if member.element), None)
+            return Kind(tuple(classes), element, members[0].role)
         return Kind((object if annotation is Any else annotation,))
 
     def accepts(self, value: object) -> bool:

@@ -16,6 +16,7 @@ from pypto_pro.enums import PipeType
 from pypto_pro.machine import Core
 from pypto_pro.schema.forms import Form, Row
 from pypto_pro.schema.kinds import Kind
+from pypto_pro.schema.roles import Role, State
 from pypto_pro.staging.values import wrap
 
 
@@ -43,6 +44,9 @@ class Effect(Enum):
     ACTS = auto()
 
 
+OLD_VALUE = "old"
+"""The option in which a call that accumulates or merges holds the register that it starts from."""
+
 Rule = Callable[..., Any]
 """A function that takes, by name, whichever of the operation's parameters it needs."""
 
@@ -69,14 +73,17 @@ class Op:
     effect: Effect = Effect.ACTS
     accumulates: bool = False
     """It reads its result's old value."""
+    merges: Rule | None = None
+    """Says whether the lanes outside the mask keep the result's old value."""
     pipe: PipeType | Rule | None = None
     core: Core | Rule | None = None
     """The one kind of core that can run it, where the pipe does not tell."""
-    reads: tuple[str, ...] = ()
-    writes: tuple[str, ...] = ()
-    """With `reads`, the parameters whose memory it touches. `auto_mutex` locks the tiles among them."""
+    call_roles: Rule | None = None
+    """Gives, as a dict, the roles in which one call differs from the signature."""
     unlocked: Rule | None = None
-    """Gives those of them that are ordered in some other way."""
+    """Gives the tiles that `auto_mutex` need not lock, because they are ordered in some other way."""
+    uses: State | None = None
+    sets: State | None = None
     syncs_blocks: bool | Rule = False
     prints: bool = False
     joins_warp: bool = False
@@ -123,6 +130,11 @@ class Op:
 
     def arguments(self, call: ir.Call) -> dict[str, ir.Expr]:
         return {**self._absent, **dict(zip(self.operands, call.args, strict=True)), **call.options}
+
+    def roles(self, call: ir.Call) -> dict[str, Role]:
+        """Of each parameter, in one call."""
+        declared = {name: kind.role for name, kind in self.kinds.items()}
+        return declared | (self.ask(self.call_roles, call) or {})
 
     def rows_for_options(self, arguments: Mapping[str, ir.Expr]) -> list[Row]:
         """An unsupported value counts as the default here; it is reported on its own."""

@@ -12,6 +12,7 @@ LAYERS = [
     "staging",
     "schema",
     "ops",
+    "analysis",
     "frontend",
     "passes",
     "backend_cce",

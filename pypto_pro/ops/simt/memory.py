@@ -6,7 +6,7 @@ from pypto_pro.diagnostics import listing
 from pypto_pro.dtypes import F32, INT32S, INT64S, SCALARS, U32, U64, DTypes
 from pypto_pro.enums import MemorySpace
 from pypto_pro.ops.simt.families import HALVES
-from pypto_pro.schema import Effect, Form, simt_op
+from pypto_pro.schema import Effect, Form, InOut, Out, simt_op
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import fail, site
 from pypto_pro.staging.scalars import Number, Scalar
@@ -40,24 +40,24 @@ def _check_scalar(element: Element) -> None:
         fail("unsupported-dtype", f"unsupported dtype: a scalar cannot be {element.pointer.dtype.name}", help)
 
 
-@simt_op(Form("pypto::read({element})", SCALARS), effect=Effect.READS, reads=("element",))
+@simt_op(Form("pypto::read({element})", SCALARS), effect=Effect.READS)
 def _read(element: Pointer) -> Scalar: ...
 
 
-@simt_op(Form("pypto::write<{element.ctype}>({element}, {value})", SCALARS), writes=("element",))
-def _write(element: Pointer, value: Number) -> None: ...
+@simt_op(Form("pypto::write<{element.ctype}>({element}, {value})", SCALARS))
+def _write(element: Out[Pointer], value: Number) -> None: ...
 
 
-@simt_op(Form("atomic{kind.value}({target}, {value})", _WIDE), reads=("target",), writes=("target",))
-def _fetch(target: Pointer, value: Number, *, kind: str) -> Scalar: ...
+@simt_op(Form("atomic{kind.value}({target}, {value})", _WIDE))
+def _fetch(target: InOut[Pointer], value: Number, *, kind: str) -> Scalar: ...
 
 
-@simt_op(Form("atomic{kind.value}({target}, {value})", HALVES), reads=("target",), writes=("target",))
-def _update(target: Pointer, value: Number, *, kind: str) -> None: ...
+@simt_op(Form("atomic{kind.value}({target}, {value})", HALVES))
+def _update(target: InOut[Pointer], value: Number, *, kind: str) -> None: ...
 
 
-@simt_op(Form("atomicCAS({target}, {compare}, {value})", _WIDE), reads=("target",), writes=("target",))
-def _compare_and_swap(target: Pointer, compare: Number, value: Number) -> Scalar: ...
+@simt_op(Form("atomicCAS({target}, {compare}, {value})", _WIDE))
+def _compare_and_swap(target: InOut[Pointer], compare: Number, value: Number) -> Scalar: ...
 
 
 def _address(target: Element, dtypes: DTypes) -> Pointer:

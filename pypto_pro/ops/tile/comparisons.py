@@ -12,7 +12,7 @@ from pypto_pro.ops.tile.vector_pipe import (
     operand,
     tile_op,
 )
-from pypto_pro.schema import Form
+from pypto_pro.schema import Form, Out, Scratch
 from pypto_pro.staging.builder import fail, site
 from pypto_pro.staging.scalars import Number, Scalar
 from pypto_pro.staging.values import Tile
@@ -45,32 +45,32 @@ def _check_comparison(lhs: Tile, rhs: Tile | Number) -> None:
 
 
 @tile_op(*_comparison("EQ"), check=_check_comparison)
-def eq(out: Tile, lhs: Tile, rhs: Tile | Number) -> None:
+def eq(out: Out[Tile], lhs: Tile, rhs: Tile | Number) -> None:
     """Set bit `c % 8` of `out[r, c // 8]`, a UINT8 tile, where `lhs[r, c] == rhs`, over the valid shape of `lhs`."""
 
 
 @tile_op(*_comparison("NE"), check=_check_comparison)
-def ne(out: Tile, lhs: Tile, rhs: Tile | Number) -> None:
+def ne(out: Out[Tile], lhs: Tile, rhs: Tile | Number) -> None:
     """`lhs != rhs`, as bits like those of `eq`. It is the only comparison that holds for a NaN."""
 
 
 @tile_op(*_comparison("LT"), check=_check_comparison)
-def lt(out: Tile, lhs: Tile, rhs: Tile | Number) -> None:
+def lt(out: Out[Tile], lhs: Tile, rhs: Tile | Number) -> None:
     """`lhs < rhs`, as bits like those of `eq`."""
 
 
 @tile_op(*_comparison("LE"), check=_check_comparison)
-def le(out: Tile, lhs: Tile, rhs: Tile | Number) -> None:
+def le(out: Out[Tile], lhs: Tile, rhs: Tile | Number) -> None:
     """`lhs <= rhs`, as bits like those of `eq`."""
 
 
 @tile_op(*_comparison("GT"), check=_check_comparison)
-def gt(out: Tile, lhs: Tile, rhs: Tile | Number) -> None:
+def gt(out: Out[Tile], lhs: Tile, rhs: Tile | Number) -> None:
     """`lhs > rhs`, as bits like those of `eq`."""
 
 
 @tile_op(*_comparison("GE"), check=_check_comparison)
-def ge(out: Tile, lhs: Tile, rhs: Tile | Number) -> None:
+def ge(out: Out[Tile], lhs: Tile, rhs: Tile | Number) -> None:
     """`lhs >= rhs`, as bits like those of `eq`."""
 
 
@@ -86,5 +86,5 @@ def _check_selection(out: Tile, rhs: Tile | Number) -> None:
     Form("TSELS({out}, {mask}, {lhs}, {tmp}, {rhs})", (*INTS, *FLOATS), mask=object, tmp=object, rhs=Scalar),
     check=_check_selection,
 )
-def select(out: Tile, mask: Tile, lhs: Tile, rhs: Tile | Number, tmp: Tile) -> None:
+def select(out: Out[Tile], mask: Tile, lhs: Tile, rhs: Tile | Number, tmp: Scratch[Tile]) -> None:
     """`lhs` where the bit of a comparison's `mask` is set, and `rhs` elsewhere. `tmp` is a scratch tile."""

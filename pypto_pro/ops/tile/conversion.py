@@ -23,7 +23,7 @@ from pypto_pro.dtypes import (
 )
 from pypto_pro.enums import QuantMode, RoundMode
 from pypto_pro.ops.tile.vector_pipe import DN, ND, check_covers, check_same_type, check_within, operand, tile_op
-from pypto_pro.schema import Form, macro
+from pypto_pro.schema import Form, Out, macro
 from pypto_pro.staging.builder import fail, site
 from pypto_pro.staging.values import Tile, describe
 
@@ -74,7 +74,7 @@ def _detour(source: DataType, target: DataType) -> str:
 
 
 @tile_op(Form("TCVT({out}, {src}, {mode})"))
-def _convert(out: Tile, src: Tile, *, mode: RoundMode) -> None: ...
+def _convert(out: Out[Tile], src: Tile, *, mode: RoundMode) -> None: ...
 
 
 def _check_row_factors(offset: Tile | None) -> None:
@@ -99,7 +99,7 @@ def _check_quant(scale: Tile, offset: Tile | None) -> None:
     Form("TQUANT<QuantType::INT8_ASYM>({out}, {src}, {scale}, &{offset:()})", (F32,), out=U8, mode=QuantMode.ASYM),
     check=_check_quant,
 )
-def _quantise(out: Tile, src: Tile, scale: Tile, offset: Tile | None, *, mode: QuantMode) -> None: ...
+def _quantise(out: Out[Tile], src: Tile, scale: Tile, offset: Tile | None, *, mode: QuantMode) -> None: ...
 
 
 @macro()
@@ -115,5 +115,5 @@ def quant(out: Tile, src: Tile, scale: Tile, *, mode: QuantMode = QuantMode.SYM,
 
 
 @tile_op(Form("TDEQUANT({out}, {src}, {scale}, {offset})", (F32, F32), src=(I8, I16)), check=_check_row_factors)
-def dequant(out: Tile, src: Tile, scale: Tile, offset: Tile) -> None:
+def dequant(out: Out[Tile], src: Tile, scale: Tile, offset: Tile) -> None:
     """`(src[r, c] - offset[r, 0]) * scale[r, 0]`, in FP32."""

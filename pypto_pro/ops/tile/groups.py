@@ -10,7 +10,7 @@ from pypto_pro.machine import CROSS_CORE_IDS, MEMORIES, MUTEX_IDS
 from pypto_pro.ops import structs
 from pypto_pro.ops.sync import check_id
 from pypto_pro.ops.tile.placement import place
-from pypto_pro.schema import Effect, Form, kernel_op, macro
+from pypto_pro.schema import Effect, Form, Handle, kernel_op, macro
 from pypto_pro.staging.builder import builder, fail, named, site, span_of
 from pypto_pro.staging.merging import pick
 from pypto_pro.staging.scalars import Integer, Scalar
@@ -77,7 +77,12 @@ def make_tile_group(
 
 @kernel_op(Form(""), effect=Effect.READS)
 def _hand_over(
-    slots: Sequence[Tile], cursor: Sequence[Struct], *, name: str, forward: Sequence[int], backward: Sequence[int]
+    slots: Handle[Sequence[Tile]],
+    cursor: Handle[Sequence[Struct]],
+    *,
+    name: str,
+    forward: Sequence[int],
+    backward: Sequence[int],
 ) -> None:
     """Only tells the pipeline pass of the group, and is then dead code."""
 

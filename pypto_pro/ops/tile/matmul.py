@@ -5,7 +5,7 @@ from __future__ import annotations
 from pypto_pro.diagnostics import listing
 from pypto_pro.dtypes import BF16, E4M3, E5M2, E8M0, F16, F32, FP4S, HF8, I8, I32
 from pypto_pro.enums import AccPhase, MemorySpace, PipeType, TensorLayout
-from pypto_pro.schema import Code, Form, Operand, kernel_op, macro
+from pypto_pro.schema import Code, Form, Operand, Out, kernel_op, macro
 from pypto_pro.staging.builder import fail, site
 from pypto_pro.staging.values import Tile, describe
 
@@ -169,12 +169,10 @@ def _write(
     Form(_write),
     check=_check,
     pipe=PipeType.M,
-    reads=("acc_in", "a", "scale_a", "b", "scale_b", "bias"),
-    writes=("acc",),
     unlocked=lambda phase: ("acc", "acc_in") if phase else (),
 )
 def _multiply(
-    acc: Tile,
+    acc: Out[Tile],
     acc_in: Tile | None,
     a: Tile,
     scale_a: Tile | None,

@@ -11,7 +11,7 @@ from pypto_pro.dtypes import BF16, E8M0, F16, F32, FP4S, FP8S, I8, I32, U8, Data
 from pypto_pro.enums import AccToVecMode, MemorySpace, PipeType, ReluPreMode, STPhase, TensorLayout
 from pypto_pro.machine import MEMORIES, per_block
 from pypto_pro.ops.tile import fixpipe, views
-from pypto_pro.schema import Code, Form, Operand, kernel_op, macro
+from pypto_pro.schema import Code, Form, Operand, Out, kernel_op, macro
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import fail, site, warn
 from pypto_pro.staging.scalars import Integer, Scalar
@@ -295,12 +295,10 @@ def _write_move(
     Form(_write_move, scale=object),
     pipe=lambda dst, src: _PIPES[src.space, dst.space],
     core=lambda src: MEMORIES[src.space].core,
-    reads=("src", "scale"),
-    writes=("dst",),
     unlocked=lambda phase: ("scale", "src") if phase else ("scale",),
 )
 def _move(
-    dst: Tile,
+    dst: Out[Tile],
     src: Tile,
     row: Integer,
     column: Integer,

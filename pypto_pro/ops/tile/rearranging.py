@@ -21,7 +21,7 @@ from pypto_pro.ops.tile.vector_pipe import (
     type_names,
 )
 from pypto_pro.ops.tile.views import alias
-from pypto_pro.schema import Code, Form, Operand, kernel_op, macro
+from pypto_pro.schema import Code, Form, Handle, Operand, Out, OutHandle, Scratch, kernel_op, macro
 from pypto_pro.staging.builder import fail, site
 from pypto_pro.staging.scalars import Integer, known
 from pypto_pro.staging.values import Tile, describe
@@ -56,7 +56,7 @@ def _check_transpose(out: Tile, src: Tile) -> None:
 
 # The last argument is a scratch tile that this chip does not touch.
 @tile_op(Form("TTRANS({out}, {src}, {src})", MOVABLE), check=_check_transpose)
-def transpose(out: Tile, src: Tile) -> None:
+def transpose(out: Out[Tile], src: Tile) -> None:
     """`out[c, r] = src[r, c]`, over the valid shape of `src`. The two tiles must not overlap."""
 
 
@@ -91,7 +91,7 @@ def _check_padding(out: Tile, src: Tile, mode: FillPadMode) -> None:
     pipe=filling_pipe,
     core=lambda out: MEMORIES[out.space].core,
 )
-def fillpad(out: Tile, src: Tile, *, mode: FillPadMode = FillPadMode.NORMAL) -> None:
+def fillpad(out: Out[Tile], src: Tile, *, mode: FillPadMode = FillPadMode.NORMAL) -> None:
     """Copy the valid shape of `src`, and fill the rest of the valid rows of `out` with the `pad` of its type.
 
     With `EXPAND`, `out` may be larger. With `INPLACE` the two share an address, and nothing is copied. Nor is anything
@@ -169,7 +169,7 @@ def _check_indices(first: str, second: str) -> None:
     ),
     check=lambda: _check_indices("out", "idx"),
 )
-def _gather(out: Tile, src: Tile, idx: Tile, tmp: Tile) -> None: ...
+def _gather(out: Out[Tile], src: Tile, idx: Tile, tmp: Scratch[Tile]) -> None: ...
 
 
 def _write_find(
@@ -205,13 +205,14 @@ def _check_find(src: Tile, sizes: Tile, cmp_mode: int) -> None:
     ],
     cmp_mode=(_EQUAL, _GREATER),
     check=_check_find,
-    writes=("out", "sizes"),
 )
-def _find(out: Tile, src: Tile, keys: Tile, sizes: Tile, tmp: Tile, offset: Integer, *, cmp_mode: int) -> None: ...
+def _find(
+    out: Out[Tile], src: Tile, keys: Tile, sizes: Out[Tile], tmp: Scratch[Tile], offset: Integer, *, cmp_mode: int
+) -> None: ...
 
 
 @tile_op(Form("TGATHERB({out}, {src}, {offsets})", MOVABLE, offsets=U32), check=check_plain)
-def gatherb(out: Tile, src: Tile, offsets: Tile) -> None:
+def gatherb(out: Out[Tile], src: Tile, offsets: Tile) -> None:
     """Each 32 bytes of a row of `out` come from `src` at the byte `offsets[r, n]`, which is a multiple of 32."""
 
 
@@ -226,7 +227,7 @@ def _check_pattern(out: Tile, src: Tile) -> None:
 
 
 @tile_op(Form(_write_pattern, (*MOVABLE, *INT64S), out=object), pattern_mode=tuple(_PATTERNS), check=_check_pattern)
-def gathermask(out: Tile, src: Tile, *, pattern_mode: int) -> None:
+def gathermask(out: Out[Tile], src: Tile, *, pattern_mode: int) -> None:
     """Keep the even (1) or odd (2) columns of `src`, every fourth from column 0, 1, 2 or 3 (3 to 6), or all (7).
 
     The rows that result are packed one after another, whatever the shape of `out`, whose dtype may be any of the same
@@ -237,7 +238,7 @@ def gathermask(out: Tile, src: Tile, *, pattern_mode: int) -> None:
 @tile_op(
     *_indexed("TSCATTER({out}, {src}, {idx})", (*INT8S, *_16_BIT), _WIDER), check=lambda: _check_indices("idx", "src")
 )
-def scatter(out: Tile, src: Tile, idx: Tile) -> None:
+def scatter(out: Out[Tile], src: Tile, idx: Tile) -> None:
     """Zero all of `out`, then put `src[r, c]` at its element `idx[r, c]`, over the valid shape of `idx`.
 
     Elements are counted row by row over the declared shape. Which of two that collide is kept is unspecified.
@@ -257,4 +258,4 @@ def reshape(out: Tile, src: Tile, shape: Sequence[int] | None = None) -> None:
 
 
 @kernel_op(Form("TRESHAPE({out}, {src})"), core=lambda out: MEMORIES[out.space].core)
-def _rebind(out: Tile, src: Tile) -> None: ...
+def _rebind(out: OutHandle[Tile], src: Handle[Tile]) -> None: ...

@@ -18,7 +18,7 @@ from pypto_pro.ops.tile.vector_pipe import (
     tile_op,
     tile_or_scalar,
 )
-from pypto_pro.schema import Form
+from pypto_pro.schema import Form, Out, Role, Scratch
 from pypto_pro.staging.builder import fail, site
 from pypto_pro.staging.scalars import Number
 from pypto_pro.staging.values import Tile, describe
@@ -65,7 +65,7 @@ def _reduction(row: str, row_dtypes: DTypes, column: str, column_dtypes: DTypes)
     dim=_DIMS,
     check=_check_reduction,
 )
-def sum(out: Tile, src: Tile, tmp: Tile, *, dim: int = 0) -> None:
+def sum(out: Out[Tile], src: Tile, tmp: Scratch[Tile], *, dim: int = 0) -> None:
     """The sum of each valid row (`dim=0`) or column (`dim=1`), rounded to the dtype at every step.
 
     `out` is `[rows, 1]` or `[1, columns]`, and `tmp` a scratch tile like `src`.
@@ -79,7 +79,7 @@ def sum(out: Tile, src: Tile, tmp: Tile, *, dim: int = 0) -> None:
     dim=_DIMS,
     check=_check_reduction,
 )
-def prod(out: Tile, src: Tile, tmp: Tile, *, dim: int = 0) -> None:
+def prod(out: Out[Tile], src: Tile, tmp: Scratch[Tile], *, dim: int = 0) -> None:
     """The product of each valid row (`dim=0`) or column (`dim=1`). The operands are as for `sum`."""
 
 
@@ -98,16 +98,20 @@ def _check_extreme(dim: int | None) -> None:
     check_line("out", "lhs", dim)
 
 
-@tile_op(*_extreme("MAX"), dim=(None, *_DIMS), check=_check_extreme)
-def maximum(out: Tile, lhs: Tile, rhs: Tile | Number, *, dim: int | None = None) -> None:
+def _extreme_roles(dim: int | None) -> dict[str, Role]:
+    return {} if dim is None else {"rhs": Role.SCRATCH}
+
+
+@tile_op(*_extreme("MAX"), dim=(None, *_DIMS), check=_check_extreme, call_roles=_extreme_roles)
+def maximum(out: Out[Tile], lhs: Tile, rhs: Tile | Number, *, dim: int | None = None) -> None:
     """The larger of `lhs` and `rhs`. A NaN wins.
 
     With `dim`, the largest of each valid row (0) or column (1) of `lhs`, and `rhs` is a scratch tile.
     """
 
 
-@tile_op(*_extreme("MIN"), dim=(None, *_DIMS), check=_check_extreme)
-def minimum(out: Tile, lhs: Tile, rhs: Tile | Number, *, dim: int | None = None) -> None:
+@tile_op(*_extreme("MIN"), dim=(None, *_DIMS), check=_check_extreme, call_roles=_extreme_roles)
+def minimum(out: Out[Tile], lhs: Tile, rhs: Tile | Number, *, dim: int | None = None) -> None:
     """The smaller of `lhs` and `rhs`. A NaN wins.
 
     With `dim`, the smallest of each valid row (0) or column (1) of `lhs`, and `rhs` is a scratch tile.
@@ -124,12 +128,12 @@ def _position(name: str) -> list[Form]:
 
 
 @tile_op(*_position("MAX"), dim=_DIMS, check=_check_reduction)
-def argmax(out: Tile, src: Tile, tmp: Tile | None = None, *, dim: int = 0) -> None:
+def argmax(out: Out[Tile], src: Tile, tmp: Scratch[Tile] | None = None, *, dim: int = 0) -> None:
     """The index of the first largest element of each valid row (`dim=0`) or column (`dim=1`)."""
 
 
 @tile_op(*_position("MIN"), dim=_DIMS, check=_check_reduction)
-def argmin(out: Tile, src: Tile, tmp: Tile | None = None, *, dim: int = 0) -> None:
+def argmin(out: Out[Tile], src: Tile, tmp: Scratch[Tile] | None = None, *, dim: int = 0) -> None:
     """The index of the first smallest element of each valid row (`dim=0`) or column (`dim=1`)."""
 
 
@@ -145,7 +149,7 @@ def _check_broadcast(out: Tile, dim: int) -> None:
 
 
 @tile_op(*_broadcast("ADD"), dim=_DIMS, check=_check_broadcast)
-def expand_add(out: Tile, src: Tile, scalar: Tile, *, dim: int = 0) -> None:
+def expand_add(out: Out[Tile], src: Tile, scalar: Tile, *, dim: int = 0) -> None:
     """`src[r, c] + scalar[r, 0]` (`dim=0`), or `src[r, c] + scalar[0, c]` (`dim=1`).
 
     With `dim=0`, `scalar` may also be an ND tile of 32 bytes a row, which are repeated along the row.
@@ -153,30 +157,30 @@ def expand_add(out: Tile, src: Tile, scalar: Tile, *, dim: int = 0) -> None:
 
 
 @tile_op(*_broadcast("SUB"), dim=_DIMS, check=_check_broadcast)
-def expand_sub(out: Tile, src: Tile, scalar: Tile, *, dim: int = 0) -> None:
+def expand_sub(out: Out[Tile], src: Tile, scalar: Tile, *, dim: int = 0) -> None:
     """`src - scalar`, with `scalar` repeated as in `expand_add`."""
 
 
 @tile_op(*_broadcast("MUL"), dim=_DIMS, check=_check_broadcast)
-def expand_mul(out: Tile, src: Tile, scalar: Tile, *, dim: int = 0) -> None:
+def expand_mul(out: Out[Tile], src: Tile, scalar: Tile, *, dim: int = 0) -> None:
     """`src * scalar`, with `scalar` repeated as in `expand_add`."""
 
 
 @tile_op(*_broadcast("DIV"), dim=_DIMS, check=_check_broadcast)
-def expand_div(out: Tile, src: Tile, scalar: Tile, *, dim: int = 0) -> None:
+def expand_div(out: Out[Tile], src: Tile, scalar: Tile, *, dim: int = 0) -> None:
     """`src / scalar`, with `scalar` repeated as in `expand_add`."""
 
 
 @tile_op(*_broadcast("MAX"), dim=_DIMS, check=_check_broadcast)
-def expand_max(out: Tile, src: Tile, scalar: Tile, *, dim: int = 0) -> None:
+def expand_max(out: Out[Tile], src: Tile, scalar: Tile, *, dim: int = 0) -> None:
     """The larger of `src` and `scalar`, with `scalar` repeated as in `expand_add`."""
 
 
 @tile_op(*_broadcast("MIN"), dim=_DIMS, check=_check_broadcast)
-def expand_min(out: Tile, src: Tile, scalar: Tile, *, dim: int = 0) -> None:
+def expand_min(out: Out[Tile], src: Tile, scalar: Tile, *, dim: int = 0) -> None:
     """The smaller of `src` and `scalar`, with `scalar` repeated as in `expand_add`."""
 
 
 @tile_op(*_broadcast("EXPDIF", FLOATS), dim=_DIMS, check=_check_broadcast)
-def expand_expdif(out: Tile, src: Tile, scalar: Tile, *, dim: int = 0) -> None:
+def expand_expdif(out: Out[Tile], src: Tile, scalar: Tile, *, dim: int = 0) -> None:
     """`exp(src - scalar)`, with `scalar` repeated as in `expand_add`."""

@@ -13,7 +13,7 @@ from pypto_pro.ops.tile.vector_pipe import (
     tile_op,
     type_names,
 )
-from pypto_pro.schema import Code, Form, Operand
+from pypto_pro.schema import Code, Form, Operand, Out, Scratch
 from pypto_pro.staging.builder import fail, site
 from pypto_pro.staging.values import Tile, describe
 
@@ -37,7 +37,7 @@ def _check_sort(src: Tile, tmp: Tile | None) -> None:
     Form("TSORT32({dst}, {src}, {idx}, {tmp})", FLOATS, idx=U32),
     check=_check_sort,
 )
-def sort32(dst: Tile, src: Tile, idx: Tile, tmp: Tile | None = None) -> None:
+def sort32(dst: Out[Tile], src: Tile, idx: Tile, tmp: Scratch[Tile] | None = None) -> None:
     """Sort each run of 32 elements, largest first and the earlier on a tie, into records of value and `idx`.
 
     A record has 8 bytes, so `dst` has twice the columns for FP32 and four times for FP16. One valid row of `idx` may
@@ -64,7 +64,7 @@ def _check_runs(dst: Tile, src: Tile, block_len: int) -> None:
 
 
 @tile_op(Form("TMRGSORT({dst}, {src}, {block_len})", FLOATS), check=_check_runs)
-def mrgsort(dst: Tile, src: Tile, *, block_len: int) -> None:
+def mrgsort(dst: Out[Tile], src: Tile, *, block_len: int) -> None:
     """Merge each four sorted runs of records in the one row of `src`. A run has `block_len` elements of the tile."""
 
 
@@ -85,12 +85,12 @@ def _write_merge(
     code(f"TMRGSORT_IMPL<{arguments}>({dst}, {counts}, {tmp}, {', '.join(map(str, lists))})")
 
 
-@tile_op(Form(_write_merge, FLOATS), check=_check_rows, reads=("src0", "src1", "src2", "src3"), writes=("dst", "tmp"))
+@tile_op(Form(_write_merge, FLOATS), check=_check_rows)
 def mrgsort2(
     src0: Tile,
     src1: Tile,
-    dst: Tile,
-    tmp: Tile,
+    dst: Out[Tile],
+    tmp: Scratch[Tile],
     src2: Tile | None = None,
     src3: Tile | None = None,
     *,
@@ -119,7 +119,7 @@ def _check_histogram(src: Tile, idx: Tile, is_msb: bool) -> None:
     ],
     check=_check_histogram,
 )
-def histogram(dst: Tile, src: Tile, idx: Tile, *, is_msb: bool) -> None:
+def histogram(dst: Out[Tile], src: Tile, idx: Tile, *, is_msb: bool) -> None:
     """For each row, 256 cumulative counts: how many elements have a top byte (`is_msb`) of at most 0, 1, ... 255.
 
     Otherwise it is the low byte that counts, among the elements whose higher bytes match `idx`: `idx[r, 0]` for

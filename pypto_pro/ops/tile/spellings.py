@@ -11,7 +11,7 @@ from pypto_pro.ops.tile import elementwise as e
 from pypto_pro.ops.tile import reductions as r
 from pypto_pro.ops.tile.moves import move
 from pypto_pro.ops.tile.vector_pipe import MOVABLE, tile_op
-from pypto_pro.schema import Form, macro
+from pypto_pro.schema import Form, Out, macro
 from pypto_pro.staging.builder import fail
 from pypto_pro.staging.scalars import Number
 from pypto_pro.staging.values import Tile
@@ -83,12 +83,12 @@ def _check_first_column() -> None:
 
 
 @tile_op(Form("TROWEXPAND({out}, {src})", (*MOVABLE, *INT64S)), check=_check_first_column)
-def row_expand(out: Tile, src: Tile) -> None:
+def row_expand(out: Out[Tile], src: Tile) -> None:
     """`out[r, c] = src[r, 0]`."""
 
 
 @tile_op(Form("TCOLEXPAND({out}, {src})", (*MOVABLE, *INT64S)), check=lambda: r.check_line("src", "out", 1))
-def col_expand(out: Tile, src: Tile) -> None:
+def col_expand(out: Out[Tile], src: Tile) -> None:
     """`out[r, c] = src[0, c]`."""
 
 

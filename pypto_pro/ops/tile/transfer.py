@@ -11,7 +11,7 @@ from pypto_pro.dtypes import BF16, F16, F32, I8, I16, I32
 from pypto_pro.enums import AtomicType, MemorySpace, PipeType, ReluPreMode, STPhase, TensorLayout, TilePad
 from pypto_pro.machine import MEMORIES, Core
 from pypto_pro.ops.tile import fixpipe, windows
-from pypto_pro.schema import Code, Form, Operand, kernel_op, macro
+from pypto_pro.schema import Code, Form, Operand, Out, Role, kernel_op, macro
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import fail, site
 from pypto_pro.staging.scalars import Integer, Scalar
@@ -179,21 +179,20 @@ def _owner(tile: Tile) -> Core:
     return MEMORIES[tile.space].core
 
 
-@kernel_op(Form(_write_load), pipe=PipeType.MTE2, core=_owner, reads=("origin",), writes=("tile",))
-def _load(tile: Tile, origin: Pointer, row: Integer, column: Integer, *, layout: str) -> None: ...
+@kernel_op(Form(_write_load), pipe=PipeType.MTE2, core=_owner)
+def _load(tile: Out[Tile], origin: Pointer, row: Integer, column: Integer, *, layout: str) -> None: ...
 
 
 @kernel_op(
     Form(_write_store, scale=object),
     pipe=lambda tile: PipeType.FIX if tile.space is MemorySpace.Acc else PipeType.MTE3,
     core=_owner,
-    reads=("tile", "scale"),
-    writes=("origin",),
+    call_roles=lambda adds: {"origin": Role.IN_OUT} if adds else {},
     unlocked=lambda phase: ("scale", "tile") if phase else ("scale",),
 )
 def _store(
     tile: Tile,
-    origin: Pointer,
+    origin: Out[Pointer],
     row: Integer,
     column: Integer,
     scale: Scalar | Tile | None,

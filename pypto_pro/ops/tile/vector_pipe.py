@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -25,7 +24,7 @@ ND, DN = TensorLayout.ND, TensorLayout.DN
 
 
 def tile_op(*forms: Form, check: Rule | None = None, **facts: Any) -> Callable[[Declared], Declared]:
-    """An operation on pipe V that writes its first operand and reads the others.
+    """An operation on pipe V.
 
     Unless it has a check of its own, its tiles must be ND tiles in Vec that cover the destination. A scratch tile
     may have any shape and layout, but must be in Vec too.
@@ -36,12 +35,7 @@ def tile_op(*forms: Form, check: Rule | None = None, **facts: Any) -> Callable[[
             operand("tmp", list(TensorLayout))
         apply(check or check_elementwise, site().values)
 
-    def decorate(function: Declared) -> Declared:
-        first, *others = inspect.signature(function).parameters
-        usual: dict[str, Any] = {"pipe": PipeType.V, "reads": tuple(others), "writes": (first,)}
-        return kernel_op(*forms, check=check_all, **usual | facts)(function)
-
-    return decorate
+    return kernel_op(*forms, check=check_all, **{"pipe": PipeType.V, **facts})
 
 
 def tile_or_scalar(call: str, dtypes: DTypes, **columns: Any) -> tuple[Form, Form]:

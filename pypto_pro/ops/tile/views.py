@@ -11,7 +11,7 @@ from pypto_pro.dtypes import I64, DataType
 from pypto_pro.enums import MemorySpace, TensorLayout
 from pypto_pro.ops.elements import offset_of
 from pypto_pro.ops.tile.tile_type import TileType, check_whole_boxes
-from pypto_pro.schema import Code, Effect, Form, Operand, kernel_op, macro
+from pypto_pro.schema import Code, Effect, Form, Handle, Operand, OutHandle, kernel_op, macro
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail
 from pypto_pro.staging.scalars import Integer, Scalar
@@ -116,7 +116,7 @@ def _check_valid_shape(tile: Tile, extents: Sequence[Integer]) -> None:
     Form("{tile:()}.SetValidRow({rows})"),
     Form("{tile:()}.SetValidCol({columns})"),
 )
-def _narrow(tile: Tile, rows: Integer | None, columns: Integer | None) -> None: ...
+def _narrow(tile: OutHandle[Tile], rows: Integer | None, columns: Integer | None) -> None: ...
 
 
 @kernel_op(
@@ -124,7 +124,7 @@ def _narrow(tile: Tile, rows: Integer | None, columns: Integer | None) -> None: 
     Form("(int64_t){tile:()}.GetValidCol()", dst=I64, axis=1),
     effect=Effect.READS,
 )
-def _valid_extent(tile: Tile, *, axis: int) -> Scalar: ...
+def _valid_extent(tile: Handle[Tile], *, axis: int) -> Scalar: ...
 
 
 def _aim_view(code: Code, dst: Operand, tile: Operand, offset: Operand, rows: Operand, columns: Operand) -> None:
@@ -132,4 +132,4 @@ def _aim_view(code: Code, dst: Operand, tile: Operand, offset: Operand, rows: Op
 
 
 @kernel_op(Form(_aim_view), result=lambda type: replace(type, valid_shape=(-1, -1)), effect=Effect.CREATES)
-def _view(tile: Tile, offset: Integer, rows: Integer, columns: Integer, *, type: types.TileType) -> Tile: ...
+def _view(tile: Handle[Tile], offset: Integer, rows: Integer, columns: Integer, *, type: types.TileType) -> Tile: ...

@@ -11,6 +11,7 @@ from pypto_pro.ops.vf.lanewise import (
     binary,
     binary_pairs,
     check_merge_target,
+    is_merging,
     lane_op,
     mergeable,
     pairs_with_scalar,
@@ -50,7 +51,7 @@ __all__ = [
 _SIGNED = (I8, I16, I32, *FLOATS)
 
 
-@lane_op(*mergeable("vadd", Words.add), mode=ZEROING_OR_MERGING, check=check_merge_target)
+@lane_op(*mergeable("vadd", Words.add), mode=ZEROING_OR_MERGING, merges=is_merging, check=check_merge_target)
 def add(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
     """`src0 + src1`. Integers wrap; those of up to 32 bits saturate instead while CTRL bit 53 is set.
 
@@ -68,12 +69,12 @@ def mul(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -
     """`src0 * src1`. Integers overflow as in `add`."""
 
 
-@lane_op(*mergeable("vmax", Words.max), mode=ZEROING_OR_MERGING, check=check_merge_target)
+@lane_op(*mergeable("vmax", Words.max), mode=ZEROING_OR_MERGING, merges=is_merging, check=check_merge_target)
 def max(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
     """The greater of the two. A NaN wins, and +0 is above -0. MERGING is as in `add`."""
 
 
-@lane_op(*mergeable("vmin", Words.min), mode=ZEROING_OR_MERGING, check=check_merge_target)
+@lane_op(*mergeable("vmin", Words.min), mode=ZEROING_OR_MERGING, merges=is_merging, check=check_merge_target)
 def min(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
     """The lesser of the two. A NaN wins, and -0 is below +0. MERGING is as in `add`."""
 

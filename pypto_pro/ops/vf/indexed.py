@@ -9,7 +9,7 @@ from pypto_pro.enums import DataCopyMode
 from pypto_pro.ops.vf import pairs
 from pypto_pro.ops.vf.carriers import EVERY_DTYPE, carried, carrier
 from pypto_pro.ops.vf.stores import check_stored_dtype
-from pypto_pro.schema import Code, Form, Operand, vector_op
+from pypto_pro.schema import Code, Form, Operand, Out, vector_op
 from pypto_pro.staging.builder import fail
 from pypto_pro.staging.values import Mask, Pointer, Reg
 
@@ -108,7 +108,7 @@ def _check_scatter(tile: Pointer, src: Reg) -> None:
 
 
 @vector_op(_stores(), aliases={"base_ptr": "tile", "mask": "preg"}, check=_check_scatter)
-def scatter(tile: Pointer, src: Reg, index: Reg, preg: Mask, /) -> None:
+def scatter(tile: Out[Pointer], src: Reg, index: Reg, preg: Mask, /) -> None:
     """`tile[index[i]] = src[i]` for each active lane; bytes come from `src[2 * i]`. Indices are read as unsigned.
 
     Where several lanes have one index, any one of them is written.

@@ -24,6 +24,10 @@ ACCUMULATOR = {**MASK, "dst": "acc"}
 Binary = Callable[[Words, Pair, Pair], Pair]
 
 
+def is_merging(mode: MergeMode | None) -> bool:
+    return mode is MergeMode.MERGING
+
+
 def check_merge_target(mode: MergeMode | None) -> None:
     if mode is MergeMode.MERGING and not site().targets:
         message = f"{site().name} has no register to merge into, so the lanes outside its mask are undefined"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pypto_pro.dtypes import BF16, F16, F32, INT16S, INT32S, INT64S, DataType
 from pypto_pro.enums import MaskPattern, MaskWidth
 from pypto_pro.ops.vf.carriers import lanes_of
-from pypto_pro.schema import Code, Form, Operand, vector_op
+from pypto_pro.schema import Code, Form, Operand, State, vector_op
 from pypto_pro.staging.builder import fail
 from pypto_pro.staging.scalars import Integer, known
 from pypto_pro.staging.values import Mask, Reg
@@ -81,6 +81,7 @@ def mask_gen_with_reg_tensor(src: Reg, /, *, offset: int = 0) -> Mask:
     Form("movp_{width}()"),
     hints=lambda width: {"dtype": F32 if width is MaskWidth.B32 else F16, "any_width": True},
     width=list(MaskWidth),
+    uses=State.VECTOR_MASK,
 )
 def get_mask_spr(*, width: MaskWidth | None = None) -> Mask:
     """The mask that `pl.set_vec_mask` has set: its low 64 bits for 32-bit lanes, or all 128 for 16-bit lanes."""

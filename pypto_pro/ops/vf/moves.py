@@ -7,7 +7,7 @@ from pypto_pro.enums import DuplicatePos, IndexOrder, MergeMode
 from pypto_pro.machine import REGISTER_BYTES
 from pypto_pro.ops.vf import pairs
 from pypto_pro.ops.vf.carriers import EVERY_DTYPE, all_lanes, carried, carried_mask
-from pypto_pro.ops.vf.lanewise import ZEROING_OR_MERGING, check_merge_target
+from pypto_pro.ops.vf.lanewise import ZEROING_OR_MERGING, check_merge_target, is_merging
 from pypto_pro.schema import Code, Form, Operand, vector_macro, vector_op
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import fail, site
@@ -79,7 +79,7 @@ def _one_value(preg: Mask | None, mode: MergeMode) -> dict[str, int]:
     return {"spacing": REGISTER_BYTES} if preg is None or (preg.is_full and mode is MergeMode.ZEROING) else {}
 
 
-@vector_op(Form(_write_fill, SCALARS, preg=object), hints=_one_value, mode=ZEROING_OR_MERGING)
+@vector_op(Form(_write_fill, SCALARS, preg=object), hints=_one_value, merges=is_merging, mode=ZEROING_OR_MERGING)
 def _fill(src: Number, preg: Mask | None, /, *, dtype: DataType, mode: MergeMode | None) -> Reg: ...
 
 
@@ -93,7 +93,11 @@ def _write_broadcast(code: Code, dst: Operand, src: Operand, preg: Operand, mode
 
 
 @vector_op(
-    Form(_write_broadcast, EVERY_DTYPE, preg=object), hints=_one_value, mode=ZEROING_OR_MERGING, pos=list(DuplicatePos)
+    Form(_write_broadcast, EVERY_DTYPE, preg=object),
+    hints=_one_value,
+    merges=is_merging,
+    mode=ZEROING_OR_MERGING,
+    pos=list(DuplicatePos),
 )
 def _broadcast(
     src: Reg, preg: Mask | None, /, *, dtype: DataType | None, mode: MergeMode | None, pos: DuplicatePos | None
@@ -144,6 +148,7 @@ def _check_move(src: Reg | Mask, preg: Mask | None, mode: MergeMode) -> None:
     Form("pmov({dst}, {src}, {preg})", src=Mask, dst=Mask),
     aliases={"mask": "preg"},
     check=_check_move,
+    merges=lambda preg: preg is not None,
     mode=_MERGING,
 )
 def move(src: Reg | Mask, preg: Mask | None = None, /, *, mode: MergeMode | None = None) -> Reg | Mask:

@@ -9,7 +9,7 @@ from pypto_pro.enums import DataCopyMode, StoreDist
 from pypto_pro.ops.vf import distributions
 from pypto_pro.ops.vf.addressing import Offset, access, block_strides, cursor, is_block_access, locate, refuse
 from pypto_pro.ops.vf.carriers import carried, carried_mask, carrier
-from pypto_pro.schema import Code, Form, Operand, vector_macro, vector_op
+from pypto_pro.schema import Code, Form, Operand, Out, vector_macro, vector_op
 from pypto_pro.staging.builder import fail, warn
 from pypto_pro.staging.scalars import Integer, Scalar
 from pypto_pro.staging.values import AddrReg, Mask, Pointer, Reg, describe
@@ -111,7 +111,9 @@ def _write_one(
 @vector_op(
     Form(_write_one, offset=object), mask_width=lambda src, dist: 8 if src.dtype.size == 8 else _mask_width(dist)
 )
-def _store_one(src: Reg, tile: Pointer, offset: Scalar | AddrReg, preg: Mask, /, *, dist: str, post: bool) -> None: ...
+def _store_one(
+    src: Reg, tile: Out[Pointer], offset: Scalar | AddrReg, preg: Mask, /, *, dist: str, post: bool
+) -> None: ...
 
 
 def _check_two(src: Reg, src1: Reg, preg: Mask) -> None:
@@ -132,7 +134,7 @@ def _write_two(
 
 @vector_op(Form(_write_two, offset=object), check=_check_two, mask_width=lambda: 0)
 def _store_two(
-    src: Reg, src1: Reg, tile: Pointer, offset: Scalar | AddrReg, preg: Mask, /, *, dist: str, post: bool
+    src: Reg, src1: Reg, tile: Out[Pointer], offset: Scalar | AddrReg, preg: Mask, /, *, dist: str, post: bool
 ) -> None: ...
 
 
@@ -141,7 +143,7 @@ def _write_mask(code: Code, src: Operand, tile: Operand, offset: Operand, dist: 
 
 
 @vector_op(Form(_write_mask, offset=object))
-def _store_mask(src: Mask, tile: Pointer, offset: Scalar | AddrReg, /, *, dist: str, post: bool) -> None: ...
+def _store_mask(src: Mask, tile: Out[Pointer], offset: Scalar | AddrReg, /, *, dist: str, post: bool) -> None: ...
 
 
 def _write_blocks(code: Code, src: Operand, tile: Operand, strides: Operand, preg: Operand, post: Operand) -> None:
@@ -150,4 +152,4 @@ def _write_blocks(code: Code, src: Operand, tile: Operand, strides: Operand, pre
 
 
 @vector_op(Form(_write_blocks))
-def _store_blocks(src: Reg, tile: Pointer, strides: Scalar, preg: Mask, /, *, post: bool) -> None: ...
+def _store_blocks(src: Reg, tile: Out[Pointer], strides: Scalar, preg: Mask, /, *, post: bool) -> None: ...

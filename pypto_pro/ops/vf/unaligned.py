@@ -9,7 +9,7 @@ from pypto_pro.ops.vf.addressing import cursor, pointer_to, refuse, rescale
 from pypto_pro.ops.vf.carriers import EVERY_DTYPE, lanes_of
 from pypto_pro.ops.vf.loads import loaded_dtype
 from pypto_pro.ops.vf.stores import check_stored_dtype
-from pypto_pro.schema import Code, Form, Operand, vector_macro, vector_op
+from pypto_pro.schema import Code, Form, Operand, Out, State, vector_macro, vector_op
 from pypto_pro.staging.builder import builder, fail, site, warn
 from pypto_pro.staging.scalars import Integer, known
 from pypto_pro.staging.values import AddrReg, Mask, Pointer, Reg, UnalignReg
@@ -212,7 +212,7 @@ def _write_append(code: Code, align_reg: Operand, tile: Operand, src: Operand, c
 
 
 @vector_op(Form(_write_append, align_reg=object, count=object), check=_for_stores)
-def _append(align_reg: UnalignReg | None, tile: Pointer, src: Reg, count: Integer | AddrReg, /) -> None: ...
+def _append(align_reg: UnalignReg | None, tile: Out[Pointer], src: Reg, count: Integer | AddrReg, /) -> None: ...
 
 
 def _mask_lanes(tile: Pointer, src: Mask) -> DataType:
@@ -231,7 +231,7 @@ def _write_mask(code: Code, align_reg: Operand, tile: Operand, src: Operand, lan
 
 
 @vector_op(Form(_write_mask), check=_for_stores)
-def _append_mask(align_reg: UnalignReg, tile: Pointer, src: Mask, /, *, lanes: DataType) -> None: ...
+def _append_mask(align_reg: UnalignReg, tile: Out[Pointer], src: Mask, /, *, lanes: DataType) -> None: ...
 
 
 @vector_macro(aliases=_ALIASES)
@@ -258,7 +258,7 @@ def _write_flush(code: Code, align_reg: Operand, tile: Operand, stride: Operand,
 
 
 @vector_op(Form(_write_flush, stride=object), check=_for_stores)
-def _flush(align_reg: UnalignReg, tile: Pointer, stride: Integer | AddrReg, /, *, post: bool) -> None: ...
+def _flush(align_reg: UnalignReg, tile: Out[Pointer], stride: Integer | AddrReg, /, *, post: bool) -> None: ...
 
 
 def _check_squeezed(tile: Pointer, src: Reg, align_reg: UnalignReg) -> None:
@@ -272,8 +272,14 @@ def _write_squeezed(code: Code, tile: Operand, src: Operand, align_reg: Operand)
     code(f"vstur({align_reg}, {src.cast(unit)}, {tile.cast(unit)}, POST_UPDATE)")
 
 
-@vector_op(Form(_write_squeezed, src=EVERY_DTYPE), aliases=_ALIASES, check=_check_squeezed)
-def squeeze_store_unalign(tile: Pointer, src: Reg, align_reg: UnalignReg, /) -> None:
+@vector_op(
+    Form(_write_squeezed, src=EVERY_DTYPE),
+    aliases=_ALIASES,
+    check=_check_squeezed,
+    uses=State.SQUEEZE_COUNT,
+    sets=State.SQUEEZE_COUNT,
+)
+def squeeze_store_unalign(tile: Out[Pointer], src: Reg, align_reg: UnalignReg, /) -> None:
     """Write as many lanes as the last `squeeze` kept, after all that was written in this way since `clear_spr`."""
 
 
@@ -281,11 +287,11 @@ def _write_squeezed_end(code: Code, tile: Operand, align_reg: Operand) -> None:
     code(f"vstar({align_reg}, {tile.cast(_unit(tile.dtype))})")
 
 
-@vector_op(Form(_write_squeezed_end), aliases=_ALIASES, check=_for_stores)
-def squeeze_store_unalign_post(tile: Pointer, align_reg: UnalignReg, /) -> None:
+@vector_op(Form(_write_squeezed_end), aliases=_ALIASES, check=_for_stores, uses=State.SQUEEZE_COUNT)
+def squeeze_store_unalign_post(tile: Out[Pointer], align_reg: UnalignReg, /) -> None:
     """End a run of `squeeze_store_unalign`: write the bytes that `align_reg` still holds."""
 
 
-@vector_op(Form("sprclr(SPR_AR)"))
+@vector_op(Form("sprclr(SPR_AR)"), sets=State.SQUEEZE_COUNT)
 def clear_spr() -> None:
     """Start the count of squeezed bytes at 0. A kernel finds it undefined, and `pl.get_spr` reads it."""

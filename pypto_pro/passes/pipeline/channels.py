@@ -138,7 +138,7 @@ def _turns(block: ir.Block, cursor: ir.Var | None, half: Half) -> set[int]:
     counts = {0}
     for statement in block:
         if isinstance(statement, ir.Assign):
-            more = {sum(cursor in half.behind(variable) for variable in written_by(statement))}
+            more = {sum(cursor in half.aliases.roots(variable) for variable in written_by(statement))}
         else:
             more = {n for inner in ir.blocks(statement) or [[]] for n in _turns(inner, cursor, half)}
         if isinstance(statement, ir.For) and more != {0}:

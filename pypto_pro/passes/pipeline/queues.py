@@ -62,9 +62,8 @@ class Queues:
         """`block`, reading each variable that the loop assigns as it was `delay` beats ago."""
         values: dict[ir.Var, ir.Expr] = {}
         for variable in ir.read(block) if delay else ():
-            if (
-                isinstance(variable.type, TileType)
-                and self._half.behind(variable) & self._half.objects & self._changing
+            if isinstance(variable.type, TileType) and self._changing.intersection(
+                self._half.aliases.objects_of(variable)
             ):
                 message = "a delayed stage cannot take a slice or view that the loop makes anew in each iteration"
                 refuse(span, message, "pass the tile and the bounds, and slice it inside the stage")
