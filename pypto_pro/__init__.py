@@ -1,7 +1,11 @@
-"""A compiler for Ascend 950 kernels written in Python. Kernels use `pypto_pro.language`."""
+"""A compiler for Ascend 950 kernels written in Python. Kernels use `pypto_pro.language`.
+
+PYTEST_DONT_REWRITE, or `pytest.main` warns that it was imported too early to have its assertions rewritten.
+"""
 
 import importlib
 import os
+import sys
 from typing import Any
 
 __version__ = "0.1.0"
@@ -21,9 +25,22 @@ def __getattr__(name: str) -> Any:
 
 
 def _follow_target() -> None:
-    """Emulate the npu device if the environment asks for the CPU target. torch also calls this, as it is imported."""
+    """Emulate the npu device if the environment asks for the CPU target."""
     if os.environ.get("PYPTO_PRO_TARGET") == "cpu":
         importlib.import_module(f"{__name__}.emulation").install()
 
 
+class _MissingTorchNpu:
+    """The last finder. It adds a way forward to "No module named 'torch_npu'"."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name != "torch_npu" or sys.meta_path[-1] is not self:
+            return
+        # Libraries look for the device with importlib.util.find_spec, which must not raise.
+        if sys._getframe(2).f_code.co_name == "_find_and_load_unlocked":
+            advice = "with no NPU, use `pypto-pro run FILE` or `pytest --pypto-target=cpu`"
+            raise ModuleNotFoundError(f"No module named {name!r}; {advice}", name=name)
+
+
+sys.meta_path.append(_MissingTorchNpu())
 _follow_target()

@@ -20,6 +20,8 @@ _SECONDS_TO_END = 5
 _START = f"""
 import sys
 sys.path[:] = [*filter(None, sys.path), {str(Path(__file__).parents[2])!r}]
+import pypto_pro_entry
+pypto_pro_entry.import_ours()
 from {__name__} import serve
 serve()
 """

@@ -14,12 +14,12 @@ from pypto_pro.doctor.check import Check, describe
 from pypto_pro.runtime.target import is_ascend_950
 
 _SECONDS = 180
-_INSTALL_NPU = "for an NPU, install the torch-npu that goes with your CANN; it brings its own version of torch"
+_INSTALL_NPU = "for an NPU, install the CPU build of the torch that goes with your CANN, and then that torch-npu"
 _DRIVER = "`npu-smi info` should list the device; check the driver, and ASCEND_RT_VISIBLE_DEVICES"
 _AFTER_A_CRASH = {
     "torch": "install torch again, in a new environment if need be",
     "emulated npu": "kernels still run on numpy arrays",
-    "torch_npu": f"{SET_UP}; torch_npu must have the version of torch, and suit that of CANN",
+    "torch_npu": f"{SET_UP}; torch_npu needs the CPU build of torch, of its own version, and must suit CANN",
     "device": _DRIVER,
 }
 
@@ -38,8 +38,12 @@ def checks() -> Iterator[Check]:
 
 
 def _load() -> Iterator[Check]:
-    wanted = f"pip install 'torch>={emulation.TORCH_VERSION}'"
-    torch, check = _import("torch", f"kernels run on numpy arrays without it; for torch programs: {wanted}")
+    if emulation.has_real_torch_npu():
+        advice = "install the CPU build of the torch that has the version of your torch-npu"
+    else:
+        wanted = f"pip install 'torch>={emulation.TORCH_VERSION}'"
+        advice = f"kernels run on numpy arrays without it; for torch programs on the CPU target: {wanted}"
+    torch, check = _import("torch", advice)
     yield check
     if torch is None:
         yield Check("emulated npu", "missing", "needs torch")

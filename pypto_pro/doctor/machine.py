@@ -11,9 +11,11 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from importlib import metadata
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 import pypto_pro
+import pypto_pro_entry
 from backend_cce import compilers, host_toolchain, instruction_sets, npu_toolchain
 from backend_cce.npu_toolchain import SET_UP
 from pypto_pro._errors import PyptoProError
@@ -82,12 +84,31 @@ def _python() -> _Answer:
 
 
 def _installation() -> _Answer:
-    found = f"pypto-pro {pypto_pro.__version__} in {Path(pypto_pro.__file__).parents[1]}"
+    folder = Path(pypto_pro.__file__).parents[1]
+    found = f"pypto-pro {pypto_pro.__version__} in {folder}"
     for other in metadata.distributions(name="pypto"):
-        if re.search(r"^pypto_pro/", other.read_text("RECORD") or "", re.MULTILINE):
-            clash = f"{found}\nupstream's pypto {other.version} also installs the package pypto_pro"
+        shares_folder = Path(str(other.locate_file(""))).resolve() == folder.resolve()
+        if shares_folder and re.search(r"^pypto_pro/", other.read_text("RECORD") or "", re.MULTILINE):
+            clash = f"{found}\nupstream's pypto {other.version} also installs the package pypto_pro there"
             return clash, "give each its own environment, or uninstall both and then install pypto-pro again"
-    return found
+    return "\n".join([found, *_other_packages()])
+
+
+def _other_packages() -> Iterator[str]:
+    """Lines about each pypto_pro on the path that is not ours, such as CANN's."""
+    is_after_ours = False
+    for folder in dict.fromkeys(sys.path):
+        spec = PathFinder.find_spec("pypto_pro", [folder])
+        if spec is None or spec.origin is None:
+            continue
+        if pypto_pro_entry.is_ours(folder):
+            is_after_ours = True
+        elif is_after_ours:
+            yield f"another pypto_pro, in {folder}, comes after it on the path"
+            yield "help: to use that one, put its folder on PYTHONPATH and unset PYPTO_PRO_TARGET"
+        else:
+            yield f"another pypto_pro, in {folder}, comes first, so plain `python` and `pytest` get that one"
+            yield "help: to get ours, set PYPTO_PRO_TARGET to npu or cpu, or use `pytest --pypto-target`"
 
 
 def _settings() -> _Answer:

@@ -9,7 +9,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib.abc import Loader
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
 from pypto_pro._errors import error
@@ -45,10 +45,15 @@ def _activate(torch: ModuleType) -> None:
 def too_old(torch: ModuleType) -> str | None:
     if hasattr(torch._C, "_acc") and hasattr(torch._C.StorageBase, "_swap_data_ptr_"):
         return None
-    return (
-        f"the emulated npu device needs torch {TORCH_VERSION} or later, and this is torch {torch.__version__}; "
-        f"run: pip install 'torch>={TORCH_VERSION}'"
-    )
+    problem = f"the emulated npu device needs torch {TORCH_VERSION} or later, and this is torch {torch.__version__}"
+    if has_real_torch_npu():
+        return f"{problem}; torch-npu depends on that version, so use another environment for the CPU target"
+    return f"{problem}; run: pip install 'torch>={TORCH_VERSION}'"
+
+
+def has_real_torch_npu() -> bool:
+    """Whether it is installed. The stand-in may answer for its import, so this looks only at the path."""
+    return PathFinder.find_spec("torch_npu") is not None
 
 
 class _ImportHook:

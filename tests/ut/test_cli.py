@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 import pytest
@@ -102,6 +103,15 @@ def test_the_variable_emulates_the_device_even_if_torch_is_imported_first(python
     assert done.stdout == "npu:0\n", done.stderr
 
 
+def test_a_missing_torch_npu_points_to_the_run_command(python):
+    code = "import importlib.util, pypto_pro; print(importlib.util.find_spec('torch_npu')); import torch_npu"
+    done = python("-c", code)
+    if PathFinder.find_spec("torch_npu"):
+        pytest.skip("torch_npu is installed")
+    assert done.stdout == "None\n"
+    assert "ModuleNotFoundError: No module named 'torch_npu'; with no NPU, use `pypto-pro run FILE`" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("options", "variables", "said"),
     [
@@ -117,7 +127,7 @@ def test_the_pytest_option_chooses_the_target_before_conftest_runs(python, optio
         import os, sys
         print(f"target={os.environ.get('PYPTO_PRO_TARGET')} emulated={'pypto_pro.emulation' in sys.modules}")
     """
-    arguments = ["-m", "pytest", "-s", "-p", "pypto_pro.pytest_plugin", *options]
+    arguments = ["-m", "pytest", "-s", "-p", "pypto_pro_entry.pytest_plugin", *options]
     done = python(*arguments, files={"conftest.py": conftest}, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", **variables)
     assert said in done.stdout + done.stderr
 

@@ -55,6 +55,7 @@ def test_a_board_with_an_older_torch_is_ready_for_the_npu(doctor, tmp_path, monk
     assert found["CANN"] == f"ok: 9.1.0 in {tmp_path}/cann"
     assert found["device"] == "ok: npu:0 of 2 is an Ascend950PR_9589, with 32 cube and 64 vector cores"
     assert re.match("missing: .*needs torch 2.*this is torch 2.9.0", found["emulated npu"])
+    assert "pip install" not in found["emulated npu"]  # another torch would break torch_npu
 
 
 @pytest.mark.parametrize(
@@ -97,6 +98,7 @@ def test_a_bad_setting_cache_compiler_and_upstreams_wheel_are_all_reported(docto
     (wheel / "METADATA").write_text("Name: pypto\nVersion: 0.2.1\n")
     (wheel / "RECORD").write_text("pypto/__init__.py,,\npypto_pro/__init__.py,,\n")
     monkeypatch.syspath_prepend(wheel.parent)
+    monkeypatch.setattr("pypto_pro.__file__", str(wheel.parent / "pypto_pro/__init__.py"))
     (tmp_path / "old++").write_text('#!/bin/sh\n[ "$1" = --version ] || { echo no -std=c++17; exit 1; }\n')
     (tmp_path / "old++").chmod(0o755)
     monkeypatch.setenv("CXX", str(tmp_path / "old++"))
