@@ -9,6 +9,15 @@
 // One axis of an address register. The device finds the loop's counter by itself.
 #define PYPTO_AXIS(counter, stride) ((uint32_t)(stride))
 
+// An option that is the default, where the kernel's author has spelt it out.
+#define PYPTO_ON_PURPOSE(option) option
+
+// The words of 64-bit divisors, which must not be 0.
+#define PYPTO_CHECK_DIVISORS(low, high) ((void)0)
+
+// A read of a Python name that only some paths assign.
+#define PYPTO_CHECK_ASSIGNED(is_assigned, ...) ((void)(is_assigned))
+
 namespace pypto {
 
 template <typename T>

@@ -55,8 +55,10 @@ def _loop_hazards(loop: ir.For, carried: Live) -> Iterator[Diagnostic]:
         if isinstance(statement, ir.Jump):
             yield _hazard(statement.span, f"`{statement.kind}`", "shorten the range, or put the rest under an `if`")
         elif isinstance(statement, ir.For) and not varying.isdisjoint(ir.variables(statement.stop)):
+            # A mistake, unlike the rest: upstream's tests record that such a loop ran once on a board.
+            message = "bisheng miscompiles an inner loop whose bound follows the outer loop inside a vector function"
             help = "move the outer loop to the kernel, or use a fixed bound and a mask"
-            yield _hazard(statement.span, "an inner loop whose bound follows the outer loop", help)
+            yield Diagnostic("device-hazard", statement.span, message, help, severity="warning")
 
 
 def _scalars(block: ir.Block, among: Live) -> list[ir.Assign]:
@@ -82,4 +84,4 @@ def _refusal(span: Span, what: str, help: str) -> Diagnostic:
 
 def _hazard(span: Span, what: str, help: str) -> Diagnostic:
     message = f"bisheng may refuse or miscompile {what} inside a vector function"
-    return Diagnostic("device-hazard", span, message, help, severity="warning")
+    return Diagnostic("device-hazard", span, message, help, severity="warning", is_mild=True)

@@ -1,4 +1,4 @@
-"""`saturate=OFF` that CTRL is sure to override. The CPU target cannot tell: it is the same C++ as the default."""
+"""`saturate=OFF` that CTRL is sure to override. That is a mistake only if it changes a lane, which a run shows."""
 
 from __future__ import annotations
 
@@ -25,4 +25,4 @@ def check_saturation(function: ir.Function) -> Iterator[Diagnostic]:
             ) if dst.is_int() and can_saturate(src, dst):
                 message = f"this conversion to {dst.name} saturates all the same, as CTRL says when a kernel starts"
                 help = "call pl.set_ctrl_spr(60, 60, 0) first, so that each conversion's own saturate= counts"
-                yield Diagnostic("ignored-saturate", span, message, help, severity="warning")
+                yield Diagnostic("ignored-saturate", span, message, help, severity="warning", is_mild=True)

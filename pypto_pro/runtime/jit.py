@@ -100,7 +100,7 @@ class Kernel:
         if folder := os.environ.get("PYPTO_PRO_DUMP"):
             _dump(Path(folder), options.name or self.__name__, compiled)
         compiled = replace(compiled, warnings=(*self._rebound(compiled.source.span), *compiled.warnings))
-        report(compiled.warnings, compiled.source.span)
+        report(compiled.warnings, compiled.source.span, once=True)
         self._enclosed = {}
         return compiled
 
@@ -142,7 +142,7 @@ class Kernel:
         if built is None or not built.compiled.is_current():
             built = self._compiled_by_signature[constants, shapes] = _Built(self.compile(constants, shapes))
         elif built.mistakes:
-            report(built.mistakes, built.compiled.source.span)
+            report(built.mistakes, built.compiled.source.span, once=True)
         arguments, target = binder.convert(values)
         launcher = built.launchers.get(target)
         if launcher is None:

@@ -74,8 +74,11 @@ def mistakes_among(findings: Iterable[Diagnostic], kernel: Span) -> tuple[Diagno
     return tuple(each for each in findings if is_mistake(each) and _action(each, kernel) != "ignore")
 
 
-def report(findings: Iterable[Diagnostic], kernel: Span) -> None:
-    """Raise the faults and mistakes, and show the advice, of the kernel whose `def` is at `kernel`."""
+def report(findings: Iterable[Diagnostic], kernel: Span, *, once: bool = False) -> None:
+    """Raise the faults and mistakes, and show the advice, of the kernel whose `def` is at `kernel`.
+
+    `once` is for the compiler's findings, which `collect` keeps one copy of, however often the kernel is launched.
+    """
     collected = _collected.get(_collected_by_all[-1] if _collected_by_all else None)
     allowed = allowed_kinds()
     faults, errors, warnings = [], [], []
@@ -92,7 +95,9 @@ def report(findings: Iterable[Diagnostic], kernel: Span) -> None:
         if action == "error":
             errors.append(as_error)
         elif collected is not None:
-            collected.append(as_error if raises_by_default else finding)
+            kept = as_error if raises_by_default else finding
+            if not (once and kept in collected):
+                collected.append(kept)
         elif raises_by_default:
             errors.append(_with_way_out(as_error))
         elif mode() == "strict" and not is_allowed:

@@ -5,7 +5,7 @@ import runpy
 
 import pytest
 
-from pypto_pro.kinds import CLASSES
+from pypto_pro.kinds import CLASSES, Class
 from tests.documented import DIAGNOSTICS, DOCS, ERRORS, examples, program
 from tests.support import compile_kernel, error_of, warnings_of
 
@@ -28,7 +28,7 @@ def test_a_mistake_is_an_error_and_its_fix_is_silent(compile_side, kind, diff):
     assert warnings_of(compile_side, diff, "-") == []
 
 
-@pytest.mark.parametrize(("kind", "diff"), examples(ERRORS, "Warnings"))
+@pytest.mark.parametrize(("kind", "diff"), examples(ERRORS, "Mistakes and advice"))
 def test_a_mistake_is_the_only_warning_and_its_fix_is_silent(compile_side, kind, diff):
     assert {found.kind for found in warnings_of(compile_side, diff, "+")} == {kind}
     assert warnings_of(compile_side, diff, "-") == []
@@ -45,8 +45,20 @@ def test_every_kind_that_python_reports_is_documented():
 
 
 def test_a_comment_can_name_every_documented_warning():
-    chapters = [(ERRORS, "Warnings"), (DIAGNOSTICS, "Warnings"), (DIAGNOSTICS, "The cube")]
+    chapters = [(ERRORS, "Mistakes and advice"), (DIAGNOSTICS, "Mistakes and advice"), (DIAGNOSTICS, "The cube")]
 
     kinds = {example.id for chapter in chapters for example in examples(*chapter)} - {"bad-matmul"}
 
     assert kinds - set(CLASSES) == set(), "add them to pypto_pro/kinds.py"
+
+
+def test_the_manual_gives_each_kind_the_class_that_it_has():
+    advice, _, rest = DIAGNOSTICS.partition("These kinds are advice:")[2].partition("The rest are mistakes")
+    table = rest.partition("\n## ")[0]
+
+    documented = {
+        **dict.fromkeys(re.findall(r"`([a-z-]+)`", advice), Class.ADVICE),
+        **dict.fromkeys(re.findall(r"^\| `([a-z-]+)`", table, re.MULTILINE), Class.SPLIT),
+    }
+
+    assert documented == {kind: its for kind, its in CLASSES.items() if its is not Class.MISTAKE}

@@ -281,7 +281,7 @@ def test_a_constant_that_is_stored_with_bits_lost_is_a_warning(tmp_path, body, p
     ("comment", "help"),
     [
         ("ignore[outside-tensor, rcae]", "did you mean race?"),
-        ("error[deadlock]", "only a warning"),
+        ("error[deadlock]", "only a mistake or advice"),
         ("ignore", "ignore[kind]"),
         ("ignor[race]", "ignore[kind]"),
         ("ignore[race, tile-overlap] error[mask-width], since out[0] is ours", None),

@@ -50,9 +50,9 @@ MODEL_ACCESS(vlds, vld, (RegTensor<T>& even, RegTensor<T>& odd), (Distribution<s
 MODEL_ACCESS(vsts, vst, (const RegTensor<T>& a), (Distribution<spread, width>, const MaskReg& m), sizeof(T),
              is_in<T>(kAligned) && is_between(spread, Spread::Lanes, Spread::Pack4),
              store(spread, width, a, address, m, line))
-MODEL_ACCESS(vsts, vst, (const RegTensor<T>& a, const RegTensor<T>& b), (Distribution<spread, width>, const MaskReg&), sizeof(T),
+MODEL_ACCESS(vsts, vst, (const RegTensor<T>& a, const RegTensor<T>& b), (Distribution<spread, width>, const MaskReg& m), sizeof(T),
              is_in<T>((kMovable | kFp4) & ~kSet<float>) && spread == Spread::Interleave,
-             store_pair(width, a, b, address, line))
+             store_pair(width, a, b, address, m, line))
 MODEL_ACCESS(plds, pld, (MaskReg& d), (Distribution<spread, width>), 1,
              __is_same(T, uint32_t) && (spread == Spread::Plain || is_between(spread, Spread::MaskUpsample, Spread::MaskDownsample)),
              load_mask(spread, d, address, line))

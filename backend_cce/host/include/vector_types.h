@@ -86,6 +86,10 @@ using Zeroing = Merging<false>;
 #define MODEL_REQUIRE(name, ...) \
     static_assert(__VA_ARGS__, "the vector unit has no " #name " for these types or options")
 
+// The accessors of pypto_pro.h for vector functions.
+#define PYPTO_ON_PURPOSE(off) (::model::vec::Saturation<::model::vec::Flag::AskedOff>{})
+#define PYPTO_CHECK_DIVISORS(low, high) ::model::vec::check_wide_divisors(low, high, ::model::Line(__LINE__))
+
 // clang-format off
 #define MODEL_TAG(name, ...) inline constexpr model::vec::__VA_ARGS__ name{};
 MODEL_TAG(MODE_ZEROING, Zeroing)  MODEL_TAG(MODE_MERGING, Merging<true>)  MODEL_TAG(MODE_UNKNOWN, NoMode)

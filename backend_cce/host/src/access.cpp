@@ -94,15 +94,33 @@ const Mark* check_read(const Op& op, Memory& memory, const Region& region, Tag t
     return marks_of(inside, begin, bytes, is_destroyed);
 }
 
+// A tile that holds any of the bytes of the access that lie outside `tile`, or null.
+const Region* overrun_neighbour(const Access& access, const Region& tile) {
+    for (const Region& other : this_launch().regions) {
+        if (other.declared == Line::Unknown || other.space != tile.space) continue;
+        const int64_t begin = std::max(access.begin, other.begin), end = std::min(access.end, other.end);
+        if (begin < end && (begin < tile.begin || end > tile.end)) return &other;
+    }
+    return nullptr;
+}
+
 [[gnu::cold]] void report_outside_tile(const Access& access, const Region& tile) {
-    warn("outside-tile", access.op.line, [&] {
-        return Details{format("this %s writes bytes %ld to %ld of a tile that has %ld bytes", access.op.name,
-                              access.begin - tile.begin, access.end - 1 - tile.begin, tile.end - tile.begin),
-                       access.op.is_scalar
-                           ? "check the index"
-                           : "narrow the mask or the valid shape, check the offset, or declare a larger tile",
-                       {{tile.declared, "the tile is declared here"}}};
-    });
+    const Region* neighbour = overrun_neighbour(access, tile);
+    const auto describe = [&] {
+        Details details = {format("this %s writes bytes %ld to %ld of a tile that has %ld bytes", access.op.name,
+                                  access.begin - tile.begin, access.end - 1 - tile.begin, tile.end - tile.begin),
+                           access.op.is_scalar
+                               ? "check the index"
+                               : "narrow the mask or the valid shape, check the offset, or declare a larger tile",
+                           {{tile.declared, "the tile is declared here"}}};
+        if (neighbour) details.notes.push_back({neighbour->declared, "it overwrites this tile"});
+        return details;
+    };
+    if (neighbour) {
+        warn("outside-tile", access.op.line, describe);
+    } else {
+        warn_mildly("outside-tile", access.op.line, describe);
+    }
 }
 
 void check_write(const Access& access, const Region& region, const Mark* marks) {

@@ -56,7 +56,8 @@ void leave_meetings(Core& core) {
     for (auto meeting = meetings.begin(); meeting != meetings.end();) {
         const auto [first, line] = meeting->second.present.front();
         meeting = first == &core ? meetings.erase(meeting) : std::next(meeting);
-        if (first != &core || !reach(line).checking) continue;
+        if (first != &core) continue;
+        reach(line);
         warn("unbalanced-flag", line, [&] {
             return Details{
                 describe_core(*core.launch, core.first_agent, core.block) +

@@ -81,7 +81,7 @@ void end_block(Station& station) {
     for (Core& core : station.cores) {
         running_core = &core;
         leave_meetings(core);
-        if (core.checking) report_leftovers(core);
+        report_leftovers(core);
     }
 }
 

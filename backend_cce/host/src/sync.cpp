@@ -168,7 +168,7 @@ using namespace model;
 void set_flag(pipe_t from, pipe_t to, event_t id, Line line) {
     Core& core = reach(line);
     Signal& signal = flag(core, from, to, id, line);
-    if (core.checking && signal.sets > signal.waits) {
+    if (signal.sets > signal.waits) {
         const auto details = [&] {
             return Details{describe(signal, core) + " is set again before it was waited for, which can hang the core",
                            "an event is one bit: wait for it in between, or use another event_id",
@@ -211,7 +211,8 @@ void rls_buf(pipe_t on, int64_t id, bool mode, Line line) {
     Core& core = reach(line);
     const Pipe pipe = checked_pipe(on, line);
     Mutex& mutex = mutex_of(core, id, line);
-    if (core.checking && (mode ? mutex.held && mutex.holder == pipe : !mutex.held || mutex.holder != pipe)) {
+    const bool holds_it = mutex.held && mutex.holder == pipe;
+    if (mode ? holds_it : !holds_it) {
         warn("unbalanced-lock", line, [&] {
             Details details = {
                 format("pipe %s unlocks mutex %ld, which it has not locked in that mode", name_of(pipe), id),

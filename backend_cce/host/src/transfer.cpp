@@ -92,7 +92,7 @@ uint64_t pad_bits(Type type, pto::PadValue pad) {
 }
 
 void check_unit_stride(const Op& op, const TensorData& tensor, int axis) {
-    if (!checking() || tensor.stride[axis] == 1 || tensor.shape[axis] < 2) return;
+    if (tensor.stride[axis] == 1 || tensor.shape[axis] < 2) return;
     warn("ignored-stride", op.line, [&] {
         return Details{format("this %s moves neighbouring elements, although the tensor's are %ld apart on that axis",
                               op.name, tensor.stride[axis]),

@@ -109,5 +109,5 @@ def _check_last(out: Tile, c: Tile) -> None:
 def _cast(out: Tile, src: Tile, target_type: DataType | None, mode: RoundMode) -> None:
     if target_type not in (None, out.dtype):
         message = f"target_type has no effect: the result has the dtype of out, {out.dtype.name}"
-        warn("ignored-argument", message, "leave it out", at="target_type")
+        warn("ignored-argument", message, "leave it out", at="target_type", is_mild=True)
     cast(out, src, mode=mode)

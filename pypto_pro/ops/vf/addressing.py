@@ -78,7 +78,10 @@ def is_block_access(data_copy_mode: DataCopyMode | None, **strides: Integer | No
 def _warn_of_strides(when: str, **strides: Integer | None) -> None:
     for name, stride in strides.items():
         if isinstance(stride, Scalar) or stride:
-            warn("ignored-argument", f"{name} has no effect {when}", "add that, or leave the stride out", at=name)
+            # Without the mode, blocks lie next to each other anyway.
+            changes_nothing = name == "block_stride" and isinstance(stride, int) and stride == 1
+            help = "add that, or leave the stride out"
+            warn("ignored-argument", f"{name} has no effect {when}", help, at=name, is_mild=changes_nothing)
 
 
 def refuse(beside: str, **arguments: object) -> None:

@@ -37,7 +37,8 @@ def _compare_as(dtype: DataType | None, relation: CompareMode, src0: Reg, src1: 
     if dtype is None and isinstance(src1, Reg) and src1.dtype is not src0.dtype:
         _check_widths(src0, src1)
         message = f"{site().name} reads the bits of this {src1.dtype.name} register as {src0.dtype.name}"
-        warn("mixed-comparison", message, "convert it with vf.astype, or say so with vf.bit_cast", at="src1")
+        help = "convert it with vf.astype, or say so with vf.bit_cast"
+        warn("mixed-comparison", message, help, at="src1", is_mild=src0.dtype.is_int() and src1.dtype.is_int())
     dtype = dtype or src0.dtype
     if dtype is not src0.dtype and dtype not in (*NUMBERS, *INT64S):
         fail("unsupported-dtype", f"unsupported dtype: {site().name} cannot compare as {dtype.name}", at="cmp_dtype")

@@ -105,6 +105,9 @@ def _convert(
     pair = src.dtype, dst.dtype
     given, choices = {"round_mode": round_mode.value, "saturate": saturate.value}, _choices(*pair)
     options = [(given[slot] or choices[slot][0]).value for slot in _SLOTS[pair]]
+    if saturate.value is SaturateMode.OFF and "saturate" in _SLOTS[pair]:
+        # So that the CPU target can tell it from the default, and see whether CTRL overrides it.
+        options[_SLOTS[pair].index("saturate")] = f"PYPTO_ON_PURPOSE({SaturateMode.OFF.value})"
     options += {1: [], 2: [layout.text], 4: [f"PART_P{[*CastLayout].index(layout.value)}"]}[_ratio(*pair)]
     name = f"vcvt_{_INT4_NAMES[src.dtype]}2{_INT4_NAMES[dst.dtype]}" if I4 in pair else "vcvt"
     code(f"{name}({dst.cast(U32) if pair == (U16, I32) else dst}, {src}, {preg}, {', '.join(options)}, MODE_ZEROING)")

@@ -110,7 +110,8 @@ class Words:
         return self.max(a, self.constant(0))
 
     def div(self, a: Pair, b: Pair) -> Pair:
-        """Toward zero. Division by 0 gives all ones."""
+        """Toward zero. A divisor of 0 gives all ones, but is the same mistake as in narrower lanes."""
+        self.code(f"PYPTO_CHECK_DIVISORS({b.low}, {b.high})")
         if self.high_type is U32:
             quotient = self._divide_unsigned(a, b)
         else:

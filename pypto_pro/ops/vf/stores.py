@@ -116,13 +116,10 @@ def _store_one(
 ) -> None: ...
 
 
-def _check_two(src: Reg, src1: Reg, preg: Mask) -> None:
+def _check_two(src: Reg, src1: Reg) -> None:
     if src.dtype.size != src1.dtype.size:
         message = f"dtype mismatch: vf.store_align cannot interleave {src.dtype.name} with {src1.dtype.name}"
         fail("unsupported-dtype", message, at="src1")
-    if not preg.is_full:
-        help = "pass a mask of all lanes; to write fewer, use vf.interleave and two masked stores"
-        warn("ignored-mask", "an interleaved store writes all 512 bytes, whatever its mask", help, at="preg")
 
 
 def _write_two(

@@ -92,7 +92,7 @@ def sqrt(src: Reg, preg: Mask, /, *, mode: MergeMode | None = None, precision: b
     binary_pairs(Words.div),
 )
 def div(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None, precision: bool | None = None) -> Reg:
-    """`src0 / src1`. Integers round toward zero; division by 0 gives all ones in 64 bits, and is otherwise undefined.
+    """`src0 / src1`. Integers round toward zero, and a lane that is divided by 0 is undefined.
 
     Floats are within 1 ULP, and subnormal operands and results count as zero. `precision=True` keeps subnormals and
     corrects the last bit.

@@ -11,6 +11,7 @@ from pypto_pro.ops.vf.loads import loaded_dtype
 from pypto_pro.ops.vf.stores import check_stored_dtype
 from pypto_pro.schema import Code, Form, Operand, Out, State, vector_macro, vector_op
 from pypto_pro.staging.builder import builder, fail, site, warn
+from pypto_pro.staging.merging import is_same
 from pypto_pro.staging.scalars import Integer, known
 from pypto_pro.staging.values import AddrReg, Mask, Pointer, Reg, UnalignReg
 from pypto_pro.types import AddressType, UnalignType
@@ -54,10 +55,10 @@ def _for_stores(align_reg: UnalignReg | None) -> None:
         fail("wrong-type", "this unalign register is for loads", help, at="align_reg")
 
 
-def _warn_if_given(**arguments: object) -> None:
-    for name, value in arguments.items():
-        if value is not None:
-            warn("ignored-argument", f"{name} has no effect on {site().name}", "leave it out", at=name)
+def _warn_of_ignored(name: str, value: Integer | None, is_harmless: bool) -> None:
+    if value is not None:
+        message = f"{name} has no effect on {site().name}"
+        warn("ignored-argument", message, "leave it out", at=name, is_mild=is_harmless)
 
 
 @vector_op(Form(""), result=lambda: UnalignType(stores=False))
@@ -104,7 +105,10 @@ def load(
     count: Integer | None = None,
 ) -> Reg:
     """`load_unalign_pre` and `load_unalign` in one, with an unalign register of its own."""
-    _warn_if_given(repeat_stride=repeat_stride, count=count)
+    _warn_of_ignored(
+        "repeat_stride", repeat_stride, is_harmless=is_same(repeat_stride, 0 if stride is None else stride)
+    )
+    _warn_of_ignored("count", count, is_harmless=True)  # the lanes that it asks for are among those loaded
     return _load_from(None, tile, stride, dtype, post_update)
 
 
@@ -182,7 +186,8 @@ def store(
 
     It always advances the tile's cursor, so a second store to the same tile goes after the first.
     """
-    _warn_if_given(repeat_stride=repeat_stride)
+    count = lanes_of(src.dtype) if count is None else count
+    _warn_of_ignored("repeat_stride", repeat_stride, is_harmless=is_same(repeat_stride, count))
     if _shared().setdefault(("stored", tile), site().span) != site().span and not post_update:
         help = "say so with post_update=True, or store to `tile + n`"
         warn(
@@ -192,7 +197,7 @@ def store(
             at="tile",
         )
     check_stored_dtype(tile, src)
-    _append(None, cursor(tile), src, _count(src, lanes_of(src.dtype) if count is None else count, "count"))
+    _append(None, cursor(tile), src, _count(src, count, "count"))
 
 
 def _count(src: Reg, count: Integer, at: str) -> Integer:

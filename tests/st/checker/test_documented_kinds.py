@@ -13,7 +13,7 @@ pytestmark = cpu_only
 CUBE_FAULTS = {"bad-matmul"}
 CUBE = examples(DIAGNOSTICS, "The cube")
 FAULTS = examples(DIAGNOSTICS, "Faults") + [example for example in CUBE if example.id in CUBE_FAULTS]
-WARNINGS = examples(DIAGNOSTICS, "Warnings") + [example for example in CUBE if example.id not in CUBE_FAULTS]
+WARNINGS = examples(DIAGNOSTICS, "Mistakes and advice") + [example for example in CUBE if example.id not in CUBE_FAULTS]
 
 
 @pytest.fixture
@@ -48,7 +48,8 @@ def test_a_mistake_is_the_only_warning_and_its_fix_is_silent(run, kind, diff):
 def test_every_kind_that_the_model_reports_is_documented():
     sources = "".join(source.read_text() for source in (HOST / "src").rglob("*.*"))
 
-    kinds = set(re.findall(r'\b(?:warn|fault)\(\s*"([a-z-]+)"', sources))
+    kinds = set(re.findall(r'\b(?:warn|warn_mildly|fault)\(\s*"([a-z-]+)"', sources))
+    kinds |= set(re.findall(r'\bundefined\(line, "[^"]+", "([a-z-]+)"', sources))
 
     assert "race" in kinds
     assert {kind for kind in kinds if f"### {kind}\n" not in DIAGNOSTICS and f"| `{kind}`" not in DIAGNOSTICS} == set()

@@ -26,7 +26,7 @@ from tests.st.vf.lane_values import (
     split_results,
     wide,
 )
-from tests.support import DTYPES, assert_same, run_vf
+from tests.support import DTYPES, assert_same, run_vf, warnings_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # numpy, on overflow and NaN
 
@@ -110,10 +110,10 @@ def test_integer_division_rounds_toward_zero(dtype):
 
 
 @pytest.mark.parametrize("dtype", INT64S)
-def test_64_bit_division_by_zero_gives_all_ones(dtype):
+def test_64_bit_division_by_zero_gives_all_ones_where_it_is_allowed(dtype):
     (a,) = operands(dtype, 1, rows=1)
 
-    check_lanes([(call(vf.div), -1)], a, np.zeros_like(a))
+    warnings_of(check_lanes, [(call(vf.div), -1)], a, np.zeros_like(a))
 
 
 @pytest.mark.parametrize("dtype", NUMBERS)

@@ -273,7 +273,7 @@ def test_ctrl_decides_whether_a_conversion_to_integers_saturates(bit60, bit59, s
 
     assert results == [[32767, -32768, 100] if clamps else [-15536, 31072, 100]]
     if not ON_NPU:  # only the model warns
-        assert [warning.kind for warning in found] == ["ignored-saturate"] * (saturate == "ON" and not clamps)
+        assert [warning.kind for warning in found] == ["ignored-saturate"] * ((saturate == "ON") != clamps)
 
 
 def test_floats_saturate_after_bit_48_is_reset_and_bit_50_keeps_nan():
@@ -284,8 +284,9 @@ def test_floats_saturate_after_bit_48_is_reset_and_bit_50_keeps_nan():
         saturating()
         pl.set_ctrl_spr(50, 50, 1)
 
-    off = [{"saturate": pl.SaturateMode.OFF}]
-    results = [first_lanes([1e9, NAN], "FP32", "FP8E5M2", off, setup)[0] for setup in (None, saturating, keeping_nan)]
+    off, on = ([{"saturate": mode}] for mode in (pl.SaturateMode.OFF, pl.SaturateMode.ON))
+    cases = [(off, None), (on, saturating), (on, keeping_nan)]
+    results = [first_lanes([1e9, NAN], "FP32", "FP8E5M2", options, setup)[0] for options, setup in cases]
 
     np.testing.assert_array_equal(results, [[INF, NAN], [57344, 0], [57344, NAN]])
 

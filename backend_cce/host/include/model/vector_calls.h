@@ -41,7 +41,8 @@ struct Unaligned {
 };
 
 // The option of a conversion that says whether to saturate, where it has one.
-enum class Flag : uint8_t { Off, On };
+// Off is what a conversion gets when nothing is said. The chip cannot tell AskedOff from it.
+enum class Flag : uint8_t { Off, On, AskedOff };
 
 void declare(Register& reg, Line line);
 void declare(Mask& mask, Line line);
@@ -73,6 +74,8 @@ void round_lanes(Type type, Register& out, const Register& a, Round round, const
 void count_up(Type type, Register& out, const void* start, bool decreasing);
 
 // Conversions. `slot` says which narrow lane of each wide one is read or written.
+// Marks the low word of each 64-bit divisor that is 0.
+void check_wide_divisors(Register& low, const Register& high, Line line);
 void convert_lanes(Type to, Register& out, Type from, const Register& a, const Mask& mask, Round round, Flag saturate,
                    int slot, Line line);
 void exp_of_difference(Type from, Register& out, const Register& a, const Register& b, const Mask& mask, int slot,
@@ -101,7 +104,7 @@ void load_pair(int width, Register& even, Register& odd, Address from, Line line
 void load_blocks(Register& out, Address from, int stride, const Mask& mask, Line line);
 void load_mask(Spread spread, Mask& out, Address from, Line line);
 void store(Spread spread, int width, const Register& a, Address to, const Mask& mask, Line line);
-void store_pair(int width, const Register& a, const Register& b, Address to, Line line);
+void store_pair(int width, const Register& a, const Register& b, Address to, const Mask& mask, Line line);
 void store_blocks(int width, const Register& a, Address to, int stride, const Mask& mask, Line line);
 void store_mask(Spread spread, const Mask& a, Address to, Line line);
 void barrier(int earlier, int later);

@@ -74,7 +74,7 @@ private:
 
     Bytes read_start(const Runs& panels) {
         if (product_.input) {
-            if (checking() && offset_of(product_.input->address) != offset_of(panels.start)) {
+            if (offset_of(product_.input->address) != offset_of(panels.start)) {
                 warn("two-accumulators", line, [] {
                     return Details{
                         "this matmul is given one accumulator to read and another to write, but the chip "
@@ -169,7 +169,7 @@ private:
     // [group][line]. The instruction is not given their address: it is the operand's, over 16.
     const double* read_scales(const TileData& scales, const TileData& operand, int64_t lines, Mark* line_marks) {
         const int64_t offset = offset_of(operand.address) >> 4, groups = k_ / kMxGroup;
-        if (checking() && offset != offset_of(scales.address)) {
+        if (offset != offset_of(scales.address)) {
             warn("misplaced-scale", line, [&] {
                 return Details{format("this matmul reads the scales of its operand at %#lx from address %#lx, but the "
                                       "scale tile is at %#lx",

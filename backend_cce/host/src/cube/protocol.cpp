@@ -55,7 +55,7 @@ void discard(const Op& op, CubeState::UnitFlag& flag) {
                        "give the matmul the same m and n as the store, with compact=1",
                        {{flag.line, "that result was made final here"}}};
     };
-    if (checking()) warn("unbalanced-phase", op.line, describe, flag.line);
+    warn("unbalanced-phase", op.line, describe, flag.line);
     flag = {};
 }
 

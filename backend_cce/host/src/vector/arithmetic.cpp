@@ -1,4 +1,5 @@
 // Instructions that work lane by lane.
+#include "causes.h"
 #include "vector/lanes.h"
 
 namespace model::vec {
@@ -8,50 +9,31 @@ int64_t integer_lane(const Register& reg, Type type, int lane) {
     return with_integer(type, [&](auto zero) -> int64_t { return element<decltype(zero)>(reg.bytes, lane); });
 }
 
-// The first active lane of `b` that is defined and meets `condition`, or -1.
+// Marks the lanes of `operand` that are defined and meet `condition`. Whatever is computed from them is undefined.
 template <class Condition>
-int find_lane(const Register& b, int width, const Mask& mask, Condition condition) {
-    for (int byte = 0; byte < kBytes; byte += width) {
-        if (condition(byte / width) && surely_active(mask, byte) && !mark_at(b, byte, width)) return byte / width;
+void mark_lanes(Register& operand, int width, Mark (*mark_of)(Line), Line line, Condition condition) {
+    for (int lane = 0; lane < lanes_of(width); ++lane) {
+        if (!condition(lane) || mark_at(operand, lane * width, width)) continue;
+        set_mark(operand, lane * width, width, mark_of(line));
     }
-    return -1;
 }
 
-void report_negative_shift(Line line, const std::string& count) {
-    warn("negative-shift", line, [&] {
-        return Details{"the shift count is " + count + ", and the result of a negative count is undefined",
-                       "clamp the count to 0 or more, or mask those lanes off"};
-    });
-}
-
-[[gnu::noinline]] void check_shift_counts(int width, const Register& counts, const Mask& mask, Line line) {
+void mark_negative_counts(int width, Register& counts, Line line) {
     const Type type = width == 1 ? Type::S8 : width == 2 ? Type::S16 : Type::S32;
-    uint64_t signs = 0;
-    for (int i = 0; i < kBytes / 8; ++i) signs |= element<uint64_t>(counts.bytes, i);
-    if (!(signs & ~uint64_t{0} / (~uint64_t{0} >> (64 - 8 * width)) << (8 * width - 1))) return;
-    const int lane = find_lane(counts, width, mask, [&](int i) { return integer_lane(counts, type, i) < 0; });
-    if (lane >= 0) report_negative_shift(line, format("%d in lane %d", int(integer_lane(counts, type, lane)), lane));
+    uint64_t any_bits = 0;
+    for (int i = 0; i < kBytes / 8; ++i) any_bits |= element<uint64_t>(counts.bytes, i);
+    const uint64_t sign_bits = width == 1 ? 0x8080808080808080 : width == 2 ? 0x8000800080008000 : 0x8000000080000000;
+    if (!(any_bits & sign_bits)) return;
+    mark_lanes(counts, width, negative_shift_mark, line, [&](int i) { return integer_lane(counts, type, i) < 0; });
 }
 
-[[gnu::noinline]] void check_divisors(Type type, const Register& a, const Register& b, const Mask& mask, Line line) {
+void mark_bad_divisors(Type type, const Register& a, Register& b, Line line) {
     const int width = size_of(type);
-    const int zero = find_lane(b, width, mask, [&](int i) { return integer_lane(b, type, i) == 0; });
-    if (zero >= 0) {
-        warn("zero-divisor", line, [&] {
-            return Details{format("integer division by zero in lane %d, whose result on the chip is unknown", zero),
-                           "mask off the lanes whose divisor is 0"};
-        });
-    }
-    const int overflow = find_lane(b, width, mask, [&](int i) {
-        return integer_lane(b, type, i) == -1 && integer_lane(a, type, i) == -(int64_t{1} << (8 * width - 1)) &&
-               !mark_at(a, i * width, width);
+    const int64_t lowest = -(int64_t{1} << (8 * width - 1));
+    mark_lanes(b, width, zero_divisor_mark, line, [&](int i) { return integer_lane(b, type, i) == 0; });
+    mark_lanes(b, width, division_overflow_mark, line, [&](int i) {
+        return integer_lane(b, type, i) == -1 && integer_lane(a, type, i) == lowest && !mark_at(a, i * width, width);
     });
-    if (overflow >= 0) {
-        warn("division-overflow", line, [&] {
-            return Details{
-                format("lane %d divides the lowest integer by -1, whose result on the chip is unknown", overflow)};
-        });
-    }
 }
 
 // Bit operations keep bytes apart, and one defined byte can decide the result.
@@ -92,9 +74,16 @@ MODEL_INLINE void run(Math op, Type type, Register& out, const Register& a, cons
 
 [[gnu::noinline]] void check_and_run(Math op, Type type, Register& out, const Register& a, const Register& b,
                                      const Register& c, const Mask& mask, Line line) {
-    if (op == Math::ShiftLeft || op == Math::ShiftRight) check_shift_counts(size_of(type), b, mask, line);
-    if (op == Math::Div) check_divisors(type, a, b, mask, line);
-    run_any(op, type, out, a, b, c, mask);
+    const bool shifts = op == Math::ShiftLeft || op == Math::ShiftRight;
+    if (!shifts && op != Math::Div) return run_any(op, type, out, a, b, c, mask);
+    Register checked;
+    copy(checked, b);
+    if (shifts) {
+        mark_negative_counts(size_of(type), checked, line);
+    } else {
+        mark_bad_divisors(type, a, checked, line);
+    }
+    run_any(op, type, out, a, checked, c, mask);
 }
 
 }  // namespace
@@ -114,11 +103,18 @@ void lanewise_scalar(Math op, Type type, Register& out, const Register& a, const
 }
 
 void shift_by_scalar(Math op, Type type, Register& out, const Register& a, int count, const Mask& mask, Line line) {
-    if (count < 0 && checking() && find_lane(a, size_of(type), mask, [](int) { return true; }) >= 0) {
-        report_negative_shift(line, format("%d", count));
-    }
     const uint32_t clamped = std::min<uint32_t>(count, 64);  // so that a byte holds it
-    lanewise_scalar(op, type, out, a, &clamped, mask);
+    if (count >= 0 || !checking()) return lanewise_scalar(op, type, out, a, &clamped, mask);
+    Register counts;
+    fill_lanes(size_of(type), counts, &clamped, nullptr, false);
+    set_mark(counts, 0, kBytes, negative_shift_mark(line));
+    run_any(op, type, out, a, counts, counts, mask);
+}
+
+void check_wide_divisors(Register& low, const Register& high, Line line) {
+    if (!checking()) return;
+    const auto is_zero = [&](int lane) { return !unsigned_lane(low, 4, lane) && !unsigned_lane(high, 4, lane); };
+    mark_lanes(low, 4, zero_divisor_mark, line, is_zero);
 }
 
 void compare(Math op, Type type, Mask& out, const Register& a, const Register& b, const Mask& mask) {

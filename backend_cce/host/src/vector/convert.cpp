@@ -54,9 +54,15 @@ bool differ_where_defined(const Register& a, const Register& b) {
     return difference;
 }
 
-void report_overridden(Type to, Line line) {
+void report_overridden(Type to, bool asked_to_saturate, Line line) {
     warn("ignored-saturate", line, [&] {
         const int rule = is_integer(to) ? 59 : 48;
+        if (!asked_to_saturate) {
+            return Details{format("this conversion asks not to saturate but does, because CTRL bit 60 is set and bit "
+                                  "%d is clear",
+                                  rule),
+                           "call pl.set_ctrl_spr(60, 60, 0) first to let saturate= decide"};
+        }
         return Details{
             format("this conversion asks to saturate but does not, because CTRL bits 60 and %d are both set", rule),
             format("call pl.set_ctrl_spr(60, 60, 0) first to let saturate= decide, or "
@@ -70,14 +76,14 @@ void report_overridden(Type to, Line line) {
 void convert_lanes(Type to, Register& out, Type from, const Register& a, const Mask& mask, Round round, Flag saturate,
                    int slot, Line line) {
     const Overflow overflow = control().conversion(to, saturate == Flag::On);
-    // Off is what a conversion gets when nothing is said, so only On shows what the author wants.
-    if (saturate == Flag::Off || overflow != Overflow::Keep || !checking()) {
+    const Overflow asked = control().overflow(to, saturate == Flag::On);
+    if (saturate == Flag::Off || overflow == asked || !checking()) {
         return run(to, out, from, a, mask, round, overflow, slot);
     }
     Register wanted;
-    run(to, wanted, from, a, mask, round, control().overflow(to, true), slot);
+    run(to, wanted, from, a, mask, round, asked, slot);
     run(to, out, from, a, mask, round, overflow, slot);
-    if (differ_where_defined(out, wanted)) report_overridden(to, line);
+    if (differ_where_defined(out, wanted)) report_overridden(to, saturate == Flag::On, line);
 }
 
 void exp_of_difference(Type from, Register& out, const Register& a, const Register& b, const Mask& mask, int slot,

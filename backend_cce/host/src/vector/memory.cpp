@@ -203,7 +203,21 @@ void store(Spread spread, int width, const Register& a, Address to, const Mask& 
     write_part(storing(to, kBlockBytes, line, std::max(a.newest_load, mask.newest_load)), a, 0, kBytes, to);
 }
 
-void store_pair(int width, const Register& a, const Register& b, Address to, Line line) {
+// Whether the mask asks for all lanes, of `width` bytes or of the wider dtype that it was made for.
+static bool is_full(const Mask& mask, int width) {
+    const auto is_all_of = [&](int wider) {
+        return std::all_of(mask.bits, mask.bits + kMaskWords, [&](uint64_t word) { return word == leaders(wider); });
+    };
+    return all_active(mask, width) || is_all_of(2) || is_all_of(4) || is_all_of(8);
+}
+
+void store_pair(int width, const Register& a, const Register& b, Address to, const Mask& mask, Line line) {
+    if (!is_full(mask, width)) {
+        warn("ignored-mask", line, [] {
+            return Details{"this mask leaves lanes out, but an interleaved store writes all 512 bytes",
+                           "pass a mask of all lanes; to write fewer, use vf.interleave and two masked stores"};
+        });
+    }
     Register low, high;
     interleave(width, low, high, a, b);
     const Op op = storing(to, kBlockBytes, line, low.newest_load);

@@ -44,7 +44,7 @@ bool is_holding(const Unaligned& state) { return state.end > state.begin; }
 
 // The chip puts the waiting bytes in front of whatever address it is given next.
 void check_continues(const Unaligned& state, Address address, Line line) {
-    if (!is_holding(state) || state.end == offset_of(address) || !checking()) return;
+    if (!is_holding(state) || state.end == offset_of(address)) return;
     const auto describe = [&] {
         return Details{
             format("this unaligned store goes on at byte %lld of UB, but the last one stopped at byte %lld",
@@ -69,7 +69,7 @@ void declare(Unaligned& state) {
 }
 
 void retire(const Unaligned& state) {
-    if (!is_holding(state) || !checking() || std::uncaught_exceptions()) return;
+    if (!is_holding(state) || std::uncaught_exceptions()) return;
     warn("missing-post", state.line, [&] {
         return Details{
             format("the last %d bytes of this unaligned store never reach the tile", int(state.end - state.begin)),
@@ -87,7 +87,7 @@ void prime(Unaligned& state, Address from, Line line) {
 void load_unaligned(Register& out, Unaligned& state, Address from, int64_t step, Line line) {
     const int skipped = within_block(from);
     const Address block = from - skipped;
-    if (state.block != offset_of(block) && checking()) {
+    if (state.block != offset_of(block)) {
         warn("missing-priming-load", line, [&] {
             return Details{"the unalign register is not primed for this address, so the first lanes are garbage",
                            "call vf.load_unalign_pre with the same register and address first"};
@@ -140,7 +140,6 @@ void append_squeezed(Unaligned& state, const Register& a, Address base, Line lin
     const Squeezed squeezed = core().squeezed;
     core().squeezed = {};
     if (squeezed.bytes < 0) {
-        if (!checking()) return;
         return warn("missing-squeeze", line, [] {
             return Details{"no squeeze has recorded how many lanes this store should write",
                            "put one vf.squeeze with gather_mode=pl.SqueezeMode.STORE_REG before each such store"};
