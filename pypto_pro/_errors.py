@@ -27,7 +27,7 @@ class PyptoProError(Exception):
 
 
 class KernelWarning(UserWarning):
-    """A kernel does something that is legal, and probably wrong."""
+    """Advice on a kernel, or a mistake that has been allowed."""
 
     def __init__(self, diagnostic: Diagnostic):
         super().__init__(diagnostic)
@@ -58,19 +58,10 @@ class InvalidFormat(PyptoProError, ValueError): ...
 class InvalidTile(PyptoProError, ValueError): ...
 
 
-class CommonExternal(PyptoProError, ValueError): ...
-
-
 class NotSupported(PyptoProError, NotImplementedError): ...
 
 
-class DynamicShapeUnsupported(PyptoProError, NotImplementedError): ...
-
-
 class NameNotFound(PyptoProError, NameError): ...
-
-
-class KeyNotFound(PyptoProError, KeyError): ...
 
 
 class BadFd(PyptoProError, OSError): ...
@@ -81,9 +72,6 @@ class RuntimeFailure(PyptoProError, RuntimeError): ...
 
 class InternalError(PyptoProError, RuntimeError):
     """A fault of the compiler itself."""
-
-
-CommonInner = PassInner = CodegenInner = InternalError
 
 
 class ParserError(PyptoProError):
@@ -103,12 +91,6 @@ class UnsupportedFeatureError(ParserError): ...
 
 
 class InvalidOperationError(ParserError): ...
-
-
-class SSAViolationError(ParserError): ...
-
-
-class ScopeIsolationError(ParserError): ...
 
 
 # A kind that is not listed is found while a kernel is built or run, and is a RuntimeFailure.

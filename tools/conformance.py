@@ -15,12 +15,17 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 MANUAL, TESTS = "docs/zh/pypto_pro", "python/tests/st/pypto_pro/frontend"
-LEFT_OUT = set(re.findall(r"^\w.*", Path(__file__).with_name("conformance_left_out.txt").read_text(), re.MULTILINE))
+HERE = Path(__file__).parent
 SECONDS = 600
-# pytest's own --deselect would also take the functions whose names begin the same.
-_CONFTEST = """def pytest_collection_modifyitems(items):
-    items[:] = [item for item in items if item.nodeid.split("::")[0] + "::" + item.originalname not in {left_out}]
-"""
+
+
+def _rows(name: str) -> list[str]:
+    return re.findall(r"^\w.*", (HERE / name).read_text(), re.MULTILINE)
+
+
+LEFT_OUT = set(_rows("conformance_left_out.txt"))
+MISTAKES = dict(row.split() for row in _rows("conformance_mistakes.txt"))
+"""The kinds that each program with real mistakes is allowed. Any other runs with default settings."""
 
 Outcomes = dict[str, bool]
 
@@ -40,7 +45,8 @@ def copy_tests(upstream: Path, folder: Path) -> list[Path]:
     """Upstream's conftest.py needs a board, and its `pypto.options` belongs to another compiler."""
     shutil.copytree(upstream / TESTS, folder, ignore=shutil.ignore_patterns("conftest.py"), dirs_exist_ok=True)
     (folder / "pypto.py").write_text("options = lambda **ignored: lambda test: test\n")
-    (folder / "conftest.py").write_text(_CONFTEST.format(left_out=sorted(LEFT_OUT)))
+    shutil.copy(HERE / "conformance_conftest.py", folder / "conftest.py")
+    (folder / "left_out.txt").write_text("\n".join(LEFT_OUT))
     (folder / "pytest.ini").write_text("[pytest]\npythonpath = .\n")
     files = sorted(path.relative_to(folder) for path in folder.rglob("test_*.py"))
     return [file for file in files if functions(folder, file)]
@@ -53,13 +59,13 @@ def functions(folder: Path, file: Path) -> list[str]:
 
 
 def run_example(folder: Path, file: Path) -> Outcomes:
-    return {str(file): _python(folder, "pypto_pro", "run", str(file))}
+    return {str(file): _python(folder, file, "pypto_pro", "run")}
 
 
 def run_tests(folder: Path, file: Path) -> Outcomes:
     """A function passes if all its cases do. One that is skipped fails."""
     names, report = functions(folder, file), folder / file.with_suffix(".xml")
-    _python(folder, "pytest", "--pypto-target=cpu", f"--junitxml={report}", str(file))
+    _python(folder, file, "pytest", "--pypto-target=cpu", f"--junitxml={report}")
     cases: dict[str, list[bool]] = {}
     for case in ElementTree.parse(report).iter("testcase") if report.exists() else ():
         passed = {"failure", "error", "skipped"}.isdisjoint(child.tag for child in case)
@@ -67,10 +73,16 @@ def run_tests(folder: Path, file: Path) -> Outcomes:
     return {f"{file}::{name}": all(cases.get(name, [False])) for name in names}
 
 
-def _python(folder: Path, *module_and_arguments: str) -> bool:
-    command = [sys.executable, "-m", *module_and_arguments]
+def allowed_kinds(file: Path) -> str:
+    return MISTAKES.get("/".join(file.parts[-2:]), "")
+
+
+def _python(folder: Path, file: Path, *module_and_arguments: str) -> bool:
+    command = [sys.executable, "-m", *module_and_arguments, str(file)]
+    environment = {**os.environ, "PYPTO_PRO_ALLOW": allowed_kinds(file)}
     try:
-        return not subprocess.run(command, cwd=folder, capture_output=True, timeout=SECONDS).returncode
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, timeout=SECONDS)
+        return done.returncode == 0
     except subprocess.TimeoutExpired:
         return False
 
@@ -89,7 +101,9 @@ def main(argv: list[str] | None = None) -> int:
             batches = pool.map(run, [Path(name)] * len(files), files)
             outcomes = {program: passed for batch in batches for program, passed in batch.items()}
         sys.stdout.writelines(f"FAILED {program}\n" for program, passed in outcomes.items() if not passed)
-        print(f"{sum(outcomes.values())} of {len(outcomes)} {title} pass", flush=True)
+        excused = [program for program in outcomes if allowed_kinds(Path(program.partition("::")[0]))]
+        print(f"{sum(outcomes.values())} of {len(outcomes)} {title} pass")
+        print(f"{len(excused)} of them ran with the real mistakes of their file allowed", flush=True)
         everything += outcomes.values()
     return int(not everything or not all(everything))
 
