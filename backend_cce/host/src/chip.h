@@ -151,9 +151,10 @@ struct Origin {
     // Of a cause that has a kind of its own.
     const char* kind = nullptr;
     const char* help = nullptr;
+    uint8_t defined_bits = 0;  // in a byte of a mask tile, the low bits that are no garbage
     bool operator<(const Origin& other) const {
-        return std::tuple(line, uintptr_t(cause), tile, destroyer) <
-               std::tuple(other.line, uintptr_t(other.cause), other.tile, other.destroyer);
+        return std::tuple(line, uintptr_t(cause), tile, destroyer, defined_bits) <
+               std::tuple(other.line, uintptr_t(other.cause), other.tile, other.destroyer, other.defined_bits);
     }
 };
 
