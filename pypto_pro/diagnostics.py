@@ -83,7 +83,10 @@ def calling_line() -> Span:
         frame = frame.f_back
     file, line = frame.f_code.co_filename, frame.f_lineno
     # The globals find source in an archive. Python 3.15 warns of those that have no spec, as under runpy.
-    text = linecache.getline(file, line, frame.f_globals if frame.f_globals.get("__spec__") else None).rstrip()
+    try:
+        text = linecache.getline(file, line, frame.f_globals if frame.f_globals.get("__spec__") else None).rstrip()
+    except UnicodeDecodeError:  # zipimport knows no coding lines, so the place is shown without its text
+        text = ""
     return Span(file, line, len(text) - len(text.lstrip()), len(text), text)
 
 

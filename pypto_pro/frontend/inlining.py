@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Mapping, Sequence
 
 from pypto_pro import ir
@@ -91,7 +90,7 @@ def enter(
         fail("recursion", f"{definition.name} calls itself, and calls are inlined", "write it as a pl.range loop")
     if len(chain) > MAX_CALL_DEPTH:
         fail("too-large", f"calls nest more than {MAX_CALL_DEPTH} deep here")
-    span, signature = builder().span, inspect.signature(definition.function)
+    span, signature = builder().span, definition.signature()
     arguments = bind(definition.name, signature, span, positional, keywords)
     for name, argument in arguments.items():
         argument.value = as_constant(argument.value)

@@ -27,7 +27,7 @@ class Signature:
 
     def __init__(self, definition: Definition):
         self.definition = definition
-        self.python = inspect.signature(definition.function)
+        self.python = definition.signature()
         self._annotations: dict[str, object] = {}
         for name, parameter in self.python.parameters.items():
             try:

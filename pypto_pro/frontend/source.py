@@ -34,8 +34,8 @@ class Definition:
         self.name = function.__name__
         self._code = function.__code__
         self._cells = dict(zip(self._code.co_freevars, function.__closure__ or (), strict=True))
-        self._locals = _annotation_locals(function)
-        self._versions = _read(self._code.co_filename, function.__globals__)
+        self._locals = _annotation_locals(self._code, self.signature())
+        self._versions = _read(function)
 
     @functools.cached_property
     def node(self) -> ast.FunctionDef:
@@ -43,6 +43,18 @@ class Definition:
         if isinstance(node, ast.AsyncFunctionDef):
             raise error("unsupported-python", self.span(node), f"{self.name} cannot be async", "use a plain def")
         return node
+
+    def signature(self) -> inspect.Signature:
+        """With the defaults that the function has now."""
+        if sys.version_info >= (3, 14):
+            from annotationlib import Format
+
+            # Annotations are lazy, and may name what is defined later or only for type checkers.
+            try:
+                return inspect.signature(self.function)
+            except NameError:
+                return inspect.signature(self.function, annotation_format=Format.STRING)
+        return inspect.signature(self.function)
 
     @property
     def place(self) -> Span:
@@ -115,6 +127,10 @@ class Definition:
         span = Span(code.co_filename, code.co_firstlineno)
         if code.co_name == "<lambda>":
             return error("no-source", span, "a lambda cannot be compiled", "write it with def")
+        if self._versions and (line := self._versions[0].undecodable_line()):
+            message = "this line is not valid UTF-8, and the file names no other encoding"
+            advice = "save the file as UTF-8, or name its encoding on the first line, as in `# coding: gbk`"
+            return error("no-source", Span(code.co_filename, line), message, advice)
         if any(text.stamp for text in self._versions):
             message = f"the source of {self.name} has changed since Python read it"
             return error("no-source", span, message, "restart the program, or reload the module")
@@ -146,6 +162,16 @@ class _Text:
         # Not splitlines, which also breaks at form feeds.
         return (self.content if isinstance(self.content, str) else decode_source(self.content)).split("\n")
 
+    def undecodable_line(self) -> int | None:
+        """An import lets such a line pass if the bad bytes are in a comment."""
+        try:
+            _ = self.lines
+        except UnicodeDecodeError as problem:
+            return problem.object.count(b"\n", 0, problem.start) + 1
+        except SyntaxError:  # where a coding line may stand
+            return 1
+        return None
+
     @functools.cached_property
     def functions(self) -> dict[tuple[int, str], ast.FunctionDef | ast.AsyncFunctionDef]:
         """By first line, which is that of the first decorator, and name."""
@@ -157,8 +183,8 @@ class _Text:
         flags = code.co_flags & __future__.annotations.compiler_flag
         if flags not in self._codes:
             module = self._compile(flags)
-            self._codes[flags] = set(_nested_codes(module)) if module else set()
-        return code in self._codes[flags]
+            self._codes[flags] = set(_nested_codes(_without_positions(module))) if module else set()
+        return _without_positions(code) in self._codes[flags]
 
     def _compile(self, flags: int) -> Any:
         with warnings.catch_warnings(), contextlib.suppress(SyntaxError, ValueError):
@@ -170,34 +196,35 @@ class _Text:
 _files: dict[str, tuple[_Text, ...]] = {}
 
 
-def _read(file: str, module: dict[str, Any]) -> tuple[_Text, ...]:
-    """The versions of `file` that we have seen, the present one first."""
+def _read(function: FunctionType) -> tuple[_Text, ...]:
+    """The versions of the function's file that we have seen, the present one first."""
+    file = function.__code__.co_filename
     known = _files.get(file, ())
-    text = _present(file, module, known[0] if known else None)
-    if text and not (known and text is known[0]):
+    try:
+        text = _present(function, known[0] if known else None)
+    except (OSError, ValueError):
+        return known
+    if not known or text.content != known[0].content:
         known = _files[file] = (text, *known)[:_KEPT_VERSIONS]
     return known
 
 
-def _present(file: str, module: dict[str, Any], last: _Text | None) -> _Text | None:
+def _present(function: FunctionType, last: _Text | None) -> _Text:
+    file = function.__code__.co_filename
+    loader = function.__globals__.get("__loader__")
+    if isinstance(loader, zipimport.zipimporter):
+        return _Text(loader.get_data(file))  # its get_source knows no coding lines
     entry: tuple[Any, ...] = linecache.cache.get(file, ())
     is_cell = len(entry) == 4 and entry[1] is None  # registered with no time of modification
-    content: bytes | str = ""
-    with contextlib.suppress(OSError, ValueError):
-        if isinstance(loader := module.get("__loader__"), zipimport.zipimporter):
-            content = loader.get_data(file)  # its get_source knows no coding lines
-        elif not is_cell:
-            status = os.stat(file)
-            stamp = (status.st_mtime_ns, status.st_ctime_ns, status.st_size)
-            if last and last.stamp == stamp:
-                return last
-            with open(file, "rb") as stream:
-                content = stream.read()
-            return last if last and last.content == content else _Text(content, stamp)
-    content = content or "".join(linecache.getlines(file, module))
-    if last and last.content == content:
+    if is_cell or not os.path.isfile(file):
+        lines, _ = inspect.findsource(function)
+        return _Text("".join(lines))
+    status = os.stat(file)
+    stamp = (status.st_mtime_ns, status.st_ctime_ns, status.st_size)
+    if last and last.stamp == stamp:
         return last
-    return _Text(content) if content else None
+    with open(file, "rb") as stream:
+        return _Text(stream.read(), stamp)
 
 
 def _functions(nodes: Iterable[ast.AST]) -> Iterator[ast.FunctionDef | ast.AsyncFunctionDef]:
@@ -217,11 +244,17 @@ def _nested_codes(code: CodeType) -> Iterator[CodeType]:
             yield from _nested_codes(constant)
 
 
-def _annotation_locals(function: FunctionType) -> dict[str, object]:
+def _without_positions(code: CodeType) -> CodeType:
+    """Cached bytecode has columns or not, as the Python that wrote it was set up."""
+    constants = tuple(_without_positions(each) if isinstance(each, CodeType) else each for each in code.co_consts)
+    return code.replace(co_linetable=b"", co_consts=constants)
+
+
+def _annotation_locals(inner: CodeType, signature: inspect.Signature) -> dict[str, object]:
     """The enclosing locals that string annotations name. Python makes no closure for them."""
-    wanted = {word for text in function.__annotations__.values() if isinstance(text, str) for word in _words(text)}
+    annotations = [parameter.annotation for parameter in signature.parameters.values()]
+    wanted = {word for text in annotations if isinstance(text, str) for word in _words(text)}
     found: dict[str, object] = {}
-    inner = function.__code__
     frame: FrameType | None = sys._getframe() if wanted else None
     while frame:
         if any(constant is inner for constant in frame.f_code.co_consts):

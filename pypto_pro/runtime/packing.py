@@ -11,6 +11,7 @@ from pypto_pro.dtypes import BOOL, F32, I64, DataType
 from pypto_pro.types import StructType
 
 _CODES = {I64: "q", F32: "f", BOOL: "?"}
+_LEAST_NORMAL, _LEAST_SUBNORMAL = 2.0**-126, 2.0**-149  # of FP32
 
 
 class Unfit(Exception):
@@ -37,7 +38,7 @@ def scalar_bits(value: Any, dtype: DataType) -> int:
             advice = f"write {int(value)}.0" if isinstance(value, Integral) else ""
             raise Unfit("launch-type", f"must be a float, but is {describe(value)}", advice)
         try:
-            return int.from_bytes(struct.pack("<f", value), "little")
+            return _float_bits(value)
         except OverflowError:
             raise Unfit("launch-value", f"is {value}, which {dtype} cannot hold") from None
     check_passable(dtype)
@@ -79,6 +80,8 @@ class TilingLayout:
             values = (value,) if length is None else _elements(name, value, length)
             try:
                 packer.pack_into(data, offset, *(map(_truth, values) if dtype is BOOL else values))
+                if dtype is F32 and _flushes_subnormals():
+                    struct.pack_into(f"<{len(values)}I", data, offset, *map(_float_bits, values))
             except (struct.error, OverflowError, TypeError):
                 raise _unfit_field(name, dtype, values) from None
         return bytes(data)
@@ -90,6 +93,17 @@ class TilingLayout:
         if names[: len(self._fields)] != [name for name, _ in self._declared.fields]:
             raise Unfit("launch-type", f"must be a {self._declared.name}, but is {describe(tiling)}")
         self._classes.add(type(tiling))
+
+
+def _float_bits(value: Any) -> int:
+    """After `torch.set_flush_denormal(True)` the host's own conversion gives no subnormals, so those are worked out."""
+    bits = int.from_bytes(struct.pack("<f", value), "little")
+    magnitude = abs(float(value))
+    return bits | round(magnitude / _LEAST_SUBNORMAL) if magnitude < _LEAST_NORMAL else bits
+
+
+def _flushes_subnormals() -> bool:
+    return not any(struct.pack("<f", _LEAST_SUBNORMAL))
 
 
 def _is_bool(value: Any) -> bool:

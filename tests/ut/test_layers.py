@@ -23,7 +23,7 @@ LAYERS = [
     "aot",
     "doctor",
     "selftest",
-    "cli review torch_ops __main__ pytest_plugin",
+    "cli review torch_ops __main__",
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
 # The backend is told everything through the IR.

@@ -6,6 +6,7 @@ import gc
 import importlib
 import importlib.util
 import linecache
+import subprocess
 import sys
 import weakref
 import zipfile
@@ -137,3 +138,85 @@ def test_a_definition_is_shared_with_wrappers_and_freed_with_its_function():
     del function
     gc.collect()
     assert definition() is None
+
+
+def python(folder, *arguments):
+    return subprocess.run([sys.executable, *arguments], cwd=folder, capture_output=True, text=True, timeout=300)
+
+
+KERNEL = """import pypto_pro.language as pl
+@pl.jit
+def kernel(out: pl.Tensor[[1], pl.DT_INT64]):
+    "Writes one number."
+    with pl.section_vector():
+        out[0] = 1  # 写出
+"""
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "big5hkscs", "shift_jis"])
+def test_a_file_that_does_not_declare_its_encoding_is_told_so(tmp_path, encoding):
+    try:
+        module = load(tmp_path / "k.py", "def f():\n    pass\n    return 1  # 出力\n".encode(encoding))
+    except SyntaxError:
+        pytest.skip("this Python refuses the file itself")
+    with pytest.raises(BadFd, match=r"(?s)k.py:3:.*is not valid UTF-8.*coding"):
+        _ = capture(module.f).node
+
+
+def test_a_coding_line_may_be_the_second_and_end_as_on_windows(tmp_path):
+    text = "#!/usr/bin/env python\n# -*- coding: gb18030 -*-\n" + PROGRAM
+    check_program(load(tmp_path / "k.py", text.replace("\n", "\r\n").encode("gb18030")).缩放)
+
+
+def test_a_bad_launch_from_an_archive_in_another_encoding_gets_its_own_error(tmp_path, monkeypatch):
+    with zipfile.ZipFile(tmp_path / "kernels.zip", "w") as archive:
+        archive.writestr("zipped.py", f"# coding: gbk\n{KERNEL}def main(): kernel('text')\n".encode("gbk"))
+    monkeypatch.syspath_prepend(tmp_path / "kernels.zip")
+    try:
+        with pytest.raises(TypeError, match=r"zipped.py:8:.*launch-type"):
+            importlib.import_module("zipped").main()
+    finally:
+        sys.modules.pop("zipped", None)
+
+
+@pytest.mark.parametrize(
+    ("compiling", "running"),
+    [(["-X", "no_debug_ranges"], []), ([], ["-X", "no_debug_ranges"]), (["-OO"], ["-OO"])],
+    ids=["no-columns", "only-then-columns", "no-docstrings"],
+)
+def test_cached_bytecode_from_other_settings_is_no_edit(tmp_path, compiling, running):
+    (tmp_path / "k.py").write_text(KERNEL, encoding="utf-8")
+    python(tmp_path, *compiling, "-m", "py_compile", "k.py")
+
+    done = python(tmp_path, *running, "-c", "import k; k.kernel.compile_for()")
+
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_function_under_a_module_with_another_future_import_is_found(tmp_path):
+    text = "from __future__ import annotations, division\n" + PROGRAM.replace("(数据):", "(数据: Unknown):")
+    check_program(load(tmp_path / "k.py", text).缩放)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 13), reason="older Pythons keep no source of a command")
+def test_source_is_found_in_a_command(tmp_path):
+    done = python(tmp_path, "-c", KERNEL + "kernel.compile_for()")
+
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="older Pythons evaluate annotations at once")
+def test_an_annotation_may_name_what_is_not_defined_yet(tmp_path):
+    text = """if True:
+        import pypto_pro.language as pl
+        @pl.vector_function
+        def nothing(tile: OnlyForTypeCheckers): pass
+        def helper(n: OnlyForTypeCheckers): return n
+        @pl.jit
+        def kernel(out: pl.Tensor[[LENGTH], pl.DT_INT64]):
+            with pl.section_vector():
+                nothing(1)
+                out[0] = helper(12345)
+        LENGTH = 4
+    """
+    assert "12345" in load(tmp_path / "k.py", text).kernel.compile_for().source.text
