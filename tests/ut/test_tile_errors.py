@@ -13,6 +13,7 @@ def tile(rows=16, columns=64, dtype=pl.DT_FP32, **options):
 
 SQUARE, COLUMN, ROW, LONG = tile(), tile(16, 1), tile(1), tile(1, 512)
 HALVES, BYTES, WORDS = (tile(dtype=dtype) for dtype in (pl.DT_FP16, pl.DT_INT8, pl.DT_UINT32))
+FIXED, FIXED_NARROW = tile(valid_shape=[16, 64]), tile(16, 32, valid_shape=[16, 32])
 PADDED = tile(32, pad=pl.TilePad.zero)
 
 
@@ -31,6 +32,9 @@ def calling(operation, options):
         (pl.exp, [COLUMN, COLUMN], {}, "bad-layout", "pl.reinterpret(tile, shape=[1, 16]"),
         (pl.exp, [SQUARE, tile(target_memory=pl.MemorySpace.Mat)], {}, "wrong-place", "Vec tiles"),
         (pl.add, [tile(valid_shape=[16, 64]), SQUARE, ROW], {}, "bad-shape", "broadcast"),
+        (pl.exp, [FIXED_NARROW, FIXED], {}, "bad-shape", "as rows of 32"),
+        (pl.cast, [FIXED_NARROW, tile(dtype=pl.DT_FP16, valid_shape=[16, 64])], {}, "bad-shape", "as rows of 32"),
+        (pl.expand_mul, [FIXED_NARROW, SQUARE, COLUMN], {}, "bad-shape", "as rows of 32"),
         (pl.sum, [ROW, SQUARE, SQUARE], {}, "bad-shape", "reverse of torch"),
         (pl.maximum, [COLUMN, SQUARE, SQUARE], {"dim": 1}, "bad-shape", "reverse of torch"),
         (pl.expand_sub, [SQUARE, SQUARE, ROW], {}, "bad-shape", "[16, 1]"),
@@ -87,6 +91,17 @@ def test_a_scalar_must_fit_the_tiles_dtype():
     found = error_of(compile_tiles, body, WORDS)
 
     assert (found.kind, underlined(found)) == ("out-of-range", "0.5")
+
+
+@pytest.mark.parametrize(
+    ("operation", "order", "name"),
+    [(pl.mul_add_dst, (0, 0, 1), "out"), (pl.fused_mul_add, (0, 1, 1), "rhs"), (pl.addc, (0, 1, 1, 0), "c")],
+)
+def test_a_sequence_may_not_overwrite_what_a_later_step_reads(operation, order, name):
+    def body(*tiles):
+        operation(*[tiles[index] for index in order])
+
+    assert f"would overwrite {name}" in error_of(compile_tiles, body, SQUARE, SQUARE).message
 
 
 def test_a_transposition_needs_two_tiles():

@@ -78,8 +78,6 @@ def _word(scale: object, output: DataType) -> Scalar:
     if isinstance(scale, Tensor):
         message = "scale Tensor is not supported for per-channel quantization"
         fail("bad-value", message, "load it into a Mat tile, and move that to a Scaling tile", at="scale")
-    if isinstance(scale, dict):
-        fail("wrong-type", "Unsupported closure variable type: dict cannot be a scale", at="scale")
     if not isinstance(scale, int | float | Scalar):
         fail("wrong-type", f"scale must be a number or a Scaling tile, not {describe(scale)}", at="scale")
     if isinstance(scale, Scalar) and scale.dtype not in (F32, I32, I64):

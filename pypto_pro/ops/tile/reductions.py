@@ -7,6 +7,7 @@ way round.
 from __future__ import annotations
 
 from pypto_pro.dtypes import BF16, F16, F32, FLOATS, I16, I32, INT8S, INT16S, INT32S, INT64S, DTypes
+from pypto_pro.machine import REGISTER_BYTES
 from pypto_pro.ops.tile.vector_pipe import (
     DN,
     NATIVE_NUMBERS,
@@ -14,6 +15,8 @@ from pypto_pro.ops.tile.vector_pipe import (
     NUMBERS,
     check_covers,
     check_elementwise,
+    check_same_width,
+    has_full_rows,
     operand,
     tile_op,
     tile_or_scalar,
@@ -146,13 +149,16 @@ def _check_broadcast(out: Tile, dim: int) -> None:
     check_line("scalar", "out", dim)
     operand("src")
     check_covers("src", out.type.valid_shape)
+    if dim == 0 and has_full_rows(out) and out.shape[1] * out.dtype.size < REGISTER_BYTES:
+        check_same_width("src")
 
 
 @tile_op(*_broadcast("ADD"), dim=_DIMS, check=_check_broadcast)
 def expand_add(out: Out[Tile], src: Tile, scalar: Tile, *, dim: int = 0) -> None:
     """`src[r, c] + scalar[r, 0]` (`dim=0`), or `src[r, c] + scalar[0, c]` (`dim=1`).
 
-    With `dim=0`, `scalar` may also be an ND tile of 32 bytes a row, which are repeated along the row.
+    `src` must have the valid shape of `out`. With `dim=0`, `scalar` may also be an ND tile of 32 bytes a row, which
+    are repeated along the row; a slice of a wider tile will not do.
     """
 
 

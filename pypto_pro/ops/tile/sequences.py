@@ -64,6 +64,7 @@ def mul_cast(out: Tile, lhs: Tile, rhs: Tile, *, target_type: DataType | None = 
 @macro()
 def mul_add_dst(out: Tile, lhs: Tile, rhs: Tile) -> None:
     """`lhs * rhs + out`, for the dtypes of `mul`. `lhs` is left holding the product."""
+    _check_kept(out, "out", written=lhs, at="lhs")
     mul(lhs, lhs, rhs)
     add(out, lhs, out)
 
@@ -71,6 +72,7 @@ def mul_add_dst(out: Tile, lhs: Tile, rhs: Tile) -> None:
 @macro()
 def fused_mul_add(out: Tile, lhs: Tile, rhs: Tile) -> None:
     """`lhs * out + rhs`, for the dtypes of `mul`. `lhs` is left holding the product."""
+    _check_kept(rhs, "rhs", written=lhs, at="lhs")
     mul(lhs, lhs, out)
     add(out, lhs, rhs)
 
@@ -78,6 +80,7 @@ def fused_mul_add(out: Tile, lhs: Tile, rhs: Tile) -> None:
 @macro(aliases={"a": "lhs", "b": "rhs"})
 def fused_mul_add_relu(out: Tile, lhs: Tile, rhs: Tile) -> None:
     """`relu(lhs * out + rhs)` of INT32, FP16 or FP32. `lhs` is left holding the sum."""
+    _check_kept(rhs, "rhs", written=lhs, at="lhs")
     mul(lhs, lhs, out)
     add_relu(out, lhs, rhs)
 
@@ -85,7 +88,7 @@ def fused_mul_add_relu(out: Tile, lhs: Tile, rhs: Tile) -> None:
 @macro()
 def addc(out: Tile, a: Tile, b: Tile | Number, c: Tile) -> None:
     """`a + b + c`, for the dtypes of `add`. `out` cannot be `c`."""
-    _check_last(out, c)
+    _check_kept(c, "c", written=out, at="out")
     add(out, a, b)
     add(out, out, c)
 
@@ -93,7 +96,7 @@ def addc(out: Tile, a: Tile, b: Tile | Number, c: Tile) -> None:
 @macro()
 def subc(out: Tile, a: Tile, b: Tile | Number, c: Tile) -> None:
     """`a - b + c`, for the dtypes of `sub`. `out` cannot be `c`."""
-    _check_last(out, c)
+    _check_kept(c, "c", written=out, at="out")
     sub(out, a, b)
     add(out, out, c)
 
@@ -101,9 +104,11 @@ def subc(out: Tile, a: Tile, b: Tile | Number, c: Tile) -> None:
 addsc, subsc = addc, subc
 
 
-def _check_last(out: Tile, c: Tile) -> None:
-    if out == c:
-        fail("bad-call", f"{site().name} would overwrite c before it reads it", "use another tile as out", at="c")
+def _check_kept(tile: Tile, name: str, written: Tile, at: str) -> None:
+    """The first step writes the argument `at`, and a later step reads `tile`."""
+    if written == tile:
+        message = f"{site().name} would overwrite {name} before it reads it"
+        fail("bad-call", message, f"use another tile as {at}", at=name)
 
 
 def _cast(out: Tile, src: Tile, target_type: DataType | None, mode: RoundMode) -> None:

@@ -97,7 +97,26 @@ def check_same_type(first: str, *others: str) -> None:
 
 
 def check_elementwise() -> None:
-    check_within(check_plain())
+    names = check_plain()
+    check_within(names)
+    if all(has_full_rows(operand(name)) for name in names):
+        for name in names[1:]:
+            check_same_width(name)
+
+
+def has_full_rows(tile: Tile) -> bool:
+    """Whether its type fixes the valid columns at all of them."""
+    return tile.type.valid_shape[1] == tile.shape[1]
+
+
+def check_same_width(name: str) -> None:
+    """For a call in which PTO takes the rows of `out` to follow one another, and those of the operand too."""
+    out, tile = operand("out"), operand(name)
+    has_one_row = 1 in (out.shape[0], out.type.valid_shape[0])
+    if tile.shape[1] != out.shape[1] and not has_one_row:
+        message = f"{site().name} would read {name} as rows of {out.shape[1]}, but it has {tile.shape[1]} columns"
+        help = "give both tiles one width, or declare out with valid_shape=[-1, -1]"
+        fail("bad-shape", message, help, at=name)
 
 
 def check_within(names: Sequence[str]) -> None:

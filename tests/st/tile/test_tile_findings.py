@@ -24,6 +24,12 @@ def divides_by_zero(out, a):
     pl.div(out, a, 0)
 
 
+def divides_the_lowest_integer(out, a):
+    pl.expands(out, -(2**31))
+    pl.expands(a, -1)
+    pl.div(out, out, a)
+
+
 def shifts_by_a_negative_count(out, a):
     pl.shl(out, a, -a.valid_shape[0])  # a constant would be refused at compile time
 
@@ -49,22 +55,23 @@ def scatters_to_one_place(out, a):
 
 @cpu_only
 @pytest.mark.parametrize(
-    ("body", "phrase"),
+    ("body", "kind", "phrase"),
     [
-        (adds_garbage, "never written"),
-        (sums_garbage, "never written"),
-        (divides_by_zero, "division by zero"),
-        (shifts_by_a_negative_count, "negative count"),
-        (overwrites_its_operand, "overwrites an operand"),
-        (gathers_by_garbage, "used as an index"),
-        (gathers_past_the_tile, "outside a tile"),
-        (scatters_to_one_place, "different values"),
+        (adds_garbage, "undefined-data", "never written"),
+        (sums_garbage, "undefined-data", "never written"),
+        (divides_by_zero, "zero-divisor", "division by zero"),
+        (divides_the_lowest_integer, "division-overflow", "by -1"),
+        (shifts_by_a_negative_count, "negative-shift", "negative count"),
+        (overwrites_its_operand, "undefined-data", "overwrites an operand"),
+        (gathers_by_garbage, "undefined-data", "used as an index"),
+        (gathers_past_the_tile, "undefined-data", "outside a tile"),
+        (scatters_to_one_place, "undefined-data", "different values"),
     ],
 )
-def test_a_result_that_the_chip_leaves_undefined_is_reported_with_its_cause(body, phrase):
+def test_a_result_that_the_chip_leaves_undefined_is_reported_with_its_cause(body, kind, phrase):
     found = warnings_of(run_tiles, body, blank((8, 64), "i4"), sample((8, 64), "i4"))
 
-    assert {each.kind for each in found} == {"undefined-data"}
+    assert {each.kind for each in found} == {kind}
     assert phrase in "\n".join(map(str, found))
 
 

@@ -74,9 +74,8 @@ def test_broadcasts_combine_each_row_or_column_with_one_value(dtype):
     pairs.append((pl.expand_div, np.floor_divide if dtype in INTS else np.divide))
     for dim, line in enumerate(lines):
         for operation, reference in pairs:
-            calls.append(
-                Call(reference(a, line[:6])[:5, :71], operation, blank(a.shape, dtype, (5, 71)), a, line, dim=dim)
-            )
+            out, source = blank(a.shape, dtype, (5, 71)), Operand(a, (5, 71))
+            calls.append(Call(reference(a, line[:6])[:5, :71], operation, out, source, line, dim=dim))
         repeat = (pl.row_expand, pl.col_expand)[dim]
         calls.append(Call(np.broadcast_to(line[:6], a.shape)[:5, :71], repeat, blank(a.shape, dtype, (5, 71)), line))
     blocks = sample((6, 32 // dtype.itemsize), dtype, 3, 1, 9)

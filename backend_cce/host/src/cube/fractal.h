@@ -6,6 +6,7 @@
 #pragma once
 
 #include "model/cube.h"
+#include "runs.h"
 #include "transfer.h"
 #include "transpose.h"
 
@@ -38,12 +39,6 @@ struct Frame {
 };
 
 inline bool is_boxed(const TileData& tile) { return tile.boxes != pto::SLayout::NoneBox; }
-
-// Equally spaced pieces of memory.
-struct Runs {
-    Address start;
-    int64_t count, bytes, step;
-};
 
 // An instruction that rearranges whole blocks of data, with their marks, in buffers that last as long as it does.
 class BlockOp : public Op {

@@ -1,6 +1,7 @@
 // Moves between tiles, other than those out of the accumulator. The extents and pitches of each are those that PTO
 // gives the instruction, in pto-isa's include/pto/npu/a5/{TMov,TExtract,TInsert}.hpp.
 #include <algorithm>
+#include <cstring>
 
 #include "cube/fractal.h"
 #include "formats.h"
@@ -43,6 +44,44 @@ private:
         return tile.address + lines * kLineBytes + frame.bytes(at.depth % frame.per_line());
     }
 
+    // Within UB, the target may lie on the source.
+    Mark overwrite_mark(const Runs& to, const Runs& from, Reads order) const {
+        if (to_.space != from_.space) return 0;
+        return model::overwrite_mark(to, 1, {from, 1, order}, line);
+    }
+
+    void spoil(const Runs& runs, Mark mark) {
+        if (!mark) return;
+        uint8_t *garbage = buffer(runs.bytes), *marks = buffer(runs.bytes);
+        std::memset(garbage, 0xFF, runs.bytes);
+        std::memset(marks, mark, runs.bytes);
+        for (int64_t run = 0; run < runs.count; ++run) write(runs.start + run * runs.step, runs.bytes, garbage, marks);
+    }
+
+    // Rows go through registers. Panels go as one burst, in an order that is not published.
+    void copy_window(const Runs& to, Address from, int64_t step) {
+        const bool is_in_place = offset_of(to.start) == offset_of(from) && to.step == step;
+        const Reads order = is_boxed(from_) && !is_in_place ? Reads::Throughout : Reads::InStep;
+        copy_runs(to, from, step);
+        spoil(to, overwrite_mark(to, {from, to.count, to.bytes, step}, order));
+    }
+
+    // PTO asserts this only in a build for debugging. Otherwise the window runs on into the next row or panel.
+    void check_window(const Frame& whole, Extent size) const {
+        if (!size.lines || !size.depth) return;
+        const Extent end = {offset_.lines + size.lines, offset_.depth + size.depth};
+        const bool wraps = is_boxed(from_) ? end.lines > whole.declared.lines : end.depth > whole.declared.depth;
+        if (!wraps) return;
+        warn("shape-mismatch", line, [&] {
+            const bool is_columns = !is_boxed(from_) || source_.is_turned;
+            const int64_t reached = is_boxed(from_) ? end.lines : end.depth;
+            const int64_t room = is_boxed(from_) ? whole.declared.lines : whole.declared.depth;
+            return Details{format("the window of this %s needs %ld %s, but the larger tile has %ld", name, reached,
+                                  is_columns ? "columns" : "rows", room),
+                           "check the offset, or narrow the smaller tile with pl.set_validshape"};
+        });
+    }
+
     // The whole declared row moves, whatever is valid.
     void to_table() {
         const int64_t count = from_.cols, size = size_of(from_.type);
@@ -58,7 +97,7 @@ private:
     // The instruction counts its start in whole boxes.
     Extent start_in_boxes(int64_t box_lines, int64_t box_depth) const {
         const Extent start = {offset_.lines / box_lines * box_lines, offset_.depth / box_depth * box_depth};
-        if (checking() && (start.lines != offset_.lines || start.depth != offset_.depth)) {
+        if (start.lines != offset_.lines || start.depth != offset_.depth) {
             warn("misaligned-offset", line, [&] {
                 const int64_t across = box_lines * source_.pairing;
                 return Details{"this move starts inside a box of its source, and the chip rounds the offset down",
@@ -116,9 +155,10 @@ private:
         const Address start = inside(to_, target_, offset_);
         align(start, kLineBytes);
         if (lines) check_pitch(*this, from_, pitch, source_.panels(depth));
+        check_window(target_, source_.valid);
         note_pitch(*this, to_, target_.declared.lines);
-        copy_runs({start, source_.panels(depth), lines * kLineBytes, target_.declared.lines * kLineBytes},
-                  from_.address, pitch * kLineBytes);
+        copy_window({start, source_.panels(depth), lines * kLineBytes, target_.declared.lines * kLineBytes},
+                    from_.address, pitch * kLineBytes);
     }
 
     void extract_panels() {
@@ -126,29 +166,49 @@ private:
         const Address start = inside(from_, source_, offset_);
         align(start, kLineBytes);
         check_pitch(*this, from_, source_.declared.lines, target_.panels(depth));
+        check_window(source_, target_.valid);
         note_pitch(*this, to_, target_.declared.lines);
-        copy_runs({to_.address, target_.panels(depth), lines * kLineBytes, target_.declared.lines * kLineBytes}, start,
-                  source_.declared.lines * kLineBytes);
+        copy_window({to_.address, target_.panels(depth), lines * kLineBytes, target_.declared.lines * kLineBytes},
+                    start, source_.declared.lines * kLineBytes);
     }
 
-    // The target counts as row-major whatever its layout, and L1 takes whole lines only.
+    // The target counts as row-major whatever its layout.
     void insert_rows() {
-        const int64_t pitch = source_.bytes(to_.cols);
+        const int64_t pitch = source_.bytes(to_.cols), rows = source_.valid.lines;
         const Address start = to_.address + offset_.lines * pitch + source_.bytes(offset_.depth);
         int64_t bytes = source_.bytes(source_.valid.depth);
         if (to_.space == Space::L1) {
             align(start, kLineBytes);
-            bytes = bytes / kLineBytes * kLineBytes;
+            bytes = whole_lines(rows, bytes);
+        } else if (offset_of(start) % kLineBytes == 0) {
+            check_counted_extent(*this, rows, bytes, "columns");
         }
-        copy_runs({start, source_.valid.lines, bytes, pitch}, from_.address, source_.bytes(from_.cols));
+        if (!is_boxed(to_)) check_window(target_, source_.valid);
+        copy_window({start, rows, bytes, pitch}, from_.address, source_.bytes(from_.cols));
+    }
+
+    // L1 takes whole lines only. PTO rounds a lone short row up. It rounds any other row down, and the pitch with it.
+    int64_t whole_lines(int64_t rows, int64_t bytes) const {
+        if (!rows || bytes % kLineBytes == 0) return bytes;
+        if (rows == 1 && bytes < kLineBytes) return kLineBytes;
+        warn("shape-mismatch", line, [&] {
+            return Details{
+                format("this %s garbles rows of %ld valid bytes: L1 takes only multiples of 32", name, bytes),
+                "round the valid columns of the source up, after pl.fillpad if the rest is used"};
+        });
+        return bytes / kLineBytes * kLineBytes;
     }
 
     void extract_rows() {
         Extent extent = target_.valid;
-        if (kind_ == Placement::kWhole)
+        if (kind_ == Placement::kWhole) {
             extent = {std::min(extent.lines, source_.valid.lines), std::min(extent.depth, source_.valid.depth)};
-        copy_runs({to_.address, extent.lines, target_.bytes(extent.depth), target_.bytes(to_.cols)},
-                  inside(from_, source_, offset_), source_.bytes(from_.cols));
+        } else {
+            check_counted_extent(*this, extent.lines, extent.depth, "columns");
+            check_window(source_, extent);
+        }
+        copy_window({to_.address, extent.lines, target_.bytes(extent.depth), target_.bytes(to_.cols)},
+                    inside(from_, source_, offset_), source_.bytes(from_.cols));
     }
 
     void to_l1() {
@@ -174,9 +234,25 @@ private:
     void rows_to_nz() {
         const int64_t lines = source_.valid.lines, panels = target_.panels(target_.valid.depth);
         const int64_t pitch = packed(target_.valid.lines, to_), bytes = panels * kLineBytes;
+        const Runs to = {to_.address, panels, lines * kLineBytes, pitch * kLineBytes};
+        const Runs from = {from_.address, lines, bytes, source_.bytes(from_.cols)};
+        check_counted_extent(*this, panels, lines, "rows");
+        if (panels > 1 && lines > pitch) {
+            warn("shape-mismatch", line, [&] {
+                return Details{format("this move takes all %ld valid rows of its source, but packs them for the %ld of "
+                                      "its target",
+                                      lines, target_.valid.lines),
+                               "give both tiles the same valid shape with pl.set_validshape"};
+            });
+        }
         note_pitch(*this, to_, pitch);
-        scatter_panels({to_.address, panels, lines * kLineBytes, pitch * kLineBytes}, kLineBytes,
-                       gather({from_.address, lines, bytes, source_.bytes(from_.cols)}), bytes);
+        scatter_panels(to, kLineBytes, gather(from), bytes);
+        // A single panel is the same rows, packed.
+        if (panels == 1) {
+            spoil(to, overwrite_mark({to_.address, lines, kLineBytes, kLineBytes}, from, Reads::InStep));
+        } else {
+            spoil(to, overwrite_mark(to, from, Reads::Throughout));
+        }
     }
 
     // Only whole boxes move, and the source's rows are taken to be as long as the target's valid ones.
@@ -184,7 +260,7 @@ private:
         const int64_t lines = target_.valid.lines / kBoxLines * kBoxLines;
         const int64_t panels = target_.valid.depth / target_.per_line(), depth = panels * target_.per_line();
         const int64_t row_bytes = source_.bytes(target_.valid.lines), pitch = panels * kLineBytes;
-        if (checking() && (lines != from_.cols || depth != target_.valid.depth)) {
+        if (lines != from_.cols || depth != target_.valid.depth) {
             warn("compact-mismatch", line, [&] {
                 return Details{
                     "a move from ND to ZN garbles a tile unless its valid shape has the source's full width "
@@ -192,10 +268,11 @@ private:
                     "move the whole tile, and narrow it afterwards"};
             });
         }
-        const Bytes rows = gather({from_.address, depth, row_bytes, row_bytes});
+        const Runs to = {to_.address, panels, lines * kLineBytes, lines * kLineBytes};
+        const Runs from = {from_.address, depth, row_bytes, row_bytes};
         note_pitch(*this, to_, lines);
-        scatter_panels({to_.address, panels, lines * kLineBytes, lines * kLineBytes}, kLineBytes,
-                       transposed(rows, row_bytes, depth, lines, source_.bits, pitch), pitch);
+        scatter_panels(to, kLineBytes, transposed(gather(from), row_bytes, depth, lines, source_.bits, pitch), pitch);
+        spoil(to, overwrite_mark(to, from, Reads::Throughout));
     }
 
     const TileData &to_, &from_;

@@ -44,8 +44,8 @@ Matrix cast(Matrix source, Type to, pto::RoundMode mode) {
 }  // namespace
 
 void quantise(Ref out, Ref src, Ref scale, const TileData* offset, Line line) {
-    const Op op(Pipe::V, line, "quantisation");
-    Matrix values = read(op, src, window(op, src));
+    Routine op(line, "quantisation");
+    Matrix values = read(op, src, window(op, src), Reads::InStep);
     const auto by_row = [&](const TileData& tile) {
         return repeated(read_flat(op, tile, values.rows).transposed(), valid(src));
     };
@@ -53,7 +53,6 @@ void quantise(Ref out, Ref src, Ref scale, const TileData* offset, Line line) {
     if (offset) combine(op, Math::Add, values, by_row(*offset));
     for (const Type step : {Type::S32, Type::F32, Type::F16, out.type})
         values = values.converted(step, Round::Nearest, Control{core().ctrl}.conversion(step, true));
-    check_overlap(op, values, out, &src);
     write(op, out, values);
 }
 
@@ -63,21 +62,19 @@ using namespace model;
 using namespace model::tile;
 
 void pto::TCVT(TileRef out, TileRef src, RoundMode mode, Line line) {
-    const Op op(Pipe::V, line, "cast");
+    Routine op(line, "cast");
     const bool packs = bits_of(out.type) == 4, unpacks = bits_of(src.type) == 4;
     Extent extent = window(op, out);
     if (packs) extent.cols &= ~1;
-    Matrix result = cast(read(op, src, extent), out.type, mode);
+    Matrix result = cast(read_matching(op, src, extent), out.type, mode);
     if (unpacks) result = result.part(0, 0, extent);
-    if (!packs && !unpacks) check_overlap(op, result, out, &src);
     write(op, out, result);
 }
 
 void pto::TDEQUANT(TileRef out, TileRef src, TileRef scale, TileRef offset, Line line) {
-    const Op op(Pipe::V, line, "dequantisation");
-    Matrix values = read(op, src, window(op, out)).converted(out.type);
-    combine(op, Math::Sub, values, repeated(read(op, offset, {values.rows, 1}), valid(out)));
-    combine(op, Math::Mul, values, repeated(read(op, scale, {values.rows, 1}), valid(out)));
-    check_overlap(op, values, out, &src);
+    Routine op(line, "dequantisation");
+    Matrix values = read_matching(op, src, window(op, out)).converted(out.type);
+    combine(op, Math::Sub, values, repeated(read_matching(op, offset, {values.rows, 1}, Reads::ByRow), valid(out)));
+    combine(op, Math::Mul, values, repeated(read_matching(op, scale, {values.rows, 1}, Reads::ByRow), valid(out)));
     write(op, out, values);
 }

@@ -9,19 +9,22 @@ namespace {
 
 constexpr const char* kName = "tile operation";
 
-void finish(const Op& op, const TileData& out, Matrix& result, const TileData& lhs, const TileData* rhs = nullptr) {
-    check_overlap(op, result, out, &lhs);
-    check_overlap(op, result, out, rhs);
-    write(op, out, result);
-}
-
 Matrix constant(Type type, Extent extent, int value) {
     const int64_t bits = is_integer(type) ? int64_t(value) : encode(type, value);
     return Matrix(type, extent, &bits);
 }
 
-void invert(const Op& op, Ref out, Ref src, const Matrix& divisor) {
-    finish(op, out, constant(out.type, divisor.extent(), 1).apply(Math::Div, &divisor), src);
+void write_inverse(const Routine& op, Ref out, const Matrix& divisor) {
+    write(op, out, constant(out.type, divisor.extent(), 1).apply(Math::Div, &divisor));
+}
+
+Extent common_part(Extent a, Extent b) { return {std::min(a.rows, b.rows), std::min(a.cols, b.cols)}; }
+
+// The operand that fills the part of a partial operation's result where the other is not valid.
+Ref larger_of(Ref lhs, Ref rhs) {
+    if (valid(lhs).is_empty()) return rhs;
+    if (valid(rhs).is_empty()) return lhs;
+    return lhs.valid_rows < rhs.valid_rows || lhs.valid_cols < rhs.valid_cols ? rhs : lhs;
 }
 
 // a - floor(a / b) * b, each step rounded to FP32.
@@ -51,7 +54,8 @@ void match_sign(Matrix& rest, const Matrix& divisor) {
 // Guess: the chip's remainder has the divisor's sign, as the manual says of every dtype.
 Matrix integer_remainder(const Op& op, const Matrix& a, const Matrix& b) {
     Matrix result = a.clone();
-    combine(op, Math::Div, result, b);  // for its marks
+    result.add_marks(b);
+    mark_zero_divisors(op, result, b);
     for (int64_t i = 0; i < a.size(); ++i) {
         const int64_t x = a.bits(i), y = b.bits(i);
         if (!y) continue;
@@ -64,91 +68,71 @@ Matrix integer_remainder(const Op& op, const Matrix& a, const Matrix& b) {
 }  // namespace
 
 void unary(Math math, Ref out, Ref src, Line line) {
-    const Op op(Pipe::V, line, kName);
-    finish(op, out, read(op, src, window(op, out)).apply(math), src);
+    Routine op(line, kName);
+    write(op, out, read_matching(op, src, window(op, out)).apply(math));
 }
 
 void binary(Math math, Ref out, Ref lhs, Operand rhs, Line line) {
-    const Op op(Pipe::V, line, kName);
-    Matrix result = read(op, lhs, window(op, out));
-    combine(op, math, result, read(op, rhs, out.type, valid(out)));
-    finish(op, out, result, lhs, rhs.tile);
+    Routine op(line, kName);
+    Matrix result = read_matching(op, lhs, window(op, out));
+    combine(op, math, result, read_matching(op, rhs, out.type, valid(out)));
+    write(op, out, result);
 }
 
 void partial(Math math, Ref out, Ref lhs, Ref rhs, Line line) {
-    const Op op(Pipe::V, line, kName);
-    const auto within = [](Extent a, Extent b) { return Extent{std::min(a.rows, b.rows), std::min(a.cols, b.cols)}; };
-    const Extent whole = window(op, out), both = within(whole, within(valid(lhs), valid(rhs)));
-    Ref larger = lhs.valid_rows < rhs.valid_rows || lhs.valid_cols < rhs.valid_cols ? rhs : lhs;
-    Matrix result = read(op, larger, both.rows && both.cols ? whole : within(whole, valid(larger)));
-    Matrix common = read(op, lhs, both);
-    combine(op, math, common, read(op, rhs, both));
+    Routine op(line, kName);
+    const Extent whole = window(op, out), operands = common_part(valid(lhs), valid(rhs));
+    if (whole.is_empty()) return;
+    Ref larger = larger_of(lhs, rhs);
+    if (operands.is_empty()) return write(op, out, read(op, larger, common_part(whole, valid(larger)), Reads::InStep));
+    if (operands.rows > whole.rows) {
+        warn("shape-mismatch", line, [&] {
+            return Details{format("this operation writes the %ld rows that both operands have, but its result has %ld",
+                                  operands.rows, whole.rows),
+                           "give the result the valid shape of the larger operand"};
+        });
+    }
+    const Extent both = common_part(whole, operands);
+    Matrix result = read_matching(op, larger, whole);
+    Matrix common = read(op, lhs, both, Reads::InStep);
+    combine(op, math, common, read(op, rhs, both, Reads::InStep));
     for (int64_t row = 0; row < both.rows; ++row) result.copy(row * result.cols, common, row * both.cols, both.cols);
-    finish(op, out, result, larger);
+    write(op, out, result);
 }
 
 void remainder(Ref out, Ref lhs, Operand rhs, Line line) {
-    const Op op(Pipe::V, line, kName);
-    const Matrix a = read(op, lhs, window(op, out)), b = read(op, rhs, out.type, valid(out));
+    Routine op(line, kName);
+    const Matrix a = read_matching(op, lhs, window(op, out));
+    const Matrix b = read_matching(op, rhs, out.type, valid(out));
     Matrix result = is_integer(a.type) ? integer_remainder(op, a, b) : float_remainder(a, b);
     if (!is_integer(a.type) && rhs.tile) match_sign(result, b);
-    finish(op, out, result, lhs, rhs.tile);
+    write(op, out, result);
 }
 
 void axpy(Ref out, Ref src, const void* scalar, Line line) {
-    const Op op(Pipe::V, line, kName);
-    Matrix x = read(op, src, window(op, out)), alpha(src.type, valid(out), scalar);
-    if (src.type != out.type) x = x.converted(out.type), alpha = alpha.converted(out.type);
-    const Matrix sum = read(op, out, valid(out));
-    finish(op, out, x.apply(Math::MulAdd, &alpha, &sum), src);
+    Routine op(line, kName);
+    Matrix x = read_matching(op, src, window(op, out));
+    Matrix alpha(src.type, valid(out), scalar);
+    if (src.type != out.type) {
+        x = x.converted(out.type);
+        alpha = alpha.converted(out.type);
+    }
+    const Matrix sum = read(op, out, valid(out), Reads::InStep);
+    write(op, out, x.apply(Math::MulAdd, &alpha, &sum));
 }
 
 void fill(Ref out, const void* scalar, Line line) {
     const bool in_l1 = out.space == Space::L1;
-    const Op op(in_l1 ? Pipe::MTE2 : Pipe::V, line, "fill");
+    const Routine op(line, "fill", in_l1 ? Pipe::MTE2 : Pipe::V);
     if (!in_l1) return write(op, out, Matrix(out.type, window(op, out), scalar));
     write_runs(op, out.address, 0, Matrix(out.type, {1, int64_t(out.rows) * out.cols}, scalar));
 }
 
 void count_up(Ref out, int64_t start, Line line) {
-    const Op op(Pipe::V, line, "fill");
+    const Routine op(line, "fill");
     Matrix result(out.type, {1, window(op, out).cols});
     for (int64_t i = 0; i < result.size(); ++i) result.set_bits(i, start + i);
     write(op, out, result);
-}
-
-// A row of the mask is stored in whole pieces of 16 bytes (32 for 8-bit operands), with zeros past the last element.
-void compare(pto::CmpMode mode, Ref mask, Ref lhs, Operand rhs, Line line) {
-    const Op op(Pipe::V, line, "comparison");
-    Matrix flags = read(op, lhs, window(op, lhs));
-    combine(op, Math(int(Math::Eq) + int(mode)), flags, read(op, rhs, lhs.type, valid(lhs)));
-    const int64_t piece = flags.width == 1 ? 32 : flags.width == 8 ? 1 : 16, zero = 0;
-    Matrix packed(Type::U8, {flags.rows, (flags.cols + 8 * piece - 1) / (8 * piece) * piece}, &zero);
-    for (int64_t row = 0; row < flags.rows; ++row) {
-        for (int64_t col = 0; col < flags.cols; ++col) {
-            const int64_t from = row * flags.cols + col, to = row * packed.cols + col / 8;
-            *packed.at(to) |= (*flags.at(from) & 1) << col % 8;
-            packed.add_mark(to, flags.mark(from));
-        }
-    }
-    write_runs(op, mask.address, int64_t(mask.cols) * size_of(mask.type), packed);
-}
-
-void select(Ref out, Ref mask, Ref lhs, Operand rhs, Line line) {
-    const Op op(Pipe::V, line, "selection");
-    const Extent extent = window(op, out);
-    const int64_t pitch = int64_t(mask.cols) * size_of(mask.type);
-    const Matrix packed = read_runs(op, Type::U8, mask.address, pitch, {extent.rows, (extent.cols + 7) / 8});
-    const Matrix chosen = read(op, lhs, extent);
-    Matrix result = read(op, rhs, out.type, extent);
-    for (int64_t row = 0; row < extent.rows; ++row) {
-        for (int64_t col = 0; col < extent.cols; ++col) {
-            const int64_t at = row * extent.cols + col, byte = row * packed.cols + col / 8;
-            if (*packed.at(byte) >> col % 8 & 1) result.copy(at, chosen, at);
-            result.add_mark(at, packed.mark(byte));
-        }
-    }
-    finish(op, out, result, lhs, rhs.tile);
 }
 
 }  // namespace model::tile
@@ -161,11 +145,11 @@ void pto::TNEG(TileRef out, TileRef src, Line line) {
 }
 
 void pto::TRECIP(TileRef out, TileRef src, Line line) {
-    const Op op(Pipe::V, line, kName);
-    invert(op, out, src, read(op, src, window(op, out)));
+    Routine op(line, kName);
+    write_inverse(op, out, read_matching(op, src, window(op, out)));
 }
 
 void pto::TRSQRT(TileRef out, TileRef src, Line line) {
-    const Op op(Pipe::V, line, kName);
-    invert(op, out, src, read(op, src, window(op, out)).apply(Math::Sqrt));
+    Routine op(line, kName);
+    write_inverse(op, out, read_matching(op, src, window(op, out)).apply(Math::Sqrt));
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "causes.h"
 #include "transfer.h"
 #include "transpose.h"
 
@@ -12,14 +13,41 @@ constexpr int64_t kLargestTile = 512 << 10;
 
 int64_t pitch_of(const TileData& tile) { return bytes_of(tile.type, is_row_major(tile) ? tile.cols : tile.rows); }
 
-// PTO takes every extent from one operand, and does not compare it with the others.
-void check_fit(const Op& op, const TileData& tile, Extent extent) {
-    if (!checking() || (extent.rows <= tile.rows && extent.cols <= tile.cols)) return;
-    warn("shape-mismatch", op.line, [&] {
-        return Details{format("this %s works on [%ld, %ld] elements of a tile that is declared [%d, %d]", op.name,
-                              extent.rows, extent.cols, tile.rows, tile.cols),
-                       "give the operands matching valid shapes; only the pl.expand_* operations broadcast"};
-    });
+Matrix load_runs(const Op& op, Type type, Address address, int64_t pitch, Extent extent) {
+    Matrix result(type, extent);
+    const int width = result.width;
+    const int64_t run = extent.cols * width == pitch ? result.size() : extent.cols;
+    if (result.size()) op.align(address, kBlockBytes);
+    for (int64_t first = 0; first < result.size(); first += run, address += pitch)
+        result.load(first, run, op.peek(address, run * width));
+    return result;
+}
+
+// `spoilt`, unless it is 0, is the mark of every element.
+void store_runs(const Op& op, Address address, int64_t pitch, const Matrix& values, Mark spoilt) {
+    const int width = values.width;
+    const int64_t run = values.cols * width == pitch ? values.size() : values.cols;
+    const std::unique_ptr<Mark[]> marks(spoilt || values.is_marked() ? new Mark[run * width] : nullptr);
+    if (values.size()) op.align(address, kBlockBytes);
+    for (int64_t first = 0; first < values.size(); first += run, address += pitch) {
+        for (int64_t i = 0; marks && i < run; ++i)
+            std::fill_n(&marks[i * width], width, spoilt ? spoilt : values.mark(first + i));
+        op.write(address, run * width, values.at(first), marks.get());
+    }
+}
+
+void mark_overflowing_quotients(const Op& op, Matrix& dividends, const Matrix& divisors) {
+    const int64_t lowest = INT64_MIN >> (64 - 8 * dividends.width);
+    for (int64_t i = 0; i < dividends.size(); ++i) {
+        if (divisors.bits(i) == -1 && dividends.bits(i) == lowest)
+            dividends.add_mark(i, division_overflow_mark(op.line));
+    }
+}
+
+void mark_negative_counts(const Op& op, Matrix& values, const Matrix& counts) {
+    for (int64_t i = 0; i < values.size(); ++i) {
+        if (counts.bits(i) < 0) values.add_mark(i, negative_shift_mark(op.line));
+    }
 }
 
 }  // namespace
@@ -51,7 +79,19 @@ void Matrix::add_mark(int64_t index, Mark mark, int64_t count) {
 void Matrix::add_marks(const Matrix& other) {
     if (!other.marks_) return;
     if (!marks_) marks_.reset(new Mark[size()]());
-    for (int64_t i = 0, count = size(); i < count; ++i) marks_[i] = std::max(marks_[i], other.marks_[i]);
+    if (width > 1) {
+        for (int64_t i = 0, count = size(); i < count; ++i) marks_[i] = std::max(marks_[i], other.marks_[i]);
+        return;
+    }
+    // Bytes may be those of two masks.
+    for (int64_t i = 0, count = size(); i < count; ++i) {
+        if (defined_bits(other.marks_[i]) < defined_bits(marks_[i])) marks_[i] = other.marks_[i];
+    }
+}
+
+void Matrix::load(int64_t to, int64_t count, Op::Bytes found) {
+    std::memcpy(at(to), found.data, count * width);
+    for (int64_t i = 0; found.marks && i < count; ++i) add_mark(to + i, any_mark(found.marks + i * width, width));
 }
 
 void Matrix::copy(int64_t to, const Matrix& source, int64_t from, int64_t count) {
@@ -111,46 +151,81 @@ Matrix repeated(const Matrix& values, Extent extent) {
     return result;
 }
 
-Matrix read_runs(const Op& op, Type type, Address address, int64_t pitch, Extent extent) {
-    Matrix result(type, extent);
-    const int width = result.width;
-    const int64_t run = extent.cols * width == pitch ? result.size() : extent.cols;
-    if (result.size()) op.align(address, kBlockBytes);
-    for (int64_t first = 0; first < result.size(); first += run, address += pitch) {
-        const Op::Bytes found = op.peek(address, run * width);
-        std::memcpy(result.at(first), found.data, run * width);
-        for (int64_t i = 0; found.marks && i < run; ++i)
-            result.add_mark(first + i, *std::max_element(found.marks + i * width, found.marks + (i + 1) * width));
-    }
-    return result;
+// PTO takes every extent from one operand, and does not compare it with the others.
+void check_fit(const Op& op, const TileData& tile, Extent extent) {
+    if (extent.rows <= tile.rows && extent.cols <= tile.cols) return;
+    warn("shape-mismatch", op.line, [&] {
+        return Details{format("this %s works on [%ld, %ld] elements of a tile that is declared [%d, %d]", op.name,
+                              extent.rows, extent.cols, tile.rows, tile.cols),
+                       "give the operands matching valid shapes; only the pl.expand_* operations broadcast"};
+    });
 }
 
-void write_runs(const Op& op, Address address, int64_t pitch, const Matrix& values) {
-    const int width = values.width;
-    const int64_t run = values.cols * width == pitch ? values.size() : values.cols;
-    const std::unique_ptr<Mark[]> marks(values.is_marked() ? new Mark[run * width] : nullptr);
-    if (values.size()) op.align(address, kBlockBytes);
-    for (int64_t first = 0; first < values.size(); first += run, address += pitch) {
-        for (int64_t i = 0; marks && i < run; ++i) std::fill_n(&marks[i * width], width, values.mark(first + i));
-        op.write(address, run * width, values.at(first), marks.get());
-    }
+void Routine::note_source(const Source& source) {
+    if (checking() && source.order != Reads::First) sources_[source_count_++] = source;
 }
 
-Matrix read(const Op& op, const TileData& tile, Extent extent) {
+Mark Routine::overwrite_mark(const Runs& result, int width) const {
+    for (int i = 0; i < source_count_; ++i) {
+        if (const Mark mark = model::overwrite_mark(result, width, sources_[i], line)) return mark;
+    }
+    return 0;
+}
+
+Matrix read_runs(Routine& op, Type type, Address address, int64_t pitch, Extent extent, Reads order) {
+    const int width = size_of(type);
+    op.note_source({{address, extent.rows, extent.cols * width, pitch}, width, order});
+    return load_runs(op, type, address, pitch, extent);
+}
+
+void write_runs(const Routine& op, Address address, int64_t pitch, const Matrix& values) {
+    const Runs rows = {address, values.rows, values.cols * values.width, pitch};
+    store_runs(op, address, pitch, values, op.overwrite_mark(rows, values.width));
+}
+
+Runs rows_of(const TileData& tile, Extent extent) {
+    const int64_t width = size_of(tile.type);
+    if (is_row_major(tile)) return {tile.address, extent.rows, extent.cols * width, pitch_of(tile)};
+    if (extent.cols == 1) return {tile.address, extent.rows, width, width};
+    return {tile.address, extent.cols, extent.rows * width, pitch_of(tile)};
+}
+
+Matrix read(Routine& op, const TileData& tile, Extent extent, Reads order) {
     check_fit(op, tile, extent);
     if (bits_of(tile.type) == 4) extent.cols = bytes_of(tile.type, extent.cols);
-    if (is_row_major(tile)) return read_runs(op, tile.type, tile.address, pitch_of(tile), extent);
-    return read_runs(op, tile.type, tile.address, pitch_of(tile), {extent.cols, extent.rows}).transposed();
+    op.note_source({rows_of(tile, extent), size_of(tile.type), order});
+    if (is_row_major(tile)) return load_runs(op, tile.type, tile.address, pitch_of(tile), extent);
+    return load_runs(op, tile.type, tile.address, pitch_of(tile), {extent.cols, extent.rows}).transposed();
 }
 
-Matrix read(const Op& op, Operand operand, Type type, Extent extent) {
-    return operand.tile ? read(op, *operand.tile, extent) : Matrix(type, extent, operand.scalar);
-}
-
-void write(const Op& op, const TileData& tile, const Matrix& values) {
+void write(const Routine& op, const TileData& tile, const Matrix& values) {
     check_fit(op, tile, values.extent());
-    if (is_row_major(tile)) return write_runs(op, tile.address, pitch_of(tile), values);
-    write_runs(op, tile.address, pitch_of(tile), values.transposed());
+    const Mark spoilt = op.overwrite_mark(rows_of(tile, values.extent()), values.width);
+    if (is_row_major(tile)) return store_runs(op, tile.address, pitch_of(tile), values, spoilt);
+    store_runs(op, tile.address, pitch_of(tile), values.transposed(), spoilt);
+}
+
+// PTO asserts that the valid shapes match, but only in a build for debugging. Otherwise it reads on.
+void mark_past_valid_shape(const Op& op, Matrix& values, const TileData& tile) {
+    const int64_t valid_rows = tile.valid_rows;
+    const int64_t valid_cols = bits_of(tile.type) == 4 ? bytes_of(tile.type, tile.valid_cols) : tile.valid_cols;
+    if (!checking() || (values.rows <= valid_rows && values.cols <= valid_cols)) return;
+    const Mark mark = undefined(op.line, "an operand with a smaller valid shape than the result", "shape-mismatch",
+                                "give the result and its operands the same valid shape with pl.set_validshape");
+    for (int64_t row = 0; row < values.rows; ++row) {
+        const int64_t kept = row < valid_rows ? std::min(valid_cols, values.cols) : 0;
+        values.add_mark(row * values.cols + kept, mark, values.cols - kept);
+    }
+}
+
+Matrix read_matching(Routine& op, const TileData& tile, Extent extent, Reads order) {
+    Matrix values = read(op, tile, extent, order);
+    mark_past_valid_shape(op, values, tile);
+    return values;
+}
+
+Matrix read_matching(Routine& op, Operand operand, Type type, Extent extent) {
+    return operand.tile ? read_matching(op, *operand.tile, extent) : Matrix(type, extent, operand.scalar);
 }
 
 Extent window(const Op& op, const TileData& tile) {
@@ -162,34 +237,21 @@ Extent window(const Op& op, const TileData& tile) {
            "keep each extent between 0 and the tile's with pl.min and pl.max"});
 }
 
-void check_overlap(const Op& op, Matrix& result, const TileData& out, const TileData* source) {
-    if (!checking() || !source || !result.size()) return;
-    const int64_t lanes = kRegisterBytes / std::max(result.width, size_of(source->type));
-    const int64_t out_row = result.cols * result.width, source_row = result.cols * size_of(source->type);
-    const int64_t distance = offset_of(out.address) - offset_of(source->address), pitch = pitch_of(*source);
-    const int64_t source_end = (result.rows - 1) * pitch + source_row;
-    if (distance >= source_end || distance + (result.rows - 1) * pitch_of(out) + out_row <= 0) return;
-    for (int64_t row = 0; row < result.rows; ++row) {
-        for (int64_t col = 0; col < result.cols; col += lanes) {
-            // One register's bytes, counted from the start of the source.
-            const int64_t next = std::min(col + lanes, result.cols), start = distance + row * pitch_of(out);
-            const int64_t unread = row * pitch + next * size_of(source->type);
-            const int64_t begin = std::max(start + col * result.width, unread);
-            const int64_t end = std::min(start + next * result.width, source_end);
-            if (begin >= end || (begin % pitch >= source_row && (end - 1) / pitch == begin / pitch)) continue;
-            const Mark mark = undefined(op.line, "an operation whose result overwrites an operand before reading it");
-            return result.add_mark(0, mark, result.size());
-        }
+void mark_zero_divisors(const Op& op, Matrix& result, const Matrix& divisors) {
+    for (int64_t i = 0; checking() && i < result.size(); ++i) {
+        if (!divisors.bits(i)) result.add_mark(i, zero_divisor_mark(op.line));
     }
 }
 
 void combine(const Op& op, Math math, Matrix& a, const Matrix& b) {
-    if (math == Math::ExpDiff && a.type != Type::F32) return void(a.apply(Math::Sub, &b).apply(Math::Exp));
-    const bool divides = math == Math::Div && is_integer(a.type);
-    const bool shifts = (math == Math::ShiftLeft || math == Math::ShiftRight) && is_signed_integer(a.type);
-    for (int64_t i = 0; (divides || shifts) && checking() && i < a.size(); ++i) {
-        if (divides ? b.bits(i) != 0 : b.bits(i) >= 0) continue;
-        a.add_mark(i, undefined(op.line, divides ? "an integer division by zero" : "a shift by a negative count"));
+    if (math == Math::ExpDiff && a.type != Type::F32) {
+        a.apply(Math::Sub, &b).apply(Math::Exp);
+        return;
+    }
+    if (math == Math::Div && is_integer(a.type)) mark_zero_divisors(op, a, b);
+    if (checking() && is_signed_integer(a.type)) {
+        if (math == Math::Div) mark_overflowing_quotients(op, a, b);
+        if (math == Math::ShiftLeft || math == Math::ShiftRight) mark_negative_counts(op, a, b);
     }
     a.apply(math, &b);
 }

@@ -8,6 +8,7 @@
 #include "core.h"
 #include "formats.h"
 #include "model/tile_moves.h"
+#include "runs.h"
 
 namespace model::tile {
 
@@ -15,6 +16,9 @@ inline constexpr int kBlockBytes = 32;
 
 struct Extent {
     int64_t rows, cols;
+
+    bool is_empty() const { return !rows || !cols; }
+    bool operator==(const Extent& other) const { return rows == other.rows && cols == other.cols; }
 };
 
 inline Extent valid(const TileData& tile) { return {tile.valid_rows, tile.valid_cols}; }
@@ -42,7 +46,8 @@ public:
     void add_mark(int64_t index, Mark mark, int64_t count = 1);
     void add_marks(const Matrix& other);
 
-    // Takes `count` elements, with their marks.
+    // Both take `count` elements, with their marks.
+    void load(int64_t to, int64_t count, Op::Bytes found);
     void copy(int64_t to, const Matrix& source, int64_t from, int64_t count = 1);
     Matrix part(int64_t row, int64_t col, Extent extent) const;
     Matrix clone() const { return part(0, 0, extent()); }
@@ -63,29 +68,54 @@ private:
     std::unique_ptr<Mark[]> marks_;  // one for each element; null if all are defined
 };
 
+// One call of PTO. It remembers the operands that it has read, and what it writes over one too early is undefined.
+class Routine : public Op {
+public:
+    Routine(Line line, const char* name, Pipe pipe = Pipe::V) : Op(pipe, line, name) {}
+
+    void note_source(const Source& source);
+    // Nothing that has been read so far is read again.
+    void release_sources() { source_count_ = 0; }
+    Mark overwrite_mark(const Runs& result, int width) const;
+
+private:
+    static constexpr int kMostSources = 6;
+    Source sources_[kMostSources];
+    int source_count_ = 0;
+};
+
+// Reports a tile that is declared smaller than `extent`.
+void check_fit(const Op& op, const TileData& tile, Extent extent);
+
 // The top-left `extent` of an ND or DN tile, whatever its valid shape is.
-Matrix read(const Op& op, const TileData& tile, Extent extent);
-Matrix read(const Op& op, Operand operand, Type type, Extent extent);
-void write(const Op& op, const TileData& tile, const Matrix& values);
+Runs rows_of(const TileData& tile, Extent extent);
+Matrix read(Routine& op, const TileData& tile, Extent extent, Reads order);
+void write(const Routine& op, const TileData& tile, const Matrix& values);
+
+// An operand whose valid shape must match `extent`. Where it falls short, it is undefined.
+Matrix read_matching(Routine& op, const TileData& tile, Extent extent, Reads order = Reads::InStep);
+Matrix read_matching(Routine& op, Operand operand, Type type, Extent extent);
+void mark_past_valid_shape(const Op& op, Matrix& values, const TileData& tile);
 
 // One value for each row or column, or 32 bytes for each row, repeated to fill `extent`.
 Matrix repeated(const Matrix& values, Extent extent);
 
 // `rows` runs of elements that start `pitch` bytes apart.
-Matrix read_runs(const Op& op, Type type, Address address, int64_t pitch, Extent extent);
-void write_runs(const Op& op, Address address, int64_t pitch, const Matrix& values);
+Matrix read_runs(Routine& op, Type type, Address address, int64_t pitch, Extent extent, Reads order);
+void write_runs(const Routine& op, Address address, int64_t pitch, const Matrix& values);
 
 // Elements that follow one another, whatever the tile's shape is.
-inline Matrix read_flat(const Op& op, const TileData& tile, int64_t count) {
-    return read_runs(op, tile.type, tile.address, 0, {1, count});
+inline Matrix read_flat(Routine& op, const TileData& tile, int64_t count) {
+    return read_runs(op, tile.type, tile.address, 0, {1, count}, Reads::Throughout);
 }
 
 // Faults on a valid shape that no memory could hold, such as a negative one, before a matrix is made for it.
 Extent window(const Op& op, const TileData& tile);
 
-// The chip works through a tile one register at a time. Makes `result` undefined if writing it to `out` would
-// overwrite a part of `source` that is still to be read.
-void check_overlap(const Op& op, Matrix& result, const TileData& out, const TileData* source);
+// masks.cpp: how many of the low bits of a byte with this mark are defined.
+int defined_bits(Mark mark);
+
+void mark_zero_divisors(const Op& op, Matrix& result, const Matrix& divisors);
 
 // a = math(a, b), with the results that the chip leaves unspecified marked.
 void combine(const Op& op, Math math, Matrix& a, const Matrix& b);

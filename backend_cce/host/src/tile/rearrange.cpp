@@ -1,5 +1,6 @@
 // Operations that move elements without computing on them.
 #include <algorithm>
+#include <vector>
 
 #include "tile/matrix.h"
 #include "transfer.h"
@@ -10,35 +11,82 @@ namespace {
 constexpr uint64_t kZero = 0;
 
 // The chip reads every index as unsigned. Those that are undefined are reported.
-Matrix read_indices(const Op& op, const TileData& tile, Extent extent) {
-    Matrix indices = read(op, tile, extent);
+Matrix read_indices(Routine& op, const TileData& tile, Extent extent, Reads order) {
+    Matrix indices = read(op, tile, extent, order);
     indices.type = indices.width == 2 ? Type::U16 : Type::U32;
     if (const Mark mark = indices.mark(0, indices.size())) report_undefined(mark, op.line, "is used as an index");
     return indices;
 }
 
-// The source, from its start to the furthest of the runs that `indices` name, each `run` elements long. An index
-// counts `1 / scale` elements.
-Matrix read_reached(const Op& op, const TileData& src, const Matrix& indices, int64_t run, int64_t scale) {
+// What a gather takes for each index: `run` elements, from a place that the index gives in `1 / scale` elements.
+struct Taken {
+    int64_t run, scale;
+};
+
+// The source up to the furthest element that is taken. Only the blocks that hold such elements are read, since another
+// pipe may be writing the others.
+Matrix read_reached(const Op& op, const TileData& src, const Matrix& indices, Taken taken) {
+    const int64_t width = size_of(src.type), per_block = kBlockBytes / width;
     int64_t end = 0;
     for (int64_t i = 0; i < indices.size(); ++i) {
-        if (!indices.mark(i)) end = std::max(end, indices.bits(i) / scale + run);
+        if (!indices.mark(i)) end = std::max(end, indices.bits(i) / taken.scale + taken.run);
     }
-    if (end) op.peek(src.address + end * size_of(src.type) - 1, 1);  // faults before a matrix is made
-    return read_flat(op, src, end);
+    if (end) {
+        op.align(src.address, kBlockBytes);
+        op.peek(src.address + end * width - 1, 1);  // faults before a matrix is made
+    }
+
+    std::vector<uint8_t> is_reached(divide_up(end, per_block), !checking());
+    for (int64_t i = 0; checking() && i < indices.size(); ++i) {
+        if (!indices.mark(i)) is_reached[indices.bits(i) / taken.scale * width / kBlockBytes] = true;
+    }
+    Matrix source(src.type, {1, end});
+    auto first = std::find(is_reached.begin(), is_reached.end(), true);
+    while (first != is_reached.end()) {
+        const auto last = std::find(first, is_reached.end(), false);
+        const int64_t begin = (first - is_reached.begin()) * per_block;
+        const int64_t count = std::min((last - first) * per_block, end - begin);
+        source.load(begin, count, op.peek(src.address + begin * width, count * width));
+        first = std::find(last, is_reached.end(), true);
+    }
+    return source;
 }
 
-// Copies each run, or marks its place if its index is undefined.
-void take(Matrix& result, int64_t to, const Matrix& source, const Matrix& indices, int64_t which, int64_t run,
-          int64_t scale) {
-    if (!indices.mark(which)) return result.copy(to, source, indices.bits(which) / scale, run);
-    std::memset(result.at(to), 0xFF, run * result.width);
-    result.add_mark(to, indices.mark(which), run);
+// The chip stores what one register of indices has gathered before it loads the next.
+void mark_overwritten(const Op& op, Matrix& result, Ref out, Ref src, const Matrix& indices, Taken taken) {
+    const int64_t width = result.width;
+    const int64_t lanes = kRegisterBytes / std::max<int64_t>(indices.width, taken.run * width);
+    for (int64_t i = 0; i < indices.size(); ++i) {
+        if (indices.mark(i)) continue;
+        const int64_t row = i / indices.cols, stored_cols = i % indices.cols / lanes * lanes * taken.run;
+        const Runs earlier_rows = rows_of(out, {row, valid(out).cols});
+        const Runs this_row = {out.address + row * earlier_rows.step, 1, stored_cols * width, 0};
+        const Runs place = {src.address + indices.bits(i) / taken.scale * width, 1, taken.run * width, 0};
+        if (meet(place, earlier_rows) || meet(place, this_row))
+            result.add_mark(i * taken.run, overwritten(op.line), taken.run);
+    }
+}
+
+Matrix gathered(const Op& op, Ref out, Ref src, const Matrix& indices, Taken taken) {
+    const Matrix source = read_reached(op, src, indices, taken);
+    Matrix result(out.type, {indices.rows, indices.cols * taken.run});
+    for (int64_t i = 0; i < indices.size(); ++i) {
+        const int64_t to = i * taken.run;
+        if (const Mark mark = indices.mark(i)) {
+            std::memset(result.at(to), 0xFF, taken.run * result.width);
+            result.add_mark(to, mark, taken.run);
+        } else {
+            result.copy(to, source, indices.bits(i) / taken.scale, taken.run);
+        }
+    }
+    if (checking() && meet(rows_of(out, valid(out)), rows_of(src, source.extent())))
+        mark_overwritten(op, result, out, src, indices, taken);
+    return result;
 }
 
 // Zeroes what lies below the valid rows, and the boxes to the right of the valid columns, of an NZ tile in L1.
 void pad_boxes(Ref out, Line line) {
-    const Op op(Pipe::MTE2, line, "padding");
+    const Routine op(line, "padding", Pipe::MTE2);
     const int64_t strip = int64_t(out.rows) * kBlockBytes, strips = bytes_of(out.type, out.cols) / kBlockBytes;
     const int64_t used = std::min(round_up(bytes_of(out.type, out.valid_cols), kBlockBytes) / kBlockBytes, strips);
     const int64_t filled = std::min<int64_t>(out.valid_rows, out.rows) * kBlockBytes;
@@ -60,15 +108,20 @@ Matrix comparable(const Matrix& values) {
 
 void pad(Ref out, Ref src, bool in_place, Line line) {
     if (out.space == Space::L1) return pad_boxes(out, line);
-    const Op op(Pipe::V, line, "padding");
+    Routine op(line, "padding");
     const Extent kept = window(op, src);
     const int64_t pitch = int64_t(out.cols) * size_of(out.type), rows = window(op, out).rows;
     const uint64_t value = pad_bits(out.type, out.pad);
-    if (!in_place) {
-        Matrix values = read(op, src, kept);
-        check_overlap(op, values, out, &src);
-        write(op, out, values);
+    if (rows < kept.rows) {
+        warn("shape-mismatch", line, [&] {
+            return Details{format("this padding has %ld valid rows in its source and %ld in its result, so PTO's count "
+                                  "of the rows to fill wraps around",
+                                  kept.rows, rows),
+                           "give the result at least as many valid rows as the source"};
+        });
     }
+    if (!in_place) write(op, out, read(op, src, kept, Reads::InStep));
+    op.release_sources();
     const Matrix tail(out.type, {1, std::max<int64_t>(out.cols - kept.cols, 0)}, &value);
     for (int64_t row = 0; row < kept.rows; ++row)
         op.write(out.address + row * pitch + kept.cols * tail.width, tail.size() * tail.width, tail.at(0), nullptr);
@@ -77,10 +130,10 @@ void pad(Ref out, Ref src, bool in_place, Line line) {
 }
 
 void gather_pattern(pto::MaskPattern pattern, Ref out, Ref src, Line line) {
-    const Op op(Pipe::V, line, "gather");
+    Routine op(line, "gather");
     constexpr int kSteps[] = {2, 2, 4, 4, 4, 4, 1}, kFirsts[] = {0, 1, 0, 1, 2, 3, 0};
     const int step = kSteps[int(pattern)], first = kFirsts[int(pattern)];
-    const Matrix source = read(op, src, window(op, src));
+    const Matrix source = read(op, src, window(op, src), Reads::InStep);
     const bool is_wide = source.width == 8;  // these have a routine of their own, which does not pack the rows
     Matrix result(out.type, {source.rows, (source.cols + (is_wide ? 0 : step - 1 - first)) / step});
     for (int64_t row = 0; row < result.rows; ++row) {
@@ -92,11 +145,12 @@ void gather_pattern(pto::MaskPattern pattern, Ref out, Ref src, Line line) {
 
 // The chip takes 64 elements at a time. It counts on from row to row, and has no mask for the last 16-bit ones.
 void gather_matches(pto::CmpMode mode, Ref out, Ref src, Ref keys, Ref counts, int offset, Line line) {
-    const Op op(Pipe::V, line, "gather");
+    Routine op(line, "gather");
     const Extent extent = window(op, src);
     const int64_t whole = round_up(extent.cols, 64), cols = size_of(src.type) == 2 ? whole : extent.cols;
+    const int64_t pitch = bytes_of(src.type, src.cols);
     const Matrix source =
-        comparable(read_runs(op, src.type, src.address, int64_t(src.cols) * size_of(src.type), {extent.rows, cols}));
+        comparable(read_runs(op, src.type, src.address, pitch, {extent.rows, cols}, Reads::Throughout));
     const Matrix bounds = read_flat(op, keys, extent.rows);
     Matrix sizes(Type::U32, {1, extent.rows}), found(Type::U32, {1, cols});
     for (int64_t row = 0; row < extent.rows; ++row) {
@@ -124,38 +178,41 @@ using namespace model;
 using namespace model::tile;
 
 void pto::TTRANS(TileRef out, TileRef src, TileRef, Line line) {
-    const Op op(Pipe::V, line, "transposition");
-    Matrix result = read(op, src, window(op, src)).transposed();
-    if (offset_of(out.address) == offset_of(src.address))
-        result.add_mark(0, undefined(line, "a transposition of a tile onto itself"), result.size());
-    write(op, out, result);
+    Routine op(line, "transposition");
+    const Extent extent = window(op, src);
+    const bool goes_by_rows = src.rows < src.cols;
+    if (goes_by_rows) {
+        check_counted_extent(op, extent.rows, extent.cols, "columns");
+    } else {
+        check_counted_extent(op, extent.cols, extent.rows, "rows");
+    }
+    write(op, out, read(op, src, extent, Reads::Throughout).transposed());
 }
 
 void pto::TGATHER(TileRef out, TileRef src, TileRef idx, TileRef, Line line) {
-    const Op op(Pipe::V, line, "gather");
-    const Matrix indices = read_indices(op, idx, window(op, out)), source = read_reached(op, src, indices, 1, 1);
-    Matrix result(out.type, indices.extent());
-    for (int64_t i = 0; i < result.size(); ++i) take(result, i, source, indices, i, 1, 1);
-    write(op, out, result);
+    Routine op(line, "gather");
+    const Matrix indices = read_indices(op, idx, window(op, out), Reads::InStep);
+    write(op, out, gathered(op, out, src, indices, {1, 1}));
 }
 
 void pto::TGATHERB(TileRef out, TileRef src, TileRef offsets, Line line) {
-    const Op op(Pipe::V, line, "gather");
+    Routine op(line, "gather");
     const Extent extent = window(op, out);
+    check_counted_extent(op, extent.rows, extent.cols, "columns");
     const int64_t width = size_of(out.type), run = kBlockBytes / width;
-    const Matrix indices = read_indices(op, offsets, {extent.rows, round_up(extent.cols, run) / run});
-    const Matrix source = read_reached(op, src, indices, run, width);
-    Matrix result(out.type, {extent.rows, indices.cols * run});
+    const Reads order = extent.cols * width <= kRegisterBytes ? Reads::ByRow : Reads::Throughout;
+    const Matrix indices = read_indices(op, offsets, {extent.rows, divide_up(extent.cols, run)}, order);
     for (int64_t i = 0; i < indices.size(); ++i) {
         if (!indices.mark(i)) op.align(src.address + indices.bits(i), kBlockBytes);
-        take(result, i * run, source, indices, i, run, width);
     }
-    write(op, out, result.part(0, 0, extent));
+    write(op, out, gathered(op, out, src, indices, {run, width}).part(0, 0, extent));
 }
 
+// All of the result is zeroed before anything is read.
 void pto::TSCATTER(TileRef out, TileRef src, TileRef idx, Line line) {
-    const Op op(Pipe::V, line, "scatter");
-    const Matrix indices = read_indices(op, idx, window(op, idx)), source = read(op, src, valid(idx));
+    Routine op(line, "scatter");
+    const Matrix indices = read_indices(op, idx, window(op, idx), Reads::Throughout);
+    const Matrix source = read(op, src, valid(idx), Reads::Throughout);
     Matrix result(out.type, declared(out), &kZero), taken(Type::U8, declared(out), &kZero);
     for (int64_t i = 0; i < indices.size(); ++i) {
         const int64_t to = indices.bits(i);

@@ -80,53 +80,118 @@ int64_t first_largest(const double* keys, int64_t count, int64_t group) {
     return best;
 }
 
-// A row-major operand of a row broadcast gives each row 32 bytes, whatever its own pitch is.
-Matrix read_broadcast(const Op& op, Along along, const TileData& values, Extent extent) {
-    if (along == Along::Column) return read(op, values, {extent.rows > 0, extent.cols});
-    if (!is_row_major(values)) return read(op, values, {extent.rows, extent.cols > 0});
-    const int64_t block = std::min<int64_t>(kBlockBytes / size_of(values.type), extent.cols);
-    return read_runs(op, values.type, values.address, kBlockBytes, {extent.rows, block});
+Reads order_of(Along along) { return along == Along::Row ? Reads::ByRow : Reads::ByColumn; }
+
+// PTO asserts that there is something to reduce. Without its assertions, it stores the value that it starts from.
+void mark_empty_reduction(const Op& op, Matrix& result) {
+    const Mark mark =
+        undefined(op.line, "a reduction of no elements", "shape-mismatch", "skip it when the valid extent is 0");
+    result.add_mark(0, mark, result.size());
+}
+
+int64_t block_elements(const TileData& tile) { return kBlockBytes / size_of(tile.type); }
+
+// PTO loads the row again for each row of the result.
+Matrix read_row_to_repeat(Routine& op, const TileData& row, Extent extent) {
+    const Extent one_row = {std::min<int64_t>(extent.rows, 1), extent.cols};
+    op.note_source({{row.address, extent.rows, extent.cols * size_of(row.type), 0}, size_of(row.type), Reads::InStep});
+    return read_matching(op, row, one_row, Reads::First);
+}
+
+// An ND operand gives each row 32 bytes, whatever its own pitch is.
+Matrix read_column_to_repeat(Routine& op, const TileData& column, Extent extent) {
+    if (!is_row_major(column)) return read_matching(op, column, {extent.rows, extent.cols > 0}, Reads::ByRow);
+    const int64_t block = block_elements(column);
+    if (column.cols != block && extent.rows > 1 && extent.cols) {
+        warn("shape-mismatch", op.line, [&] {
+            return Details{format("this broadcast takes 32 bytes for each row, one after another, but the rows of its "
+                                  "ND operand are %d bytes apart",
+                                  column.cols * size_of(column.type)),
+                           "give it a tile of shape [rows, 1], or an ND tile whose rows have 32 bytes"};
+        });
+    }
+    const Extent blocks = {extent.rows, std::min(block, extent.cols)};
+    Matrix values = read_runs(op, column.type, column.address, kBlockBytes, blocks, Reads::ByRow);
+    mark_past_valid_shape(op, values, column);
+    return values;
+}
+
+Matrix read_repeated(Routine& op, Along along, const TileData& values, Extent extent) {
+    if (along == Along::Column) return repeated(read_row_to_repeat(op, values, extent), extent);
+    return repeated(read_column_to_repeat(op, values, extent), extent);
+}
+
+// Unless the first operand of a broadcast has the result's valid shape, PTO repeats it, and takes the second whole.
+// That is meant only if their shapes suit those roles, or if there is one row, where the roles make no difference.
+bool may_swap(Along along, Extent extent, const TileData& first, const TileData& second) {
+    if (along == Along::Column && extent.rows == 1) return true;
+    if (!(valid(second) == extent) || !is_row_major(second)) return false;
+    return along == Along::Column ? first.valid_rows == 1 : first.valid_cols == block_elements(first);
+}
+
+void report_swap(const Op& op, Extent extent, const TileData& src) {
+    warn("shape-mismatch", op.line, [&] {
+        return Details{format("the source of this broadcast has the valid shape [%d, %d] and its result [%ld, %ld], "
+                              "so PTO swaps the roles of the two operands",
+                              int32_t(src.valid_rows), int32_t(src.valid_cols), extent.rows, extent.cols),
+                       "give the source and the result the same valid shape with pl.set_validshape"};
+    });
 }
 
 }  // namespace
 
 void reduce(Math math, Along along, Ref out, Ref src, Line line) {
-    const Op op(Pipe::V, line, kReduction);
-    const Matrix source = read(op, src, window(op, src));
-    if (along == Along::Row) return write(op, out, math == Math::Mul ? multiply_rows(source) : fold_rows(math, source));
-    if (source.size()) write(op, out, fold_columns(math, source));
+    Routine op(line, kReduction);
+    const Matrix source = read(op, src, window(op, src), order_of(along));
+    if (along == Along::Column) {
+        if (source.size()) write(op, out, fold_columns(math, source));
+        return;
+    }
+    Matrix result = math == Math::Mul ? multiply_rows(source) : fold_rows(math, source);
+    if (!source.cols) mark_empty_reduction(op, result);
+    write(op, out, result);
 }
 
 void find_extreme(Math math, Along along, Ref out, Ref src, Line line) {
-    const Op op(Pipe::V, line, kReduction);
-    Matrix source = read(op, src, window(op, src));
+    Routine op(line, kReduction);
+    Matrix source = read(op, src, window(op, src), order_of(along));
     if (along == Along::Column) source = source.transposed();
     Matrix result(out.type, {source.rows, 1});
     const std::unique_ptr<double[]> keys(new double[source.cols]);
+    const int64_t group = along == Along::Row ? kRegisterBytes / source.width : 1;
     for (int64_t row = 0; row < source.rows; ++row) {
         for (int64_t col = 0; col < source.cols; ++col) {
             const int64_t bits = source.bits(row * source.cols + col);
             keys[col] = (is_integer(src.type) ? double(bits) : decode(src.type, bits)) * (math == Math::Max ? 1 : -1);
         }
-        const int64_t group = along == Along::Row ? kRegisterBytes / source.width : 1;
-        result.set_bits(row, first_largest(keys.get(), source.cols, group));
+        // The search of a column starts from its first element, and nothing compares as greater than a NaN.
+        const bool is_stuck = along == Along::Column && source.cols && std::isnan(keys[0]);
+        result.set_bits(row, is_stuck ? 0 : first_largest(keys.get(), source.cols, group));
     }
     mark_rows(result, source);
+    if (!source.cols) mark_empty_reduction(op, result);
     write(op, out, along == Along::Row ? std::move(result) : result.transposed());
 }
 
 void expand(Along along, Ref out, Ref values, Line line) {
-    const Op op(Pipe::V, line, "broadcast");
+    Routine op(line, "broadcast");
     const Extent extent = window(op, out);
-    write(op, out,
-          repeated(read(op, values, along == Along::Row ? Extent{extent.rows, 1} : Extent{1, extent.cols}), extent));
+    const Extent line_of_values = along == Along::Row ? Extent{extent.rows, 1} : Extent{1, extent.cols};
+    write(op, out, repeated(read_matching(op, values, line_of_values, order_of(along)), extent));
 }
 
 void expand(Math math, Along along, Ref out, Ref src, Ref values, Line line) {
-    const Op op(Pipe::V, line, "broadcast");
-    Matrix result = read(op, src, window(op, out));
-    combine(op, math, result, repeated(read_broadcast(op, along, values, valid(out)), valid(out)));
-    check_overlap(op, result, out, &src);
+    Routine op(line, "broadcast");
+    const Extent extent = window(op, out);
+    if (extent.is_empty()) return;
+    bool swaps = !(valid(src) == extent);
+    if (swaps && !may_swap(along, extent, src, values)) {
+        report_swap(op, extent, src);
+        swaps = false;
+    }
+    Matrix result = swaps ? read_repeated(op, along, src, extent) : read(op, src, extent, Reads::InStep);
+    const Matrix other = swaps ? read_matching(op, values, extent) : read_repeated(op, along, values, extent);
+    combine(op, math, result, other);
     write(op, out, result);
 }
 

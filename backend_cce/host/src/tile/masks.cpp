@@ -1,0 +1,77 @@
+// Comparisons, which give one bit for each element, and the selection that reads those bits.
+#include "chip.h"
+#include "tile/matrix.h"
+
+namespace model::tile {
+namespace {
+
+// A mark covers a whole byte, but a tail can end inside a byte of a mask. Its origin then counts the defined bits.
+Mark after_defined_bits(Mark mark, int count) {
+    if (!count) return mark;
+    Origin origin = this_launch().origins.at(mark);
+    origin.defined_bits = uint8_t(count);
+    return mark_for(origin);
+}
+
+// A row is stored in whole pieces, with zeros past the last element.
+int64_t mask_bytes(int64_t cols, int width) {
+    const int64_t piece = width == 1 ? 32 : width == 8 ? 1 : 16;
+    return (cols + 8 * piece - 1) / (8 * piece) * piece;
+}
+
+Matrix packed_bits(const Matrix& flags) {
+    const int64_t zero = 0;
+    Matrix packed(Type::U8, {flags.rows, mask_bytes(flags.cols, flags.width)}, &zero);
+    for (int64_t row = 0; row < flags.rows; ++row) {
+        for (int64_t col = 0; col < flags.cols; ++col) {
+            const int64_t element = row * flags.cols + col, byte = row * packed.cols + col / 8;
+            *packed.at(byte) |= (*flags.at(element) & 1) << col % 8;
+            const Mark mark = flags.mark(element);
+            if (mark && !packed.mark(byte)) packed.add_mark(byte, after_defined_bits(mark, col % 8));
+        }
+    }
+    return packed;
+}
+
+int64_t pitch_of_mask(const TileData& mask) { return int64_t(mask.cols) * size_of(mask.type); }
+
+// TSel.hpp moves on by 16 bytes of the mask for each register, but a register of bytes takes 32.
+void spoil_later_registers(const Op& op, Matrix& result) {
+    if (result.cols <= kRegisterBytes) return;
+    const Mark mark = undefined(op.line, "a selection between two 8-bit tiles past column 256", "shape-mismatch",
+                                "PTO reads the wrong bits of the mask there: select 256 columns at a time");
+    for (int64_t row = 0; row < result.rows; ++row)
+        result.add_mark(row * result.cols + kRegisterBytes, mark, result.cols - kRegisterBytes);
+}
+
+}  // namespace
+
+int defined_bits(Mark mark) { return mark ? this_launch().origins[mark].defined_bits : 8; }
+
+void compare(pto::CmpMode mode, Ref mask, Ref lhs, Operand rhs, Line line) {
+    Routine op(line, "comparison");
+    const Extent extent = window(op, lhs);
+    Matrix flags = read(op, lhs, extent, Reads::InStep);
+    combine(op, Math(int(Math::Eq) + int(mode)), flags, read_matching(op, rhs, lhs.type, extent));
+    write_runs(op, mask.address, pitch_of_mask(mask), packed_bits(flags));
+}
+
+void select(Ref out, Ref mask, Ref lhs, Operand rhs, Line line) {
+    Routine op(line, "selection");
+    const Extent extent = window(op, out), mask_extent = {extent.rows, (extent.cols + 7) / 8};
+    const Matrix packed = read_runs(op, Type::U8, mask.address, pitch_of_mask(mask), mask_extent, Reads::ByRow);
+    const Matrix chosen = read_matching(op, lhs, extent);
+    Matrix result = read_matching(op, rhs, out.type, extent);
+    for (int64_t row = 0; row < extent.rows; ++row) {
+        for (int64_t col = 0; col < extent.cols; ++col) {
+            const int64_t element = row * extent.cols + col, byte = row * packed.cols + col / 8;
+            if (*packed.at(byte) >> col % 8 & 1) result.copy(element, chosen, element);
+            const Mark mark = packed.mark(byte);
+            if (mark && col % 8 >= defined_bits(mark)) result.add_mark(element, mark);
+        }
+    }
+    if (result.width == 1 && rhs.tile) spoil_later_registers(op, result);
+    write(op, out, result);
+}
+
+}  // namespace model::tile
