@@ -101,8 +101,13 @@ class Op:
 
     @cached_property
     def operands(self) -> tuple[str, ...]:
-        """The parameters that a call holds by position; the others are its options."""
-        return tuple(p.name for p in self.signature.parameters.values() if p.kind is not p.KEYWORD_ONLY)
+        """The parameters that a call holds by position. From the first option on, the others are its options."""
+        operands = []
+        for parameter in self.signature.parameters.values():
+            if parameter.kind is parameter.KEYWORD_ONLY or parameter.name in self.options:
+                break
+            operands.append(parameter.name)
+        return tuple(operands)
 
     @cached_property
     def results(self) -> dict[str, Kind]:

@@ -64,6 +64,32 @@ def ctrl_at_entry(_):
     return probe
 
 
+def saturating_matmul(_):
+    """Of the first 16 columns of each operand. Bit 48 is clear for the matmul alone, and not for the store."""
+
+    def square(space):
+        return pl.make_tile(pl.TileType(shape=[16, 16], dtype=pl.DT_FP32, target_memory=space))
+
+    @pl.jit
+    def probe(operands: Operands, results: Results):
+        with pl.section_cube():
+            both = pl.make_tensor(operands, [16, 128], dtype=pl.DT_FP32)
+            staged_left, staged_right = square(pl.MemorySpace.Mat), square(pl.MemorySpace.Mat)
+            left, right = square(pl.MemorySpace.Left), square(pl.MemorySpace.Right)
+            product = square(pl.MemorySpace.Acc)
+            pl.load(staged_left, both, [0, 0])
+            pl.load(staged_right, both, [0, 64])
+            pl.move(left, staged_left)
+            pl.move(right, staged_right)
+            pl.set_ctrl_spr(48, 48, 0)
+            pl.matmul(product, left, right)
+            pl.system.bar_all()
+            pl.set_ctrl_spr(48, 48, 1)
+            pl.store(pl.make_tensor(results, [16, 64], dtype=pl.DT_FP32), product, [0, 0])
+
+    return probe
+
+
 def high_event_ids(_):
     """Each id orders the load and the store of 32 bytes. Nothing else does, since the tile has an address."""
 

@@ -69,6 +69,24 @@ def _fp16_arithmetic() -> list[Trial]:
     return [_trial(f"add, with bit 48 = {bit}", F16, vf.add, *operands, ctrl=(bit, 0, 0)) for bit in (0, 1)]
 
 
+def _truncate_saturation() -> list[Trial]:
+    # BF16 has the upper half of FP32's bits.
+    specials = {F16: _bits(F16, [_INF, -_INF, _NAN]), BF16: np.array([0x7F80, 0xFF80, 0x7FC0], np.uint16)}
+    return [
+        Trial(f"{dtype}, with bit 48 = 0 and bit 60 = {bit_60}", dtype, (bits,), vf.truncate, ctrl=(0, 0, bit_60))
+        for dtype, bits in specials.items()
+        for bit_60 in (1, 0)
+    ]
+
+
+def _matmul_saturation() -> list[Trial]:
+    left, right = np.zeros((2, 16, 64))
+    left[0, :3] = 3e38
+    right[:3, :3] = [[1, -1, 1], [1, -1, 1], [0, 0, -1]]
+    label = "x + x, -x - x and x + x - x for x = 3e38, with bit 48 = 0"
+    return [_trial(label, F32, None, left.ravel(), right.ravel(), results=3)]
+
+
 def _fp16_to_int16() -> list[Trial]:
     numbers = [32768, 40000, -40000, 65504, _INF, -_INF, _NAN]
     return [
@@ -121,6 +139,13 @@ _PROBES = [
         "float-saturation", "Does CTRL bit 48 or 59 saturate FP32 to FP16 and BF16?", _float_saturation(), each_trial
     ),
     Probe("fp16-arithmetic", "Does FP16 arithmetic saturate while CTRL bit 60 is 0?", _fp16_arithmetic(), each_trial),
+    Probe("truncate-saturation", "Does CTRL bit 48 saturate truncate?", _truncate_saturation(), each_trial),
+    Probe(
+        "matmul-saturation",
+        "Does CTRL bit 48 saturate a matmul's result, or each partial sum?",
+        _matmul_saturation(),
+        kernels.saturating_matmul,
+    ),
     Probe("ctrl-at-entry", "What does CTRL hold when a kernel starts?", _CTRL, kernels.ctrl_at_entry),
     Probe("fp16-to-int16", "Does FP16 to INT16 wrap or clamp without saturation?", _fp16_to_int16(), each_trial),
     Probe(

@@ -12,10 +12,11 @@ constexpr Math kOperations[] = {Math::Add, Math::Max, Math::Min};
 size_t type_field() { return core().ctrl >> 6 & 7; }
 size_t operation_field() { return core().ctrl >> 9 & 3; }
 
-// Guess: the memory system does not saturate, whatever the core's other bits say.
+// CTRL bit 48 saturates FP16. Guess: bit 53 is for the vector unit alone, so integers wrap.
 void combine(uint8_t* memory, const uint8_t* data, int64_t bytes) {
     const Type type = kTypes[type_field()];
-    compute(kOperations[operation_field()], type, false, bytes / size_of(type), memory, memory, data);
+    const bool saturate = type == Type::F16 && Control{core().ctrl}.saturates_floats();
+    compute(kOperations[operation_field()], type, saturate, bytes / size_of(type), memory, memory, data);
 }
 
 }  // namespace

@@ -39,16 +39,23 @@ struct Control {
 
     constexpr Overflow overflow(Type to, bool saturate) const {
         if (!saturate) return Overflow::Keep;
-        return bit(50) && bits_of(to) == 8 && !is_integer(to) ? Overflow::SaturateKeepingNan : Overflow::Saturate;
+        const bool can_keep_nan = to == Type::E4M3 || to == Type::E5M2 || to == Type::E8M0;
+        return bit(50) && can_keep_nan ? Overflow::SaturateKeepingNan : Overflow::Saturate;
     }
 
     constexpr Overflow conversion(Type to, bool flag) const {
         return overflow(to, overrides_flags() ? !bit(is_integer(to) ? 59 : 48) : flag);
     }
 
-    // Guess: with bit 60 clear, FP16 arithmetic has no flag of its own and does not saturate.
+    // Guess: with bit 60 clear, an instruction that has no flag of its own does not saturate.
+    constexpr bool saturates_floats() const { return overrides_flags() && !bit(48); }
+
+    // Guess: the vector unit follows the rule that is documented for a thread's FP16 to FP16 and BF16 to BF16. Its own
+    // page says only that FP32 never saturates.
+    constexpr Overflow truncation(Type type) const { return overflow(type, type != Type::F32 && saturates_floats()); }
+
     constexpr bool saturates_arithmetic(Type type) const {
-        return is_integer(type) ? bit(53) : type == Type::F16 && overrides_flags() && !bit(48);
+        return is_integer(type) ? bit(53) : type == Type::F16 && saturates_floats();
     }
 };
 
@@ -63,7 +70,8 @@ float decode(Type type, uint32_t code);
 uint32_t encode(Type type, float value, Round round = Round::Nearest, Overflow overflow = Overflow::Keep);
 
 // Rounds FP16, BF16 or FP32 to a whole number of the same type. `out` may be `in`.
-void round_to_whole(Type type, void* out, const void* in, size_t count, Round round);
+void round_to_whole(Type type, void* out, const void* in, size_t count, Round round,
+                    Overflow overflow = Overflow::Keep);
 
 // out[i] = op(a[i], b[i], c[i]) for FP16, BF16, FP32 and the integers of 8 to 64 bits; the bit operations take any type
 // of 8 bits or more. `out` may be one of the operands. Operands that `op` does not read may be null.

@@ -301,12 +301,12 @@ float half_to_float(uint16_t bits) { return decode(Type::F16, bits); }
 
 uint16_t half_from_double(double value) { return encode(Type::F16, rounded<true>(value)); }
 
-void round_to_whole(Type type, void* out, const void* in, size_t count, Round round) {
+void round_to_whole(Type type, void* out, const void* in, size_t count, Round round, Overflow overflow) {
     for_blocks(type, out, type, in, count, [&](void* target, const void* source) {
         float values[kBlock];
         widen_block(type, values, source);
         round_block_to_whole(values, values, round);
-        narrow_block(type, target, values, Round::Nearest, Overflow::Keep);
+        narrow_block(type, target, values, Round::Nearest, overflow);
     });
 }
 

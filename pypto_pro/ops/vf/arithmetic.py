@@ -168,5 +168,5 @@ def relu(src: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
     Form("vtrc({dst}, {src}, {round_mode}, {preg}, MODE_ZEROING)", FLOATS_AND_BF16),
     round_mode=[VFRoundMode[f"CAST_{name}"] for name in ("TRUNC", "RINT", "ROUND", "FLOOR", "CEIL")],
 )
-def truncate(src: Reg, preg: Mask, /, *, round_mode: VFRoundMode | None = None, mode: MergeMode | None = None) -> Reg:
+def truncate(src: Reg, preg: Mask, mode: MergeMode | None = None, *, round_mode: VFRoundMode | None = None) -> Reg:
     """Round each lane to a whole number of the same float type, by default toward zero."""

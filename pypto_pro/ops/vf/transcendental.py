@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 
-from pypto_pro.dtypes import F16, F32, FLOATS
+from pypto_pro.dtypes import F16, F32, FLOATS, DataType
 from pypto_pro.enums import CastLayout, ExpAlgo, MergeMode
 from pypto_pro.ops.vf import precise
 from pypto_pro.ops.vf.lanewise import MASK, WIDE_INTS, binary, binary_pairs, lane_op, unary
@@ -104,8 +104,8 @@ def div(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None, p
     layout=[CastLayout.ZERO, CastLayout.ONE],
     aliases={**MASK, "src": "src0", "max_val": "src1"},
 )
-def exp_sub(src0: Reg, src1: Reg, preg: Mask, /, *, layout: CastLayout | None = None) -> Reg:
-    """`exp(src0 - src1)`, computed and returned in FP32.
+def exp_sub(src0: Reg, src1: Reg, preg: Mask, layout: CastLayout | None = None, dtype: DataType | None = None) -> Reg:
+    """`exp(src0 - src1)`, computed and returned in FP32, which is all that `dtype` may be.
 
     From FP16, `layout` chooses the even (ZERO) or the odd (ONE) lanes, and the mask is read at those lanes.
     """

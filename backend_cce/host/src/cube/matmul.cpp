@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <limits>
 
 #include "cube/dot.h"
 #include "cube/fractal.h"
@@ -52,6 +53,7 @@ public:
         } else {
             product_.acc.type == Type::S32 ? sum_integers(work) : dot(work);
         }
+        if (product_.acc.type == Type::F32 && Control{core().ctrl}.saturates_floats()) saturate(work.sums);
         write(panels.start, rows_ * cols_ * 4, work.sums, result_marks(start.marks));
         note_pitch(*this, product_.acc, rows_);
         if (product_.phase == pto::AccPhase::Final) flip_unit_flags(*this, panels);
@@ -158,11 +160,20 @@ private:
         }
     }
 
+    // Guess: only the instruction's result saturates, not each partial sum.
+    void saturate(float* sums) const {
+        const float largest = std::numeric_limits<float>::max();
+        for (int64_t i = 0; i < rows_ * cols_; ++i) {
+            sums[i] = std::isnan(sums[i]) ? 0.0f : std::clamp(sums[i], -largest, largest);
+        }
+    }
+
+    // Integers always saturate, whatever CTRL says. Guess: they do so after each kExactDepth products.
     void sum_integers(const Dot& work) {
         int32_t* whole = buffer<int32_t>(rows_ * cols_);
         in_groups(work, kExactDepth, [&](int64_t, const float* sums) {
             convert(Type::S32, whole, Type::F32, sums, rows_ * cols_);
-            compute(Math::Add, Type::S32, false, rows_ * cols_, work.sums, work.sums, whole);
+            compute(Math::Add, Type::S32, true, rows_ * cols_, work.sums, work.sums, whole);
         });
     }
 

@@ -1,4 +1,5 @@
-// A thread's arithmetic, by the same rules as the vector unit's. Guess: CTRL has no say in it.
+// A thread's arithmetic, by the same rules as the vector unit's. Guess: CTRL has a say only in conversions.
+#include "chip.h"
 #include "formats.h"
 #include "model/simt_calls.h"
 
@@ -26,8 +27,15 @@ uint64_t convert(Type to, Type from, uint64_t value, Round round, bool saturate)
         const uint64_t halved = convert(to, Type::S64, value >> 1 | (value & 1), round, saturate);
         return compute(Math::Add, to, halved, halved);
     }
+    // Unlike the vector unit's, a thread's integer can overflow FP16. Rounding to odd keeps this one rounding.
+    if (is_integer(from) && to == Type::F16) {
+        return convert(to, Type::F32, convert(Type::F32, from, value, Round::Odd, false), round, saturate);
+    }
+    const Control control{core().ctrl};
+    const bool narrows_a_float = !is_integer(from) && !is_integer(to) && to != Type::F32;
+    const Overflow overflow = narrows_a_float ? control.conversion(to, saturate) : control.overflow(to, saturate);
     uint64_t result = 0;
-    model::convert(to, &result, from, &value, 1, round, saturate ? Overflow::Saturate : Overflow::Keep);
+    model::convert(to, &result, from, &value, 1, round, overflow);
     return result;
 }
 

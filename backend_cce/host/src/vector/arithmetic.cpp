@@ -170,7 +170,7 @@ void multiply_long(Type type, Register& low, Register& high, const Register& a, 
 void round_lanes(Type type, Register& out, const Register& a, Round round, const Mask& mask) {
     const int width = size_of(type);
     derive(out, width, a, a, a);
-    round_to_whole(type, out.bytes, a.bytes, lanes_of(width), round);
+    round_to_whole(type, out.bytes, a.bytes, lanes_of(width), round, control().truncation(type));
     govern(out, width, mask);
 }
 
