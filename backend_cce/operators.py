@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pypto_pro.dtypes import BF16, BOOL, F16, F32, I64, DataType
+from pypto_pro.dtypes import BF16, BOOL, F16, F32, I64, U64, DataType
 from pypto_pro.schema import Operand
 from pypto_pro.schema.code import pointer_type
 from pypto_pro.types import PointerType, RegType, Type
@@ -66,6 +66,8 @@ def cast(value: Operand, type: Type) -> Operand:
         return cast(cast(value, F32), type)
     if source is F32 and type is BOOL:
         return _arithmetic("ne", [value, Operand("0.0f", F32)], BOOL)
+    if {source, type} == {F32, U64}:
+        return Operand(f"pypto::{'from' if source is U64 else 'to'}_uint64({value})", type)
     if source.is_float() != type.is_float() and not (source.is_signed_int() or type.is_signed_int()):
         return value.cast(I64).cast(type)
     return value.cast(type)

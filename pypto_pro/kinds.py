@@ -21,12 +21,14 @@ class Class(Enum):
 
 CLASSES = {
     "advancing-store": Class.ADVICE,
+    "bad-operand": Class.MISTAKE,
     "bad-valid-shape": Class.SPLIT,
     "cast-width": Class.ADVICE,
     "compact-mismatch": Class.MISTAKE,
     "device-hazard": Class.SPLIT,
     "divergent-barrier": Class.ADVICE,
     "division-overflow": Class.MISTAKE,
+    "failed-assertion": Class.SPLIT,
     "ignored-argument": Class.SPLIT,
     "ignored-comment": Class.SPLIT,
     "ignored-decorator": Class.MISTAKE,

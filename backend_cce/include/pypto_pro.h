@@ -18,6 +18,10 @@
 // A read of a Python name that only some paths assign.
 #define PYPTO_CHECK_ASSIGNED(is_assigned, ...) ((void)(is_assigned))
 
+// Rules for run-time values: a condition, and what the CPU target reports if it is false.
+#define PYPTO_REQUIRE(...)
+#define PYPTO_EXPECT(...)
+
 namespace pypto {
 
 template <typename T>
@@ -71,6 +75,19 @@ using WindowShape = pto::Shape<1, 1, 1, -1, -1>;
 using WindowStride = pto::Stride<-1, -1, -1, -1, -1>;
 template <typename T, pto::Layout layout = pto::Layout::ND>
 using Window = pto::GlobalTensor<T, WindowShape, WindowStride, layout>;
+
+// For printing a small number, since the device's printf has no %e: how often it must be multiplied by 10 to reach 1,
+// and what it then is.
+__aicore__ inline int32_t decades_below_one(float value) {
+    int32_t decades = 0;
+    for (; value > -1.0f && value < 1.0f && value != 0.0f; value *= 10.0f) ++decades;
+    return decades;
+}
+
+__aicore__ inline float significand(float value) {
+    while (value > -1.0f && value < 1.0f && value != 0.0f) value *= 10.0f;
+    return value;
+}
 
 #define PYPTO_FUNCTION __aicore__ inline
 #include "pypto_scalar.h"

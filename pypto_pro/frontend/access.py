@@ -17,7 +17,7 @@ from pypto_pro.ops.simt import memory
 from pypto_pro.ops.tile import groups, views
 from pypto_pro.staging.builder import Site, builder, fail
 from pypto_pro.staging.merging import pick
-from pypto_pro.staging.scalars import Integer, Scalar, is_integer, known, widen
+from pypto_pro.staging.scalars import Integer, Scalar, is_between, is_integer, known, require, widen
 from pypto_pro.staging.values import (
     Array,
     Element,
@@ -166,4 +166,8 @@ def _slice(owner: Tile | Tensor, indices: Sequence[Any]) -> Tile:
 
 def _bound(given: object, default: int, extent: int) -> Integer:
     bound = default if given is None else _integer(given)
-    return max(bound + extent, 0) if isinstance(bound, int) and bound < 0 else bound
+    if isinstance(bound, int):
+        return max(bound + extent, 0) if bound < 0 else bound
+    message = "a bound of this slice is {}, and only a constant one counts from the end"
+    require(is_between(bound, 0, None), "out-of-range", message, bound)
+    return bound

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pypto_pro import ir
 from pypto_pro.diagnostics import Diagnostic, Span
@@ -88,7 +88,8 @@ def _receive(frame: Frame, parameters: tuple[Parameter, ...]) -> tuple[ir.Var, .
         current.span = frame.span(nodes[parameter.name])
         value = wrap(variable)
         if isinstance(parameter, TensorParameter):
-            value = tensors.view(value, _shape(parameter, extents), (), parameter.layout)
+            tensor = tensors.view(value, _shape(parameter, extents), (), parameter.layout)
+            value = replace(tensor, is_argument=True)
         elif isinstance(parameter, TilingParameter):
             with named(parameter.name):
                 value = read_tiling(Pointer(variable), parameter.struct)

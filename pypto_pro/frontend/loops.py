@@ -87,7 +87,7 @@ def _scalar_loop(frame: Frame, name: str, start: Integer, stop: Integer, step: I
     counter = current.variable(name, I64)
     bounds = (scalars.as_expr(bound) for bound in (start, stop, step))
     loop = ir.For(counter, next(bounds), next(bounds), next(bounds), direction, [], current.span)
-    return loop, Scalar(counter, natural=direction > 0 and scalars.is_natural(start))
+    return loop, scalars.loop_counter(counter, start, stop, step)
 
 
 def _vector_loop(frame: Frame, name: str, start: Integer, stop: Integer, step: Integer) -> tuple[ir.For, Scalar]:

@@ -7,6 +7,7 @@ import builtins
 import functools
 import operator
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pypto_pro import ir
@@ -112,7 +113,7 @@ def _chain(combine: Callable[[Any, Any], Any], items: Sequence[Any]) -> Any:
     for count, item in enumerate(items[1:], 1):
         result = combine(result, item)
         if count % _CHAIN_LENGTH == 0 and isinstance(result, Scalar) and isinstance(result.expr, ir.Call):
-            result = Scalar(builder().save(result.expr), result.natural)
+            result = replace(result, expr=builder().save(result.expr))
     return result
 
 

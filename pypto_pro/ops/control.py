@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from pypto_pro.dtypes import I64
-from pypto_pro.machine import Core
+from pypto_pro.machine import MAX_BLOCKS, Core
 from pypto_pro.schema import Effect, Form, Place, kernel_op, macro
 from pypto_pro.staging.builder import builder, fail
-from pypto_pro.staging.scalars import Integer, Scalar, known
+from pypto_pro.staging.scalars import Integer, Scalar, bounded, known
 from pypto_pro.staging.values import Aggregate, describe, is_static
 
 __all__ = [
@@ -81,7 +81,7 @@ def _core_register(*, name: str) -> Scalar: ...
 
 
 def _natural(name: str) -> Scalar:
-    return replace(_core_register(name=name), natural=True)
+    return bounded(_core_register(name=name).expr, MAX_BLOCKS)
 
 
 @macro()

@@ -33,15 +33,14 @@ def set_ctrl_spr(start_bit: int, end_bit: int, value: Integer) -> None:
     | 8 to 6 | Stores to global memory are atomic, on: 0 nothing, 1 FP32, 2 FP16, 3 INT16, 4 INT32, 5 INT8, 6 BF16 |
     | 10 to 9 | The atomic operation: 0 add, 1 max, 2 min |
     | 45 | 1: a matmul of two E4M3 operands reads them as HiF8 |
-    | 48 | 0: float results saturate. It is 1 when a kernel starts, and 0 after a reset |
-    | 50 | 1: NaN stays NaN when saturating to an 8-bit float |
+    | 48 | 0: float conversions, matmuls, and FP16 arithmetic and atomics saturate. It starts as 1; a reset gives 0 |
+    | 50 | 1: NaN stays NaN when saturating to E4M3, E5M2 or E8M0 |
     | 53 | 1: integer arithmetic saturates |
     | 59 | 0: conversions to integers saturate |
     | 60 | 1: bits 48 and 59 decide for all conversions. 0: each one's `saturate=` does |
     """
     _check_writable(start_bit, end_bit)
-    if isinstance(constant := scalars.known(value), int):
-        _check_value(start_bit, end_bit, constant)
+    _check_value(start_bit, end_bit, scalars.widen(value))
     field = _field(start_bit, end_bit)
     kept = _get_ctrl() & _word(~field)
     _set_ctrl(kept | (_word(value) << start_bit & _word(field)))
@@ -117,11 +116,13 @@ def _check_writable(start_bit: int, end_bit: int) -> None:
             fail("unsupported-option", f"CTRL bit {bit} is read-only", help, at=at)
 
 
-def _check_value(start_bit: int, end_bit: int, value: int) -> None:
+def _check_value(start_bit: int, end_bit: int, value: Integer) -> None:
     largest = _field(start_bit, end_bit) >> start_bit
-    if not 0 <= value <= largest:
-        bits = f"bit {start_bit}" if start_bit == end_bit else f"bits {start_bit} to {end_bit}"
-        fail("out-of-range", f"the value of CTRL {bits} must be in [0, {largest}], got {value}", at="value")
+    bits = f"bit {start_bit}" if start_bit == end_bit else f"bits {start_bit} to {end_bit}"
+    scalars.require_range(f"the value of CTRL {bits}", value, 0, largest, at="value")
     for low, high, what in ((6, 8, "atomic dtype"), (9, 10, "atomic operation")):
-        if value << start_bit & _field(low, high) == _field(low, high):
-            fail("bad-value", f"all ones in CTRL bits {low} to {high} names no {what}", at="value")
+        if start_bit <= low and high <= end_bit:
+            names_one = scalars.binary("ne", value << start_bit & _field(low, high), _field(low, high))
+            scalars.require(
+                names_one, "bad-value", f"all ones in CTRL bits {low} to {high} names no {what}", at="value"
+            )

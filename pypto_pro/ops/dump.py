@@ -5,20 +5,24 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pypto_pro.dtypes import SCALARS, U8
+from pypto_pro.dtypes import F32, I32, SCALARS, U8
 from pypto_pro.enums import MemorySpace, TensorLayout
 from pypto_pro.machine import MEMORIES, per_block
 from pypto_pro.ops import cross_core, elements, sync, tensors
 from pypto_pro.ops.printing import literal, location, printf
 from pypto_pro.ops.tile import transfer, views
-from pypto_pro.schema import macro
+from pypto_pro.schema import Effect, Form, kernel_op, macro
 from pypto_pro.schema.invoke import runs_here
-from pypto_pro.staging.builder import fail, site
-from pypto_pro.staging.flow import repeat
-from pypto_pro.staging.scalars import Integer
+from pypto_pro.staging import scalars
+from pypto_pro.staging.builder import builder, fail, site
+from pypto_pro.staging.flow import repeat, when
+from pypto_pro.staging.scalars import Integer, Scalar
 from pypto_pro.staging.values import Tensor, Tile, describe
 
 __all__ = ["dump_data"]
+
+_MOST_DECADES = 2
+"""Further below 1, `%f` shows fewer than five digits of a float."""
 
 
 @macro()
@@ -34,7 +38,7 @@ def dump_data(
     """Wait for all pipes, then print a tensor, a tile's valid shape, or the window `shapes` at `offsets`, row by row.
 
     An Acc tile is first stored into `workspace`. Dtypes that a scalar cannot have are printed as bytes. `flag` and
-    `loc=True` add a marker and the source line to the heading.
+    `loc=True` add a marker and the source line to the heading. A float below 0.01 is printed with an exponent.
     """
     _check(data, offsets, shapes, workspace)
     if isinstance(data, Tile) and not runs_here(f"printing {describe(data)}", MEMORIES[data.space].core):
@@ -96,9 +100,29 @@ def _offset(data: Tensor | Tile, at: Sequence[Integer]) -> Integer:
     return (column // width * rows + row) * width + column % width
 
 
+def _print_number(value: Scalar) -> None:
+    if not value.dtype.is_float():
+        printf(" %d", value)
+        return
+    number = Scalar(builder().save(scalars.convert(value, F32).expr))
+    is_small = scalars.binary("gt", _decades_below_one(number), _MOST_DECADES)
+    with when(is_small):
+        printf(" %.4fe-%02d", _significand(number), _decades_below_one(number))
+    with when(scalars.negate(is_small)):
+        printf(" %f", number)
+
+
+@kernel_op(Form("pypto::decades_below_one({value})", value=F32, dst=I32), effect=Effect.PURE)
+def _decades_below_one(value: Scalar) -> Scalar: ...
+
+
+@kernel_op(Form("pypto::significand({value})", value=F32, dst=F32), effect=Effect.PURE)
+def _significand(value: Scalar) -> Scalar: ...
+
+
 def _print_element(data: Tensor | Tile, offset: Integer) -> None:
     if data.dtype in SCALARS:
-        printf(" %f" if data.dtype.is_float() else " %d", elements.getval(data, offset))
+        _print_number(elements.getval(data, offset))
         return
     if isinstance(data, Tile):
         raw: Tensor | Tile = views.reinterpret(data, dtype=U8, shape=[1, data.type.size], layout=TensorLayout.ND)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pypto_pro.dtypes import SCALARS
 from pypto_pro.enums import MemorySpace, PipeType, TensorLayout
@@ -23,12 +24,16 @@ _SPELLINGS = {"tile": "container", "tensor": "container", "index": "offset"}
 def getval(container: Tile | Tensor, offset: Integer) -> Scalar:
     """The element that lies `offset` elements from the start of a Vec tile or a tensor."""
     _check(container, offset)
-    return _get_in_tile(container, offset) if isinstance(container, Tile) else _read(container.pointer + offset)
+    value = _get_in_tile(container, offset) if isinstance(container, Tile) else _read(container.pointer + offset)
+    return replace(value, is_loaded=True)
 
 
 @macro(aliases=_SPELLINGS)
 def setval(container: Tile | Tensor, offset: Integer, value: Number) -> None:
-    """Write that element. The value is converted as a C cast does."""
+    """Write that element.
+
+    A fraction is cut off, and the result of integer arithmetic wraps. Any other value must fit, with either sign.
+    """
     _check(container, offset)
     value = scalars.stored(value, container.dtype)
     if isinstance(container, Tile):
@@ -42,14 +47,26 @@ def offset_of(container: Tile | Tensor, indices: Sequence[Integer]) -> Integer:
     if len(indices) != len(container.shape):
         rank = len(container.shape)
         fail("bad-shape", f"{describe(container)} has {rank} axes, so it needs {rank} indices, not {len(indices)}")
-    for index, extent in zip(map(scalars.known, indices), container.shape, strict=True):
-        if isinstance(index, int) and (index < 0 or (isinstance(extent, int) and index >= extent)):
-            limit = f"must be in [0, {extent - 1}]" if isinstance(extent, int) else "must not be negative"
-            fail("out-of-range", f"index {index} is out of range: it {limit}")
+    indices = [_checked_index(container, axis, scalars.widen(index)) for axis, index in enumerate(indices)]
     if isinstance(container, Tensor):
         return flat_offset(indices, container.strides)
     by_columns = container.layout is TensorLayout.DN
     return flat_offset(indices, (1, container.shape[0]) if by_columns else row_major(container.shape))
+
+
+def _checked_index(container: Tile | Tensor, axis: int, index: Integer) -> Integer:
+    extent = container.shape[axis]
+    is_inside = scalars.is_between(index, 0, extent - 1)
+    if isinstance(is_inside, Scalar) and axis == 0 and isinstance(container, Tensor) and container.is_argument:
+        return index  # the access itself is reported
+    finding = "outside-tensor" if isinstance(container, Tensor) else "outside-tile"
+    if isinstance(index, int) and index < 0 and isinstance(extent, Scalar):
+        fail("out-of-range", f"index {index} is out of range: it must not be negative")
+    message = f"index {{}} is out of range for axis {axis}: it must be in [0, {{}}]"
+    scalars.require(is_inside, "out-of-range", message, index, extent - 1, finding=finding)
+    if isinstance(index, Scalar) and isinstance(extent, int):
+        return scalars.bounded(index.expr, extent - 1)
+    return index
 
 
 def _check(container: Tile | Tensor, offset: Integer) -> None:
@@ -60,8 +77,9 @@ def _check(container: Tile | Tensor, offset: Integer) -> None:
     if container.space is not MemorySpace.Vec:
         fail("wrong-place", f"the scalar unit cannot reach {describe(container)}, only Vec tiles", at="container")
     count = container.shape[0] * container.shape[1]
-    if isinstance(offset, int) and not 0 <= offset < count:
-        fail("out-of-range", f"the offset must be in [0, {count - 1}], got {offset}", at="offset")
+    is_inside = scalars.is_between(offset, 0, count - 1)
+    message = f"the offset must be in [0, {count - 1}], got {{}}"
+    scalars.require(is_inside, "out-of-range", message, offset, at="offset", finding="outside-tile")
 
 
 @kernel_op(

@@ -6,7 +6,8 @@ import os
 import re
 from collections.abc import Sequence
 
-from pypto_pro.dtypes import F32, I64, U32, U64
+from pypto_pro import ir
+from pypto_pro.dtypes import BOOL, F32, I64, U32, U64
 from pypto_pro.schema import Code, Form, Handle, Operand, kernel_op, macro
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail, site, span_of
@@ -30,14 +31,19 @@ def printf(format_str: str, *args: Number | Pointer, loc: bool = False) -> None:
 
 @macro(aliases={"fmt": "format_str", "cond": "condition"})
 def pto_assert(condition: Number, format_str: str | None = None, *args: Number | Pointer, loc: bool = False) -> None:
-    """If `condition` is false, print it and the message. As on the device, the kernel then goes on."""
+    """If `condition` is false, print it and the message, and go on. The CPU target also raises `failed-assertion`."""
     if args and format_str is None:
         fail("bad-call", f"{site().name} got values to print, but no format", at="args")
     span = span_of("condition")
-    failure = f"Assertion failed: {literal(span.text[span.column : span.end_column])}"
+    source = span.text[span.column : span.end_column]
+    failure = f"Assertion failed: {literal(source)}"
     message = f"{location() * loc}{failure}{': ' + format_str if format_str else ''}"
+    is_mild = _is_tripped_on_purpose(condition, source)
     with when(scalars.negate(scalars.truth(condition))):
         _write(message.removesuffix("\n") + "\n", args)
+        report, values = _as_finding(format_str or "", args)
+        report = f"assertion failed: {literal(source)}{': ' + report if report else ''}"
+        scalars.check_at_run_time(False, "failed-assertion", report, values, at="condition", is_mild=is_mild)
 
 
 @kernel_op(Form("return"))
@@ -52,6 +58,32 @@ def literal(text: str) -> str:
 
 def location() -> str:
     return literal(f"[{os.path.basename(builder().span.file)}:{builder().span.line}] ")
+
+
+def _is_tripped_on_purpose(condition: Number, source: str) -> bool:
+    """Whether it tests nothing about the run: every launch reaches it, with `False` or the caller's own BOOL."""
+    current = builder()
+    is_flag = isinstance(condition, Scalar) and condition.dtype is BOOL and condition.expr in current.stable
+    if not (is_flag or source == "False") or current.block is not current.body:
+        return False
+    return not any(isinstance(statement, ir.Jump) for statement in ir.walk(current.body))
+
+
+def _as_finding(format: str, args: Sequence[Number | Pointer]) -> tuple[str, list[Scalar]]:
+    """A checked format and its values, as `check_at_run_time` takes them."""
+    pieces, remaining = _CONVERSION.split(format.removesuffix("\n")), iter(args)
+    values = []
+    for position in range(1, len(pieces), 2):
+        if pieces[position] == "%%":
+            continue
+        conversion, value = _converted(pieces[position], next(remaining))
+        if isinstance(value, Pointer):
+            pieces[position] = "a pointer"
+            continue
+        is_unsigned = conversion[-1] in "ux"
+        pieces[position] = f"{conversion[:-1]}ll{conversion[-1]}" if is_unsigned else conversion
+        values.append(scalars.convert(value, U64) if is_unsigned else value)
+    return "".join(pieces), values
 
 
 def _write(format: str, args: Sequence[Number | Pointer]) -> None:
@@ -81,7 +113,10 @@ def _converted(conversion: str, value: Number | Pointer) -> tuple[str, Scalar | 
     """A conversion that the device's printf has, and the value as the type that it reads."""
     flags, letter = conversion[:-1], conversion[-1]
     if letter not in "diuxfp" or not flags:
-        fail("bad-value", f"the device cannot print {conversion!r}", "use %d, %i, %u, %x, %f or %p", at="format_str")
+        help = "use %d, %i, %u, %x, %f or %p"
+        if letter in "eEgG":
+            help += "; a precision, as in %.12f, shows a small number"
+        fail("bad-value", f"the device cannot print {conversion!r}", help, at="format_str")
     if isinstance(value, Pointer) != (letter == "p") or (letter in "diux" and not is_integer(value)):
         fail("wrong-type", f"{conversion} cannot print {describe(value)}", at="args")
     if isinstance(value, Pointer):

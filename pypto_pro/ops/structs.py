@@ -110,6 +110,11 @@ def _field_type(record: Struct, field: str) -> DataType | ArrayType:
 def _stored(value: object, dtype: DataType) -> Scalar:
     if not isinstance(value, int | float | Scalar):
         fail("wrong-type", f"a struct holds only scalars, not {describe(value)}")
+    if dtype.is_int() and not scalars.is_integer(value):
+        # Nobody chose this dtype, so cutting off a fraction cannot be meant.
+        message = "{} is stored in a field that began as an integer, and so holds only whole numbers"
+        help = "give the field a float at first, such as 0.0"
+        scalars.require(scalars.is_whole(value), "wrong-type", message, value, help=help)
     return scalars.stored(value, dtype)
 
 

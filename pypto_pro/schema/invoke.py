@@ -20,6 +20,7 @@ from pypto_pro.schema.matching import find_row, typed_literals
 from pypto_pro.schema.op import OLD_VALUE, Effect, Op, Place, apply
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import Site, builder, fail, site, span_of
+from pypto_pro.staging.constants import is_double
 from pypto_pro.staging.scalars import Scalar, Value
 from pypto_pro.staging.values import AddrReg, Aggregate, Group, Mask, Pointer, Reg, Tile, describe, tile_pointer, wrap
 
@@ -42,7 +43,11 @@ def invoke(op: Op, call: Site, positional: Sequence[Argument], keywords: Mapping
         if wanted:
             call.spans["dtype"] = wanted.span
             values["dtype"] = _coerce(op, call.name, "dtype", Kind((DataType, type(None))), wanted.value)
-        return _build(op, values) if op.forms else _expand(op, values)
+        start, left_out = len(current.block), len(current.left_to_other_core)
+        result = _build(op, values) if op.forms else _expand(op, values)
+        if len(current.left_to_other_core) > left_out:  # its operands mean nothing on this core
+            current.block[start:] = [s for s in current.block[start:] if not scalars.is_requirement(s)]
+        return result
     finally:
         current.site = outer
 
@@ -97,6 +102,9 @@ def _check_place(op: Op) -> None:
 
 
 def _coerce(op: Op, shown: str, name: str, kind: Kind, value: object) -> object:
+    for entry in value if isinstance(value, tuple | list) else (value,):
+        if isinstance(entry, int) and not is_double(entry):
+            fail("out-of-range", f"{describe(entry)} must be representable in a dtype", at=name)
     if isinstance(value, Tile) and Pointer in kind.classes and builder().scope:
         return tile_pointer(value)
     if kind.accepts(value):
@@ -156,6 +164,9 @@ def _build(op: Op, values: dict[str, Any]) -> Any:
     args = tuple(arguments[name] for name in op.operands)
     call = ir.Call(op.name, args, options, results[0] if len(results) == 1 else None, span_of())
     made = with_hints(op, values, [wrap(expr) for expr in _emit(op, call, results)])
+    if op.merges and apply(op.merges, values) and not site().targets:
+        # It merges into nothing. Left reusable, it would now and then land in a name's register after all.
+        builder().reusable.difference_update(result.expr for result in made)
     return made[0] if len(made) == 1 else tuple(made) or None
 
 

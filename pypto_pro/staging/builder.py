@@ -54,6 +54,8 @@ class Builder:
         self.core = core
         self.span = NOWHERE
         self.block: ir.Block = []
+        self.body = self.block
+        """The outermost block."""
         self.declarations: ir.Block = []
         """The statements that make tiles. They go in front of all others."""
         self.site: Site | None = None

@@ -35,6 +35,17 @@ def is_double(number: float) -> bool:
     return isinstance(number, float) or abs(number) <= sys.float_info.max
 
 
+def overflow_threshold(dtype: DataType) -> float:
+    """The least magnitude that rounds to infinity in a float type."""
+    digits, _, highest = _FORMATS[dtype]
+    return (2 - 2.0**-digits) * 2.0**highest
+
+
+def shown(number: float) -> str:
+    """For a message. Python refuses to print an integer of thousands of digits."""
+    return str(number) if is_double(number) else f"an integer of {int(number).bit_length()} bits"
+
+
 def _round(number: float, dtype: DataType) -> float:
     if number == 0 or not math.isfinite(number):
         return number

@@ -30,5 +30,5 @@ def repeat(stop: Integer, step: int = 1, name: str = "n") -> Iterator[Scalar]:
     counter = current.variable(name, I64)
     bounds = [scalars.as_expr(scalars.widen(bound)) for bound in (0, stop, step)]
     with current.into([]) as body:
-        yield Scalar(counter, natural=True)
+        yield scalars.loop_counter(counter, 0, stop, step)
     current.block.append(ir.For(counter, bounds[0], bounds[1], bounds[2], 1, body, current.span))

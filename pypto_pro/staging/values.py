@@ -12,6 +12,7 @@ from pypto_pro.diagnostics import Span
 from pypto_pro.dtypes import DataType
 from pypto_pro.enums import MemorySpace, TensorLayout
 from pypto_pro.staging.builder import builder, fail
+from pypto_pro.staging.constants import shown
 from pypto_pro.staging.scalars import Integer, Scalar, Value, as_expr, known
 
 
@@ -147,6 +148,8 @@ class Tensor(Aggregate):
     pitch: Struct | None
     """What `set_stride` has set, for a tensor that it is ever called on."""
     origin: Span = field(compare=False)
+    is_argument: bool = field(default=False, compare=False, kw_only=True)
+    """It is all of a kernel's argument, so the CPU target sees any access before its start or past its end."""
 
     @property
     def dtype(self) -> DataType:
@@ -244,7 +247,9 @@ def describe(value: object) -> str:
         return f"a list of {len(value)}"
     if isinstance(value, Enum):
         return f"pl.{value!r}"
-    if value is None or isinstance(value, int | float | str):
+    if isinstance(value, int):
+        return shown(value)
+    if value is None or isinstance(value, float | str):
         return repr(value)
     library = type(value).__module__.partition(".")[0]
     return f"a {library}.{type(value).__name__}" if library in ("torch", "numpy") else f"a {type(value).__name__}"

@@ -14,15 +14,6 @@ constexpr size_t kMaxOutput = 64 << 20;
 constexpr size_t kMarksWithLines = 160;
 constexpr Mark kLastMark = 255;
 
-std::string format_list(const char* pattern, va_list arguments) {
-    va_list again;
-    va_copy(again, arguments);
-    std::string text(std::max(0, std::vsnprintf(nullptr, 0, pattern, again)), '\0');
-    va_end(again);
-    std::vsnprintf(text.data(), text.size() + 1, pattern, arguments);
-    return text;
-}
-
 std::string quoted(const std::string& text) {
     std::string json = "\"";
     for (const unsigned char c : text) {
@@ -68,6 +59,15 @@ void report_cause(const Origin& origin, Line line, const char* use) {
 }
 
 }  // namespace
+
+std::string format_list(const char* pattern, va_list arguments) {
+    va_list again;
+    va_copy(again, arguments);
+    std::string text(std::max(0, std::vsnprintf(nullptr, 0, pattern, again)), '\0');
+    va_end(again);
+    std::vsnprintf(text.data(), text.size() + 1, pattern, arguments);
+    return text;
+}
 
 std::string format(const char* pattern, ...) {
     va_list arguments;

@@ -1,6 +1,7 @@
 // What the model has to say about a kernel. Python turns each finding into a diagnostic on the user's lines.
 #pragma once
 
+#include <cstdarg>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,7 @@ struct Details {
 };
 
 [[gnu::format(printf, 1, 2)]] std::string format(const char* pattern, ...);
+std::string format_list(const char* pattern, va_list arguments);
 
 // Ends the launch, in every mode: the chip would fault or hang here. It unwinds the stack as an exception does.
 [[noreturn]] void fault(const char* kind, Line line, Details details);

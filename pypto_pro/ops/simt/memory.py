@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from pypto_pro.diagnostics import listing
 from pypto_pro.dtypes import F32, INT32S, INT64S, SCALARS, U32, U64, DTypes
 from pypto_pro.enums import MemorySpace
@@ -23,11 +25,11 @@ _WIDE = (*_INTS, F32)
 
 def read(element: Element) -> Scalar:
     _check_scalar(element)
-    return _read(element.pointer)
+    return replace(_read(element.pointer), is_loaded=True)
 
 
 def write(element: Element, value: object) -> None:
-    """The value is converted as a C cast does."""
+    """The value is converted as by `pl.setval`."""
     _check_scalar(element)
     if not isinstance(value, Number):
         fail("wrong-type", f"an element holds a number, not {describe(value)}")

@@ -8,10 +8,9 @@ from typing import Any
 from pypto_pro.dtypes import BOOL, F16, F32, I32, INT32S, INT64S, U32, DataType
 from pypto_pro.machine import WARP_SIZE
 from pypto_pro.ops.simt.families import HALVES, declare, nullary, unary
-from pypto_pro.ops.sync import check_id
 from pypto_pro.schema import Effect, Form, simt_op
 from pypto_pro.staging.builder import fail
-from pypto_pro.staging.scalars import Integer, Number, Scalar, known
+from pypto_pro.staging.scalars import Integer, Number, Scalar, known, require_range
 
 __all__ = [
     "warp_active_mask", "warp_all", "warp_any", "warp_ballot", "warp_reduce_add", "warp_reduce_max", "warp_reduce_min",
@@ -52,10 +51,12 @@ warp_reduce_min = _reduction("min", "smallest")
 
 
 def _check_shuffle(name: str, lane: Integer, width: Integer, *, within_group: bool = False) -> None:
+    """The CPU target checks a run-time width itself. A run-time `src_lane` is defined to wrap."""
     width = known(width)
     if isinstance(width, int) and width not in _WIDTHS:
         fail("out-of-range", f"width must be a power of two up to {WARP_SIZE}, got {width}", at="width")
-    check_id(name, lane, width if within_group and isinstance(width, int) else WARP_SIZE)
+    if name != "src_lane" or isinstance(known(lane), int):
+        require_range(name, lane, 0, (width if within_group else WARP_SIZE) - 1, at=name)
 
 
 @simt_op(

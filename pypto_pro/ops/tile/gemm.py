@@ -89,8 +89,8 @@ def gemm_mx(
     """`gemm` with the dtypes and scales of `matmul_mx`. The scales go through `scale_a` and `scale_b`, untransposed."""
     l1a, l1b = _operand(l1a, trans_a, "l1a"), _operand(l1b, trans_b, "l1b")
     rows, depth, columns = _sizes(acc, l1a, l1b, l0a, l0b, (m, k, n), (None, None, None))
-    if isinstance(depth, int) and depth % (2 * MX_GROUP):
-        fail("bad-value", f"k must be a multiple of 64, not {depth}", at="k")
+    is_whole = scalars.is_multiple(depth, 2 * MX_GROUP)
+    scalars.require(is_whole, "bad-value", "k must be a multiple of 64, not {}", depth, at="k")
     _check_bias(bias, init)
     _narrow(acc, (rows, columns), "acc")
     left = _fill(l0a, l1a, (rows, depth), (0, 0), "l0a")
@@ -139,8 +139,10 @@ def _sizes(
             if (size is None or split is not None) and extent != wanted:
                 fail("bad-value", f"{name} must have {wanted} along {axis}, not {extent}", at=name)
         room = full if split is not None else min(full, *extents.values())
-        if isinstance(size, int) and not 1 <= size <= room:
-            fail("bad-value", f"{axis} must be in [1, {room}], got {size}", at=axis)
+        if size is not None:
+            message = f"{axis} must be in [1, {room}], got {{}}"
+            smallest = 1 if isinstance(size, int) else 0  # a core may find at run time that it has nothing to do
+            scalars.require(scalars.is_between(size, smallest, room), "bad-value", message, size, at=axis)
         sizes.append(full if size is None else size)
     return sizes
 

@@ -216,11 +216,13 @@ def _checked_offset(call: str, dst: Tile, src: Tile, offset: Sequence[Integer] |
     row_units = (1, 16 * line if src.space is MAT else 1 if src.space is dst.space else line)
     limits = zip(whole.shape[::way], units.get(whole.layout, row_units)[::way], strict=True)
     for position, (extent, unit) in zip(map(scalars.known, offset), limits, strict=True):
-        if isinstance(position, int) and not 0 <= position < extent:
-            fail("out-of-range", f"the offset must be in [0, {extent - 1}], got {position}", at="offset")
-        if isinstance(position, int) and position % unit and whole.layout is not DN:
-            message = f"the offset {position} starts inside a box of this {whole.layout.name} tile"
-            fail("bad-value", message, f"make it a multiple of {unit}", at="offset")
+        scalars.require_range("the offset", position, 0, extent - 1, at="offset")
+        if whole.layout is not DN:
+            message = f"the offset {{}} starts inside a box of this {whole.layout.name} tile"
+            is_aligned, help = scalars.is_multiple(position, unit), f"make it a multiple of {unit}"
+            scalars.require(
+                is_aligned, "bad-value", message, position, help=help, at="offset", finding="misaligned-offset"
+            )
     return offset
 
 

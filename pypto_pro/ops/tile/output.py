@@ -36,11 +36,11 @@ def init_output(tensor: Tensor, *, offset: Integer = 0, size: Integer, value: Nu
     """
     if tensor.dtype not in NUMBERS:
         fail("unsupported-dtype", f"unsupported dtype: pl.init_output cannot fill {describe(tensor)}", at="tensor")
-    _check_range(tensor, scalars.known(offset), scalars.known(size))
+    _check_range(tensor, scalars.widen(offset), scalars.widen(size))
     if not runs_here("pl.init_output", Core.VECTOR):
         return
-    if isinstance(value, float) and math.isfinite(value) and not tensor.dtype.is_float():
-        value = int(value)
+    if tensor.dtype.is_int() and not scalars.is_integer(value):
+        value = scalars.convert(value, tensor.dtype)
     length = _WIDE_ELEMENTS if tensor.dtype.size == 8 else _BYTES // tensor.dtype.size
     tile = make_tile(TileType((1, length), tensor.dtype), addr=0)
     flat = tensors.view(tensor.pointer + offset, (size,), (1,), TensorLayout.ND)
@@ -56,13 +56,15 @@ def init_output(tensor: Tensor, *, offset: Integer = 0, size: Integer, value: Nu
     mutex_unlock(PipeType.MTE3, _MUTEX)
 
 
-def _check_range(tensor: Tensor, offset: Number, size: Number) -> None:
-    if isinstance(offset, int) and offset < 0:
-        fail("bad-shape", f"offset cannot be negative, got {offset}", at="offset")
-    if isinstance(size, int) and size < 1:
-        fail("bad-shape", f"size must be positive, got {size}", at="size")
+def _check_range(tensor: Tensor, offset: Integer, size: Integer) -> None:
+    is_forward = scalars.is_between(offset, 0, None)
+    scalars.require(is_forward, "bad-shape", "offset cannot be negative, got {}", offset, at="offset")
+    smallest = 1 if isinstance(size, int) else 0  # a core may find at run time that it has nothing to fill
+    is_positive = scalars.is_between(size, smallest, None)
+    scalars.require(is_positive, "bad-shape", "size must be positive, got {}", size, at="size")
     fixed = [extent for extent in tensor.shape if isinstance(extent, int)]
-    if isinstance(offset, int) and isinstance(size, int) and len(fixed) == len(tensor.shape):
-        total = math.prod(fixed)
-        if offset + size > total:
-            fail("bad-shape", f"elements {offset} to {offset + size - 1} leave a tensor of {total}", at="size")
+    if len(fixed) == len(tensor.shape):
+        last, total = offset + size - 1, math.prod(fixed)
+        fits = scalars.logical("any", scalars.binary("le", size, 0), scalars.binary("lt", last, total))
+        message = f"elements {{}} to {{}} leave a tensor of {total}"
+        scalars.require(fits, "bad-shape", message, offset, last, at="size", finding="outside-tensor")

@@ -31,8 +31,9 @@ def cursor(tile: Pointer, advances: bool = True) -> Pointer:
 def rescale(count: Integer, size: int, unit: int, at: str) -> Integer:
     """`count` things of `size` bytes, as the number of `unit` bytes that an instruction takes."""
     count = scalars.widen(count)
-    if isinstance(count, int) and count * size % unit:
-        fail("bad-value", f"{count * size} bytes is no whole number of the register's {unit}-byte lanes", at=at)
+    if size < unit:
+        message = f"{{}} bytes is no whole number of the register's {unit}-byte lanes"
+        scalars.require(scalars.is_multiple(count, unit // size), "bad-value", message, count * size, at=at)
     count = count * (size // unit) if size >= unit else count // (unit // size)
     return scalars.convert_exactly(count, I32, at=at)
 

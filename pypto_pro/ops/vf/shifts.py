@@ -8,8 +8,8 @@ from pypto_pro.ops.vf import pairs
 from pypto_pro.ops.vf.lanewise import lane_op
 from pypto_pro.ops.vf.pairs import Words
 from pypto_pro.schema import Code, Form, Operand
-from pypto_pro.staging.builder import fail, site
-from pypto_pro.staging.scalars import Integer, known
+from pypto_pro.staging.builder import site
+from pypto_pro.staging.scalars import Integer, Scalar, is_between, is_integer, require
 from pypto_pro.staging.values import Mask, Reg
 from pypto_pro.types import RegType
 
@@ -20,8 +20,9 @@ _ALL_OUT = 65
 
 
 def check_shift_count(shift: object, at: str) -> None:
-    if isinstance(count := known(shift), int) and count < 0:
-        fail("out-of-range", f"{site().name} by {count}: the effect of a negative count is undefined", at=at)
+    if isinstance(shift, int | Scalar) and is_integer(shift):
+        message = f"{site().name} by {{}}: the effect of a negative count is undefined"
+        require(is_between(shift, 0, None), "out-of-range", message, shift, at=at, finding="negative-shift")
 
 
 def _check_count(shift: Reg | Integer) -> None:

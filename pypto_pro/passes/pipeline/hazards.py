@@ -12,6 +12,7 @@ from pypto_pro.passes.pipeline.half import Half, TileAccess, operations, without
 from pypto_pro.passes.pipeline.loops import Pipeline
 from pypto_pro.passes.tiles import Placed
 from pypto_pro.schema import Effect
+from pypto_pro.staging.scalars import is_requirement
 from pypto_pro.types import ArrayType, StructType, TileType
 
 
@@ -52,6 +53,8 @@ def is_bookkeeping(outer: ir.Statement, loop: ir.For) -> bool:
         if id(statement) not in inside and (is_return or isinstance(statement, ir.Stage | ir.VectorScope | ir.Launch)):
             return False
     for statement, _, op in operations([outer]):
+        if is_requirement(statement):
+            continue
         writes_record = any(isinstance(v.type, StructType | ArrayType) for v in written_by(statement))
         if id(statement) not in inside and (op.pipe or (op.effect is Effect.ACTS and not writes_record)):
             return False

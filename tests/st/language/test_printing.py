@@ -1,7 +1,7 @@
 import numpy as np
 
 import pypto_pro.language as pl
-from tests.support import launch
+from tests.support import launch, warnings_of
 
 Matrix = pl.Tensor[[pl.DYNAMIC, 8], pl.DT_INT32]
 NUMBERS = np.arange(24, dtype=np.int32).reshape(3, 8)
@@ -41,13 +41,27 @@ def test_a_failed_assertion_prints_its_condition_and_the_kernel_goes_on(capfd):
             pl.pto_assert(n % 2 == 0, "odd")
             pl.pto_assert(n < 3, "n is %d", n, loc=True)
 
-    launch(kernel, 5)
+    warnings_of(launch, kernel, 5)
 
     line = kernel.__wrapped__.__code__.co_firstlineno + 5
     assert capfd.readouterr().out.splitlines() == [
         "Assertion failed: n % 2 == 0: odd",
         f"[test_printing.py:{line}] Assertion failed: n < 3: n is 5",
     ]
+
+
+def test_dump_data_tells_a_small_float_from_zero(capfd):
+    @pl.jit
+    def kernel(x: pl.Tensor[[8], pl.DT_FP32]):
+        with pl.section_vector():
+            pl.dump_data(x)
+
+    x = np.float32([2.5e-8, -1.2345e-37, 0, 0.001234, 0.5, -300, np.inf, np.nan])
+    launch(kernel, x)
+
+    printed = capfd.readouterr().out.splitlines()[1].split()
+    assert printed[:3] == ["2.5000e-08", "-1.2345e-37", "0.000000"]
+    np.testing.assert_allclose(list(map(float, printed)), x, rtol=1e-4)
 
 
 def test_dump_data_prints_a_window_of_a_tensor_and_the_valid_part_of_a_tile(capfd):

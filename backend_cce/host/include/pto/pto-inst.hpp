@@ -4,6 +4,7 @@
 #include "model/cube.h"
 #include "model/launch.h"
 #include "model/registers.h"
+#include "model/requirements.h"
 #include "model/scalar.h"
 #include "model/sync.h"
 #include "model/tile.h"

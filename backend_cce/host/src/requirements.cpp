@@ -1,0 +1,35 @@
+// Reports a run-time value that breaks a rule of its operation.
+#include "model/requirements.h"
+
+#include <cmath>
+#include <cstdarg>
+#include <cstring>
+
+#include "chip.h"
+
+namespace model {
+namespace {
+
+const char* help_for(const char* kind) {
+    if (!std::strcmp(kind, "failed-assertion")) return "on the device it is only printed, and the kernel goes on";
+    return "the device does not check this, and would go on with a wrong value. Keep it in range, or skip this under "
+           "an `if`";
+}
+
+}  // namespace
+
+void report_broken_rule(Line line, bool is_mild, const char* kind, const char* pattern, ...) {
+    reach(line);
+    Details* details = count_finding(kind, line, Line::Unknown, is_mild);
+    if (!details) return;
+    va_list arguments;
+    va_start(arguments, pattern);
+    *details = {format_list(pattern, arguments), help_for(kind)};
+    va_end(arguments);
+}
+
+bool is_whole(float value) { return value == std::trunc(value); }
+
+bool stays_finite(float value, float limit) { return !std::isfinite(value) || std::fabs(value) < limit; }
+
+}  // namespace model

@@ -1,0 +1,41 @@
+"""The statement behind `staging.scalars.require`. The CPU target checks it, and on the device it is nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pypto_pro.dtypes import BOOL, U64
+from pypto_pro.schema import Code, Effect, Form, Operand, Place, kernel_op
+from pypto_pro.staging.scalars import Scalar
+
+
+def _printable(value: Operand) -> str:
+    """As the type that the conversion in `staging.scalars.require` reads."""
+    if value.dtype.is_float():
+        return f"(double){value:()}"
+    return f"({'unsigned ' if value.type is U64 else ''}long long){value:()}"
+
+
+def _write_requirement(
+    code: Code, condition: Operand, values: Operand, kind: Operand, message: Operand, is_mild: Operand
+) -> None:
+    arguments = [condition.text, kind.text, message.text, *map(_printable, values.items)]
+    code(f"{'PYPTO_EXPECT' if is_mild.value else 'PYPTO_REQUIRE'}({', '.join(arguments)})")
+
+
+@kernel_op(Form(_write_requirement), place=Place.EITHER)
+def _require(
+    condition: Scalar, values: Sequence[Scalar], *, kind: str, message: str, is_mild: bool = False
+) -> None: ...
+
+
+@kernel_op(Form("model::is_whole({value})", value=object, dst=BOOL), effect=Effect.PURE, place=Place.EITHER)
+def _is_whole(value: Scalar) -> Scalar: ...
+
+
+@kernel_op(
+    Form("model::stays_finite({value}, {limit})", value=object, limit=object, dst=BOOL),
+    effect=Effect.PURE,
+    place=Place.EITHER,
+)
+def _stays_finite(value: Scalar, limit: Scalar) -> Scalar: ...
