@@ -31,17 +31,27 @@ class Dialect:
     targets: Mapping[frozenset[Core], str]
     qualifiers: Mapping[frozenset[Core], str]
     """What stands before the device entry's `void`."""
+    syncing_qualifiers: Mapping[frozenset[Core], str]
+    """The same for a kernel whose blocks wait for one another."""
+    static_ub_bytes: int
+    """What a launch has of UB without asking."""
     no_dynamic_ub: str
     printing: str
+    printf_header: str
+    """The header of a plain `printf`, if the compiler has no `cce::printf`."""
     libraries: str
 
     def launcher(self, source: KernelSource) -> str:
+        qualifiers = self.syncing_qualifiers if source.syncs_blocks else self.qualifiers
+        dynamic_ub_bytes = max(source.simt_tile_bytes - self.static_ub_bytes, 0)
         return render(
             "npu_launcher.cpp.j2",
             name=source.name,
-            qualifiers=self.qualifiers[frozenset(source.cores)],
+            qualifiers=qualifiers[frozenset(source.cores)],
             crossings=[_crossing(slot) for slot in source.slots],
-            dynamic_ub=source.dynamic_ub_bytes or self.no_dynamic_ub,
+            dynamic_ub=dynamic_ub_bytes or self.no_dynamic_ub,
+            prints=source.prints,
+            printf_header=self.printf_header,
         )
 
 
@@ -56,16 +66,29 @@ DIALECTS = {
             _BOTH: "--cce-aicore-arch=dav-c310 --cce-fatobj-link",
         },
         qualifiers=dict.fromkeys([_VECTOR, _CUBE, _BOTH], "__global__ AICORE"),
+        syncing_qualifiers=dict.fromkeys([_VECTOR, _CUBE, _BOTH], "__global__ AICORE"),
+        # Tiles that TASSIGN places count as dynamic memory (pto-isa, docs/isa/MSCATTER.md).
+        static_ub_bytes=0,
         no_dynamic_ub="nullptr",
         printing=_CCE_PRINTING,
+        printf_header="",
         libraries="-lruntime -lprofapi",
     ),
     "asc": Dialect(
         language="-xasc",
         targets=dict.fromkeys([_VECTOR, _CUBE, _BOTH], "--npu-arch=dav-3510"),
         qualifiers={_VECTOR: "__global__ __vector__", _CUBE: "__global__ __cube__", _BOTH: "__global__ __mix__(1, 2)"},
+        # Only a __mix__ kernel can signal other cores. Schedule mode 1 waits until all its cores are
+        # free, so that two streams cannot each hold half of them (asc-devkit, SyncAll.md).
+        syncing_qualifiers={
+            _VECTOR: "__schedmode__(1) __global__ __mix__(0, 1)",
+            _CUBE: "__schedmode__(1) __global__ __mix__(1, 0)",
+            _BOTH: "__schedmode__(1) __global__ __mix__(1, 2)",
+        },
+        static_ub_bytes=8 * 1024,
         no_dynamic_ub="0",
         printing=_ASC_HEADERS,
+        printf_header="utils/debug/asc_printf.h",
         libraries="-lruntime -lprofapi -lascendcl",
     ),
 }

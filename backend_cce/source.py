@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from pypto_pro.cann import Need
 from pypto_pro.diagnostics import Span
 from pypto_pro.machine import Core
 
@@ -20,6 +21,8 @@ class Slot:
     is_read: bool = False
     is_written: bool = False
     """Whether the kernel may read, and may write, the memory that it points to."""
+    is_nz: bool = False
+    """Whether it takes that memory to be in the NZ format."""
 
 
 @dataclass(frozen=True)
@@ -41,5 +44,7 @@ class KernelSource:
     prints: bool = False
     syncs_blocks: bool = False
     """Blocks wait for one another, so all of them need a core at once."""
-    dynamic_ub_bytes: int = 0
-    """The second value between `<<<` and `>>>`; 0 is `nullptr`."""
+    simt_tile_bytes: int = 0
+    """In a kernel that launches threads, how much of UB its tiles keep from the threads' cache."""
+    cann_needs: tuple[Need, ...] = ()
+    """The lines that CANN 9.0 is too old for."""

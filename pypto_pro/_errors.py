@@ -116,6 +116,7 @@ CLASSES: dict[str, tuple[type[Exception], ...]] = {
     "unsupported-python": (NotSupported, ParserSyntaxError, UnsupportedFeatureError),
     "unsupported-arch": (NotSupported, InvalidVal),
     "device-limit": (NotSupported, ParserSyntaxError),
+    "needs-newer-cann": (NotSupported,),
     "undefined-name": (NameNotFound, UndefinedVariableError),
     "python-error": (RuntimeFailure, ParserSyntaxError),
     "no-source": (BadFd, ParserSyntaxError),

@@ -24,9 +24,10 @@ from pypto_pro.passes.conversions import hoist_conversions
 from pypto_pro.passes.cursors import place_cursors
 from pypto_pro.passes.dead_code import remove_dead_code
 from pypto_pro.passes.effects import effects
+from pypto_pro.passes.minimum_cann import cann_needs
 from pypto_pro.passes.pipeline import pipeline_loops
 from pypto_pro.passes.placement import place_tiles
-from pypto_pro.passes.simt import dynamic_ub_bytes
+from pypto_pro.passes.simt import simt_tile_bytes
 from pypto_pro.passes.temporaries import inline_temporaries
 
 MAX_ERRORS = 10
@@ -62,10 +63,13 @@ def compile_kernel(definition: Definition, variant: Variant) -> Compiled:
 
 
 def _source(kernel: ir.Kernel) -> KernelSource:
-    source, (read, written) = emit(kernel), effects(kernel)
-    pairs = zip(source.slots, kernel.parameters, strict=True)
-    slots = tuple(replace(slot, is_read=each in read, is_written=each in written) for slot, each in pairs)
-    return replace(source, slots=slots, dynamic_ub_bytes=max(map(dynamic_ub_bytes, kernel.functions)))
+    source, used = emit(kernel), effects(kernel)
+    slots = tuple(
+        replace(slot, is_read=each in used.read, is_written=each in used.written, is_nz=each in used.nz)
+        for slot, each in zip(source.slots, kernel.parameters, strict=True)
+    )
+    tile_bytes = max(map(simt_tile_bytes, kernel.functions))
+    return replace(source, slots=slots, simt_tile_bytes=tile_bytes, cann_needs=cann_needs(kernel))
 
 
 def _lower(function: ir.Function, variant: Variant) -> ir.Function:

@@ -25,6 +25,21 @@ def install_cann(home, monkeypatch):
     monkeypatch.delenv("ASCEND_TOOLKIT_HOME", raising=False)
 
 
+def install_pto(home, release):
+    """The files by which the headers of that release differ from the others'."""
+    files = {"npu/a5/TAdd.hpp": "int32_t"}
+    if release != "9.0":
+        files["common/arch/memory/tinsert_common.hpp"] = ""
+    if release not in ("9.0", "9.1"):
+        files["npu/a5/TAdd.hpp"] += " int64_t"
+    if release == "9.2.0-beta.2":
+        files["npu/a5/Int64Rearrange.hpp"] = ""
+    for name, text in files.items():
+        path = home / "include/pto" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+
+
 def install_modules(folder, monkeypatch, **modules):
     """For child processes. None hides a module."""
     folder.mkdir(exist_ok=True)

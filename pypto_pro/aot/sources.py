@@ -7,7 +7,7 @@ from pathlib import Path
 
 from backend_cce import host_sources, host_toolchain, instruction_sets, npu_toolchain
 from backend_cce.files import INCLUDE, TEMPLATES, render
-from pypto_pro import kinds
+from pypto_pro import cann, kinds
 from pypto_pro.aot import interface
 from pypto_pro.aot.library import Library, Variant
 from pypto_pro.diagnostics import listing
@@ -44,10 +44,13 @@ def cmake_project(library: Library, files: Files) -> Files:
     model = {name: data for name, data in files.items() if name.startswith("model/")}
     prebuilt = (Path(name).name for name in files if name.startswith("lib/cpu/libpypto-model-"))
     isa = instruction_sets.chosen(library.span)
+    needs = [need for variant in library.variants for need in variant.source.cann_needs]
     text = render(
         "project/CMakeLists.txt.j2",
         library=library.name,
         variants=[{"name": variant.name, "bisheng": _bisheng(variant)} for variant in library.variants],
+        need=max(needs, key=lambda need: need.release, default=None),
+        releases=cann.Cann,
         processor=f'"{os.uname().machine}"',
         isa=isa,
         isa_choices=listing(dict.fromkeys([isa, "portable"])),

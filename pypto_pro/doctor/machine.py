@@ -18,6 +18,7 @@ import pypto_pro
 import pypto_pro_entry
 from backend_cce import compilers, host_toolchain, instruction_sets, npu_toolchain
 from backend_cce.npu_toolchain import SET_UP
+from pypto_pro import cann
 from pypto_pro._errors import PyptoProError
 from pypto_pro.diagnostics import NOWHERE, listing
 from pypto_pro.doctor import devices
@@ -34,6 +35,7 @@ NEEDS = {
 VARIABLES = (
     *(f"PYPTO_PRO_{name}" for name in ("TARGET", "MODE", "THREADS", "ISA", "CACHE", "DUMP", "DIALECT", "NPU_FLAGS")),
     limit.VARIABLE,
+    cann.VARIABLE,
     *("PYPTOPRO_JIT_ARCH", "CXX", "ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME", "ASCEND_RT_VISIBLE_DEVICES"),
 )
 """The only ones that are ever shown."""
@@ -115,6 +117,7 @@ def _settings() -> _Answer:
     report.mode()
     cpu.thread_count()
     npu_toolchain.chosen_dialect(NOWHERE)
+    cann.chosen(NOWHERE)
     if (target := os.environ.get("PYPTO_PRO_TARGET", "")) not in ("", *TARGETS):
         return f"PYPTO_PRO_TARGET is {target!r}", "set it to cpu or npu, or unset it"
     return "\n".join(f"{name}={os.environ[name]}" for name in VARIABLES if os.environ.get(name)) or "all defaults"
@@ -184,11 +187,20 @@ def _bisheng() -> _Answer:
 
 
 def _pto() -> _Answer:
-    folder = _cann_folders()[1] / "include/pto"
+    _, toolkit = _cann_folders()
+    folder = toolkit / "include/pto"
     for part in ("pto-inst.hpp", "npu/a5"):
         if not (folder / part).exists():
             raise _Missing(f"{folder} has no {part}", f"{_NEWER_CANN}, or set ASCEND_TOOLKIT_HOME to one")
-    return str(folder)
+    release = cann.installed(toolkit)
+    if release is cann.Cann.LATEST:
+        return str(folder)
+    lines = [
+        f"{folder}, as in {release.label}",
+        "kernels that need a newer one are refused; docs/npu.md lists what they use",
+        f"help: {cann.VARIABLE}={release.label.removeprefix('CANN ')} refuses the same on the CPU target",
+    ]
+    return "\n".join(lines)
 
 
 def _first_line(text: str) -> str:

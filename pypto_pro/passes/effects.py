@@ -13,10 +13,12 @@ from pypto_pro.types import PointerType
 class Effects(NamedTuple):
     read: set[ir.Var]
     written: set[ir.Var]
+    nz: set[ir.Var]
+    """Those that a transfer takes to be in the NZ format."""
 
 
 def effects(kernel: ir.Kernel) -> Effects:
-    found = Effects(set(), set())
+    found = Effects(set(), set(), set())
     for function in kernel.functions:
         aliases = Aliases(function.body)
         for access in accesses_in(function.body):
@@ -27,4 +29,12 @@ def effects(kernel: ir.Kernel) -> Effects:
                 found.read.update(parameters)
             if access.role.writes:
                 found.written.update(parameters)
+            if _is_nz_transfer(access.statement):
+                found.nz.update(parameters)
     return found
+
+
+def _is_nz_transfer(statement: ir.Statement) -> bool:
+    if not (isinstance(statement, ir.Assign) and isinstance(statement.value, ir.Call)):
+        return False
+    return statement.value.options.get("layout") == ir.Const("NZ")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 from pypto_pro import ir
@@ -9,8 +10,6 @@ from pypto_pro.diagnostics import Diagnostic, Note
 from pypto_pro.enums import MemorySpace
 from pypto_pro.machine import BLOCK_BYTES, SIMT_UB_BYTES
 from pypto_pro.passes.tiles import Placed, memory_map, placed_tiles
-
-_STATIC_UB_BYTES = 8 * 1024
 
 
 def check_room_for_threads(function: ir.Function) -> Iterator[Diagnostic]:
@@ -24,10 +23,12 @@ def check_room_for_threads(function: ir.Function) -> Iterator[Diagnostic]:
         )
 
 
-def dynamic_ub_bytes(function: ir.Function) -> int:
-    """How much of UB the kernel's launch must keep from the threads' cache, beyond what every launch gets."""
-    tile = any(launches(function)) and _last_tile(function)
-    return -(-max(tile.end - _STATIC_UB_BYTES, 0) // BLOCK_BYTES) * BLOCK_BYTES if tile else 0
+def simt_tile_bytes(function: ir.Function) -> int:
+    """How much of UB, in whole blocks, the kernel's launch must keep from the threads' cache."""
+    tile = _last_tile(function) if any(launches(function)) else None
+    if tile is None:
+        return 0
+    return math.ceil(tile.end / BLOCK_BYTES) * BLOCK_BYTES
 
 
 def launches(function: ir.Function) -> Iterator[ir.Launch]:

@@ -15,6 +15,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
+from pypto_pro import cann
 from pypto_pro._errors import error
 from pypto_pro.annotations import Tensor
 from pypto_pro.diagnostics import Diagnostic, Span, calling_line, did_you_mean
@@ -97,6 +98,7 @@ class Kernel:
         variant = Variant(self.binder.parameters(shapes), constants, bool(options.auto_mutex), preload)
         with _compiling:
             compiled = compiler.compile_kernel(definition, variant)
+        cann.require_chosen(compiled.source.cann_needs, compiled.source.span)
         if folder := os.environ.get("PYPTO_PRO_DUMP"):
             _dump(Path(folder), options.name or self.__name__, compiled)
         compiled = replace(compiled, warnings=(*self._rebound(compiled.source.span), *compiled.warnings))

@@ -5,18 +5,24 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import importlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from backend_cce.npu_toolchain import LIBRARY, SET_UP, Toolchain
-from backend_cce.source import KernelSource
+from backend_cce.source import KernelSource, Slot
+from pypto_pro import cann
 from pypto_pro._errors import error
 from pypto_pro.diagnostics import calling_line
 from pypto_pro.machine import BLOCK_BYTES, MAX_BLOCKS, Core
 from pypto_pro.runtime.cache import held
 from pypto_pro.runtime.launch import DEFAULT_TIMEOUT, Argument, Buffer
 from pypto_pro.runtime.target import is_ascend_950
+
+_THREAD_LEVEL = 0
+"""Of aclrtLastErrLevel."""
+_BOX_COLUMNS = {50: 16, 51: 32, 52: 2, 53: 4, 54: 8}
+"""torch_npu's formats FRACTAL_NZ_C0_*, whose boxes need not be 32 bytes wide."""
 
 
 def build(source: KernelSource, timeout: float = DEFAULT_TIMEOUT) -> Path:
@@ -29,6 +35,7 @@ def build(source: KernelSource, timeout: float = DEFAULT_TIMEOUT) -> Path:
 def built(source: KernelSource, timeout: float) -> Iterator[Path]:
     """The same, which stays in the cache for as long as this is open."""
     toolchain = Toolchain.find(source.span)
+    cann.require_installed(source.cann_needs, toolchain.toolkit)
     with held("npu", toolchain.key(source, timeout), lambda new: toolchain.build(source, new, timeout)) as folder:
         yield folder / LIBRARY
 
@@ -38,6 +45,7 @@ class NpuLauncher:
         self._source = source
         self._torch: Any = importlib.import_module("torch")
         self._checked_devices: set[int] = set()
+        self._nz_slots = [(position, slot) for position, slot in enumerate(source.slots) if slot.is_nz]
         self._kept_tilings: dict[tuple[int, bytes], Any] = {}
         try:
             with built(source, timeout) as library:
@@ -47,6 +55,7 @@ class NpuLauncher:
         slots = [ctypes.c_void_p if slot.is_pointer else ctypes.c_uint64 for slot in source.slots]
         self._call.argtypes = [ctypes.c_uint32, ctypes.c_void_p, *slots]
         self._call.restype = None
+        self._take_error = _error_reader()
 
     def launch(self, blocks: int, stream: Any, arguments: Sequence[Argument]) -> None:
         """Queue the kernel and return. A fault on the device shows at a later synchronize."""
@@ -56,13 +65,24 @@ class NpuLauncher:
             if stream is None:
                 stream = npu.current_stream()
             self._check_blocks(blocks, stream, device)
+            for position, slot in self._nz_slots:
+                _check_box_width(slot, arguments[position])
             # These have to outlive the call.
             tilings = {data: self._upload(data, stream, device) for data in arguments if isinstance(data, bytes)}
             values = [
                 a.address if isinstance(a, Buffer) else tilings[a].data_ptr() if isinstance(a, bytes) else a
                 for a in arguments
             ]
-            self._call(blocks, _drained_handle(stream), *values)
+            self._start(blocks, _drained_handle(stream), values)
+
+    def _start(self, blocks: int, handle: int, values: Sequence[int]) -> None:
+        """`<<<>>>` has no result: the runtime keeps its refusal as the thread's last error."""
+        self._take_error(_THREAD_LEVEL)  # what an earlier call left there is not about this launch
+        self._call(blocks, handle, *values)
+        if status := self._take_error(_THREAD_LEVEL):
+            message = f"CANN's runtime refused the launch with error {status}, so the kernel has not run"
+            advice = "its log in ~/ascend/log says why; an earlier kernel's fault can also cause this"
+            raise error("device-fault", calling_line(), message, advice)
 
     def _device(self, stream: Any, arguments: Sequence[Argument]) -> int:
         """The index of the device that holds the tensors, which must be a 950, and the stream's."""
@@ -116,6 +136,30 @@ class NpuLauncher:
         elif stream != torch.npu.current_stream():
             tensor.record_stream(stream)
         return tensor
+
+
+def _check_box_width(slot: Slot, argument: Argument) -> None:
+    """Kernels take NZ boxes to be 32 bytes wide. Newer torch_npu makes those of FP32 and INT32 wider."""
+    if not isinstance(argument, Buffer) or argument.owner is None:
+        return
+    tensor = argument.owner
+    columns = _BOX_COLUMNS.get(importlib.import_module("torch_npu").get_npu_format(tensor))
+    wanted = BLOCK_BYTES // tensor.element_size()
+    # The fixpipe cannot split the accumulator's INT32 boxes, so it stores them 16 wide.
+    suits_fixpipe = columns == 16 and slot.ctype == "int32_t" and not slot.is_read
+    if columns is None or columns == wanted or suits_fixpipe:
+        return
+    message = f"{argument.parameter} has NZ boxes of {columns} columns, but the kernel takes {wanted}"
+    advice = f"box an ND tensor yourself: t.unflatten(-1, (-1, {wanted})).transpose(-2, -3).reshape(t.shape)"
+    raise error("launch-value", calling_line(), message, advice)
+
+
+def _error_reader() -> Callable[[int], int]:
+    """aclrtGetLastError, which also clears the error, of the runtime that torch_npu has loaded."""
+    try:
+        return ctypes.CDLL("libascendcl.so").aclrtGetLastError
+    except (OSError, AttributeError):  # torch_npu, too, does without it
+        return lambda level: 0
 
 
 def _drained_handle(stream: Any) -> int:

@@ -11,11 +11,13 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+import pypto_pro.language as pl
 from backend_cce.source import KernelSource, Slot
 from pypto_pro import emulation
 from pypto_pro._errors import InvalidVal, NotSupported, RuntimeFailure
 from pypto_pro.diagnostics import NOWHERE
 from pypto_pro.machine import Core
+from pypto_pro.runtime import npu
 from pypto_pro.runtime.launch import Buffer
 from pypto_pro.runtime.npu import NpuLauncher
 
@@ -121,6 +123,51 @@ def test_a_bare_handle_serves_as_a_stream():
 def test_a_stream_whose_queue_failed_is_not_launched_on():
     with pytest.raises(RuntimeFailure, match="earlier operation"):
         launch(stream=torch.npu.Stream(0))
+
+
+def test_a_launch_that_the_runtime_refuses_raises(monkeypatch):
+    last_errors = [507011, 0, 0, 107000]  # before and after each launch; the first is an earlier call's
+    monkeypatch.setattr(npu, "_error_reader", lambda: lambda level: last_errors.pop(0))
+    launch()
+
+    with pytest.raises(RuntimeFailure, match="refused the launch with error 107000") as caught:
+        launch()
+
+    assert caught.value.span.file == __file__
+
+
+def nz_tensor_in_format(monkeypatch, dtype, number, is_read):
+    """Launches with that tensor for the kernel's second pointer."""
+    monkeypatch.setattr("torch_npu.get_npu_format", lambda tensor: number)
+    slot = Slot("absent", "float" if dtype is torch.float32 else "int32_t", True, is_read=is_read, is_nz=True)
+    source = dataclasses.replace(SOURCE, slots=(POINTERS[0], slot, *SOURCE.slots[2:]))
+    source = dataclasses.replace(source, text=KERNEL.replace("float* absent", "void* absent"))
+    out, boxed = torch.zeros(7, dtype=torch.int64, device="npu"), torch.zeros(16, 16, dtype=dtype, device="npu")
+    buffers = [Buffer("out", out.data_ptr(), 56, out), Buffer("boxed", boxed.data_ptr(), 1024, boxed)]
+    NpuLauncher(source).launch(3, None, [*buffers, 0, 0, 0, b"\1\2\7"])
+    return out.tolist()
+
+
+@pytest.mark.parametrize(("dtype", "is_read"), [(torch.float32, True), (torch.float32, False), (torch.int32, True)])
+def test_nz_boxes_of_16_four_byte_columns_are_refused(monkeypatch, dtype, is_read):
+    with pytest.raises(InvalidVal, match="boxed has NZ boxes of 16 columns, but the kernel takes 8"):
+        nz_tensor_in_format(monkeypatch, dtype, 50, is_read)
+
+
+@pytest.mark.parametrize(("dtype", "number"), [(torch.float32, 2), (torch.float32, 29), (torch.int32, 50)])
+def test_nz_boxes_that_a_store_makes_are_taken(monkeypatch, dtype, number):
+    assert nz_tensor_in_format(monkeypatch, dtype, number, is_read=False)[0] == 3
+
+
+def test_only_what_a_transfer_takes_as_nz_is_held_to_that_format():
+    @pl.jit
+    def kernel(plain: pl.Tensor[[16, 16], pl.DT_FP32], boxed: pl.Tensor[[16, 16], pl.DT_FP32, pl.NZ]):
+        tile = pl.make_tile(pl.TileType([16, 16], pl.DT_FP32, pl.MemorySpace.Mat))
+        with pl.section_cube():
+            pl.load(tile, plain, [0, 0])
+            pl.load(tile, boxed, [0, 0])
+
+    assert [slot.is_nz for slot in kernel.compile_for().source.slots] == [False, True]
 
 
 def test_the_stream_must_be_on_the_device_of_the_tensors():

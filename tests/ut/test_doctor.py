@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.command import pypto_pro
-from tests.stand_ins import install_cann, install_modules
+from tests.stand_ins import install_cann, install_modules, install_pto
 
 TORCH = """
 from types import SimpleNamespace as Names
@@ -44,6 +44,16 @@ def test_a_bare_machine_is_told_how_to_get_each_thing(doctor):
     assert found["CPU target"] == "not ready; see C++ compiler"
     for subject, advice in [("C++ compiler", "apt install"), ("CANN", "set_env.sh"), ("torch", "pip install")]:
         assert re.fullmatch(rf"missing: .*\n +help: .*{advice}.*", found[subject])
+
+
+def test_older_pto_headers_are_named_and_still_ready(doctor, tmp_path, monkeypatch):
+    install_cann(tmp_path / "cann", monkeypatch)
+    install_pto(tmp_path / "cann", "9.0")
+
+    _, found = doctor()
+
+    assert re.match(r"(?s)ok: .*as in CANN 9.0\n.*PYPTO_PRO_CANN_VERSION=9.0 ", found["PTO headers"])
+    assert found["NPU builds"] == "ready"
 
 
 def test_a_board_with_an_older_torch_is_ready_for_the_npu(doctor, tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 LAYERS = [
-    "diagnostics kinds _errors enums dtypes machine types annotations",
+    "diagnostics kinds _errors enums dtypes machine cann types annotations",
     "ir",
     "staging",
     "schema",

@@ -99,6 +99,33 @@ def test_printing_and_the_users_flags_come_after_ours(cann, monkeypatch, dialect
     )
 
 
+def launcher_of(monkeypatch, dialect, **changes):
+    monkeypatch.setenv("PYPTO_PRO_DIALECT", dialect)
+    return Toolchain.find(DEFINITION).launcher(dataclasses.replace(SOURCE, **changes))
+
+
+@pytest.mark.parametrize(("cores", "ratio"), [([Core.VECTOR], "0, 1"), ([Core.CUBE], "1, 0"), (Core, "1, 2")])
+def test_under_asc_blocks_that_wait_for_one_another_start_together(cann, monkeypatch, cores, ratio):
+    launcher = launcher_of(monkeypatch, "asc", cores=tuple(cores), syncs_blocks=True)
+
+    assert f"\n__schedmode__(1) __global__ __mix__({ratio}) void k_demo(" in launcher
+
+
+@pytest.mark.parametrize(
+    ("dialect", "kib", "asked"), [("cce", 200, 204800), ("cce", 4, 4096), ("asc", 200, 196608), ("asc", 4, 0)]
+)
+def test_only_asc_has_ub_that_a_launch_need_not_ask_for(cann, monkeypatch, dialect, kib, asked):
+    assert f"<<<blocks, {asked}, stream>>>" in launcher_of(monkeypatch, dialect, simt_tile_bytes=kib * 1024)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "preamble"),
+    [("cce", "#undef _DEBUG"), ("asc", '#include "utils/debug/asc_printf.h"\n#define PYPTO_PRINTF printf')],
+)
+def test_each_dialect_prepares_its_own_printf(cann, monkeypatch, dialect, preamble):
+    assert f'{preamble}\n#include "kernel.cpp"' in launcher_of(monkeypatch, dialect, prints=True)
+
+
 def test_a_kernel_that_calls_the_simt_library_can_find_it(cann):
     source = dataclasses.replace(SOURCE, text="#include <simt_api/math_functions.h>\n")
 

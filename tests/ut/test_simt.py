@@ -139,11 +139,11 @@ def test_a_barrier_warns_only_where_threads_can_part(compiled, thread, cause):
     assert found == [("divergent-barrier", cause)] * bool(cause)
 
 
-@pytest.mark.parametrize(("end", "expected"), [(8192, 0), (8192 + 32, 32), (216 * 1024, 208 * 1024)])
-def test_the_launch_keeps_what_the_tiles_need_of_ub_beyond_8_kib(compiled, end, expected):
+@pytest.mark.parametrize("end", [8192, 8192 + 32, 216 * 1024])
+def test_the_launch_keeps_what_the_tiles_need_of_ub(compiled, end):
     far = f"far = pl.make_tile(row, addr={end - 256})\npl.load(far, x, [0, 0])\n"
-    assert compiled(kernel=far + LAUNCH).source.dynamic_ub_bytes == expected
-    assert compiled(kernel=far).source.dynamic_ub_bytes == 0
+    assert compiled(kernel=far + LAUNCH).source.simt_tile_bytes == end
+    assert compiled(kernel=far).source.simt_tile_bytes == 0
 
 
 def test_a_launch_is_a_function_of_what_it_reads_and_locks_its_tiles_on_pipe_v(compiled):

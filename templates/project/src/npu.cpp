@@ -65,7 +65,10 @@ void start(const Kernel& kernel, const Variant& variant, const Launch& launch, c
         if (argument.needs_upload) tiling = upload(variant, argument);
         slots.push_back(argument.needs_upload ? reinterpret_cast<uintptr_t>(tiling.get()) : argument.value);
     }
+    // <<<>>> has no result: the runtime keeps its refusal as the thread's last error, which reading clears.
+    aclrtGetLastError(ACL_RT_THREAD_LEVEL);
     kernel.call(entry, launch.blocks, launch.stream, slots.data());
+    require(variant, aclrtGetLastError(ACL_RT_THREAD_LEVEL), "the launch");
     // The copy has to outlive the kernel.
     if (tiling) require(variant, aclrtSynchronizeStream(launch.stream), "aclrtSynchronizeStream");
 }

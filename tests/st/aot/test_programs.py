@@ -163,6 +163,13 @@ def test_the_npu_library_passes_every_argument_to_the_real_launcher(built, on_np
     assert on_npu(built) == ON_NPU
 
 
+def test_a_launch_that_the_runtime_refuses_throws(built, on_npu, monkeypatch):
+    monkeypatch.setenv("REFUSES_LAUNCHES", "1")
+
+    with pytest.raises(AssertionError, match="the launch failed with error 107000"):
+        on_npu(built)
+
+
 def test_the_manuals_program_prints_what_the_manual_shows(tmp_path, monkeypatch):
     page = blocks((ROOT / "docs/ahead-of-time.md").read_text(encoding="utf-8"))
     kernel, program, commands = (next(b for b in page if b.language == kind) for kind in ("python", "cpp", "sh"))

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cstdio>
+#include <cstdlib>
 
 using aclError = int;
 using aclrtStream = void*;
@@ -10,6 +11,9 @@ constexpr aclError ACL_SUCCESS = 0;
 enum aclrtMemMallocPolicy { ACL_MEM_MALLOC_HUGE_FIRST };
 enum aclrtMemcpyKind { ACL_MEMCPY_HOST_TO_DEVICE = 1 };
 enum aclrtDevResLimitType { ACL_RT_DEV_RES_CUBE_CORE, ACL_RT_DEV_RES_VECTOR_CORE };
+enum aclrtLastErrLevel { ACL_RT_THREAD_LEVEL };
+
+inline aclError aclrtGetLastError(aclrtLastErrLevel) { return std::getenv("REFUSES_LAUNCHES") ? 107000 : ACL_SUCCESS; }
 
 inline const char* aclrtGetSocName() { return "Ascend950PR_9579"; }
 
