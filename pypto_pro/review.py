@@ -21,6 +21,8 @@ from pypto_pro.passes.tiles import Placed, placed_tiles
 from pypto_pro.types import MaskType, RegType
 
 MARK = "pypto-pro report"
+START = f'<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n<meta name="generator" content="{MARK}">'
+"""How every page begins."""
 _INSTRUCTION = re.compile(r"\s*(?:[\w ]+ = )?(?!if|for|while)([a-z]\w*)\(")
 
 

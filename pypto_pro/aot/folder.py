@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pypto_pro.diagnostics import listing
+from pypto_pro.runtime.files import replace
 
 RECORD = ".pypto-pro-files.json"
 """For each file of ours, the hashes that it may have: two, if a build was interrupted."""
@@ -78,12 +79,7 @@ def _replace(path: Path, data: bytes) -> None:
     if path.is_file() and path.read_bytes() == data:
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".pypto-pro-{os.getpid()}.partial")
-    try:
-        partial.write_bytes(data)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    replace(path, data)
 
 
 def _remove(folder: Path, name: str) -> None:

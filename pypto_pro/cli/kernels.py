@@ -95,9 +95,7 @@ def choose(options: argparse.Namespace, needs_key: bool = True) -> list[Choice]:
 def choose_among(kernels: list[Kernel], options: argparse.Namespace, needs_key: bool = True) -> list[Choice]:
     if not kernels:
         refuse(f"{options.file} defines no kernel when it is imported")
-    if unknown := set(options.kernel).difference(*map(_names, kernels)):
-        known = listing((kernel.__name__ for kernel in kernels), "and")
-        refuse(f"{options.file} has no kernel {listing(sorted(unknown))}; it has {known}")
+    require_known(kernels, options)
     chosen = named(kernels, options.kernel)
     given = {_Flag(option, name): value for option in _OPTIONS for name, value in vars(options)[option]}
     if unused := set(given).difference(*map(_flags, chosen)):
@@ -144,6 +142,13 @@ def define(file: str, source: bytes, kernels: list[Kernel]) -> None:
     except SystemExit as request:  # a script with no `__main__` guard
         if request.code:
             raise
+
+
+def require_known(kernels: list[Kernel], options: argparse.Namespace) -> None:
+    """Each `--kernel` must name one of these."""
+    if unknown := set(options.kernel).difference(*map(_names, kernels)):
+        known = listing((kernel.__name__ for kernel in kernels), "and") if kernels else "none"
+        refuse(f"no such kernel: {options.file} has no kernel {listing(sorted(unknown))}; it has {known}")
 
 
 def named(kernels: list[Kernel], wanted: list[str]) -> list[Kernel]:

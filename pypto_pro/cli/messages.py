@@ -7,7 +7,6 @@ import os
 import sys
 import traceback
 import warnings
-from pathlib import Path
 from typing import Any, NoReturn
 
 import backend_cce
@@ -43,17 +42,6 @@ def show_failure(failure: BaseException) -> None:
     while trace and trace.tb_frame.f_globals.get("__package__") == __package__:
         trace = trace.tb_next
     sys.excepthook(type(failure), failure.with_traceback(trace), trace)
-
-
-def require_report_or_nothing(path: Path, mark: str) -> None:
-    """A report may replace only an earlier one, which has `mark` near its start."""
-    if not (path.is_file() or path.is_dir()):  # reading a pipe or a terminal would wait for ever
-        return
-    with contextlib.suppress(OSError), path.open("rb") as file:
-        start = file.read(512)
-        if not start or mark.encode() in start:
-            return
-    refuse(f"{path} exists and is not a report; name another file with -o")
 
 
 def refuse(message: str) -> NoReturn:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pypto_pro import review
 from pypto_pro._errors import PyptoProError
-from pypto_pro.cli import kernels, messages, running
+from pypto_pro.cli import kernels, messages, reports, running
 from pypto_pro.compiler import Compiled
 from pypto_pro.diagnostics import Diagnostic
 from pypto_pro.runtime.jit import Kernel, observing
@@ -37,14 +37,11 @@ def _write(options: argparse.Namespace) -> int:
     """The page is written even if there are errors, and shows them."""
     source = running.read(options.file)
     path = Path(options.output or Path(options.file).with_suffix(".html").name)
-    messages.require_report_or_nothing(path, review.MARK)
+    reports.require_replaceable(path, review.START)
     target = path.absolute()  # before FILE runs, which may change the working folder
     gather = _launched if options.run else _defined
     compiled, diagnostics, completed = gather(options, source)
-    try:
-        target.write_text(review.page(options.file, compiled, diagnostics), encoding="utf-8", errors="backslashreplace")
-    except OSError as cause:
-        messages.refuse(f"cannot write {path}: {cause.strerror}")
+    reports.save(target, review.page(options.file, compiled, diagnostics), review.START)
     errors = sum(diagnostic.severity == "error" for diagnostic in diagnostics)
     print(f"{path}: kernels {len(compiled)}, errors {errors}, warnings {len(diagnostics) - errors}")
     return int(errors > 0 or not compiled or not completed)
@@ -72,6 +69,8 @@ def _launched(options: argparse.Namespace, source: bytes) -> _Outcome:
     defined: list[Kernel] = []
     with observing(defined.append), contextlib.redirect_stdout(sys.stderr):
         diagnostics, completed = _watch(lambda: running.execute(source, "__main__", [options.file]))
+    if completed:  # or it may have stopped before that kernel
+        kernels.require_known(defined, options)
     chosen = kernels.named(defined, options.kernel)
     return _Outcome([variant for kernel in chosen for variant in kernel.variants()], diagnostics, completed)
 

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import math
-import os
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from pypto_pro.cli import doctor, messages
+from pypto_pro.cli import doctor, messages, reports
 from pypto_pro.diagnostics import listing
 from pypto_pro.doctor import machine
 from pypto_pro.doctor.check import Check
@@ -42,38 +40,21 @@ def _selftest(options: argparse.Namespace) -> int:
     if not results.examples and not results.probes:
         messages.refuse("--skip leaves nothing to test")
     path = Path(options.output)
-    messages.require_report_or_nothing(path, page.MARK)
-    _save(path, page.page([], results))
+    if path.exists() and not path.is_file():  # it is written again after each step
+        messages.refuse(f"cannot write {path}: it is not a plain file")
+    reports.save(path, page.page([], results), page.START)
     checks = doctor.show_checks()
     failed = True
     try:
         # The report is always up to date, since a probe may take the whole machine down.
         for line in _run(options, checks, results):
-            _save(path, page.page(checks, results))
+            reports.save(path, page.page(checks, results), page.START)
             print(line, flush=True)
         failed, results.status = _status(options, checks, results)
     finally:
-        _save(path, page.page(checks, results))
+        reports.save(path, page.page(checks, results), page.START)
         print(f"\n{results.status}\nThe report is {path}.")
     return int(failed)
-
-
-def _save(path: Path, text: str) -> None:
-    """Whole, and on the disk before the next step."""
-    target = path.resolve()
-    if target.exists() and not target.is_file():
-        messages.refuse(f"cannot write {path}: it is not a plain file")
-    partial = target.with_name(f".{target.name}.{os.getpid()}")
-    try:
-        with partial.open("w", encoding="utf-8", errors="backslashreplace") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
-    except OSError as cause:
-        with contextlib.suppress(OSError):
-            partial.unlink()
-        messages.refuse(f"cannot write {path}: {cause.strerror}")
 
 
 def _run(options: argparse.Namespace, checks: list[Check], results: Results) -> Iterator[str]:

@@ -24,7 +24,7 @@ from pypto_pro.diagnostics import NOWHERE, listing
 from pypto_pro.doctor import devices
 from pypto_pro.doctor.check import Check, describe
 from pypto_pro.runtime import cache, cpu, report
-from pypto_pro.runtime.cache import limit
+from pypto_pro.runtime.cache import limit, privacy
 from pypto_pro.runtime.target import TARGETS
 
 NEEDS = {
@@ -126,6 +126,7 @@ def _settings() -> _Answer:
 def _cache() -> _Answer:
     limit.chosen()
     root, advice = cache.root(), "set PYPTO_PRO_CACHE to a local folder that you can write to"
+    privacy.require_private(root)
     nearest = next(folder for folder in (root, *root.parents) if os.path.lexists(folder))
     try:
         tempfile.TemporaryFile(dir=nearest).close()

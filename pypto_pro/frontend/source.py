@@ -150,6 +150,15 @@ def capture(function: Callable[..., Any]) -> Definition:
     return known
 
 
+def has_wrapper(function: object) -> bool:
+    """Whether `capture` looks through a decorator of the user's, whose code is then never run."""
+    while inner := getattr(function, "__wrapped__", None):
+        if not type(function).__module__.startswith("pypto_pro."):
+            return True
+        function = inner
+    return False
+
+
 class _Text:
     """One version of a file or a cell. `stamp` identifies a version on disk."""
 

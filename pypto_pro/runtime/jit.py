@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import hashlib
 import inspect
 import os
-import re
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,11 +14,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from pypto_pro import cann
-from pypto_pro._errors import error
 from pypto_pro.annotations import Tensor
-from pypto_pro.diagnostics import Diagnostic, Span, calling_line, did_you_mean
+from pypto_pro.diagnostics import Diagnostic, Span, did_you_mean
 from pypto_pro.frontend.signature import Signature
-from pypto_pro.frontend.source import capture
+from pypto_pro.frontend.source import capture, has_wrapper
 from pypto_pro.frontend.variant import Variant
 from pypto_pro.runtime.arguments import Binder, Shape, compiled_shape
 from pypto_pro.runtime.launch import DEFAULT_TIMEOUT, Launcher
@@ -100,11 +97,20 @@ class Kernel:
             compiled = compiler.compile_kernel(definition, variant)
         cann.require_chosen(compiled.source.cann_needs, compiled.source.span)
         if folder := os.environ.get("PYPTO_PRO_DUMP"):
-            _dump(Path(folder), options.name or self.__name__, compiled)
-        compiled = replace(compiled, warnings=(*self._rebound(compiled.source.span), *compiled.warnings))
+            from pypto_pro.runtime.dump import dump
+
+            dump(Path(folder), options.name or self.__name__, compiled)
+        compiled = replace(compiled, warnings=(*self._check_definition(compiled.source.span), *compiled.warnings))
         report(compiled.warnings, compiled.source.span, once=True)
         self._enclosed = {}
         return compiled
+
+    def _check_definition(self, span: Span) -> Iterator[Diagnostic]:
+        if has_wrapper(self):
+            message = f"{self.__name__} is compiled without the decorator that stands under jit"
+            advice = "remove the decorator, or put it on a function that launches the kernel"
+            yield Diagnostic("ignored-decorator", span, message, advice, severity="warning")
+        yield from self._rebound(span)
 
     def _rebound(self, span: Span) -> Iterator[Diagnostic]:
         """Upstream copies closure variables at decoration, so kernels made in a loop would differ in silence."""
@@ -251,16 +257,3 @@ def jit(
         return kernel
 
     return decorate if function is None else decorate(function)
-
-
-def _dump(folder: Path, name: str, compiled: Compiled) -> None:
-    from pypto_pro.ir.text import to_text
-
-    text = compiled.source.text
-    stem = re.sub(r"[^\w-]", "_", name)[:64] + "-" + hashlib.sha256(text.encode()).hexdigest()[:8]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / f"{stem}.cpp").write_text(text, encoding="utf-8")
-        (folder / f"{stem}.ir").write_text(to_text(compiled.ir), encoding="utf-8")
-    except OSError as cause:
-        raise error("bad-environment", calling_line(), f"cannot write to PYPTO_PRO_DUMP: {cause}") from None

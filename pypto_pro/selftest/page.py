@@ -13,6 +13,8 @@ from pypto_pro.selftest.questions import PROBES
 from pypto_pro.selftest.results import Results
 
 MARK = "# pypto-pro selftest"
+START = f"{MARK}\n\nResult: "
+"""How every report begins."""
 
 _SECRET_NAME = re.compile("TOKEN|SECRET|PASSW|PASS$|_PWD|KEY|CREDENTIAL|AUTH|COOKIE", re.IGNORECASE)
 _SHORTEST_SECRET = 6

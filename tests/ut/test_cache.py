@@ -1,3 +1,4 @@
+import contextlib
 import errno
 import os
 import shutil
@@ -7,6 +8,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -249,3 +251,48 @@ def test_clear_removes_what_we_wrote_and_nothing_else(tmp_path, monkeypatch, cap
 def test_clear_makes_no_folder(tmp_path):
     assert main(["cache", "clear"]) == 0
     assert not (tmp_path / "cache").exists()
+
+
+@pytest.mark.parametrize("opened", ["", "k", "k/*"])
+def test_nothing_is_loaded_from_a_folder_that_others_can_write_to(opened):
+    cache.cached("k", ["key"], writes("code"))
+    cache.root().chmod(0o755)
+    [folder] = cache.root().glob(opened) if opened else [cache.root()]
+    folder.chmod(0o1777)
+
+    found = error_of(cache.cached, "k", ["key"], writes("code"))
+
+    assert found.kind == "cache"
+    assert f"{folder}, which can be written by other users" in found.message
+
+
+def test_a_folder_of_another_user_is_refused(monkeypatch):
+    cache.root().mkdir(mode=0o755)
+    if os.geteuid() == 0:
+        os.chown(cache.root(), 12345, -1)
+    else:
+        monkeypatch.setattr(os, "geteuid", lambda: 12345)
+
+    assert "belongs to another user" in error_of(cache.cached, "k", ["key"], writes("code")).message
+
+
+@pytest.mark.parametrize(("members", "is_private"), [([], True), (["colleague"], False)])
+def test_a_group_may_write_only_if_it_is_the_users_own(monkeypatch, members, is_private):
+    cache.root().mkdir()
+    cache.root().chmod(0o775)
+    monkeypatch.setattr("pwd.getpwuid", lambda uid: SimpleNamespace(pw_name="me"))
+    monkeypatch.setattr("grp.getgrgid", lambda gid: SimpleNamespace(gr_name="me", gr_mem=members))
+
+    with contextlib.nullcontext() if is_private else pytest.raises(RuntimeFailure, match="other users"):
+        assert (cache.cached("k", ["key"], writes("code")) / "out").read_text() == "code"
+
+
+def test_an_entry_is_private_whatever_the_umask():
+    cache.root().mkdir(mode=0o755)
+    before = os.umask(0)
+    try:
+        folder = cache.cached("k", ["key"], writes("code"))
+    finally:
+        os.umask(before)
+
+    assert not [path for path in (folder.parent, folder, *folder.iterdir()) if path.stat().st_mode & 0o022]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pypto_pro._errors import PyptoProError, error
 from pypto_pro.diagnostics import calling_line
-from pypto_pro.runtime.cache import entries, limit
+from pypto_pro.runtime.cache import entries, limit, privacy
 
 Key = Iterable[str | bytes]
 Build = Callable[[Path], object]
@@ -39,6 +39,7 @@ def held(kind: str, key: Key, build: Build, notice: str = "") -> Iterator[Path]:
     so nothing in it may depend on its path. `notice` is shown by every process that has to wait for the build.
     """
     folder = root() / kind / digest([_LAYOUT, *key])
+    privacy.require_private(folder.parents[1], folder.parent, folder)
     with contextlib.ExitStack() as holding:
         if not entries.hold(folder, holding):
             _make(folder, build, notice, holding)
@@ -79,7 +80,8 @@ def _make(folder: Path, build: Build, notice: str, holding: contextlib.ExitStack
     with contextlib.ExitStack() as building:
         with _explained():
             top.mkdir(mode=0o700, parents=True, exist_ok=True)
-            folder.parent.mkdir(exist_ok=True)
+            folder.parent.mkdir(mode=0o755, exist_ok=True)
+            privacy.require_private(top, folder.parent)  # another user may have made them first
             if notice and os.access(folder.parent, os.W_OK):
                 print(f"pypto_pro: {notice}", file=sys.stderr)
             building.enter_context(entries.building(folder))

@@ -20,7 +20,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from pypto_pro.runtime.cache import locks
+from pypto_pro.runtime.cache import locks, privacy
 
 _RECORD, _LOCK, _PARTIAL = "pypto-record", ".pypto-lock", ".pypto-partial"
 _NAME = re.compile(rf"[0-9a-f]{{32}}({re.escape(_LOCK)}|{re.escape(_PARTIAL)})?")
@@ -65,7 +65,8 @@ def start(folder: Path) -> Path:
     """An empty folder to build the entry in. A killed build's compiler may still be writing, so it is a new one."""
     shutil.rmtree(folder.with_suffix(_PARTIAL), ignore_errors=True)
     partial = folder.with_suffix(_PARTIAL) / os.urandom(4).hex()
-    partial.mkdir(parents=True)
+    partial.parent.mkdir(mode=0o700, exist_ok=True)
+    partial.mkdir()
     return partial
 
 
@@ -73,6 +74,9 @@ def publish(partial: Path, folder: Path, holding: contextlib.ExitStack) -> None:
     """Make what was built in `partial` the entry, in place of a damaged one, and hold it."""
     files = [(str(path.relative_to(partial)), _checksum(path)) for path in partial.rglob("*") if path.is_file()]
     (partial / _RECORD).write_text(json.dumps(files))
+    for path in (partial, *partial.rglob("*")):  # whatever the umask
+        if (mode := path.stat().st_mode) & privacy.OTHERS_WRITE:
+            path.chmod(mode & ~privacy.OTHERS_WRITE)
     holding.enter_context(locks.shared(partial / _RECORD))
     with contextlib.ExitStack() as damaged:
         with contextlib.suppress(OSError):  # or whoever is removing it would go on in the new one
