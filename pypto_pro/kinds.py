@@ -39,6 +39,7 @@ CLASSES = {
     "mask-width": Class.ADVICE,
     "misaligned-offset": Class.MISTAKE,
     "misplaced-scale": Class.MISTAKE,
+    "missing-dcci": Class.MISTAKE,
     "missing-mem-bar": Class.MISTAKE,
     "missing-post": Class.MISTAKE,
     "missing-priming-load": Class.MISTAKE,

@@ -9,6 +9,9 @@
 // One axis of an address register. The device finds the loop's counter by itself.
 #define PYPTO_AXIS(counter, stride) ((uint32_t)(stride))
 
+// Where a window lies on the axes of its tensor: an offset and an extent for each.
+#define PYPTO_CHECK_AXES(...) ((void)0)
+
 // An option that is the default, where the kernel's author has spelt it out.
 #define PYPTO_ON_PURPOSE(option) option
 

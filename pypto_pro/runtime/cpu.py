@@ -48,6 +48,17 @@ def thread_count() -> int:
     return int(given[0]) if given else len(os.sched_getaffinity(0))
 
 
+def _storage_offset(buffer: Buffer) -> int:
+    """The bytes from the start of its allocation, which is where cache lines are counted from."""
+    owner = buffer.owner
+    if hasattr(owner, "storage_offset"):
+        return int(owner.storage_offset() * owner.itemsize)
+    base = getattr(owner, "base", None)
+    if hasattr(base, "ctypes"):  # a view of another numpy array
+        return max(buffer.address - int(owner.base.ctypes.data), 0)
+    return 0
+
+
 class CpuLauncher:
     def __init__(self, source: KernelSource, timeout: float = DEFAULT_TIMEOUT):
         self._source = source
@@ -55,7 +66,7 @@ class CpuLauncher:
         self._run = model.pypto_launch
         self._run.restype = ctypes.c_char_p
         self._kernel = ctypes.byref(ctypes.c_char.in_dll(kernel, "pypto_kernel"))
-        self._request = struct.Struct(f"{6 + 3 * len(source.slots)}Q")
+        self._request = struct.Struct(f"{6 + 4 * len(source.slots)}Q")
         self._latest_sharing = model.pypto_sharing
         self.sharing = Sharing.NOT_TRIED
         self._needs_order = False
@@ -68,11 +79,13 @@ class CpuLauncher:
         words = [blocks, mode() != "fast", CUBE_CORES, VECTOR_CORES, threads, len(arguments)]
         for argument in arguments:
             if isinstance(argument, Buffer):
-                words += (_WRITABLE if argument.writable else _READ_ONLY, argument.address, argument.size)
+                kind = _WRITABLE if argument.writable else _READ_ONLY
+                words += (kind, argument.address, argument.size, _storage_offset(argument))
             elif isinstance(argument, bytes):
-                words += (_READ_ONLY, ctypes.cast(ctypes.c_char_p(argument), ctypes.c_void_p).value or 0, len(argument))
+                address = ctypes.cast(ctypes.c_char_p(argument), ctypes.c_void_p).value or 0
+                words += (_READ_ONLY, address, len(argument), 0)
             else:
-                words += (_SCALAR, argument, 0)
+                words += (_SCALAR, argument, 0, 0)
         if self._names is None:
             names = [a.parameter.encode() if isinstance(a, Buffer) else b"the tiling data" for a in arguments]
             self._names = (ctypes.c_char_p * len(names))(*names)

@@ -9,13 +9,15 @@ using pto::SyncCoreType;
 
 namespace {
 
-// A write on `first`, then `between`, then a write of the same tile on `second`.
+// A write on `first`, then `between`, then a write of the same tile on `second`, which is then read.
 std::string two_writes(Pipe first, const std::function<void()>& between, Pipe second) {
     const auto body = [&] {
         Row tile = tile_at(0);
         write_on(first, tile.data(), 256);
         between();
         write_on(second, tile.data(), 256);
+        pipe_barrier(PIPE_ALL);
+        read_on(Pipe::V, tile.data(), 256);
     };
     return run_vector(body).summary();
 }
@@ -38,8 +40,11 @@ TEST_CASE("a flag orders the two pipes that it names, and chains of flags order 
     CHECK(two_writes(Pipe::MTE2, [] { order(PIPE_MTE3, PIPE_V), order(PIPE_MTE2, PIPE_MTE3); }, Pipe::V) == "race");
 }
 
-TEST_CASE("the scalar pipe precedes what it issues, and passes on what it waits for") {
-    CHECK(two_writes(Pipe::S, [] {}, Pipe::V) == "");
+TEST_CASE("the scalar pipe has to signal its writes, and passes on what it waits for") {
+    CHECK(two_writes(Pipe::S, [] {}, Pipe::V) == "race");
+    CHECK(two_writes(Pipe::S, [] { order(PIPE_MTE2, PIPE_V); }, Pipe::V) == "race");
+    CHECK(two_writes(Pipe::S, [] { order(PIPE_S, PIPE_V); }, Pipe::V) == "");
+    CHECK(two_writes(Pipe::S, [] {}, Pipe::S) == "");
     CHECK(two_writes(Pipe::V, [] {}, Pipe::S) == "race");
     CHECK(two_writes(Pipe::MTE2, [] { order(PIPE_MTE2, PIPE_S); }, Pipe::V) == "");
 }

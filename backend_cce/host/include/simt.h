@@ -74,8 +74,8 @@ struct Operand {
 };
 
 inline void __sync_workitems(MODEL_LINE) { barrier(line); }
-inline void __threadfence_block() { fence(); }
-inline void __threadfence() { fence(); }
+inline void __threadfence_block() { fence(false); }
+inline void __threadfence() { fence(true); }
 
 inline int32_t laneid() { return identity().lane; }
 inline int32_t lanemask_eq() { return int32_t(1u << laneid()); }

@@ -17,9 +17,9 @@ namespace model::vec::intrinsics {
         set_lanes(width, out, fraction == 1 ? count : count / width / fraction, every);                   \
         return out;                                                                                       \
     }                                                                                                     \
-    MODEL_INLINE MaskReg plt_##suffix(uint32_t& count, PostUpdate) {                                      \
+    MODEL_INLINE MaskReg plt_##suffix(uint32_t& count, PostUpdate, MODEL_LINE) {                          \
         MaskReg out(nullptr);                                                                             \
-        set_lanes(width, out, count, 1);                                                                  \
+        first_lanes(width, out, count, line);                                                             \
         count = count > 256 / width ? count - 256 / width : 0;                                            \
         return out;                                                                                       \
     }                                                                                                     \

@@ -3,6 +3,7 @@
 
 #include "global.h"
 #include "model/tile.h"
+#include "races.h"
 #include "transfer.h"
 
 namespace model {
@@ -229,5 +230,6 @@ void pto::TASSIGN(model::TileData& tile, uint64_t address, model::Line line) {
     const int64_t begin = offset_of(address);
     const bool is_view = tag && tag < launch.regions.size() && launch.regions[tag].space == tile.space;
     const Region region = {tile.space, begin, begin + bytes_of(tile.type, int64_t(tile.rows) * tile.cols), line};
+    tile.is_view = is_view;
     tile.address = is_view ? address : address_in(declare_tile(launch, region), begin);
 }

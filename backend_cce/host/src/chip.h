@@ -20,9 +20,12 @@ inline constexpr const char* kPipeNames[kPipes] = {"S", "V", "M", "MTE1", "MTE2"
 inline const char* name_of(Pipe pipe) { return kPipeNames[int(pipe)]; }
 
 // An agent is one pipe of one core. A station has a cube core and then two vector cores.
+// The scalar unit's stores to UB have an agent of their own, the core's last: other pipes do not wait for them unasked.
+inline constexpr int kCoreAgents = kPipes + 1;
 inline constexpr int kStationCores = 3;
-inline constexpr int kStationAgents = kStationCores * kPipes;
-inline Pipe pipe_of(int agent) { return Pipe(agent % kPipes); }
+inline constexpr int kStationAgents = kStationCores * kCoreAgents;
+inline int core_of(int agent) { return agent / kCoreAgents; }
+inline Pipe pipe_of(int agent) { return agent % kCoreAgents == kPipes ? Pipe::S : Pipe(agent % kCoreAgents); }
 
 // A vector clock: for each agent, the time up to which its instructions are known to have finished.
 class Clock {
@@ -86,6 +89,7 @@ struct Core : CoreState {
     Core(Station& station, int index);
 
     int agent(Pipe pipe) const { return first_agent + int(pipe); }
+    int scalar_store_agent() const { return first_agent + kPipes; }
     PipeState& operator[](Pipe pipe) { return pipes[int(pipe)]; }
     Signal& signal(Signal::Kind kind, int id, Pipe from = Pipe::S, Pipe to = Pipe::S);
 
@@ -101,6 +105,7 @@ struct Core : CoreState {
     std::map<int, int64_t> arrivals;  // how often it has come to each meeting
     int64_t ticked = 0;               // how many of its instructions the clock has counted
     int polls = 0;                    // scalar reads of shared memory since it last let other cores run
+    uint64_t acquired = 0;            // see GlobalHistory::acquire
     Obstacle obstacle = {};
     const std::function<bool()>* can_go_on = nullptr;
 };
@@ -124,7 +129,7 @@ struct Station {
     std::unique_ptr<Memory> memories[kOnChipSpaces + 1];  // the last is the second UB
 };
 
-// The scalar unit writes back whole lines of its cache. A tensor starts on one.
+// The scalar unit writes back whole lines of its cache. An allocation starts on one.
 inline constexpr int64_t kCacheLine = 64;
 
 // What the top bits of an address name: a tile, an argument, or a whole memory space.
@@ -136,11 +141,19 @@ struct Region {
     const char* name = nullptr;     // of an argument
     uint8_t* host = nullptr;
     bool writable = true;
+    // The allocation that an argument lies in, up to the end of the last argument there.
+    uintptr_t storage_begin = 0, storage_end = 0;
+
+    uintptr_t on_host(int64_t offset) const { return uintptr_t(host) + offset; }
+    // Where the cache line starts that holds this address on the host.
+    uintptr_t cache_line_at(uintptr_t address) const { return address - (address - storage_begin) % kCacheLine; }
 };
-using Tag = uint16_t;
 inline constexpr size_t kMaxRegions = 4096;
-inline Tag tag_of(Address address) { return Tag((address - offset_of(address)) >> 48); }
-inline Address address_in(size_t tag, int64_t offset) { return (Address(tag) << 48) + offset; }
+// Tags are spread over their 16 bits, so that an offset which overflows into them names no other tile or tensor.
+inline constexpr uint32_t kTagSpread = 30599, kTagSpreadInverse = 40503;
+static_assert(Tag(kTagSpread* kTagSpreadInverse) == 1);
+inline Tag tag_of(Address address) { return Tag(((address - offset_of(address)) >> 48) * kTagSpreadInverse); }
+inline Address address_in(size_t tag, int64_t offset) { return (Address(tag * kTagSpread) << 48) + offset; }
 
 // Where undefined data came from.
 struct Origin {
@@ -176,6 +189,7 @@ struct Meeting {
 };
 
 class GlobalHistory;
+class ScalarCaches;
 class Worker;
 
 // A launch as one host thread sees it.
@@ -192,7 +206,8 @@ struct Launch {
     std::vector<uint64_t> slots;
     std::vector<Region> regions;  // by tag; each on-chip space comes first, as a whole
     std::map<std::tuple<Line, Space, int64_t, int64_t>, Tag> tiles;
-    std::unique_ptr<GlobalHistory> history;
+    std::unique_ptr<GlobalHistory> history;  // both are null in fast mode
+    std::unique_ptr<ScalarCaches> caches;
     std::map<std::pair<int, int64_t>, Meeting> meetings;
     bool blocks_meet = false;
     int64_t ticks = 0;         // the clock that kernels read

@@ -3,8 +3,9 @@
 #include <cstring>
 
 #include "chip.h"
-#include "global.h"
 #include "guard.h"
+#include "history.h"
+#include "scalar_cache.h"
 #include "workers.h"
 
 namespace model {
@@ -44,10 +45,21 @@ Launch::Launch(const Kernel& kernel, const Request& request, const char* const* 
         const Argument& argument = request.arguments()[i];
         slots.push_back(argument.kind == Argument::kScalar ? argument.value : address_in(regions.size(), 0));
         if (argument.kind == Argument::kScalar) continue;
-        regions.push_back({Space::Global, 0, argument.bytes, Line::Unknown, false, names[i],
-                           reinterpret_cast<uint8_t*>(argument.value), argument.kind == Argument::kWritable});
+        Region& tensor = regions.emplace_back(Region{Space::Global, 0, argument.bytes});
+        tensor.name = names[i];
+        tensor.host = reinterpret_cast<uint8_t*>(argument.value);
+        tensor.writable = argument.kind == Argument::kWritable;
+        tensor.storage_begin = argument.value - argument.storage_offset;
     }
-    if (request.checking) history = std::make_unique<GlobalHistory>(regions);
+    for (Region& tensor : regions) {
+        for (const Region& other : regions) {
+            if (other.space == Space::Global && other.storage_begin == tensor.storage_begin)
+                tensor.storage_end = std::max(tensor.storage_end, other.on_host(other.end));
+        }
+    }
+    if (!request.checking) return;
+    history = std::make_unique<GlobalHistory>(*this);
+    caches = std::make_unique<ScalarCaches>();
 }
 
 Launch::~Launch() = default;

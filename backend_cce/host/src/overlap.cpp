@@ -35,6 +35,10 @@ bool destroys(const Access& access, const Region& writer, int64_t granule) {
 
 Tag owner_of(const Memory& memory, int64_t byte) { return memory.owners[byte / kGranule] & kTagBits; }
 
+bool is_spent(const Memory& memory, int64_t byte, Tag tile) {
+    return owner_of(memory, byte) == tile && !(memory.owners[byte / kGranule] & kUnread);
+}
+
 void note_write(const Access& access) {
     const Region& region = this_launch().regions[access.tag];
     const int64_t first = access.begin / kGranule, end = (access.end + kGranule - 1) / kGranule;

@@ -1,6 +1,7 @@
 #include "races.h"
 
 #include <cstring>
+#include <utility>
 
 namespace model {
 namespace {
@@ -41,12 +42,17 @@ uint32_t coverage(const Access& access, int64_t granule) {
 }
 
 bool is_own_core(const Core& core, const Earlier& earlier) {
-    return earlier.block == core.block && earlier.agent / kPipes == core.first_agent / kPipes;
+    return earlier.block == core.block && core_of(earlier.agent) == core_of(core.first_agent);
 }
 
 std::string help_for_race(const Core& core, const Op& op, bool writes, const Earlier& earlier, bool is_tile) {
     const char *from = name_of(pipe_of(earlier.agent)), *to = name_of(op.pipe);
-    const bool is_same_kind = (earlier.agent % kStationAgents < kPipes) == core.is_cube;
+    const bool is_same_kind = (core_of(earlier.agent) % kStationCores == 0) == core.is_cube;
+    // Only SIMT threads reach a tensor from pipe V.
+    if (op.pipe == Pipe::V && pipe_of(earlier.agent) == Pipe::V && !is_tile) {
+        return "give each block its own elements, or make both accesses atomic. To hand data over, call "
+               "pl.simt.threadfence() and then update a flag atomically, which the other block reads atomically first";
+    }
     if (earlier.block != core.block) {
         return format(
             "give each block its own part of the tensor, %sor put "
@@ -101,11 +107,25 @@ void report_missing_barrier(const Access& access, const Trace& trace, Line line,
     warn("missing-mem-bar", access.op.line, describe, line);
 }
 
-// The bytes of a granule on which the access and an unordered entry of `trace` disagree, as bits.
+// The latest access of `trace` to a byte.
+Trace::Stamp stamp_of(const Trace& trace, int64_t byte) {
+    const int64_t granule = byte / kGranule;
+    const bool is_latest = trace.bytes[granule] >> byte % kGranule & 1;
+    return is_latest ? Trace::Stamp{trace.times[granule], trace.lines[granule]} : trace.older[byte];
+}
+
+// The bytes of a granule on which the access and unordered entries of `trace` disagree, as bits.
 uint32_t conflict(const Access& access, const Trace& trace, Time limit, int64_t granule) {
+    if (trace.times[granule] <= limit) return 0;
+    const bool is_own_pipe = trace.agent == this_core().agent(access.op.pipe);
     // One instruction may come to a byte twice.
-    if (trace.times[granule] == access.op.time() && trace.agent == this_core().agent(access.op.pipe)) return 0;
-    const uint32_t bytes = trace.times[granule] > limit ? trace.bytes[granule] & coverage(access, granule) : 0;
+    const auto is_unordered = [&](Time time) { return time > limit && !(is_own_pipe && time == access.op.time()); };
+    const uint32_t covered = coverage(access, granule);
+    uint32_t bytes = is_unordered(trace.times[granule]) ? covered & trace.bytes[granule] : 0;
+    for (uint32_t rest = covered & ~trace.bytes[granule]; rest; rest &= rest - 1) {
+        const int byte = __builtin_ctz(rest);
+        if (is_unordered(trace.older[granule * kGranule + byte].time)) bytes |= 1u << byte;
+    }
     if (!access.written || !(trace.kind & kStores)) return bytes;
     // Writing equal bytes twice does no harm in either order.
     for (uint32_t rest = bytes; rest; rest &= rest - 1) {
@@ -113,6 +133,40 @@ uint32_t conflict(const Access& access, const Trace& trace, Time limit, int64_t 
         if (access.memory.data[at] != access.written[at - access.begin]) return bytes;
     }
     return 0;
+}
+
+std::string describe_bytes(Tag tag, int64_t first, int64_t last) {
+    const Space space = this_launch().regions[tag].space;
+    return format("bytes %ld to %ld of %s", first, last, kSpaces[int(space)].name);
+}
+
+void postpone(Memory& memory, const PendingRace& race) {
+    std::vector<PendingRace>& pending = memory.pending_races;
+    const auto is_alike = [&](const PendingRace& other) {
+        return other.later.line == race.later.line && other.earlier == race.earlier && other.tag == race.tag;
+    };
+    const size_t index = std::find_if(pending.begin(), pending.end(), is_alike) - pending.begin();
+    if (index == pending.size()) pending.push_back(race);
+    std::fill(memory.raced + race.first / kGranule, memory.raced + race.last / kGranule + 1, uint16_t(index + 1));
+}
+
+// A read reports the pending races in its bytes, and a write ends them.
+[[gnu::cold]] void settle_pending_races(const Access& access) {
+    const Core& core = this_core();
+    for (int64_t granule = access.begin / kGranule; granule * kGranule < access.end; ++granule) {
+        uint16_t& number = access.memory.raced[granule];
+        if (!number) continue;
+        if (access.written) {
+            // A load goes on to fill its last granule.
+            const uint32_t covered = coverage(access, granule);
+            if (covered == ~0u || (access.op.pipe == Pipe::MTE2 && (covered & 1))) number = 0;
+            continue;
+        }
+        const PendingRace& race = access.memory.pending_races[std::exchange(number, 0) - 1];
+        const Earlier earlier = {core.agent(race.later.pipe), core.block, race.earlier, true, race.other_tile};
+        const auto place = [&] { return describe_bytes(race.tag, race.first, race.last); };
+        report_race(race.later, true, earlier, place, core.launch->regions[race.tag].declared);
+    }
 }
 
 // Returns whether there is a race.
@@ -127,8 +181,8 @@ uint32_t conflict(const Access& access, const Trace& trace, Time limit, int64_t 
     if (first < 0) return false;
     const Core& core = this_core();
     const Region& region = core.launch->regions[access.tag];
-    const auto place = [&] { return format("bytes %ld to %ld of %s", first, last, kSpaces[int(region.space)].name); };
-    const Line line = trace.lines[first / kGranule];
+    const auto place = [&] { return describe_bytes(access.tag, first, last); };
+    const Line line = stamp_of(trace, first).line;
     if (core.in_vector_function && trace.agent == core.agent(Pipe::V)) {
         report_missing_barrier(access, trace, line, place());
         return false;
@@ -136,6 +190,11 @@ uint32_t conflict(const Access& access, const Trace& trace, Time limit, int64_t 
     Earlier earlier = {trace.agent, core.block, line, bool(trace.kind & kStores)};
     const Region& owner = core.launch->regions[owner_of(access.memory, first)];
     if (&owner != &region && is_own_core(core, earlier)) earlier.other_tile = owner.declared;
+    const bool is_load = access.op.pipe == Pipe::MTE2 || access.op.pipe == Pipe::MTE1;
+    if (is_load && access.written && earlier.wrote && trace.agent == core.agent(access.op.pipe)) {
+        postpone(access.memory, {access.op, line, earlier.other_tile, access.tag, first, last});
+        return false;
+    }
     report_race(access.op, access.written, earlier, place, region.declared);
     return true;
 }
@@ -145,10 +204,14 @@ uint32_t conflict(const Access& access, const Trace& trace, Time limit, int64_t 
     return *traces.emplace_back(std::make_unique<Trace>(agent, kind, access.memory.size / kGranule));
 }
 
-// A trace has room for one time in each granule. If the older bytes cannot share it, they are forgotten.
+// The other bytes of the granule share the new time if no clock can tell the two apart, and otherwise keep theirs.
 void record_part(Trace& trace, const Access& access, int64_t granule, Time published) {
+    const uint32_t covered = coverage(access, granule);
+    uint32_t others = trace.bytes[granule] & ~covered;
     const bool can_merge = trace.times[granule] > published && trace.kind != kVectorLoads;
-    trace.bytes[granule] = coverage(access, granule) | (can_merge ? trace.bytes[granule] : 0);
+    for (; others && !can_merge; others &= others - 1)
+        trace.older[granule * kGranule + __builtin_ctz(others)] = {trace.times[granule], trace.lines[granule]};
+    trace.bytes[granule] = covered | others;
     trace.times[granule] = access.op.time();
     trace.lines[granule] = access.op.line;
 }
@@ -157,7 +220,9 @@ void record_part(Trace& trace, const Access& access, int64_t granule, Time publi
 [[gnu::always_inline]] inline void trace_granules(const Access& access, Accesses kind, int64_t count, bool is_whole) {
     Core& core = this_core();
     const Op& op = access.op;
-    const int agent = core.agent(op.pipe);
+    const bool is_scalar_store =
+        kind == kScalarStores && op.pipe == Pipe::S && core.launch->regions[access.tag].space == Space::UB;
+    const int agent = is_scalar_store ? core.scalar_store_agent() : core.agent(op.pipe);
     const bool writes = kind & kStores;
     int64_t first = uint64_t(access.begin) / kGranule;
     Trace* own = nullptr;
@@ -218,6 +283,7 @@ void report_race(const Op& op, bool writes, const Earlier& earlier, const std::f
 }
 
 void trace(const Access& access) {
+    if (!access.memory.pending_races.empty()) settle_pending_races(access);
     const Accesses kind = kind_of(access);
     const bool is_whole = (access.begin | access.end) % kGranule == 0;
     if (is_whole && access.end - access.begin == kRegisterBytes) {

@@ -25,9 +25,12 @@ struct Earlier {
 
 // The time up to which the instructions of `agent` precede `op`, mem_bar aside.
 inline Time ordered_until(Core& core, const Op& op, int agent) {
+    // The scalar unit issues the other pipes' work, so it has done its reading by then.
+    if (agent == core.agent(Pipe::S)) return ~Time(0);
+    if (op.pipe == Pipe::S && agent == core.scalar_store_agent()) return ~Time(0);
     // Instructions on the other pipes start in order but may finish out of order.
     const bool keeps_order = op.pipe == Pipe::V || op.pipe == Pipe::M;
-    if (agent == core.agent(Pipe::S) || (keeps_order && agent == core.agent(op.pipe))) return ~Time(0);
+    if (keeps_order && agent == core.agent(op.pipe)) return ~Time(0);
     return core[op.pipe].seen[agent];
 }
 
@@ -40,6 +43,8 @@ void trace(const Access& access);
 
 // overlap.cpp: which tile's data each granule holds.
 Tag owner_of(const Memory& memory, int64_t byte);
+// Whether this tile wrote the byte's granule last, and that has been read since.
+bool is_spent(const Memory& memory, int64_t byte, Tag tile);
 void note_write(const Access& access);
 // Returns whether the read may meet data that another tile has destroyed.
 bool note_read(const Access& access);

@@ -4,6 +4,7 @@
 #include <exception>
 
 #include "chip.h"
+#include "scalar_cache.h"
 #include "workers.h"
 
 namespace model {
@@ -52,6 +53,7 @@ void start_core(Core& core, Launch& launch, int32_t block) {
     core.ticked = core.instructions;
     core.arrivals.clear();
     core.polls = 0;
+    core.acquired = 0;
     core.can_go_on = nullptr;
     core.fiber.start(core_main);
 }
@@ -61,6 +63,7 @@ void start_block(Station& station, Launch& launch, int32_t block) {
     Clock past;
     for (Core& core : station.cores) {
         for (int pipe = 0; pipe < kPipes; ++pipe) past.raise(core.first_agent + pipe, core.pipes[pipe].now);
+        past.raise(core.scalar_store_agent(), core[Pipe::S].now);
     }
     for (Core& core : station.cores) {
         start_core(core, launch, block);
@@ -82,6 +85,7 @@ void end_block(Station& station) {
         running_core = &core;
         leave_meetings(core);
         report_leftovers(core);
+        if (core.launch->caches) core.launch->caches->clean_all(Line::Unknown);
     }
 }
 
@@ -238,7 +242,10 @@ private:
 }  // namespace
 
 Core::Core(Station& station, int index)
-    : CoreState(), station(station), first_agent(station.index * kStationAgents + index * kPipes), fiber(kStackBytes) {
+    : CoreState(),
+      station(station),
+      first_agent(station.index * kStationAgents + index * kCoreAgents),
+      fiber(kStackBytes) {
     is_cube = index == 0;
     subblock = index == 2;
 }
@@ -267,7 +274,7 @@ void count_poll() {
 }
 
 std::string describe_core(const Launch& launch, int agent, int32_t block) {
-    const int index = agent % kStationAgents / kPipes;
+    const int index = core_of(agent) % kStationCores;
     if (!launch.kernel.cube || !launch.kernel.vector) return format("block %d", block);
     return index == 0 ? format("the cube core of block %d", block)
                       : format("vector core %d of block %d", index - 1, block);

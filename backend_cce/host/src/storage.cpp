@@ -8,7 +8,12 @@ void Memory::make(std::unique_ptr<Memory>& memory, Space space) {
     memory = std::make_unique<Memory>(kSpaces[int(space)].bytes);
 }
 
-void Memory::forget() { std::fill(std::begin(touched_), std::end(touched_), 0); }
+void Memory::forget() {
+    std::fill(std::begin(touched_), std::end(touched_), 0);
+    if (!pending_races.empty()) fill<uint16_t>(raced, size / kGranule, 0);
+    pending_races.clear();
+    loads.clear();
+}
 
 void Memory::poison(int64_t page) {
     const int64_t begin = page * kPageBytes, bytes = std::min<int64_t>(kPageBytes, size - begin);

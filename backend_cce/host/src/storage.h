@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstdlib>
+#include <map>
 #include <memory>
 #include <new>
 #include <vector>
 
 #include "core.h"
+#include "model/tile.h"
 
 namespace model {
 
@@ -70,11 +72,12 @@ template <typename T>
 }
 
 using Time = uint32_t;
+using Tag = uint16_t;  // the number of a Region
 
 // For each granule, the latest access of one kind by one pipe. Clocks never go back, so this needs no clearing.
 struct Trace {
     Trace(int agent, Accesses kind, size_t granules)
-        : agent(agent), kind(kind), times(granules), bytes(granules), lines(granules) {}
+        : agent(agent), kind(kind), times(granules), bytes(granules), lines(granules), older(granules * kGranule) {}
 
     const int agent;
     const Accesses kind;
@@ -82,12 +85,37 @@ struct Trace {
     Zeroed<Time> times;
     Zeroed<uint32_t> bytes;  // one bit each
     Zeroed<Line> lines;
+
+    // For each byte that its granule's latest access did not cover, the access before that did.
+    struct Stamp {
+        Time time;
+        Line line;
+    };
+    Zeroed<Stamp> older;
+};
+
+// Two transfers of one pipe that can finish in either order. It matters only if their bytes are read.
+struct PendingRace {
+    Op later;
+    Line earlier, other_tile;
+    Tag tag;
+    int64_t first, last;  // bytes
+};
+
+struct Load {
+    TileData tile;
+    Line line;
 };
 
 class Memory {
 public:
     explicit Memory(int64_t bytes)
-        : data(bytes), marks(bytes), owners(bytes / kGranule), victims(bytes / kGranule), size(bytes) {}
+        : data(bytes),
+          marks(bytes),
+          owners(bytes / kGranule),
+          victims(bytes / kGranule),
+          raced(bytes / kGranule),
+          size(bytes) {}
 
     static void make(std::unique_ptr<Memory>& memory, Space space);
 
@@ -109,6 +137,9 @@ public:
     Zeroed<Mark> marks;
     Zeroed<uint16_t> owners, victims;  // see overlap.cpp
     std::vector<std::unique_ptr<Trace>> readers, writers;
+    std::vector<PendingRace> pending_races;
+    Zeroed<uint16_t> raced;         // for each granule, which of those it is in, counted from 1
+    std::map<Address, Load> loads;  // the latest into each tile
     const int64_t size;
 
 private:

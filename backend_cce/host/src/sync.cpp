@@ -79,6 +79,7 @@ void publish(Core& core, Pipe pipe, Clock& clock) {
         core[each].published = core[each].now;
         clock.raise(core.agent(each), core[each].now);
     }
+    if (pipe == Pipe::S) clock.raise(core.scalar_store_agent(), core[Pipe::S].now);
 }
 
 void post(Signal& signal, Clock clock, Line line) {

@@ -69,6 +69,15 @@ void finish_block(const Op& op, const TileData& tile, Address end) {
     fault("bad-transfer", line, {"the model has no transfer between this tile's layout and the tensor's"});
 }
 
+void load_plain(const TileData& tile, const TensorData& tensor, Line line) {
+    if (!is_plain(tile, tensor)) no_such_transfer(line);
+    const Op op(Pipe::MTE2, line, "load");
+    each_burst(op, tile, tensor, [&](Address on_chip, Address global, int64_t bytes) {
+        op.copy(on_chip, global, bytes);
+        finish_block(op, tile, on_chip + bytes);
+    });
+}
+
 }  // namespace
 
 uint64_t pad_bits(Type type, pto::PadValue pad) {
@@ -117,13 +126,12 @@ void set_valid_shape(TileData& tile, uint32_t rows, uint32_t cols, Line line) {
 using namespace model;
 
 void pto::TLOAD(TileData& tile, TensorData& tensor, Line line) {
-    if (tile.boxes != SLayout::NoneBox) return load_boxed(tile, tensor, line);
-    if (!is_plain(tile, tensor)) no_such_transfer(line);
-    const Op op(Pipe::MTE2, line, "load");
-    each_burst(op, tile, tensor, [&](Address on_chip, Address global, int64_t bytes) {
-        op.copy(on_chip, global, bytes);
-        finish_block(op, tile, on_chip + bytes);
-    });
+    if (tile.boxes == SLayout::NoneBox) {
+        load_plain(tile, tensor, line);
+    } else {
+        load_boxed(tile, tensor, line);
+    }
+    check_loaded_window(tile, tensor, line);
 }
 
 void pto::TSTORE(TensorData& tensor, TileData& tile, Line line) {
@@ -133,6 +141,7 @@ void pto::TSTORE(TensorData& tensor, TileData& tile, Line line) {
     apply_atomic_mode(op);
     each_burst(op, tile, tensor,
                [&](Address on_chip, Address global, int64_t bytes) { op.copy(global, on_chip, bytes); });
+    check_stored_window(tile, tensor, line);
 }
 
 void copy_gm_to_ubuf_align_v2(uint8_t* to, const uint8_t* from, uint8_t, uint32_t bursts, uint32_t burst_bytes,

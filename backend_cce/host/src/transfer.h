@@ -21,6 +21,10 @@ uint64_t pad_bits(Type type, pto::PadValue pad);
 // The chip moves each row as one burst. Reports a stride along `axis` that it therefore ignores.
 void check_unit_stride(const Op& op, const TensorData& tensor, int axis);
 
+// windows.cpp. Each comes after its transfer.
+void check_loaded_window(const TileData& tile, const TensorData& tensor, Line line);
+void check_stored_window(const TileData& tile, const TensorData& tensor, Line line);
+
 // cube/load.cpp
 void load_boxed(const TileData& tile, const TensorData& tensor, Line line);
 

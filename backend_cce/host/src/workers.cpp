@@ -72,7 +72,8 @@ public:
         if (!attempt_.abandoned.exchange(true)) freeze_kernel();
     }
 
-    void note(const Op& op, uintptr_t tensor, int64_t begin, int64_t end, bool writes) {
+    void note(const Op& op, const Region& region, int64_t begin, int64_t end, bool writes) {
+        const uintptr_t tensor = region.on_host(0);
         if (attempt_.abandoned || has_news() || op.atomic) throw Stop();
         const Area& area = *std::find_if(attempt_.areas.begin(), attempt_.areas.end(),
                                          [&](const Area& each) { return tensor < each.end; });
@@ -86,7 +87,9 @@ public:
         if (area.backup && !area.backup->save(tensor + begin, tensor + end, attempt_.abandoned)) throw Stop();
         writes_.add(tensor + begin, tensor + end);
         // The scalar unit fetches whole lines, and writes them back.
-        if (op.is_scalar) reads_.add(tensor + (begin & -kCacheLine), tensor + ((end + kCacheLine - 1) & -kCacheLine));
+        if (!op.is_scalar) return;
+        const uintptr_t line = region.cache_line_at(tensor + begin);
+        reads_.add(line, line + kCacheLine);
     }
 
     bool may_hold_stale_data() const { return doubtful_block_ == core().block; }
@@ -159,8 +162,8 @@ Sharing try_threads(const Kernel& kernel, const Request& request, const char* co
     return Sharing::kUndone;
 }
 
-void note_access(Worker& worker, const Op& op, const uint8_t* tensor, int64_t begin, int64_t end, bool writes) {
-    worker.note(op, uintptr_t(tensor), begin, end, writes);
+void note_access(Worker& worker, const Op& op, const Region& tensor, int64_t begin, int64_t end, bool writes) {
+    worker.note(op, tensor, begin, end, writes);
 }
 
 void note_scalar() {

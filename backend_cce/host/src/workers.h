@@ -17,9 +17,10 @@ inline constexpr int kMostWorkers = 56;
 Sharing try_threads(const Kernel& kernel, const Request& request, const char* const* names);
 
 class Worker;
+struct Region;
 
 // Comes before each access to global memory by a block that `worker` runs. It may end the attempt, as a fault would.
-void note_access(Worker& worker, const Op& op, const uint8_t* tensor, int64_t begin, int64_t end, bool writes);
+void note_access(Worker& worker, const Op& op, const Region& tensor, int64_t begin, int64_t end, bool writes);
 
 // Ends the attempt, if the running block is part of one.
 void need_order();

@@ -46,11 +46,12 @@ def load(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], *, order: Seque
         fail("bad-layout", "a tile of 64-bit elements cannot be loaded into boxes", "give it layout=pl.ND", at="tile")
     if tile.dtype.size == 8 and tile.type.pad in (TilePad.max, TilePad.min):
         fail("unsupported-option", "a load can pad 64-bit elements only with zero", at="tile")
-    origin, row, column, layout = windows.window(tile, tensor, offsets, windows.axes_of(tile, tensor, order))
+    axes = windows.axes_of(tile, tensor, order)
+    origin, row, column, layout = windows.window(tile, tensor, offsets, axes)
     if tile.layout is TensorLayout.NZ and layout != "NZ" and tile.type.fractal != 512:
         message = f"a load makes NZ boxes of 512 bytes, but this tile has fractal={tile.type.fractal}"
         fail("bad-layout", message, "leave out fractal=", at="tile")
-    _load(tile, origin, row, column, layout=layout)
+    _load(tile, origin, row, column, windows.bounds(tile, tensor, offsets, axes), layout=layout)
 
 
 @macro(aliases=_SPELLINGS)
@@ -101,7 +102,8 @@ def store(
         )
     origin, row, column, layout = windows.window(tile, tensor, offsets, axes)
     phase = phase if fixpipe.is_phased(phase) else None
-    _store(tile, origin, row, column, scale, layout=layout, adds=adds or None, relu=relu_pre_mode, phase=phase)
+    bounds = windows.bounds(tile, tensor, offsets, axes)
+    _store(tile, origin, row, column, bounds, scale, layout=layout, adds=adds or None, relu=relu_pre_mode, phase=phase)
 
 
 @macro(aliases=_SPELLINGS)
@@ -145,8 +147,10 @@ def _check_sizes(tile: Tile, tensor: Tensor) -> None:
         fail("unsupported-dtype", message, "give the tile the tensor's dtype, and convert with pl.cast", at="tile")
 
 
-def _write_load(code: Code, tile: Operand, origin: Operand, row: Operand, column: Operand, layout: Operand) -> None:
-    code(f"TLOAD({tile}, {windows.declare(code, tile, origin, row, column, layout)})")
+def _write_load(
+    code: Code, tile: Operand, origin: Operand, row: Operand, column: Operand, bounds: Operand, layout: Operand
+) -> None:
+    code(f"TLOAD({tile}, {windows.declare(code, tile, origin, row, column, bounds, layout)})")
 
 
 def _write_store(
@@ -155,6 +159,7 @@ def _write_store(
     origin: Operand,
     row: Operand,
     column: Operand,
+    bounds: Operand,
     scale: Operand,
     layout: Operand,
     adds: Operand,
@@ -162,7 +167,7 @@ def _write_store(
     phase: Operand,
 ) -> None:
     assert tile.type
-    window, name = windows.declare(code, tile, origin, row, column, layout), "TSTORE"
+    window, name = windows.declare(code, tile, origin, row, column, bounds, layout), "TSTORE"
     if isinstance(scale.type, types.TileType):
         name = "TSTORE_FP"
     elif scale.type or relu.value or phase.value:
@@ -180,7 +185,9 @@ def _owner(tile: Tile) -> Core:
 
 
 @kernel_op(Form(_write_load), pipe=PipeType.MTE2, core=_owner)
-def _load(tile: Out[Tile], origin: Pointer, row: Integer, column: Integer, *, layout: str) -> None: ...
+def _load(
+    tile: Out[Tile], origin: Pointer, row: Integer, column: Integer, bounds: Sequence[Integer], *, layout: str
+) -> None: ...
 
 
 @kernel_op(
@@ -195,6 +202,7 @@ def _store(
     origin: Out[Pointer],
     row: Integer,
     column: Integer,
+    bounds: Sequence[Integer],
     scale: Scalar | Tile | None,
     *,
     layout: str,

@@ -52,14 +52,44 @@ def window(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], axes: list[in
         return _scale_window(tile, tensor, origin, axes)
     layout = _plain_layout(tile, axes)
     row, column = (tensor.shape[0] * tensor.strides[0], *(tensor.strides[axis] for axis in axes))[-2:]
-    if tile.shape[1] == 1 and (len(axes) == 1 or scalars.known(tensor.shape[axes[0]]) == 1):
-        row = column  # one column and one row are the same run of memory
+    if _is_column_of_a_row(tile, tensor, axes):
+        row = column
     if tensor.pitch is None:
         _check_strides(tile, layout, axes, scalars.known(row), scalars.known(column))
     return Window(origin, *tensors.pitch(tensor, row, column), layout.name)
 
 
-def declare(code: Code, tile: Operand, origin: Operand, row: Operand, column: Operand, layout: Operand) -> str:
+def bounds(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], axes: list[int]) -> list[Integer]:
+    """What the CPU target needs to tell that a window leaves an axis, or nothing if it cannot leave one.
+
+    That is an offset and an extent for the axis of the tile's rows, for that of its columns, and for any other axis
+    whose offset is known only at run time.
+    """
+    # After `set_stride`, and for packed values, a step in the tile is not a step along an axis.
+    if tensor.pitch is not None or tile.dtype.bits < 8:
+        return []
+    positions = list(zip(offsets, tensor.shape, strict=True))
+    rows = positions[axes[0]] if len(axes) == 2 else (0, 1)
+    columns = positions[axes[-1]]
+    if _holds_scales(tile) and tile.layout is ZZ:  # the tensor counts pairs of scales
+        columns = (columns[0] * 2, columns[1] * 2)
+    elif _holds_scales(tile):
+        rows = (rows[0] * 2, rows[1] * 2)
+    elif _is_column_of_a_row(tile, tensor, axes):
+        rows, columns = columns, rows
+    others = [
+        (offset, extent)
+        for axis, (offset, extent) in enumerate(positions)
+        if axis not in axes and scalars.known(offset) != 0 and not _is_known_to_fit(offset, extent, 1)
+    ]
+    if not others and _is_known_to_fit(*rows, tile.shape[0]) and _is_known_to_fit(*columns, tile.shape[1]):
+        return []
+    return [number for position in (rows, columns, *others) for number in position]
+
+
+def declare(
+    code: Code, tile: Operand, origin: Operand, row: Operand, column: Operand, bounds: Operand, layout: Operand
+) -> str:
     """Writes the descriptor of a `Window`, and gives its name."""
     rows, columns = f"{tile:()}.GetValidRow()", f"{tile:()}.GetValidCol()"
     shape, extents, strides = "pypto::WindowShape", f"{rows}, {columns}", f"1, 1, 1, {row}, {column}"
@@ -78,7 +108,19 @@ def declare(code: Code, tile: Operand, origin: Operand, row: Operand, column: Op
         kind = f"GlobalTensor<{origin.ctype}, {shape}, pypto::WindowStride, Layout::{layout.value}>"
     name = code.name("window")
     code(f"{kind} {name}({origin}, {shape}({extents}), pypto::WindowStride({strides}))")
+    if bounds.items:
+        code(f"PYPTO_CHECK_AXES({name}, {bounds:*})")
     return name
+
+
+def _is_known_to_fit(offset: Integer, extent: Integer, length: int) -> bool:
+    offset, extent = scalars.known(offset), scalars.known(extent)
+    return isinstance(offset, int) and isinstance(extent, int) and offset + length <= extent
+
+
+def _is_column_of_a_row(tile: Tile, tensor: Tensor, axes: list[int]) -> bool:
+    """One column and one row are the same run of memory."""
+    return tile.shape[1] == 1 and (len(axes) == 1 or scalars.known(tensor.shape[axes[0]]) == 1)
 
 
 def _holds_scales(tile: Tile) -> bool:

@@ -12,13 +12,15 @@ from pypto_pro.staging.values import Mask, Reg
 
 __all__ = ["create_mask", "get_mask_spr", "mask_gen_with_reg_tensor", "update_mask"]
 
+_LARGEST_COUNT = 2**31 - 1
 _ANY_DTYPE = [F32, *(dtype for dtype in DataType if dtype is not F32)]
 
 
 def _prefix_hints(scalar: Integer | None, dtype: DataType) -> dict[str, bool]:
     if not isinstance(count := known(scalar), int):
         return {}
-    count %= 2**32
+    if count < 0:
+        count += 2**32
     return {"is_full": count >= lanes_of(dtype), "any_width": count <= 1}
 
 
@@ -46,7 +48,10 @@ def create_mask(*, pattern: MaskPattern | None = None, dtype: DataType | None = 
 
 def _first_lanes(code: Code, dst: Operand, scalar: Operand, dtype: Operand) -> None:
     count = code.name("count")  # the instruction counts its argument down, so it gets a copy
-    code(f"uint32_t {count} = {scalar:uint32}", f"{dst} = plt_b{min(dtype.bits, 32)}({count}, POST_UPDATE)")
+    # The CPU target takes a count with its top bit set for negative, and any large count selects the same lanes.
+    is_huge = isinstance(scalar.value, int) and scalar.value > _LARGEST_COUNT
+    value = str(_LARGEST_COUNT) if is_huge else f"{scalar:uint32}"
+    code(f"uint32_t {count} = {value}", f"{dst} = plt_b{min(dtype.bits, 32)}({count}, POST_UPDATE)")
     if dtype.bits == 64:
         code(f"punpack({dst}, {dst}, LOWER)")
 
@@ -55,7 +60,8 @@ def _first_lanes(code: Code, dst: Operand, scalar: Operand, dtype: Operand) -> N
 def update_mask(scalar: Integer, /, *, dtype: DataType | None = None) -> Mask:
     """The first `scalar` lanes of `dtype`, or all if there are fewer. The count itself is left as it is.
 
-    The count is taken as an unsigned 32-bit number, so a negative one selects every lane.
+    The chip takes the count as an unsigned 32-bit number, so a negative one would select every lane. To use such a
+    mask is a mistake.
     """
 
 

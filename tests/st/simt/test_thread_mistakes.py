@@ -110,13 +110,14 @@ def test_a_fault_in_one_thread_ends_the_launch_while_others_wait():
     assert (x == -2).all()
 
 
-def test_an_inactive_lane_gives_poison_and_a_bad_width_is_a_fault():
+def test_storing_an_inactive_lane_is_a_mistake_and_a_bad_width_is_a_fault():
     @simt.function(max_threads=32)
     def shuffle(x, width):
         x[simt.lane_id()] = simt.warp_shfl_down(x[simt.lane_id()], 1, width[0])
 
     x = np.float32([1, 2])
-    run_threads(shuffle, 2, x, np.int32([32]))
+    (found,) = warnings_of(run_threads, shuffle, 2, x, np.int32([32]))
 
+    assert found.kind == "undefined-data" and "not active" in found.message
     np.testing.assert_array_equal(x, [2, np.nan])
     assert "not a power of two" in error_of(run_threads, shuffle, 2, x, np.int32([3])).message

@@ -36,6 +36,7 @@ __aicore__ inline void k_rows_impl_vector(__gm__ float* v_x, int32_t v_columns, 
         // kernels.py:23: pl.load(tile, x, [row, 0])
         get_buf(PIPE_MTE2, v_tile_mutex, 0);
         pypto::Window<float> t_window(v_x + v_row * 256, pypto::WindowShape(v_tile.GetValidRow(), v_tile.GetValidCol()), pypto::WindowStride(1, 1, 1, 256, 1));
+        PYPTO_CHECK_AXES(t_window, v_row, v_x_dim0, 0, 256);
         TLOAD(v_tile, t_window);
         rls_buf(PIPE_MTE2, v_tile_mutex, 0);
         // kernels.py:24: scaled_exp(tile, columns, scale / 2)
@@ -71,6 +72,7 @@ __aicore__ inline void k_rows_impl_vector(__gm__ float* v_x, int32_t v_columns, 
         // kernels.py:25: pl.store(x, tile, [row, 0])
         get_buf(PIPE_MTE3, v_tile_mutex, 0);
         pypto::Window<float> t_window_1(v_x + v_row * 256, pypto::WindowShape(v_tile.GetValidRow(), v_tile.GetValidCol()), pypto::WindowStride(1, 1, 1, 256, 1));
+        PYPTO_CHECK_AXES(t_window_1, v_row, v_x_dim0, 0, 256);
         TSTORE(t_window_1, v_tile);
         rls_buf(PIPE_MTE3, v_tile_mutex, 0);
     }

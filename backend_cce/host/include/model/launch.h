@@ -20,6 +20,7 @@ struct Argument {
     Kind kind;
     uint64_t value;  // a scalar's bits, or an address on the host
     int64_t bytes;
+    int64_t storage_offset = 0;  // in bytes, from the start of its allocation
 };
 
 struct Request {

@@ -28,10 +28,10 @@ void set_atomic_s8();
 void set_atomic_bf16();
 void set_atomic_add();
 
-// The model has no data cache, so there is nothing to write back.
+// Writes back and drops lines of the scalar unit's cache.
 enum cache_line_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
 enum dcci_dst_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
-inline void dcci(const void*, cache_line_t, dcci_dst_t = CACHELINE_ALL) {}
+void dcci(const void* address, cache_line_t lines, dcci_dst_t memory = CACHELINE_ALL, MODEL_LINE);
 
 // The copy of tiling data.
 inline uint64_t get_imm(uint64_t value) { return value; }

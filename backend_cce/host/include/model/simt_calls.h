@@ -21,7 +21,7 @@ const Identity& identity();
 // Runs `body(closure)` once for each thread.
 void launch(Triple threads, void (*body)(const void* closure), const void* closure, Line line);
 void barrier(Line line);
-void fence();
+void fence(bool reaches_other_blocks);
 
 enum class Atomic { Add, Sub, Max, Min, And, Or, Xor, Exchange, CompareAndSwap, Increment, Decrement };
 

@@ -32,6 +32,17 @@ struct TileData {
     bool fixed_rows;  // the number of valid rows is part of the type
     uint32_t valid_rows, valid_cols;
     Address address;
+    bool is_view = false;  // of another tile
+};
+
+// Where a window starts on an axis of its tensor, and how long that axis is. By default it has no end.
+struct AxisPosition {
+    int64_t offset = 0, extent = __INT64_MAX__;
+};
+
+// `other` is any further axis whose offset lies outside it.
+struct WindowPlace {
+    AxisPosition row = {}, col = {}, other = {};
 };
 
 struct TensorData {
@@ -40,7 +51,20 @@ struct TensorData {
     int64_t shape[5];
     int64_t stride[5];  // in elements
     Address address;
+    WindowPlace place = {};
 };
+
+// `numbers` has an offset and an extent for the axis of the tile's rows, for that of its columns, and for any others.
+void place_window(TensorData& window, const int64_t* numbers, int count);
+
+template <typename... Numbers>
+MODEL_INLINE void place_window_at(TensorData& window, Numbers... given) {
+    const int64_t numbers[] = {(int64_t)given...};
+    place_window(window, numbers, sizeof...(given));
+}
+
+// An accessor of pypto_pro.h.
+#define PYPTO_CHECK_AXES(...) ::model::place_window_at(__VA_ARGS__)
 
 // Reports a valid shape that does not fit.
 void set_valid_shape(TileData& tile, uint32_t rows, uint32_t cols, Line line);

@@ -51,6 +51,8 @@ void retire(const Unaligned& state);
 
 // Masks. Lane i is set if i < count and i is a multiple of `every`.
 void set_lanes(int width, Mask& out, uint32_t count, int every);
+// For a count that the kernel has worked out.
+void first_lanes(int width, Mask& out, uint32_t count, Line line);
 void mask_logic(Logic op, Mask& out, const Mask& a, const Mask& b, const Mask& mask);
 void mask_select(Mask& out, const Mask& a, const Mask& b, const Mask& mask);
 void mask_pack(Mask& out, const Mask& a, int half);

@@ -184,13 +184,15 @@ void store_accumulator(const TensorData& tensor, const TileData& acc, const Fixp
     const Op::Bytes rows = drain.read({0, 0}, extent, pitch_by_compact(acc));
     apply_atomic_mode(drain);
     if (tensor.order == pto::Layout::NZ) {
-        return drain.write_panels(tensor.address, rows, extent, line_bytes(tensor.type, tensor.shape[4] == 8),
-                                  tensor.shape[2] * tensor.shape[3]);
+        drain.write_panels(tensor.address, rows, extent, line_bytes(tensor.type, tensor.shape[4] == 8),
+                           tensor.shape[2] * tensor.shape[3]);
+    } else {
+        check_unit_stride(drain, tensor, 4);
+        const int64_t size = size_of(tensor.type);
+        drain.scatter({tensor.address, extent.lines, extent.depth * size, tensor.stride[3] * size}, rows,
+                      drain.row_bytes());
     }
-    check_unit_stride(drain, tensor, 4);
-    const int64_t size = size_of(tensor.type);
-    drain.scatter({tensor.address, extent.lines, extent.depth * size, tensor.stride[3] * size}, rows,
-                  drain.row_bytes());
+    check_stored_window(acc, tensor, line);
 }
 
 // Each call of PTO has its own rule for the extent and the pitch: see TMov.hpp, TExtract.hpp and TInsert.hpp.

@@ -1,4 +1,4 @@
-// A thread's accesses. `Op` checks them against bounds and other pipes and cores; races between threads are found here.
+// A thread's accesses. `Op` checks them against bounds and other pipes and cores.
 #include <cstring>
 
 #include "team.h"
@@ -24,48 +24,16 @@ uint64_t load(const Op& op, Address from, Type type) {
     return value;
 }
 
-// A fence is taken on trust: whatever tells the other thread to go on is not followed.
-bool is_ordered(const Team& team, const Visit& earlier) {
-    const int warp = earlier.thread / kWarpSize;
-    return earlier.step <= team.met || earlier.thread == team.running ||
-           earlier.step <= team.threads[earlier.thread].fenced ||
-           (warp == team.running / kWarpSize && earlier.step <= team.warps_met[warp]);
-}
-
-[[gnu::cold]] void report_race(const Op& op, Address address, Type type, bool writes, const Visit& earlier,
-                               bool wrote) {
-    const auto describe = [&] {
-        const Region& region = this_launch().regions[tag_of(address)];
-        const std::string owner = region.name ? format("`%s`", region.name) : "a tile";
-        return Details{format("thread %d %s element %ld of %s while thread %d may be %s it", team().running,
-                              writes ? "writes" : "reads", (offset_of(address) - region.begin) / size_of(type),
-                              owner.c_str(), earlier.thread, wrote ? "writing" : "reading"),
-                       "put pl.simt.syncthreads() between the two, or make both atomic",
-                       {{earlier.line, format("thread %d %s it here", earlier.thread, wrote ? "writes" : "reads")}}};
-    };
-    warn("race", op.line, describe, earlier.line);
-}
-
-// Checks an access against those of other threads, and remembers it. `value` is what the element then holds.
-void visit(const Op& op, Address address, Type type, bool writes, uint64_t value) {
-    Team& team = simt::team();
-    const Region& region = this_launch().regions[tag_of(address)];
-    // By address on the host, since arguments may alias. Elements of different sizes are not compared.
-    const uint64_t element = (uintptr_t(region.host) + offset_of(address)) / size_of(type);
-    Visits& visits = team.visits[element / Team::kPage * 16 + size_of(type)][element % Team::kPage];
-    const auto check = [&](const Visit(&earlier)[2], bool wrote) {
-        for (const Visit& other : earlier) {
-            // Writing what is there already does no harm in any order.
-            const bool is_harmless = op.atomic ? other.atomic : writes && !other.atomic && value == visits.value;
-            if (!is_harmless && !is_ordered(team, other)) return report_race(op, address, type, writes, other, wrote);
-        }
-    };
-    check(visits.writes, true);
-    if (writes) check(visits.reads, false);
-    Visit(&latest)[2] = writes ? visits.writes : visits.reads;
-    if (latest[0].thread != team.running) latest[1] = latest[0];
-    latest[0] = {++team.step, op.line, int16_t(team.running), op.atomic};
-    visits.value = value;
+// Whether writing `value` would change the element. It is no access of the kernel's.
+bool would_change(Address address, Type type, uint64_t value) {
+    const std::vector<Region>& regions = this_launch().regions;
+    if (tag_of(address) >= regions.size()) return true;
+    const Region& region = regions[tag_of(address)];
+    const int64_t offset = offset_of(address);
+    if (offset < region.begin || offset + size_of(type) > region.end) return true;
+    if (region.space == Space::Global) return std::memcmp(region.host + offset, &value, size_of(type));
+    const Memory& memory = this_core().station.memory(region.space, core().subblock);
+    return offset + size_of(type) > memory.size || std::memcmp(memory.data + offset, &value, size_of(type));
 }
 
 // A thread that keeps reading without changing anything may be waiting for another, above all if it reads one place.
@@ -97,27 +65,50 @@ uint64_t updated(Atomic how, Type type, uint64_t old, uint64_t value, uint64_t c
 
 uint64_t read(Address from, Type type, Line line) {
     poll(from);
-    const Op& op = op_at(line, "element read", from, type);
-    const uint64_t value = load(op, from, type);
-    if (checking()) visit(op, from, type, false, value);
+    Team& team = simt::team();
+    if (team.recording.is_replaying()) return team.recording.replay(from, 0, line);
+    const uint64_t value = load(op_at(line, "element read", from, type), from, type);
+    if (checking()) {
+        team.races.check({ElementAccess::kRead, team.running, from, type, line});
+        team.recording.record({from, 0, value});
+    }
     return value;
 }
 
 void write(Address to, Type type, uint64_t value, Line line) {
-    const Op& op = op_at(line, "element write", to, type);
-    op.write(to, size_of(type), &value, nullptr);
-    if (checking()) visit(op, to, type, true, value);
-    team().thread().polls = 0;
+    Team& team = simt::team();
+    team.thread().polls = 0;
+    if (team.recording.is_replaying()) {
+        team.recording.replay(to, value, line);
+        return;
+    }
+    const bool changes = checking() && would_change(to, type, value);
+    op_at(line, "element write", to, type).write(to, size_of(type), &value, nullptr);
+    if (checking()) {
+        team.races.check({ElementAccess::kWrite, team.running, to, type, line, changes});
+        team.recording.record({to, value, 0});
+    }
 }
 
 uint64_t update(Atomic how, Address at, Type type, uint64_t value, uint64_t compare, Line line) {
     poll(at);
+    Team& team = simt::team();
+    if (team.recording.is_replaying()) {
+        const uint64_t old = team.recording.replay(at, value, line);
+        team.recording.replay(at, compare, line);
+        if (updated(how, type, old, value, compare) != old) team.thread().polls = 0;
+        return old;
+    }
     Op& op = op_at(line, "atomic update", at, type);
     op.atomic = true;
     const uint64_t old = load(op, at, type), result = updated(how, type, old, value, compare);
     op.write(at, size_of(type), &result, nullptr);
-    if (checking()) visit(op, at, type, true, result);
-    if (result != old) team().thread().polls = 0;
+    if (checking()) {
+        team.races.check({ElementAccess::kAtomic, team.running, at, type, line, result != old});
+        team.recording.record({at, value, old});
+        team.recording.record({at, compare, old});
+    }
+    if (result != old) team.thread().polls = 0;
     return old;
 }
 

@@ -1,5 +1,7 @@
 // Runs threads in order, a warp at a time, each until it has to wait. A thread keeps a fiber only while it waits, so a
 // function that never does is a plain loop on one.
+#include <optional>
+
 #include "team.h"
 #include "workers.h"
 
@@ -79,7 +81,7 @@ void run_warp(Team& team, int first) {
         }
         const uint32_t group = next_group(lanes, count);
         if (!group) return;
-        if (lanes[__builtin_ctz(group)].offer.kind != Collective::Rejoin) team.warps_met[first / kWarpSize] = team.step;
+        if (lanes[__builtin_ctz(group)].offer.kind != Collective::Rejoin) team.races.pass_warp_operation(first, group);
         answer(lanes, group);
     }
 }
@@ -114,7 +116,8 @@ void run(Team& team) {
         running_team = &team;
         for (size_t first = 0; first < team.threads.size(); first += kWarpSize) run_warp(team, int(first));
         if (release(team, Thread::kPaused)) {
-            this_core().fiber.yield();  // they may be waiting for another block
+            // They may be waiting for another block.
+            if (!team.recording.is_replaying()) this_core().fiber.yield();
             continue;
         }
         const auto waiting = std::find_if(team.threads.begin(), team.threads.end(),
@@ -122,7 +125,39 @@ void run(Team& team) {
         if (waiting == team.threads.end()) return;
         check_barrier(team, waiting->offer.line);
         release(team, Thread::kAtBarrier);
-        team.met = team.step;
+        team.races.pass_barrier();
+    }
+}
+
+// Runs a fresh team again with other garbage. Returns the line at which that makes a difference, if it does.
+std::optional<Line> replay(Team team, Recording::Garbage garbage) {
+    Launch& launch = this_launch();
+    const std::vector<Finding> findings = launch.findings;
+    const size_t printed = launch.output.size();
+    std::optional<Line> difference;
+    team.recording.start_replay(garbage);
+    try {
+        run(team);
+        if (!team.recording.is_at_end()) difference = Line::Unknown;
+    } catch (const Recording::Diverged& diverged) {
+        difference = diverged.line;
+    } catch (const Stop&) {
+        difference = launch.findings.back().line;
+    }
+    for (const Thread& thread : team.threads) {
+        if (thread.fiber && !thread.fiber->finished() && thread.state != Thread::kFinished)
+            launch.idle_thread_fibers.push_back(thread.fiber);
+    }
+    launch.findings = findings;
+    launch.output.resize(printed);
+    return difference;
+}
+
+void check_garbage(const Team& fresh) {
+    const Line shuffle = fresh.recording.shuffle();
+    if (!fresh.recording.is_complete()) return report_inactive_lane(shuffle, Line::Unknown);
+    for (const Recording::Garbage garbage : {Recording::kHighest, Recording::kLowest}) {
+        if (const std::optional<Line> use = replay(fresh, garbage)) return report_inactive_lane(shuffle, *use);
     }
 }
 
@@ -142,11 +177,16 @@ const Identity& identity() { return team().identity; }
 void launch(Triple threads, void (*body)(const void*), const void* closure, Line line) {
     need_order();
     const VectorScope on_pipe_v(line);
-    Team team = {body, closure, std::vector<Thread>(threads.x * threads.y * threads.z)};
     // Guess: both vector cores of a mixed kernel's block have its number.
-    team.identity = {{}, threads, {uint32_t(core().block), 0, 0}, {uint32_t(this_launch().request.blocks), 1, 1}, 0};
-    team.warps_met.resize(team.threads.size() / kWarpSize + 1);
+    const Triple block = {uint32_t(core().block), 0, 0}, blocks = {uint32_t(this_launch().request.blocks), 1, 1};
+    Recording recording;
+    const auto fresh_team = [&] {
+        const size_t count = threads.x * threads.y * threads.z;
+        return Team{body, closure, std::vector<Thread>(count), recording, {{}, threads, block, blocks, 0}};
+    };
+    Team team = fresh_team();
     run(team);
+    if (checking() && recording.shuffle() != Line::Unknown) check_garbage(fresh_team());
 }
 
 void barrier(Line line) {
@@ -155,7 +195,7 @@ void barrier(Line line) {
     team().wait(Thread::kAtBarrier);
 }
 
-void fence() { team().thread().fenced = team().step; }
+void fence(bool reaches_other_blocks) { team().races.pass_fence(team().running, reaches_other_blocks); }
 
 uint64_t join_warp(const Offer& offer) {
     Thread& thread = team().thread();

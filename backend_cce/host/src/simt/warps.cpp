@@ -61,12 +61,16 @@ std::optional<uint64_t> common_answer(const Thread* lanes, uint32_t active) {
 }  // namespace
 
 void answer(Thread* lanes, uint32_t active) {
-    constexpr uint64_t kGarbage = 0x0101010101010101ULL * kPoison;
     const std::optional<uint64_t> common = common_answer(lanes, active);
     for (uint32_t rest = active; rest; rest &= rest - 1) {
         Thread& lane = lanes[__builtin_ctz(rest)];
-        const int64_t source = common ? 0 : source_of(lane.offer, &lane - lanes);
-        lane.answer = common.value_or(active >> source & 1 ? lanes[source].offer.value : kGarbage);
+        if (common) {
+            lane.answer = *common;
+        } else if (const int64_t source = source_of(lane.offer, &lane - lanes); active >> source & 1) {
+            lane.answer = lanes[source].offer.value;
+        } else {
+            lane.answer = team().recording.garbage(lane.offer.type, lane.offer.line);
+        }
         lane.state = Thread::kReady;
     }
 }

@@ -109,6 +109,15 @@ void set_lanes(int width, Mask& out, uint32_t count, int every) {
     for (int i = 0; 64 * i < end; ++i) out.bits[i] = leaders(width) & ~uint64_t{0} >> std::max(64 * (i + 1) - end, 0);
 }
 
+void first_lanes(int width, Mask& out, uint32_t count, Line line) {
+    set_lanes(width, out, count, 1);
+    if (int32_t(count) >= 0 || !checking()) return;
+    out.mark = undefined(line, "a negative count for vf.update_mask", "undefined-data",
+                         "the chip takes the count as unsigned, and selects every lane: leave out the registers "
+                         "past the end, or clamp the count to 0 with pl.max");
+    std::copy_n(out.bits, kMaskWords, out.undefined);
+}
+
 void mask_logic(Logic op, Mask& out, const Mask& a, const Mask& b, const Mask& mask) {
     switch (op) {
         case Logic::And:

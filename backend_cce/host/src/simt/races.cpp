@@ -1,0 +1,119 @@
+#include "simt/races.h"
+
+#include "history.h"
+#include "model/simt_calls.h"
+
+namespace model::simt {
+namespace {
+
+[[gnu::cold]] void report(const ElementAccess& access, int other, Line other_line, bool wrote, bool has_fenced) {
+    const auto describe = [&] {
+        const Region& region = this_launch().regions[tag_of(access.address)];
+        const std::string owner = region.name ? format("`%s`", region.name) : "a tile";
+        const int64_t element = (offset_of(access.address) - region.begin) / size_of(access.type);
+        return Details{format("thread %d %s element %ld of %s while thread %d may be %s it", access.thread,
+                              access.kind == ElementAccess::kRead ? "reads" : "writes", element, owner.c_str(), other,
+                              wrote ? "writing" : "reading"),
+                       has_fenced ? "nobody waits at a fence: put pl.simt.syncthreads() between the two, or set a "
+                                    "flag atomically after the fence, and wait for it with atomic reads"
+                                  : "put pl.simt.syncthreads() between the two, or make both atomic",
+                       {{other_line, format("thread %d %s it here", other, wrote ? "writes" : "reads")}}};
+    };
+    warn("race", access.line, describe, other_line);
+}
+
+}  // namespace
+
+void RaceChecker::pass_warp_operation(int first, uint32_t lanes) {
+    for (int lane = 0; lane < kWarpSize; ++lane) {
+        if (lanes >> lane & 1) threads_[first + lane].warp_operation = epoch_;
+    }
+    ++epoch_;
+}
+
+void RaceChecker::pass_fence(int thread, bool reaches_other_blocks) {
+    threads_[thread].fence = epoch_++;
+    has_fenced_for_other_blocks_ |= reaches_other_blocks;
+}
+
+bool RaceChecker::precedes(const Visit& earlier, int thread) const {
+    if (earlier.epoch <= barrier_ || earlier.thread == thread) return true;
+    const Clocks &theirs = threads_[earlier.thread], &ours = threads_[thread];
+    const bool is_same_warp = earlier.thread / kWarpSize == thread / kWarpSize;
+    if (is_same_warp && earlier.epoch <= std::min(theirs.warp_operation, ours.warp_operation)) return true;
+    const auto is_too_early = [&](const Release& release) { return release.fence < earlier.epoch; };
+    const auto release = std::partition_point(theirs.releases.begin(), theirs.releases.end(), is_too_early);
+    return release != theirs.releases.end() && release->number <= ours.acquired;
+}
+
+void RaceChecker::check_against(const ElementAccess& access, ElementAccess::Kind kind, Visits& earlier) {
+    // Writing what is there already does no harm in any order, unless a read has seen something else there.
+    const bool only_repeats = access.kind == ElementAccess::kWrite && !access.changes && kind != ElementAccess::kAtomic;
+    bool is_reported = false;
+    for (Visit& visit : earlier) {
+        const bool is_harmless = only_repeats && !visit.is_outdated;
+        if (!is_reported && !is_harmless && !precedes(visit, access.thread)) {
+            const bool has_fenced = threads_[visit.thread].fence >= visit.epoch;
+            report(access, visit.thread, sites_[visit.site], kind != ElementAccess::kRead, has_fenced);
+            is_reported = true;
+        }
+        if (kind == ElementAccess::kRead && access.changes) visit.is_outdated = true;
+    }
+}
+
+void RaceChecker::remember(const ElementAccess& access, Visits& visits) {
+    Visit &latest = visits[0], &other = visits[1];
+    if (latest.thread == access.thread) {
+        // Whatever races with the later read is most likely to race with this one too.
+        if (latest.is_outdated && latest.epoch == epoch_) return;
+    } else {
+        // A warp operation may yet order the lanes of this warp, so an access by another warp is worth more.
+        const int warp = access.thread / kWarpSize;
+        const bool keeps_other =
+            other.epoch > barrier_ && other.thread / kWarpSize != warp && latest.thread / kWarpSize == warp;
+        if (!keeps_other) other = latest;
+    }
+    auto site = std::find(sites_.begin(), sites_.end(), access.line);
+    if (site == sites_.end()) site = sites_.insert(site, access.line);
+    latest.epoch = epoch_;
+    latest.site = uint16_t(site - sites_.begin());
+    latest.thread = access.thread & 0x7FFF;
+    latest.is_outdated = false;
+}
+
+// A receiver is taken to get all that was released before the flag was, through whichever flag.
+void RaceChecker::hand_over(const ElementAccess& access, uintptr_t flag) {
+    Clocks& thread = threads_[access.thread];
+    if (const auto found = flags_.find(flag); found != flags_.end())
+        thread.acquired = std::max(thread.acquired, found->second);
+    if (thread.fence <= barrier_) return;
+    flags_[flag] = ++release_count_;
+    if (thread.releases.empty() || thread.releases.back().fence < thread.fence)
+        thread.releases.push_back({thread.fence, release_count_});
+}
+
+void RaceChecker::check(const ElementAccess& access) {
+    Launch& launch = this_launch();
+    const Region& region = launch.regions[tag_of(access.address)];
+    const bool is_global = region.space == Space::Global;
+    if (is_global && !launch.history->is_tracked(tag_of(access.address))) return;
+
+    // By address on the host, since arguments may alias. Elements of different sizes are not compared.
+    const uintptr_t address = region.on_host(offset_of(access.address));
+    const uint64_t size = size_of(access.type), element = address / size;
+    Page& page = pages_[element / kPageElements * 16 + size];
+    for (const auto kind : {ElementAccess::kWrite, ElementAccess::kAtomic, ElementAccess::kRead}) {
+        const bool can_race = kind != access.kind || kind == ElementAccess::kWrite;
+        if (can_race && !page[kind].empty()) check_against(access, kind, page[kind][element % kPageElements]);
+    }
+    page[access.kind].resize(kPageElements);
+    remember(access, page[access.kind][element % kPageElements]);
+
+    if (access.kind != ElementAccess::kAtomic) return;
+    hand_over(access, address);
+    if (!is_global) return;
+    launch.history->acquire(address);
+    if (has_fenced_for_other_blocks_) launch.history->release(address);
+}
+
+}  // namespace model::simt
