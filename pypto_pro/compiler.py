@@ -27,6 +27,7 @@ from pypto_pro.passes.effects import effects
 from pypto_pro.passes.minimum_cann import cann_needs
 from pypto_pro.passes.pipeline import pipeline_loops
 from pypto_pro.passes.placement import place_tiles
+from pypto_pro.passes.renewal import check_replaced_tiles, reset_valid_shapes
 from pypto_pro.passes.simt import simt_tile_bytes
 from pypto_pro.passes.temporaries import inline_temporaries
 
@@ -48,6 +49,8 @@ def compile_kernel(definition: Definition, variant: Variant) -> Compiled:
     outside = Outside()
     with _room_to_recurse():
         kernel, diagnostics = translate(definition, variant, outside)
+        diagnostics += [found for function in kernel.functions for found in check_replaced_tiles(function)]
+        kernel = replace(kernel, functions=tuple(map(reset_valid_shapes, kernel.functions)))
         try:
             kernel = place_tiles(kernel)
         except PyptoProError as problem:

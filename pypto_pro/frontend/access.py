@@ -17,7 +17,7 @@ from pypto_pro.ops.simt import memory
 from pypto_pro.ops.tile import groups, views
 from pypto_pro.staging.builder import Site, builder, fail
 from pypto_pro.staging.merging import pick
-from pypto_pro.staging.scalars import Integer, Scalar, is_between, is_integer, known, require, widen
+from pypto_pro.staging.scalars import Integer, Scalar, binary, is_between, is_integer, known, require, widen
 from pypto_pro.staging.values import (
     Array,
     Element,
@@ -158,16 +158,17 @@ def _slice(owner: Tile | Tensor, indices: Sequence[Any]) -> Tile:
     if len(indices) != 2 or not all(isinstance(index, slice) and index.step in (None, 1) for index in indices):
         fail("bad-shape", "a slice of a tile is tile[r0:r1, c0:c1], with no step")
     starts, stops = [], []
-    for index, extent in zip(indices, owner.shape, strict=True):
-        starts.append(_bound(index.start, 0, extent))
-        stops.append(_bound(index.stop, extent, extent))
+    for axis, index in enumerate(indices):
+        starts.append(0 if index.start is None else _bound(index.start, owner, axis))
+        stops.append(owner.shape[axis] if index.stop is None else _bound(index.stop, owner, axis))
     return views.slice_of(owner, starts, stops)
 
 
-def _bound(given: object, default: int, extent: int) -> Integer:
-    bound = default if given is None else _integer(given)
-    if isinstance(bound, int):
-        return max(bound + extent, 0) if bound < 0 else bound
-    message = "a bound of this slice is {}, and only a constant one counts from the end"
-    require(is_between(bound, 0, None), "out-of-range", message, bound)
+def _bound(given: object, tile: Tile, axis: int) -> Integer:
+    bound = _integer(given)
+    if isinstance(bound, Scalar):
+        message = "a bound of this slice is {}, and only a constant one counts from the end"
+        require(is_between(bound, 0, None), "out-of-range", message, bound)
+    elif bound < 0:
+        bound = binary("max", views.extent_of(tile, axis) + bound, 0)
     return bound

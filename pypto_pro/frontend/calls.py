@@ -9,18 +9,21 @@ import inspect
 from types import FunctionType, MethodType
 from typing import Any
 
+from pypto_pro._errors import PyptoProError
 from pypto_pro.frontend import expressions, inlining, simt
 from pypto_pro.frontend.frames import Frame
 from pypto_pro.frontend.operators import BUILTINS
 from pypto_pro.frontend.outside import as_constant, is_ours, run_python
 from pypto_pro.frontend.source import capture
 from pypto_pro.frontend.vector_function import VectorFunction
+from pypto_pro.ops.vf import destinations
 from pypto_pro.schema.binding import Argument
 from pypto_pro.schema.declare import op_of
 from pypto_pro.schema.invoke import invoke
-from pypto_pro.schema.op import OPS
+from pypto_pro.schema.op import Op
 from pypto_pro.staging.builder import Site, builder, fail, warn
-from pypto_pro.staging.values import Mask, Reg, describe, is_static
+from pypto_pro.staging.destination import Destination
+from pypto_pro.staging.values import describe, is_static
 
 # These only rearrange lists or look at classes, so run-time values may pass through them.
 _STRUCTURAL = (tuple, list, zip, enumerate, reversed, isinstance)
@@ -38,10 +41,7 @@ def call(frame: Frame, node: ast.Call, targets: tuple[str, ...]) -> Any:
         positional.insert(0, Argument(callee.__self__, span))
         callee = callee.__func__
     if op := op_of(callee):
-        site = Site(op.name, span, targets=targets, old_values=tuple(map(frame.values.get, targets)))
-        site.is_used_as_mask = lambda: _is_used_as_mask(frame, targets)
-        result = invoke(op, site, positional, keywords)
-        return tuple(result) if isinstance(result, list) else result
+        return _call_operation(frame, op, positional, keywords, targets)
     if simt.is_callee(callee):
         return simt.call(frame, callee, positional, keywords, targets)
     if isinstance(callee, VectorFunction):
@@ -85,23 +85,17 @@ def _arguments(frame: Frame, node: ast.Call, takes_element: bool) -> tuple[list[
     return positional, keywords
 
 
-def _is_used_as_mask(frame: Frame, targets: tuple[str, ...]) -> bool:
-    for node in ast.walk(frame.definition.node):
-        if isinstance(node, ast.Call) and (op := OPS.get(f"vf.{getattr(node.func, 'attr', '')}")):
-            named = [(op.aliases.get(k.arg or "", k.arg), k.value) for k in node.keywords]
-            if op.name == "vf.store_align" and not _stores_two(frame, node, dict(named)):
-                named += [("preg", value) for value in node.args[2:3]]
-            for name, value in [*zip(op.operands, node.args, strict=False), *named]:
-                classes = op.kinds[name].classes if name in op.kinds else ()
-                if getattr(value, "id", None) in targets and Mask in classes and Reg not in classes:
-                    return True
-    return False
-
-
-def _stores_two(frame: Frame, node: ast.Call, named: dict[str | None, ast.expr]) -> bool:
-    """Whether the third argument of a `vf.store_align` is a second register, and the mask comes after it."""
-    fourth = frame.values.get(getattr(node.args[3], "id", "")) if node.args[3:] else None
-    return "preg" in named or isinstance(fourth, Mask) or "INTLV" in ast.unparse(node)
+def _call_operation(
+    frame: Frame, op: Op, positional: list[Argument], keywords: dict[str, Argument], targets: tuple[str, ...]
+) -> object:
+    destination = Destination(targets, tuple(frame.values.get(name) for name in targets))
+    try:
+        result = invoke(op, Site(op.name, builder().span, targets=targets), positional, keywords, destination)
+    except PyptoProError as problem:
+        if problem.diagnostics[0].kind in ("wrong-type", "bad-call"):
+            destinations.reconsider(op, positional, keywords)
+        raise
+    return tuple(result) if isinstance(result, list) else result
 
 
 def _is_plain_python(function: FunctionType) -> bool:

@@ -142,8 +142,7 @@ def _comprehend(frame: Frame, element: ast.expr, generators: Sequence[ast.compre
     if not generators:
         frame.translation.count_statement()
         value = evaluate(frame, element)
-        is_fresh = isinstance(value, Reg | Mask) and value.expr in builder().reusable
-        yield value if is_fresh else names.snapshot(frame, value, "element")
+        yield value if _is_fresh(value) else names.snapshot(frame, value, "element")
         return
     first, outer = generators[0], frame.values
     items = elements(evaluate(frame, first.iter))
@@ -155,6 +154,13 @@ def _comprehend(frame: Frame, element: ast.expr, generators: Sequence[ast.compre
                 yield from _comprehend(frame, element, generators[1:])
     finally:
         frame.values = outer
+
+
+def _is_fresh(value: object) -> bool:
+    """Whether it is only registers that nothing else holds, which a name can take over without a copy."""
+    if isinstance(value, tuple):
+        return all(map(_is_fresh, value))
+    return isinstance(value, Reg | Mask) and value.expr in builder().reusable
 
 
 def unpack(target: ast.expr, value: object) -> dict[Any, object]:

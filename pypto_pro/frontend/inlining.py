@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from pypto_pro import ir
 from pypto_pro._errors import error
@@ -16,7 +18,7 @@ from pypto_pro.machine import Core
 from pypto_pro.schema.binding import Argument, bind
 from pypto_pro.schema.invoke import runs_here
 from pypto_pro.staging.builder import Scope, builder, fail, warn
-from pypto_pro.staging.merging import Conflict, Homes, leaves
+from pypto_pro.staging.merging import Conflict, Homes, leaves, parts, with_parts
 from pypto_pro.staging.scalars import Number, as_expr, is_integer
 from pypto_pro.staging.values import Pointer, Tile, describe
 
@@ -64,7 +66,7 @@ def call_vector_function(
         fail("wrong-place", "a SIMT function cannot call a vector function", "call both from the kernel, in turn")
     frame, arguments = enter(caller, definition, positional, keywords)
     if current.scope:
-        assign_parameters(frame, {name: argument.value for name, argument in arguments.items()})
+        assign_parameters(frame, _with_own_cursors({name: argument.value for name, argument in arguments.items()}))
         statements.run(frame, definition.node.body)
         return
     if not runs_here("a vector function", Core.VECTOR):
@@ -75,7 +77,7 @@ def call_vector_function(
     scope = current.scope = Scope(current.span)
     try:
         with current.into([]) as body:
-            assign_parameters(frame, values)
+            assign_parameters(frame, _with_own_cursors(values))
             statements.run(frame, definition.node.body)
     finally:
         current.scope = None
@@ -114,6 +116,37 @@ def assign_parameters(frame: Frame, values: Mapping[str, object]) -> None:
     changed = assigned_names(frame.definition.node)
     names.assign(frame, {name: value for name, value in values.items() if name not in changed}, borrowing=True)
     names.assign(frame, {name: value for name, value in values.items() if name in changed})
+
+
+def _with_own_cursors(values: Mapping[str, object]) -> dict[str, object]:
+    """Each argument of a vector function has a cursor of its own, even if one tile is given twice."""
+    seen: Counter[Tile | Pointer] = Counter()
+
+    def separate(value: object) -> object:
+        if isinstance(value, Tile | Pointer):
+            seen[value] += 1
+            return _same_place(value, seen[value] - 1)
+        if (pieces := parts(value)) is not None:
+            return with_parts(value, {key: separate(piece) for key, piece in pieces.items()})
+        return value
+
+    return {name: separate(value) for name, value in values.items()}
+
+
+def _same_place(value: Tile | Pointer, repeat: int) -> Tile | Pointer:
+    """Cursors go by expression, so each repeat gets another one for the same address."""
+    if not repeat:
+        return value
+    if isinstance(value, Pointer):
+        return _same_place(replace(value, expr=ir.Call("add", (value.expr, as_expr(0)), type=value.type)), repeat - 1)
+    current = builder()
+    assert current.scope and isinstance(value.expr, ir.Var)
+    shared, key = current.scope.shared, ("repeat", value, repeat)
+    if key not in shared:
+        with current.before_scope():
+            shared[key] = replace(value, expr=current.save(value.expr, value.expr.name))
+    alias: Tile = shared[key]
+    return alias
 
 
 def _tiles_among(arguments: Mapping[str, Argument]) -> tuple[ir.Var, ...]:

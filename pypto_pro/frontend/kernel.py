@@ -6,7 +6,7 @@ import ast
 from dataclasses import dataclass, replace
 
 from pypto_pro import ir
-from pypto_pro.diagnostics import Diagnostic, Span
+from pypto_pro.diagnostics import Diagnostic
 from pypto_pro.dtypes import I64, U8
 from pypto_pro.frontend import names, statements
 from pypto_pro.frontend.directives import check_comments
@@ -17,7 +17,7 @@ from pypto_pro.frontend.variant import Parameter, ScalarParameter, TensorParamet
 from pypto_pro.machine import Core
 from pypto_pro.ops import tensors
 from pypto_pro.ops.tiling import read_tiling
-from pypto_pro.staging.builder import Builder, builder, named
+from pypto_pro.staging.builder import Builder, Hindsight, builder, named
 from pypto_pro.staging.scalars import Integer, Scalar
 from pypto_pro.staging.values import Pointer, wrap
 from pypto_pro.types import PointerType, Type
@@ -52,10 +52,10 @@ def translate(definition: Definition, variant: Variant, outside: Outside) -> tup
 
 
 def _translate_half(definition: Definition, variant: Variant, outside: Outside, core: Core) -> _Half:
-    restrided: set[Span] = set()
+    hindsight = Hindsight()
     while True:
-        known = len(restrided)
-        current = Builder(core, restrided)
+        known = hindsight.count()
+        current = Builder(core, hindsight)
         translation = Translation(dict(variant.constants), outside, keeps_stages=variant.preload is not None)
         with current.active():
             frame = Frame(definition, translation, None, None)
@@ -63,7 +63,7 @@ def _translate_half(definition: Definition, variant: Variant, outside: Outside, 
             current.span = frame.span(definition.node)
             current.diagnostics += check_comments(definition)
             statements.run(frame, definition.node.body)
-        if len(restrided) == known:
+        if hindsight.count() == known:
             break
     for check in current.at_end:
         check()

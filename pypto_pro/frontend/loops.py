@@ -22,7 +22,7 @@ from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail
 from pypto_pro.staging.merging import Conflict, Homes, is_same, leaves, merge
 from pypto_pro.staging.scalars import Integer, Scalar
-from pypto_pro.staging.values import Pointer, describe
+from pypto_pro.staging.values import Pointer, Tile, describe
 
 _REMADE = Conflict(
     "it is a struct, slice or tile group that this loop makes anew, which cannot outlive its iteration",
@@ -224,5 +224,7 @@ def _without(values: Mapping[str, object], remade: set[ir.Var]) -> dict[str, obj
 
 def _has_settled(before: object, after: object) -> bool:
     if isinstance(before, Pointer) and isinstance(after, Pointer) and before.columns != after.columns:
+        return False
+    if isinstance(before, Tile) and isinstance(after, Tile) and before.extents != after.extents:
         return False
     return isinstance(before, Conflict) or is_same(before, after)

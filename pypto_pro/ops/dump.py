@@ -18,6 +18,7 @@ from pypto_pro.staging.builder import builder, fail, site
 from pypto_pro.staging.flow import repeat, when
 from pypto_pro.staging.scalars import Integer, Scalar
 from pypto_pro.staging.values import Tensor, Tile, describe
+from pypto_pro.types import TileType
 
 __all__ = ["dump_data"]
 
@@ -125,7 +126,7 @@ def _print_element(data: Tensor | Tile, offset: Integer) -> None:
         _print_number(elements.getval(data, offset))
         return
     if isinstance(data, Tile):
-        raw: Tensor | Tile = views.reinterpret(data, dtype=U8, shape=[1, data.type.size], layout=TensorLayout.ND)
+        raw: Tensor | Tile = views.alias(data, TileType((1, data.type.size), U8))
     else:
         raw = replace(data, pointer=data.pointer.cast(U8))
     printf(" %02x", elements.getval(raw, offset * data.dtype.bits // 8))

@@ -56,6 +56,8 @@ def offset_of(container: Tile | Tensor, indices: Sequence[Integer]) -> Integer:
 
 def _checked_index(container: Tile | Tensor, axis: int, index: Integer) -> Integer:
     extent = container.shape[axis]
+    if isinstance(container, Tile):  # a slice has its parent's shape
+        extent = container.extents[axis] or extent
     is_inside = scalars.is_between(index, 0, extent - 1)
     if isinstance(is_inside, Scalar) and axis == 0 and isinstance(container, Tensor) and container.is_argument:
         return index  # the access itself is reported

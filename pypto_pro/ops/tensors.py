@@ -55,7 +55,7 @@ def set_stride(tensor: Tensor, stride: Sequence[Integer]) -> None:
     if len(stride) != 2:
         fail("bad-shape", f"{site().name} takes [row stride, column stride], not {len(stride)} strides", at="stride")
     if tensor.pitch is None:
-        builder().restrided.add(tensor.origin)
+        builder().hindsight.restrided.add(tensor.origin)
         return
     for field, value in zip(("is_set", "row", "column"), (True, *stride), strict=True):
         structs.set_field(tensor.pitch, field, value)
@@ -63,7 +63,7 @@ def set_stride(tensor: Tensor, stride: Sequence[Integer]) -> None:
 
 def view(pointer: Pointer, shape: tuple[Integer, ...], strides: tuple[Integer, ...], layout: TensorLayout) -> Tensor:
     origin, pitch = span_of(), None
-    if origin in builder().restrided:
+    if origin in builder().hindsight.restrided:
         with named("pitch"):
             pitch = structs.struct("Pitch", is_set=False, row=0, column=0)
     return Tensor(pointer, shape, strides or row_major(shape), layout, pitch, origin)

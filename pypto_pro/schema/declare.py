@@ -16,8 +16,9 @@ from pypto_pro.diagnostics import calling_line
 from pypto_pro.schema.binding import Argument, bind
 from pypto_pro.schema.forms import Form
 from pypto_pro.schema.invoke import checked_values, invoke, run_body
-from pypto_pro.schema.op import OPS, Op, Place
+from pypto_pro.schema.op import DESTINATION, OPS, Op, Place
 from pypto_pro.staging.builder import Site, builder, is_building
+from pypto_pro.staging.destination import NO_DESTINATION, Destination
 from pypto_pro.staging.scalars import Value
 
 Declared = TypeVar("Declared", bound=Callable[..., Any])
@@ -75,6 +76,8 @@ def _declare(prefix: str, forms: tuple[Form, ...], facts: dict[str, Any]) -> Cal
 def _call_from_macro(op: Op, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
     """Errors speak of the call that the user wrote, and point at the argument that was handed on."""
     outer = builder().site or Site(op.name, builder().span)
+    destination = kwargs.pop(DESTINATION, NO_DESTINATION)
+    assert isinstance(destination, Destination)
 
     def argument(name: str, value: object) -> Argument:
         same = (n for n, v in outer.values.items() if v is value and isinstance(value, Value))
@@ -83,7 +86,7 @@ def _call_from_macro(op: Op, args: tuple[object, ...], kwargs: dict[str, object]
     names = [*op.operands, *[""] * len(args)]
     positional = [argument(name, value) for name, value in zip(names, args, strict=False)]
     keywords = {name: argument(name, value) for name, value in kwargs.items()}
-    return invoke(op, dataclasses.replace(outer), positional, keywords)
+    return invoke(op, dataclasses.replace(outer), positional, keywords, destination)
 
 
 def _call_from_python(op: Op, args: tuple[object, ...], kwargs: dict[str, object]) -> object:

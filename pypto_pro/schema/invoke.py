@@ -17,17 +17,20 @@ from pypto_pro.schema.forms import Cell, Row
 from pypto_pro.schema.kinds import Kind
 from pypto_pro.schema.lanes import with_hints
 from pypto_pro.schema.matching import find_row, typed_literals
-from pypto_pro.schema.op import OLD_VALUE, Effect, Op, Place, apply
+from pypto_pro.schema.op import DESTINATION, OLD_VALUE, Effect, Op, Place, apply
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import Site, builder, fail, site, span_of
 from pypto_pro.staging.constants import is_double
+from pypto_pro.staging.destination import Destination
 from pypto_pro.staging.scalars import Scalar, Value
 from pypto_pro.staging.values import AddrReg, Aggregate, Group, Mask, Pointer, Reg, Tile, describe, tile_pointer, wrap
 
 _PLAIN_RESULTS: dict[type, types.Type] = {Mask: types.MaskType(), AddrReg: types.AddressType()}
 
 
-def invoke(op: Op, call: Site, positional: Sequence[Argument], keywords: Mapping[str, Argument]) -> Any:
+def invoke(
+    op: Op, call: Site, positional: Sequence[Argument], keywords: Mapping[str, Argument], destination: Destination
+) -> Any:
     current = builder()
     outer, current.site = current.site, call
     try:
@@ -43,6 +46,7 @@ def invoke(op: Op, call: Site, positional: Sequence[Argument], keywords: Mapping
         if wanted:
             call.spans["dtype"] = wanted.span
             values["dtype"] = _coerce(op, call.name, "dtype", Kind((DataType, type(None))), wanted.value)
+        values[DESTINATION] = destination
         start, left_out = len(current.block), len(current.left_to_other_core)
         result = _build(op, values) if op.forms else _expand(op, values)
         if len(current.left_to_other_core) > left_out:  # its operands mean nothing on this core
@@ -70,7 +74,8 @@ def checked_values(op: Op, shown: str, bound: Mapping[str, Argument]) -> dict[st
 def run_body(op: Op, values: Mapping[str, Any]) -> Any:
     arguments = op.signature.bind_partial()
     arguments.arguments.update({name: values[name] for name in op.kinds})
-    return op.function(*arguments.args, **arguments.kwargs)
+    hidden = {DESTINATION: values[DESTINATION]} if op.takes_destination else {}
+    return op.function(*arguments.args, **arguments.kwargs, **hidden)
 
 
 def runs_here(what: str, core: Core) -> bool:
@@ -155,16 +160,18 @@ def _build(op: Op, values: dict[str, Any]) -> Any:
     if not _is_for_this_core(op, values):
         return None
     results = [apply(op.result, values) if op.result else _result_type(row.cells[name]) for name in op.results]
+    destination: Destination = values[DESTINATION]
+    merges = bool(op.merges and apply(op.merges, values))
     if op.accumulates:
-        _check_accumulator(row)
+        _check_accumulator(row, destination)
     options = {name: arguments[name] for name in op.kinds if name not in op.operands and values[name] is not None}
-    old = _old_value(op, values, results)
-    if old is not None:
+    old = destination.old_register
+    if (op.accumulates or merges) and old is not None and old.expr.type == results[0]:
         options[OLD_VALUE] = old.expr
     args = tuple(arguments[name] for name in op.operands)
     call = ir.Call(op.name, args, options, results[0] if len(results) == 1 else None, span_of())
     made = with_hints(op, values, [wrap(expr) for expr in _emit(op, call, results)])
-    if op.merges and apply(op.merges, values) and not site().targets:
+    if merges and not destination.names:
         # It merges into nothing. Left reusable, it would now and then land in a name's register after all.
         builder().reusable.difference_update(result.expr for result in made)
     return made[0] if len(made) == 1 else tuple(made) or None
@@ -199,22 +206,17 @@ def _result_type(cell: Cell) -> types.Type:
     return types.RegType(cell.dtype) if cell.cls is Reg else cell.dtype
 
 
-def _old_value(op: Op, values: Mapping[str, Any], results: Sequence[types.Type]) -> Reg | None:
-    """The register that an accumulating or merging call starts from."""
-    if not (op.accumulates or (op.merges and apply(op.merges, values))):
-        return None
-    old = site().old_values[0] if site().old_values else None
-    return old if isinstance(old, Reg) and old.expr.type == results[0] else None
-
-
-def _check_accumulator(row: Row) -> None:
-    call, dtype = site(), row.cells["dst"].dtype
+def _check_accumulator(row: Row, destination: Destination) -> None:
+    dtype, old = row.cells["dst"].dtype, destination.old_register
     assert dtype
-    old = call.old_values[0] if call.old_values else None
-    if not (isinstance(old, Reg) and old.dtype is dtype):
-        holds = f"{call.targets[0]} holds {describe(old) if old is not None else 'nothing'}" if call.targets else ""
-        message = f"{call.name} adds to the register that it is assigned to, but {holds or 'it is not assigned'}"
-        fail("wrong-type", message, f"assign it to a name that already holds a register of {dtype.name}")
+    if old is not None and old.dtype is dtype:
+        return
+    problem = "it is not assigned"
+    if destination.names:
+        held = destination.old_values[0]
+        problem = f"{destination.names[0]} holds {'nothing' if held is None else describe(held)}"
+    message = f"{site().name} adds to the register that it is assigned to, but {problem}"
+    fail("wrong-type", message, f"assign it to a name that already holds a register of {dtype.name}")
 
 
 def _emit(op: Op, call: ir.Call, results: list[types.Type]) -> Sequence[ir.Expr]:

@@ -44,6 +44,8 @@ class Effect(Enum):
     ACTS = auto()
 
 
+DESTINATION = "destination"
+"""The name by which a macro or a rule takes the call's `Destination`."""
 OLD_VALUE = "old"
 """The option in which a call that accumulates or merges holds the register that it starts from."""
 
@@ -93,7 +95,13 @@ class Op:
 
     @cached_property
     def signature(self) -> inspect.Signature:
-        return inspect.signature(self.function)
+        """As users see it."""
+        declared = inspect.signature(self.function)
+        return declared.replace(parameters=[p for p in declared.parameters.values() if p.name != DESTINATION])
+
+    @cached_property
+    def takes_destination(self) -> bool:
+        return DESTINATION in inspect.signature(self.function).parameters
 
     @cached_property
     def kinds(self) -> dict[str, Kind]:

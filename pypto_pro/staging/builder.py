@@ -25,12 +25,8 @@ class Site:
     spans: dict[str, Span] = field(default_factory=dict)
     """Where each argument stands, by parameter."""
     targets: tuple[str, ...] = ()
-    """The names that the call is assigned to, if it is the whole right-hand side."""
-    old_values: tuple[object, ...] = ()
-    """What each of those holds now, or None."""
+    """The names that the call is assigned to, after which the objects that it makes are named."""
     values: dict[str, object] = field(default_factory=dict)
-    is_used_as_mask: Callable[[], bool] = lambda: False
-    """Whether the function goes on to pass the target where only a mask will do."""
 
 
 @dataclass
@@ -49,8 +45,21 @@ class Scope:
     """What its operations remember, such as each tile's pointer."""
 
 
+@dataclass
+class Hindsight:
+    """What only a later statement shows about an earlier one. Translation repeats while this grows."""
+
+    restrided: set[Span] = field(default_factory=set)
+    """Where the tensors are made whose strides `set_stride` changes."""
+    mask_loads: set[Span] = field(default_factory=set)
+    """The loads whose result is used as a mask."""
+
+    def count(self) -> int:
+        return len(self.restrided) + len(self.mask_loads)
+
+
 class Builder:
-    def __init__(self, core: Core, restrided: set[Span]):
+    def __init__(self, core: Core, hindsight: Hindsight):
         self.core = core
         self.span = NOWHERE
         self.block: ir.Block = []
@@ -65,8 +74,7 @@ class Builder:
         self.diagnostics: list[Diagnostic] = []
         self.left_to_other_core: list[Diagnostic] = []
         """Work outside any section that this core cannot do: errors, unless the other kind of core runs too."""
-        self.restrided = restrided
-        """Where the tensors are made whose strides `set_stride` changes. Translation repeats while this grows."""
+        self.hindsight = hindsight
         self.at_end: list[Callable[[], None]] = []
         self.stable: set[ir.Var] = set()
         """Variables that mean the same everywhere in the function: its parameters and its tiles."""
@@ -157,7 +165,7 @@ def named(name: str) -> Iterator[None]:
     """Give this name to the object that a macro makes next, in place of the assignment's target."""
     current = builder()
     outer = current.site
-    current.site = replace(outer or Site(name, current.span), targets=(name,), old_values=())
+    current.site = replace(outer or Site(name, current.span), targets=(name,))
     try:
         yield
     finally:

@@ -23,6 +23,8 @@ class Reg(Value):
     noun = "a register"
     spacing: int = field(default=0, compare=False)
     """The bytes from one value to the next, if it is known that the lanes between add nothing; 256 for a broadcast."""
+    undecided_load: Span | None = field(default=None, compare=False)
+    """The load that gave it, if that may have been meant to give a mask."""
 
     @property
     def dtype(self) -> DataType:
@@ -85,6 +87,8 @@ class Tile(Value):
     """A matrix in on-chip memory."""
 
     noun = "a tile"
+    extents: tuple[int | None, int | None] = field(default=(None, None), compare=False)
+    """The rows and columns that it covers, where they are known. A slice has its parent's shape, and covers less."""
 
     def __class_getitem__(cls, shape_and_dtype: object) -> type[Tile]:
         """`pl.Tile[shape, dtype]` documents a parameter. Its type comes from the call."""

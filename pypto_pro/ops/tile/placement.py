@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pypto_pro.enums import MemorySpace
 from pypto_pro.machine import MEMORIES
 from pypto_pro.ops.tile.tile_type import box, check_whole_boxes
-from pypto_pro.schema import Code, Effect, Form, Operand, kernel_op, macro
+from pypto_pro.schema import Code, Effect, Form, Handle, Operand, kernel_op, macro
 from pypto_pro.staging.builder import fail
 from pypto_pro.staging.values import Tile
 from pypto_pro.types import TileType
 
 __all__ = ["make_tile"]
 
-DECLARE = "pl._declare"
+DECLARE, MADE_HERE = "pl._declare", "pl._made_here"
 
 
 @macro(aliases={"type": "tile_type"})
@@ -23,6 +24,8 @@ def make_tile(tile_type: TileType, *, addr: int | None = None, size: int | None 
 
     Without `addr` it gets bytes of its own, and a mutex id for `auto_mutex` to hold. With `addr` it only names the
     bytes there, and nothing synchronises it. `size` states how many bytes it occupies, if more than its shape gives.
+
+    In a loop it gives the same bytes each time, fully valid, so the tile of the iteration before is gone.
     """
     if size is not None and size < 1:
         fail("out-of-range", f"size must be positive, got {size}", at="size")
@@ -36,7 +39,9 @@ def place(
     check_whole_boxes(type, at[0])
     if address is not None:
         _check_address(address, type.target_memory, at[1])
-    return _declare(type=type, address=address, mutex_ids=mutex_ids, room=_room(type, size))
+    tile = _declare(type=type, address=address, mutex_ids=mutex_ids, room=_room(type, size))
+    _made_here(tile)
+    return replace(tile, extents=type.shape)
 
 
 def _room(type: TileType, size: int | None) -> int | None:
@@ -63,3 +68,8 @@ def _assign_address(code: Code, dst: Operand, address: Operand) -> None:
 
 @kernel_op(Form(_assign_address), result=lambda type: type, effect=Effect.DECLARES)
 def _declare(*, type: TileType, address: int | None, mutex_ids: Sequence[int] | None, room: int | None) -> Tile: ...
+
+
+@kernel_op(Form(""), effect=Effect.READS)
+def _made_here(tile: Handle[Tile]) -> None:
+    """Declarations go to the top of the function. This tells a pass where Python made the tile, and is then dead."""

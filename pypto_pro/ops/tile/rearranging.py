@@ -254,6 +254,8 @@ def reshape(out: Tile, src: Tile, shape: Sequence[int] | None = None) -> None:
     if (out.space, out.type.size, boxed[0]) != (src.space, src.type.size, boxed[1]):
         message = f"{describe(out)} in {out.layout.name} cannot take the place of {describe(src)} in {src.layout.name}"
         fail("bad-shape", message, "both need the same memory and size, and boxes or none", at="out")
+    if src.extents != src.shape:
+        fail("bad-shape", "pl.reshape needs all of a tile, not a slice", "pl.reinterpret takes slices", at="src")
     _rebind(out, src)
 
 

@@ -19,7 +19,7 @@ from pypto_pro.staging.values import Group, Tile, describe
 
 __all__ = ["reinterpret", "set_validshape"]
 
-NARROW = "pl._narrow"
+NARROW, VALID_EXTENT = "pl._narrow", "pl._valid_extent"
 _AXES = ("rows", "columns")
 
 
@@ -50,7 +50,8 @@ def reinterpret(
 ) -> Any:
     """The same bytes as another tile, or group. It keeps the mutex ids and a group's cursor; nothing moves.
 
-    Its valid shape is its own, and starts full.
+    Its valid shape is its own, and starts full. The rows of a slice of columns do not follow one another in memory, so
+    there the new shape must keep each row's bytes in a row.
     """
     if isinstance(tile, Group):
         slots = tuple(reinterpret(slot, dtype=dtype, shape=shape, layout=layout) for slot in tile.slots)
@@ -60,8 +61,11 @@ def reinterpret(
     if dtype and dtype.bits != tile.dtype.bits and not shape:
         fail("bad-shape", "a dtype of another size needs shape= too", at="dtype")
     old = tile.type
+    is_slice = tile.extents != tile.shape
+    if is_slice and not shape and layout in (None, old.layout):
+        return _window(tile, replace(old, dtype=dtype or old.dtype), [extent_of(tile, axis) for axis in (0, 1)])
     new = TileType(
-        shape or old.shape,
+        shape or [extent or full for extent, full in zip(tile.extents, old.shape, strict=True)],
         dtype or old.dtype,
         tile.space,
         None,
@@ -73,12 +77,43 @@ def reinterpret(
     check_whole_boxes(new, at="shape")
     if (needed := new.packed_size) > old.size:
         fail("bad-shape", f"the new tile needs {needed} bytes, but the old one has {old.size}", at="shape")
+    return _reinterpret_slice(tile, new) if is_slice else alias(tile, new)
+
+
+def _reinterpret_slice(tile: Tile, new: types.TileType) -> Tile:
+    """A line is a row of an ND tile or a column of a DN tile. A slice has gaps unless it takes whole lines."""
+    across, along = (1, 0) if tile.layout is TensorLayout.DN else (0, 1)
+    bits, pitch = tile.dtype.bits, tile.shape[along]
+    lines, length = tile.extents[across], tile.extents[along]
+    has_gaps = length is not None and length < pitch
+    keeps_lines = new.layout is tile.layout and new.shape[along] * new.dtype.bits == (length or 0) * bits
+    if has_gaps and keeps_lines and new.shape[across] <= (lines or tile.shape[across]):
+        shape = list(tile.shape)
+        shape[along] = pitch * bits // new.dtype.bits
+        return _window(tile, replace(new, shape=(shape[0], shape[1])), new.shape)
+    elements = extent_of(tile, across) * pitch if length == pitch else extent_of(tile, along)
+    room = elements * bits // 8
+    message = "the new tile needs {} bytes, but only {} of this slice follow one another in memory"
+    help = "keep the bytes of each row in a row, or copy the slice to a tile of its own"
+    is_enough = scalars.is_between(room, new.packed_size, None)
+    scalars.require(is_enough, "bad-shape", message, new.packed_size, room, help=help, at="shape")
     return alias(tile, new)
 
 
 def alias(tile: Tile, type: types.TileType, offset: Integer = 0) -> Tile:
     """A fully valid tile of `type` that starts `offset` bytes into `tile`, and has its mutex ids."""
-    return _view(tile, offset, *type.shape, type=type)
+    return replace(_view(tile, offset, *type.shape, type=type), extents=type.shape)
+
+
+def _window(tile: Tile, type: types.TileType, extents: Sequence[Integer]) -> Tile:
+    """The top-left `extents` of a tile of `type` that starts where `tile` does."""
+    rows, columns = (extent if isinstance(extent, int) else None for extent in extents)
+    return replace(_view(tile, 0, *extents, type=type), extents=(rows, columns))
+
+
+def extent_of(tile: Tile, axis: int) -> Integer:
+    """Where a tile or slice ends. For a slice with run-time bounds, only its valid shape tells."""
+    return tile.extents[axis] or valid_shape(tile)[axis]
 
 
 def valid_shape(tile: Tile) -> tuple[Integer, Integer]:
@@ -99,7 +134,15 @@ def slice_of(tile: Tile, starts: Sequence[Integer], stops: Sequence[Integer]) ->
         if isinstance(start, int) and isinstance(stop, int) and stop <= start:
             fail("wrong-place", f"the slice {start}:{stop} is empty")
         extents.append(scalars.binary("max", scalars.binary("min", stop, valid) - start, 0))
-    return _view(tile, offset_of(tile, starts) * tile.dtype.bits // 8, *extents, type=tile.type)
+    view = _view(tile, offset_of(tile, starts) * tile.dtype.bits // 8, *extents, type=tile.type)
+    rows, columns = map(_length, starts, stops, tile.extents)
+    return replace(view, extents=(rows, columns))
+
+
+def _length(start: Integer, stop: Integer, end: int | None) -> int | None:
+    if isinstance(start, int) and isinstance(stop, int) and end is not None:
+        return min(stop, end) - start
+    return None
 
 
 def _check_valid_shape(tile: Tile, extents: Sequence[Integer]) -> None:

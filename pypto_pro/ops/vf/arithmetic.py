@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from pypto_pro.dtypes import FLOATS, FLOATS_AND_BF16, I8, I16, I32, I64, INT32S
 from pypto_pro.enums import MergeMode, VFRoundMode
+from pypto_pro.ops.vf.destinations import check_merge_target
 from pypto_pro.ops.vf.lanewise import (
     NUMBERS,
     WIDE_INTS,
     ZEROING_OR_MERGING,
     binary,
     binary_pairs,
-    check_merge_target,
     is_merging,
     lane_op,
     mergeable,

@@ -11,7 +11,6 @@ from pypto_pro.ops.vf import pairs
 from pypto_pro.ops.vf.pairs import Pair, Words
 from pypto_pro.schema import Code, Form, Operand, vector_op
 from pypto_pro.schema.declare import Declared
-from pypto_pro.staging.builder import site, warn
 
 NUMBERS = (*NATIVE_INTS, *FLOATS_AND_BF16)
 WIDE_INTS = (*INT16S, *INT32S)
@@ -26,12 +25,6 @@ Binary = Callable[[Words, Pair, Pair], Pair]
 
 def is_merging(mode: MergeMode | None) -> bool:
     return mode is MergeMode.MERGING
-
-
-def check_merge_target(mode: MergeMode | None) -> None:
-    if mode is MergeMode.MERGING and not site().targets:
-        message = f"{site().name} has no register to merge into, so the lanes outside its mask are undefined"
-        warn("ignored-argument", message, "assign it to a name, in a statement of its own", at="mode")
 
 
 def lane_op(*forms: Form, **facts: Any) -> Callable[[Declared], Declared]:

@@ -7,12 +7,12 @@ from typing import Any
 from pypto_pro.dtypes import U32, DataType
 from pypto_pro.enums import DataCopyMode, LoadDist
 from pypto_pro.machine import REGISTER_BYTES
-from pypto_pro.ops.vf import distributions
+from pypto_pro.ops.vf import destinations, distributions
 from pypto_pro.ops.vf.addressing import Offset, access, block_strides, cursor, is_block_access, locate, refuse
 from pypto_pro.ops.vf.carriers import EVERY_DTYPE, carried, carrier
-from pypto_pro.ops.vf.moves import target_dtype
 from pypto_pro.schema import Code, Form, Operand, vector_macro, vector_op
-from pypto_pro.staging.builder import fail, site, warn
+from pypto_pro.staging.builder import fail
+from pypto_pro.staging.destination import NO_DESTINATION, Destination
 from pypto_pro.staging.scalars import Integer, Scalar
 from pypto_pro.staging.values import AddrReg, Mask, Pointer, Reg
 
@@ -32,11 +32,12 @@ def load_align(
     block_stride: Integer | None = None,
     repeat_stride: Integer | None = None,
     is_reg: bool = True,
+    destination: Destination = NO_DESTINATION,
 ) -> Any:
     """Load a register of any dtype from `offset`: a number of elements, `[row, column]` or an address register.
 
-    The result has `dtype`, or else the dtype of the register that it is assigned to, or else the tile's. With
-    `post_update` it comes from the tile's cursor, which then advances by `offset`.
+    The result has `dtype`, or else the tile's. A name that holds a register of another dtype needs `dtype`. With
+    `post_update` the data comes from the tile's cursor, which then advances by `offset`.
 
     With memory as `x`, lane i gets what follows. A name without a width takes the register's. The address must be a
     multiple of 32 bytes, or of the bytes read if they are fewer.
@@ -62,36 +63,22 @@ def load_align(
         if not isinstance(offset, Mask):
             fail("bad-call", "a load by blocks takes a mask as its second argument", at="offset")
         strides = block_strides(block_stride, repeat_stride, post_update)
-        return _load_blocks(
-            cursor(tile, post_update), strides, offset, dtype=loaded_dtype(tile, dtype), post=post_update
-        )
+        dtype = destinations.loaded_dtype(tile, dtype, destination)
+        return _load_blocks(cursor(tile, post_update), strides, offset, dtype=dtype, post=post_update)
     if isinstance(offset, Mask):
         help = "leave it out, or add data_copy_mode=pl.DataCopyMode.DATA_BLOCK_COPY"
         fail("bad-call", "only a load by blocks takes a mask", help, at="offset")
-    if not is_reg or _is_for_a_mask(dist):
+    if not is_reg or destinations.loads_mask(dist, dtype or tile.dtype, destination):
         constant = distributions.for_mask(dist or LoadDist.NORM)
         return _load_mask(*locate(tile, offset, None, post_update), dtype=dtype, dist=constant, post=post_update)
-    dtype = loaded_dtype(tile, dtype)
-    dist = dist or LoadDist.__members__.get(f"DINTLV_B{dtype.size * 8}" * (len(site().targets) == 2), LoadDist.NORM)
+    dtype = destinations.loaded_dtype(tile, dtype, destination)
+    dist = dist or destinations.default_distribution(dtype, destination)
     place = locate(tile, offset, carrier(dtype).size, post_update)
-    load = _load_two if dist.name.startswith("DINTLV") else _load_one
-    return load(*place, dtype=dtype, dist=distributions.for_register(dist, dtype), post=post_update)
-
-
-def loaded_dtype(tile: Pointer, dtype: DataType | None) -> DataType:
-    held = target_dtype()
-    if dtype is None and held and held is not tile.dtype and held.is_float() and tile.dtype.is_float():
-        message = f"the target holds {held.name}, so the bits of this {tile.dtype.name} tile are read as {held.name}"
-        warn("register-dtype", message, f"load into a new name, or pass dtype=pl.{tile.dtype!r}", at="tile")
-    return dtype or held or tile.dtype
-
-
-def _is_for_a_mask(dist: LoadDist | None) -> bool:
-    call = site()
-    old = call.old_values[0] if len(call.old_values) == 1 else None
-    if isinstance(old, Reg | Mask):
-        return isinstance(old, Mask)
-    return dist in (LoadDist.US, LoadDist.DS) and call.is_used_as_mask()
+    constant = distributions.for_register(dist, dtype)
+    if constant.startswith("DINTLV"):
+        return _load_two(*place, dtype=dtype, dist=constant, post=post_update)
+    loaded = _load_one(*place, dtype=dtype, dist=constant, post=post_update)
+    return destinations.provisional(loaded, dist, destination)
 
 
 def _spacing(dist: str) -> dict[str, int]:

@@ -7,21 +7,18 @@ from pypto_pro.enums import DuplicatePos, IndexOrder, MergeMode
 from pypto_pro.machine import REGISTER_BYTES
 from pypto_pro.ops.vf import pairs
 from pypto_pro.ops.vf.carriers import EVERY_DTYPE, all_lanes, carried, carried_mask
-from pypto_pro.ops.vf.lanewise import ZEROING_OR_MERGING, check_merge_target, is_merging
+from pypto_pro.ops.vf.destinations import check_merge_target, filled_dtype
+from pypto_pro.ops.vf.lanewise import ZEROING_OR_MERGING, is_merging
 from pypto_pro.schema import Code, Form, Operand, vector_macro, vector_op
 from pypto_pro.staging import scalars
-from pypto_pro.staging.builder import fail, site
+from pypto_pro.staging.builder import fail
+from pypto_pro.staging.destination import NO_DESTINATION, Destination
 from pypto_pro.staging.scalars import Number
 from pypto_pro.staging.values import Mask, Reg, describe
 
 __all__ = ["arange", "full", "move", "move_acc"]
 
 _MERGING = [MergeMode.MERGING]
-
-
-def target_dtype() -> DataType | None:
-    """Of the register that the call is assigned to, if that holds one already."""
-    return next((old.dtype for old in site().old_values if isinstance(old, Reg)), None)
 
 
 @vector_macro(aliases={"scalar_or_src": "src", "mask": "preg"}, mode=ZEROING_OR_MERGING)
@@ -33,6 +30,7 @@ def full(
     dtype: DataType | None = None,
     mode: MergeMode | None = None,
     pos: DuplicatePos | None = None,
+    destination: Destination = NO_DESTINATION,
 ) -> Reg:
     """Every active lane gets the number `src`, or the LOWEST (the default) or HIGHEST lane of the register `src`.
 
@@ -42,12 +40,13 @@ def full(
     """
     if mode is MergeMode.MERGING and preg is None:
         fail("bad-call", "vf.full needs a mask to merge by", "pass one as its second argument", at="mode")
-    check_merge_target(mode)
+    check_merge_target(mode, destination)
     if isinstance(src, Reg):
-        return _broadcast(src, preg, dtype=dtype, mode=mode, pos=pos)
+        return _broadcast(src, preg, dtype=dtype, mode=mode, pos=pos, destination=destination)
     if pos:
         fail("bad-call", f"pos chooses a lane of a register, but vf.full got {describe(src)}", at="pos")
-    return _fill(src, preg, dtype=dtype or target_dtype() or _own_dtype(src), mode=mode)
+    dtype = dtype or filled_dtype(src, destination) or _own_dtype(src)
+    return _fill(src, preg, dtype=dtype, mode=mode, destination=destination)
 
 
 def _own_dtype(number: Number) -> DataType:
@@ -80,7 +79,9 @@ def _one_value(preg: Mask | None, mode: MergeMode) -> dict[str, int]:
 
 
 @vector_op(Form(_write_fill, SCALARS, preg=object), hints=_one_value, merges=is_merging, mode=ZEROING_OR_MERGING)
-def _fill(src: Number, preg: Mask | None, /, *, dtype: DataType, mode: MergeMode | None) -> Reg: ...
+def _fill(
+    src: Number, preg: Mask | None, /, *, dtype: DataType, mode: MergeMode | None, destination: Destination
+) -> Reg: ...
 
 
 def _write_broadcast(code: Code, dst: Operand, src: Operand, preg: Operand, mode: Operand, pos: Operand) -> None:
@@ -100,7 +101,14 @@ def _write_broadcast(code: Code, dst: Operand, src: Operand, preg: Operand, mode
     pos=list(DuplicatePos),
 )
 def _broadcast(
-    src: Reg, preg: Mask | None, /, *, dtype: DataType | None, mode: MergeMode | None, pos: DuplicatePos | None
+    src: Reg,
+    preg: Mask | None,
+    /,
+    *,
+    dtype: DataType | None,
+    mode: MergeMode | None,
+    pos: DuplicatePos | None,
+    destination: Destination,
 ) -> Reg: ...
 
 
@@ -137,9 +145,9 @@ def _copy(code: Code, dst: Operand, src: Operand, preg: Operand) -> None:
     code(f"vmov({carried(dst)}, {carried(src)}{merging})")
 
 
-def _check_move(src: Reg | Mask, preg: Mask | None, mode: MergeMode) -> None:
+def _check_move(src: Reg | Mask, preg: Mask | None, mode: MergeMode, destination: Destination) -> None:
     if isinstance(src, Reg) and preg is not None and not preg.is_full:
-        check_merge_target(mode)
+        check_merge_target(mode, destination)
 
 
 @vector_op(

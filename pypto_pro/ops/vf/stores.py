@@ -72,6 +72,8 @@ def store_align(
     constant = distributions.for_register(dist or (StoreDist.NORM if src1 is None else StoreDist.INTLV), src.dtype)
     if constant.startswith("INTLV") != (src1 is not None):
         fail("bad-call", "two registers are stored with an INTLV distribution, and one with any other", at="dist")
+    if dist is StoreDist.PACK:
+        _check_packing(tile, src, constant)
     place = locate(tile, _last(rest, offset), carrier(src.dtype).size, post_update)
     if src1 is None:
         return _store_one(src, *place, preg, dist=constant, post=post_update)
@@ -83,6 +85,18 @@ def check_stored_dtype(tile: Pointer, src: Reg) -> None:
     if src.dtype is not tile.dtype and src.dtype.is_float() and tile.dtype.is_float():
         message = f"the bits of this {src.dtype.name} register go to a tile of {tile.dtype.name}, unconverted"
         warn("register-dtype", message, f"convert it first with vf.astype(..., dtype=pl.{tile.dtype!r})", at="src")
+
+
+def _check_packing(tile: Pointer, src: Reg, constant: str) -> None:
+    """After a narrowing conversion, the register's own width is not the one to pack by."""
+    kept = distributions.lane_size(constant) // 2
+    if kept >= tile.dtype.size:
+        return
+    message = f"PACK keeps {kept * 8} bits of each {src.dtype.name} lane, but the tile holds {tile.dtype.name}"
+    help = "to pack into a narrower dtype, give the tile that dtype"
+    if src.dtype.size < 8:
+        help = f"to close the gaps that a narrowing vf.astype leaves, use pl.StoreDist.PACK_B{src.dtype.size * 16}"
+    warn("register-dtype", message, help, at="dist")
 
 
 def _next(rest: list[Any], by_keyword: Any, *classes: type) -> Any:

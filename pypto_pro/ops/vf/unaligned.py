@@ -7,10 +7,11 @@ from typing import Any
 from pypto_pro.dtypes import I32, U8, U16, U32, DataType
 from pypto_pro.ops.vf.addressing import cursor, pointer_to, refuse, rescale
 from pypto_pro.ops.vf.carriers import EVERY_DTYPE, lanes_of
-from pypto_pro.ops.vf.loads import loaded_dtype
+from pypto_pro.ops.vf.destinations import loaded_dtype
 from pypto_pro.ops.vf.stores import check_stored_dtype
 from pypto_pro.schema import Code, Form, Operand, Out, State, vector_macro, vector_op
 from pypto_pro.staging.builder import builder, fail, site, warn
+from pypto_pro.staging.destination import NO_DESTINATION, Destination
 from pypto_pro.staging.merging import is_same
 from pypto_pro.staging.scalars import Integer, known
 from pypto_pro.staging.values import AddrReg, Mask, Pointer, Reg, UnalignReg
@@ -84,13 +85,14 @@ def load_unalign(
     *,
     dtype: DataType | None = None,
     post_update: bool = False,
+    destination: Destination = NO_DESTINATION,
 ) -> Reg:
     """256 bytes of any dtype from any element's address, after `load_unalign_pre`.
 
     With a `stride` they come from the tile's cursor, which then advances by that many elements. `post_update` alone
     advances nothing.
     """
-    return _load_from(align_reg, tile, stride, dtype, post_update)
+    return _load_from(align_reg, tile, stride, loaded_dtype(tile, dtype, destination), post_update)
 
 
 @vector_macro(aliases=_ALIASES)
@@ -103,19 +105,20 @@ def load(
     post_update: bool = False,
     repeat_stride: Integer | None = None,
     count: Integer | None = None,
+    destination: Destination = NO_DESTINATION,
 ) -> Reg:
     """`load_unalign_pre` and `load_unalign` in one, with an unalign register of its own."""
     _warn_of_ignored(
         "repeat_stride", repeat_stride, is_harmless=is_same(repeat_stride, 0 if stride is None else stride)
     )
     _warn_of_ignored("count", count, is_harmless=True)  # the lanes that it asks for are among those loaded
-    return _load_from(None, tile, stride, dtype, post_update)
+    return _load_from(None, tile, stride, loaded_dtype(tile, dtype, destination), post_update)
 
 
 def _load_from(
-    align_reg: UnalignReg | None, tile: Pointer, stride: Integer | None, dtype: DataType | None, post_update: bool
+    align_reg: UnalignReg | None, tile: Pointer, stride: Integer | None, dtype: DataType, post_update: bool
 ) -> Reg:
-    dtype, scope = loaded_dtype(tile, dtype), builder().scope
+    scope = builder().scope
     if post_update and stride is None and scope and scope.counters:
         help = "pass the number of elements to advance by, after the tile"
         warn("ignored-argument", "without a stride, post_update advances nothing", help, at="post_update")

@@ -11,7 +11,8 @@ from pypto_pro.runtime import cpu_build
 from pypto_pro.runtime.report import collect
 from pypto_pro.schema import OPS, vector_macro
 from pypto_pro.schema.kinds import RunTimeInteger
-from pypto_pro.staging.builder import builder, site
+from pypto_pro.staging.builder import builder
+from pypto_pro.staging.destination import Destination
 from pypto_pro.staging.scalars import Scalar
 from pypto_pro.staging.values import AddrReg, Mask, Pointer, Reg, UnalignReg
 from tests.support import compile_vf
@@ -52,7 +53,9 @@ class Offers:
 def attempt(name, offers, arguments, result=None):
     """Whether the call is accepted."""
     block = builder().block
-    length, site().old_values = len(block), [offers.registers[result]] if OPERATIONS[name].accumulates else []
+    length = len(block)
+    if OPERATIONS[name].accumulates:
+        arguments = arguments | {"destination": Destination(("total",), (offers.registers[result],))}
     try:
         getattr(vf, name)(**arguments)
     except PyptoProError:
