@@ -16,6 +16,7 @@ LEFT_OUT = Path(__file__).with_name("left_out.txt").read_text().splitlines()
 sys.modules[f"{diagnostics.__name__}._exceptions"] = diagnostics
 for name in ("_compiled_by_signature", "_kernel_def_by_static_signature"):
     setattr(Kernel, name, property(Kernel.variants))
+Kernel.func_name = property(lambda kernel: kernel.__name__)  # type: ignore[attr-defined]
 
 _rand = torch.rand
 

@@ -7,7 +7,6 @@ import functools
 import inspect
 import os
 import sys
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,6 +18,7 @@ from pypto_pro.diagnostics import Diagnostic, Span, did_you_mean
 from pypto_pro.frontend.signature import Signature
 from pypto_pro.frontend.source import capture, has_wrapper
 from pypto_pro.frontend.variant import Variant
+from pypto_pro.runtime import locks
 from pypto_pro.runtime.arguments import Binder, Shape, compiled_shape
 from pypto_pro.runtime.launch import DEFAULT_TIMEOUT, Launcher
 from pypto_pro.runtime.options import Constants, Options, bad_option
@@ -30,11 +30,10 @@ from pypto_pro.runtime.tilingkey import TilingKeySchema
 
 if TYPE_CHECKING:
     from pypto_pro.compiler import Compiled
+    from pypto_pro.runtime.conversion import Converter
 
 observers: list[Callable[[Kernel], None]] = []
 """Each is called with every kernel that is defined."""
-
-_compiling = threading.RLock()
 
 
 @dataclass
@@ -42,6 +41,7 @@ class _Built:
     """One variant of a kernel, and its launcher for each target that it has run on."""
 
     compiled: Compiled
+    converter: Converter
     launchers: dict[str, Launcher] = field(default_factory=dict)
 
     @functools.cached_property
@@ -59,11 +59,8 @@ class Kernel:
     def __init__(self, function: Callable[..., Any], signature: Signature, options: Options):
         functools.update_wrapper(self, function)
         self.signature, self.options = signature, options
-        self.func_name = self.__name__  # upstream's tests read it
         self._enclosed = signature.definition.enclosed()
-        # Upstream's tests count and clear the variants under these two names.
-        self._compiled_by_signature: dict[tuple[Constants, tuple[Shape, ...]], _Built] = {}
-        self._kernel_def_by_static_signature = self._compiled_by_signature
+        self._built: dict[tuple[Constants, tuple[Shape, ...]], _Built] = {}
 
     def __repr__(self) -> str:
         return f"<kernel {self.__name__}>"
@@ -87,23 +84,26 @@ class Kernel:
 
     def compile(self, constants: Constants, shapes: Sequence[Shape]) -> Compiled:
         """Compile one variant to C++, without building it."""
+        compiled = self._translate(constants, shapes)
+        cann.require_chosen(compiled.source.cann_needs, compiled.source.span)
+        if folder := os.environ.get("PYPTO_PRO_DUMP"):
+            from pypto_pro.runtime.dump import dump
+
+            dump(Path(folder), self.options.name or self.__name__, compiled)
+        compiled = replace(compiled, warnings=(*self._check_definition(compiled.source.span), *compiled.warnings))
+        report(compiled.warnings, compiled.source.span, once=True)
+        self._enclosed = {}
+        return compiled
+
+    def _translate(self, constants: Constants, shapes: Sequence[Shape]) -> Compiled:
         from pypto_pro import compiler  # late, like the launchers, so that the rest of this package is quick to import
 
         definition, options = self.signature.definition, self.options
         options.check_arch(definition)
         preload = options.pipeline.counts if options.pipeline else None
         variant = Variant(self.binder.parameters(shapes), constants, bool(options.auto_mutex), preload)
-        with _compiling:
-            compiled = compiler.compile_kernel(definition, variant)
-        cann.require_chosen(compiled.source.cann_needs, compiled.source.span)
-        if folder := os.environ.get("PYPTO_PRO_DUMP"):
-            from pypto_pro.runtime.dump import dump
-
-            dump(Path(folder), options.name or self.__name__, compiled)
-        compiled = replace(compiled, warnings=(*self._check_definition(compiled.source.span), *compiled.warnings))
-        report(compiled.warnings, compiled.source.span, once=True)
-        self._enclosed = {}
-        return compiled
+        with locks.compiler:
+            return compiler.compile_kernel(definition, variant)
 
     def _check_definition(self, span: Span) -> Iterator[Diagnostic]:
         if has_wrapper(self):
@@ -128,34 +128,64 @@ class Kernel:
         dtypes: Mapping[str, Any] | None = None,
     ) -> Compiled:
         """The same from what a launch would supply. Only tensors with STATIC axes need a shape."""
+        compiled_shapes = self._example_shapes(shapes or {})
+        return self.compile(self.options.constants(key or {}, dtypes or {}), compiled_shapes)
+
+    def writes_for(
+        self, shapes: Mapping[str, tuple[int, ...]], key: Mapping[str, Any] | None, dtypes: Mapping[str, Any] | None
+    ) -> frozenset[str]:
+        """The parameters that such a launch may write. Mistakes and advice are left for the launch to report."""
+        compiled = self._translate(self.options.constants(key or {}, dtypes or {}), self._example_shapes(shapes))
+        return self.binder.written(compiled.source)
+
+    def _example_shapes(self, shapes: Mapping[str, tuple[int, ...] | None]) -> list[Shape]:
         compiled_shapes = []
         for name, declared in self.binder.declared.items():
             try:
                 if isinstance(declared, Tensor):
-                    compiled_shapes.append(compiled_shape(declared, (shapes or {}).get(name))[0])
+                    compiled_shapes.append(compiled_shape(declared, shapes.get(name))[0])
             except Unfit as unfit:
-                problem = unfit.problem if (shapes or {}).get(name) else "has STATIC axes, so its shape must be given"
+                problem = unfit.problem if shapes.get(name) else "has STATIC axes, so its shape must be given"
                 raise self.binder.refuse(unfit.kind, name, problem, unfit.help) from None
-        return self.compile(self.options.constants(key or {}, dtypes or {}), compiled_shapes)
+        return compiled_shapes
 
     def variants(self) -> list[Compiled]:
         """Those that have been launched."""
-        return [built.compiled for built in self._compiled_by_signature.values()]
+        return [built.compiled for built in self._built.values()]
 
-    def _launch(self, stream: Any, blocks: int, constants: Constants, /, *args: Any, **kwargs: Any) -> None:
-        binder = self.binder
-        values = binder.bind(args, kwargs)
-        shapes, extents = binder.shapes(values)
-        built = self._compiled_by_signature.get((constants, shapes))
+    def run(
+        self,
+        stream: Any,
+        blocks: int,
+        constants: Constants,
+        values: Sequence[Any],
+        check_writes: Callable[[frozenset[str]], None] | None = None,
+    ) -> None:
+        """Launch with one value for each parameter. `check_writes` is first shown those that may be written."""
+        shapes, extents = self.binder.shapes(values)
+        built = self._built.get((constants, shapes))
         if built is None or not built.compiled.is_current():
-            built = self._compiled_by_signature[constants, shapes] = _Built(self.compile(constants, shapes))
+            built = self._built[constants, shapes] = self._new_variant(constants, shapes)
         elif built.mistakes:
             report(built.mistakes, built.compiled.source.span, once=True)
-        arguments, target = binder.convert(values)
+        converter = built.converter
+        if check_writes:
+            check_writes(converter.written)
+        arguments, target = converter.convert(values)
         launcher = built.launchers.get(target)
         if launcher is None:
             launcher = built.launchers[target] = self._build(built.compiled, target)
+        converter.mark_written(values)
         launcher.launch(blocks, stream, [*arguments, *extents])
+
+    def _launch(self, stream: Any, blocks: int, constants: Constants, /, *args: Any, **kwargs: Any) -> None:
+        self.run(stream, blocks, constants, self.binder.bind(args, kwargs))
+
+    def _new_variant(self, constants: Constants, shapes: Sequence[Shape]) -> _Built:
+        from pypto_pro.runtime.conversion import Converter
+
+        compiled = self.compile(constants, shapes)
+        return _Built(compiled, Converter(self.binder, compiled, self.options.dtypes_in(constants)))
 
     def _build(self, compiled: Compiled, target: str) -> Launcher:
         if self.options.sanitizer and (target == "npu" or mode() == "fast"):

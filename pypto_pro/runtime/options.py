@@ -117,6 +117,11 @@ class Options:
                 raise error("launch-value", calling_line(), message)
         return tuple(result.items())
 
+    def dtypes_in(self, constants: Constants) -> dict[str, DataType]:
+        """What they choose for each parameter that `datatype` names."""
+        chosen = {name: value for name, value in constants if isinstance(value, DataType)}
+        return {parameter: chosen[alias] for parameter, alias in (self.datatype or {}).items()}
+
     def _wrong_form(self, kernel: str) -> PyptoProError:
         needs = [*["a tiling key"] * bool(self.tiling_key), *["dtypes"] * bool(self.datatype)]
         message = f"{kernel} takes {listing(needs, 'and') if needs else 'no tiling key and no dtypes'}"

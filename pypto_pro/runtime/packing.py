@@ -31,8 +31,8 @@ def check_passable(dtype: DataType) -> None:
         raise Unfit("launch-type", f"is a {dtype} scalar, which a launch cannot pass", "declare it pl.DT_FP32")
 
 
-def scalar_bits(value: Any, dtype: DataType) -> int:
-    """`value` as the 64 bits of a kernel's slot."""
+def scalar_bits(value: Any, dtype: DataType, takes_unsigned_bits: bool = False) -> int:
+    """`value` as the 64 bits of a kernel's slot. `scale=` takes the bits of an FP32, which may come unsigned."""
     if dtype is F32:
         if not isinstance(value, float) and (not isinstance(value, Real) or isinstance(value, Integral)):
             advice = f"write {int(value)}.0" if isinstance(value, Integral) else ""
@@ -49,8 +49,8 @@ def scalar_bits(value: Any, dtype: DataType) -> int:
     if not isinstance(value, (int, Integral)) and not _is_bool(value):
         raise Unfit("launch-type", f"must be an int, but is {describe(value)}")
     low, high = dtype.limits
-    if dtype is DataType.INT32 and high < int(value) < 2**32:  # the bits of a negative FP32, as `scale=` takes them
-        value = int(value) - 2**32
+    if takes_unsigned_bits and high < int(value) < 2**dtype.bits:
+        value = int(value) - 2**dtype.bits
     if not low <= int(value) <= high:
         raise Unfit("launch-value", f"is {value}, which {dtype} cannot hold", f"it must be in [{low}, {high}]")
     return int(value) & 0xFFFF_FFFF_FFFF_FFFF

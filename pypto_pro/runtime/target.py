@@ -32,7 +32,7 @@ def select_target(devices: Mapping[Any, str], refuse: Refuse) -> str:
     chosen = os.environ.get("PYPTO_PRO_TARGET", "")
     if chosen not in ("", *TARGETS):
         raise error("launch-value", calling_line(), f"PYPTO_PRO_TARGET must be cpu or npu, not {chosen!r}")
-    npus = list(filter(_is_npu, devices))
+    npus = list(filter(is_npu, devices))
     for device, name in devices.items():
         if not npus or device is not npus[0]:
             _check_host(device, name, npus[0] if npus else None, chosen, refuse)
@@ -46,7 +46,7 @@ def select_target(devices: Mapping[Any, str], refuse: Refuse) -> str:
 
 
 @functools.cache
-def _is_npu(device: Any) -> bool:
+def is_npu(device: Any) -> bool:
     return device is not None and device.type == "npu"
 
 

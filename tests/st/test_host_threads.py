@@ -56,7 +56,7 @@ def run(body, x, out, blocks=BLOCKS):
 
 
 def outcome(kernel):
-    (built,) = kernel._compiled_by_signature.values()
+    (built,) = kernel._built.values()
     return built.launchers["cpu"].sharing
 
 

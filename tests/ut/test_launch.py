@@ -12,11 +12,13 @@ import ml_dtypes
 import numpy as np
 import pytest
 import torch
+import torch_npu
 
 import pypto_pro.language as pl
 from pypto_pro._errors import PyptoProError
 from pypto_pro.runtime.jit import Kernel
 from pypto_pro.runtime.report import collect
+from pypto_pro.runtime.target import select_target
 from pypto_pro.runtime.tilingkey import TilingKeyField
 
 
@@ -33,7 +35,7 @@ def launches(monkeypatch):
 
     monkeypatch.setattr(Kernel, "_build", build)
     monkeypatch.delenv("PYPTO_PRO_TARGET")
-    scale._compiled_by_signature.clear()
+    scale._built.clear()
     return seen
 
 
@@ -101,10 +103,15 @@ MATRIX = pl.Tensor[[pl.DYNAMIC, 8], pl.DT_FP32]
         (pl.Tensor[[2, 2, ...], pl.DT_FP32], floats(2), ValueError, "rank must be at least 2"),
         (pl.Tensor[[pl.STATIC], pl.DT_FP32], None, ValueError, "cannot be None"),
         (pl.Tensor[[4], pl.DT_FP4E2M1], np.zeros(4, ml_dtypes.float4_e2m1fn), TypeError, "one value to a byte"),
+        (pl.Tensor[[8, 2], pl.DT_FP32, pl.DN], floats(2, 8).T, ValueError, "not contiguous"),
+        (pl.Tensor[[2, 4, 4], pl.DT_FP32, pl.DN], torch.zeros(2, 4, 4).mT, ValueError, "not contiguous"),
+        (pl.Ptr[pl.DT_FP32], torch.tensor([1 + 2j]).conj().imag, ValueError, "lazily negated"),
+        (pl.Ptr[pl.DT_UINT8], torch.tensor([1 + 2j]).conj(), ValueError, "or conjugated"),
         (pl.Ptr[pl.DT_FP32], 4096, TypeError, "but is the int 4096"),
         (pl.Ptr[pl.DT_FP32], floats(4)[::-1], ValueError, "negative stride"),
         (pl.Ptr[pl.DT_FP32], np.array([None]), TypeError, "not plain data"),
         (pl.DT_INT32, 1.0, TypeError, "must be an int"),
+        (pl.DT_INT32, 3_000_000_000, ValueError, "int32 cannot hold"),
         (pl.DT_INT32, 2**32, ValueError, "int32 cannot hold"),
         (pl.DT_UINT8, -1, ValueError, "uint8 cannot hold"),
         (pl.DT_FP32, 1, TypeError, "must be a float"),
@@ -179,11 +186,103 @@ def test_narrow_and_unsigned_types_take_their_own_dtype_or_integers(launches, dt
     assert launches[0].arguments[0].size == array.nbytes
 
 
-def test_other_bits_for_an_unsigned_type_are_a_warning(launches):
+@pytest.mark.parametrize(
+    ("annotation", "theirs"),
+    [
+        (pl.Tensor[[4], pl.DT_UINT32], np.int64),
+        (pl.Tensor[[4], pl.DT_UINT32], np.float32),
+        (pl.Tensor[[4], pl.DT_UINT16], np.uint8),
+        (pl.Tensor[[4], pl.DT_FP8E4M3FN], ml_dtypes.float8_e5m2),
+        (pl.Ptr[pl.DT_FP32], np.float64),
+        (pl.Ptr[pl.DT_FP32], np.int32),
+        (pl.Ptr[pl.DT_FP16], ml_dtypes.bfloat16),
+        (pl.Ptr[pl.DT_INT32], np.int64),
+        (pl.Ptr[pl.DT_INT8], np.float16),
+    ],
+)
+def test_elements_that_would_be_misread_are_a_mistake_at_every_launch(launches, monkeypatch, annotation, theirs):
+    monkeypatch.delenv("PYPTO_PRO_MODE", raising=False)
+    kernel, array = taking(annotation), np.ones(4, theirs)
     with collect() as found:
-        taking(pl.Tensor[[4], pl.DT_UINT16])(np.zeros(4, np.int32))
-    assert [warning.message for warning in found] == ["argument x of kernel has dtype int32, but is declared DT_UINT16"]
-    assert launches
+        kernel(array)
+
+    with pytest.raises(TypeError, match=f"argument x of kernel has dtype {array.dtype}, but is declared"):
+        kernel(array)
+
+    assert [(finding.kind, finding.severity) for finding in found] == [("launch-type", "error")]
+    assert len(launches) == 1
+
+
+@pytest.mark.parametrize(("dtype", "theirs"), [(pl.DT_BF16, np.uint16), (pl.DT_INT32, np.uint32)])
+def test_a_pointer_given_its_bits_in_other_integers_gets_advice(dtype, theirs):
+    with collect() as found:
+        taking(pl.Ptr[dtype])(np.ones(4, theirs))
+    assert [(finding.kind, finding.severity) for finding in found] == [("launch-type", "warning")]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "theirs"), [(pl.DT_UINT8, np.float64), (pl.DT_FP32, np.uint8), (pl.DT_UINT16, np.int16)]
+)
+def test_bytes_on_either_side_of_a_pointer_fit_anything(dtype, theirs):
+    with collect() as found:
+        taking(pl.Ptr[dtype])(np.ones(4, theirs))
+    assert not found
+
+
+def test_an_int32_takes_unsigned_bits_only_if_it_becomes_a_scale(launches):
+    @pl.jit
+    def kernel(out: pl.Tensor[[16, 32], pl.DT_INT8], row: pl.DT_INT32, bits: pl.DT_INT32):
+        acc = pl.make_tile(pl.TileType([16, 32], pl.DT_FP32, pl.MemorySpace.Acc))
+        with pl.section_cube():
+            pl.store(out, acc, [row, 0], scale=bits if row == 0 else 0x3F80_0000)
+
+    @pl.jit
+    def plain(out: pl.Tensor[[16, 32], pl.DT_INT8], row: pl.DT_INT32, bits: pl.DT_INT32):
+        acc = pl.make_tile(pl.TileType([16, 32], pl.DT_FP32, pl.MemorySpace.Acc))
+        with pl.section_cube():
+            pl.store(out, acc, [row, 0], scale=bits)
+
+    out, minus_two = np.zeros((16, 32), np.int8), 0xC000_0000
+    kernel(out, 0, minus_two)
+    with pytest.raises(ValueError, match="argument row of plain is 3221225472, which int32 cannot hold"):
+        plain(out, minus_two, minus_two)
+
+    assert launches[0].arguments[2] == 0xFFFF_FFFF_C000_0000
+
+
+def reading(annotation):
+    @pl.jit
+    def kernel(x: annotation, out: pl.Ptr[pl.DT_FP32]):
+        with pl.section_vector():
+            pl.make_tensor(out, [1])[0] = pl.make_tensor(x, [16, 64], dtype=pl.DT_FP32)[0, 8]
+
+    return kernel
+
+
+@pytest.mark.parametrize("annotation", [pl.Tensor[[16, 64], pl.DT_FP32], pl.Ptr[pl.DT_FP32]])
+def test_a_fractal_tensor_is_not_read_as_rows(device, annotation):
+    kernel, rows = reading(annotation), torch.zeros(16, 64, device=device)
+    kernel(rows, rows)
+    with pytest.raises(TypeError, match="x of kernel has format FRACTAL_NZ, but the kernel takes it for rows"):
+        kernel(torch_npu.npu_format_cast(rows, 29), rows)
+
+
+@pytest.mark.parametrize("annotation", [pl.Tensor[[16, 64], pl.DT_FP32, pl.NZ], pl.Ptr[pl.DT_UINT8]])
+def test_a_fractal_tensor_fits_the_nz_layout_and_a_pointer_to_bytes(launches, device, annotation):
+    rows = torch.zeros(16, 64, device=device)
+    reading(annotation)(torch_npu.npu_format_cast(rows, 29), rows)
+    assert len(launches) == 1
+
+
+def test_autograd_learns_which_tensors_a_launch_writes(device):
+    x = torch.ones(16, 64, device=device, requires_grad=True)
+    read, written = x.exp(), x.exp()
+
+    reading(pl.Ptr[pl.DT_FP32])(read.detach(), written.detach())
+
+    read.sum().backward()
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        written.sum().backward()
 
 
 def test_kernels_that_share_a_loop_variable_are_warned_about():
@@ -207,18 +306,13 @@ def test_a_pointer_reaches_from_the_first_element_of_a_view_to_its_last(launches
     assert [launch.arguments[0].size for launch in launches] == [(8 + 3) * 4] * 2
 
 
-def test_a_column_major_parameter_takes_a_transposed_view(launches):
-    taking(pl.Tensor[[8, 2], pl.DT_FP32, pl.DN])(floats(2, 8).T)
-    assert launches[0].arguments[0].size == 64
-
-
 def test_only_static_axes_make_new_variants(launches):
     kernel = taking(pl.Tensor[[pl.DYNAMIC, pl.STATIC, ...], pl.DT_FP32])
     for shape in [(1, 2), (5, 2), (1, 3), (1, 2, 1), (9, 2)]:
         kernel(floats(*shape))
     variants = [id(launch.of) for launch in launches]
     assert [variants.index(variant) for variant in variants] == [0, 0, 2, 3, 0]
-    assert len(kernel._compiled_by_signature) == 3
+    assert len(kernel._built) == 3
 
 
 @dataclasses.dataclass
@@ -303,9 +397,7 @@ KEY, HALVES = {"Wide": 1, "Mode": 7}, {"x": pl.DT_FP16, "y": pl.DT_FP16}
 def test_keys_and_dtypes_choose_the_variant():
     keyed[None, 1, KEY, HALVES](None, None)
     keyed[None, 2, dict(reversed(KEY.items())), HALVES](None, None)
-    assert [constants for constants, _ in keyed._compiled_by_signature] == [
-        (("Mode", 7), ("Wide", 1), ("io", pl.DT_FP16))
-    ]
+    assert [constants for constants, _ in keyed._built] == [(("Mode", 7), ("Wide", 1), ("io", pl.DT_FP16))]
 
 
 @pytest.mark.parametrize(
@@ -324,6 +416,13 @@ def test_keys_and_dtypes_choose_the_variant():
 def test_a_bad_key_is_refused_at_the_subscript(choices, kind, said):
     with pytest.raises(kind, match=said):
         keyed[(None, 1, *choices)]
+
+
+def test_a_tensor_must_have_the_dtype_that_the_launch_names():
+    halves = np.zeros(4, np.float16)
+    keyed[None, 1, KEY, HALVES](halves, halves.view(np.uint8))
+    with pytest.raises(TypeError, match="x of keyed has dtype float16, but the launch's dtypes give it DT_BF16"):
+        keyed[None, 1, KEY, {"x": pl.DT_BF16, "y": pl.DT_BF16}](halves, None)
 
 
 def test_a_kernel_is_copied_and_pickled_as_a_function_is():
@@ -367,6 +466,12 @@ def test_nothing_falls_back_to_another_target(device, monkeypatch, variable, pla
     arrays = {"host": torch.zeros(2, 8), "npu": torch.zeros(2, 8, device=device), "numpy": floats(2, 8)}
     with pytest.raises(ValueError, match=said):
         scale(*(arrays[place] for place in places))
+
+
+def test_tensors_of_two_devices_are_refused(device):
+    first, second = (torch.device("npu", index) for index in (0, 1))
+    with pytest.raises(ValueError, match="argument y of scale is on npu:1, but other arguments are on npu:0"):
+        select_target({first: "x", second: "y"}, scale.binder.refuse)
 
 
 def test_numpy_arrays_need_no_torch(launches, monkeypatch):
