@@ -108,6 +108,24 @@ def test_with_run_it_shows_what_was_launched_and_found(tmp_path):
     assert done.returncode == 0
 
 
+def test_with_run_a_mistake_is_an_error_and_the_program_goes_on(tmp_path):
+    more = """
+@pl.jit
+def careless(out: pl.Tensor[[1, 8], pl.DT_FP32]):
+    with pl.section_vector():
+        pl.store(out, pl.make_tile(pl.TileType([1, 8], pl.DT_FP32)), [0, 0])
+
+careless(np.zeros((1, 8), np.float32))
+print("the end")
+"""
+
+    done = report(tmp_path, "--run", "-o", "found.html", more=more)
+
+    assert (done.stdout, done.returncode) == ("found.html: kernels 2, errors 1, warnings 1\n", 1)
+    assert "the end" in done.stderr
+    assert "error[undefined-data]" in (tmp_path / "found.html").read_text()
+
+
 def test_a_finding_stands_once_whatever_thread_repeats_it_and_a_program_that_fails_is_a_failure(tmp_path):
     more = """
 import os, threading

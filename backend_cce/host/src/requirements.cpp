@@ -12,6 +12,7 @@ namespace {
 
 const char* help_for(const char* kind) {
     if (!std::strcmp(kind, "failed-assertion")) return "on the device it is only printed, and the kernel goes on";
+    if (!std::strcmp(kind, "undefined-name")) return "give it one on every path, or use it only where it has one";
     return "the device does not check this, and would go on with a wrong value. Keep it in range, or skip this under "
            "an `if`";
 }

@@ -90,16 +90,6 @@ Address model::ssbuffer(int64_t byte) { return address_in(size_t(Space::SSBuffer
 
 void model::zero_divisor(Line line) { fault("zero-divisor", line, {"this divisor or step is 0"}); }
 
-void model::no_value(const char* what, bool can_go_on, Line line) {
-    reach(line);
-    const auto describe = [&] {
-        return Details{format("%s has no value on the path that this launch took", what),
-                       "give it one on every path, or use it only where it has one"};
-    };
-    if (!can_go_on) fault("undefined-name", line, describe());
-    warn("undefined-name", line, describe);
-}
-
 uint16_t pypto::trips(int64_t count, Line line) {
     if (count > UINT16_MAX) {
         reach(line);

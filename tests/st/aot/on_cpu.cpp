@@ -86,7 +86,12 @@ int main() {
     pypto_pro::Launch launch;
     launch.mode = pypto_pro::Mode::kChecked;
     launch.on_warning = [](const pypto_pro::Finding& finding) { std::puts(finding.str().c_str()); };
+    show("mistake", [&] { demo_kernels::careless(launch, {few, {2}}, 2); });
+    setenv("PYPTO_PRO_ALLOW", "race, outside-tensor", 1);
     show("warning", [&] { demo_kernels::careless(launch, {few, {2}}, 2); });
+    setenv("PYPTO_PRO_ALLOW", "races", 1);
+    show("misspelt kind", [&] { demo_kernels::careless(launch, {few, {2}}, 2); });
+    unsetenv("PYPTO_PRO_ALLOW");
     show("fault", [&] { demo_kernels::careless(launch, {few, {4}}, 0); });
     show("mode of the environment", [&] { demo_kernels::careless(1, {few, {2}}, 2); });
     show("past the tensor", [&] { std::printf("%d %d\n", few[2], few[3]); });

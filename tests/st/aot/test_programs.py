@@ -124,6 +124,8 @@ def test_scalars_a_buffer_and_a_null_tensor_reach_a_kernel_that_prints(cases):
         ("no blocks", "launch-value", "def scale", "must be in [1, 65535], not 0"),
         ("no threads", "bad-environment", "def scale", "PYPTO_PRO_THREADS must be 1 to 9999, not '0'"),
         ("const", "read-only", "pl.store(out", "`out`"),
+        ("mistake", "outside-tensor", "6 // divisor", "PYPTO_PRO_ALLOW=outside-tensor"),
+        ("misspelt kind", "bad-environment", "def careless", "'races'"),
         ("fault", "zero-divisor", "6 // divisor", '# "quoted" \\ */ ??/'),
         ("mode of the environment", "outside-tensor", "6 // divisor", "bytes 8 to 11"),
     ],
@@ -133,7 +135,7 @@ def test_an_error_is_thrown_with_its_python_line(cases, case, kind, line, said):
     assert said in cases[case]
 
 
-def test_a_warning_goes_to_the_handler_unless_a_comment_silences_it(cases):
+def test_an_allowed_mistake_goes_to_the_handler_unless_a_comment_silences_it(cases):
     line = line_with("6 // divisor")
 
     assert cases["warning"].startswith(f"demo.py:{line}:9: warning[outside-tensor]: ")

@@ -51,8 +51,6 @@ void write_scalar(Address to, int64_t bytes, const void* value, Line line);
 bool is_null(Address address);
 Address ssbuffer(int64_t byte);
 [[noreturn]] void zero_divisor(Line line);
-// A missing tile or struct has no address, so the kernel cannot go on.
-void no_value(const char* what, bool can_go_on, Line line);
 
 // One axis of an address register. The device finds the counter by itself.
 struct Axis {
@@ -64,8 +62,6 @@ struct Axis {
 
 // The accessors of pypto_pro.h.
 #define PYPTO_HOST_MODEL
-#define PYPTO_CHECK_ASSIGNED(is_assigned, what, can_go_on) \
-    ((is_assigned) ? (void)0 : ::model::no_value(what, can_go_on, ::model::Line(__LINE__)))
 #define PYPTO_AXIS(counter, stride) (::model::Axis{(int64_t)(counter), (uint32_t)(stride)})
 
 namespace pypto {
