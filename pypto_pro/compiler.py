@@ -14,7 +14,6 @@ from pypto_pro._errors import PyptoProError, exception
 from pypto_pro.diagnostics import Diagnostic
 from pypto_pro.frontend.frames import MAX_NESTING
 from pypto_pro.frontend.kernel import translate
-from pypto_pro.frontend.outside import Outside
 from pypto_pro.frontend.source import Definition
 from pypto_pro.frontend.variant import Variant
 from pypto_pro.passes import CHECKS
@@ -30,6 +29,7 @@ from pypto_pro.passes.placement import place_tiles
 from pypto_pro.passes.renewal import check_replaced_tiles, reset_valid_shapes
 from pypto_pro.passes.simt import simt_tile_bytes
 from pypto_pro.passes.temporaries import inline_temporaries
+from pypto_pro.staging.guards import Guards
 
 MAX_ERRORS = 10
 _PYTHON_FRAMES = 1000 + 12 * MAX_NESTING
@@ -41,14 +41,14 @@ class Compiled:
     source: KernelSource
     warnings: tuple[Diagnostic, ...]
     is_current: Callable[[], bool]
-    """Whether the globals and closure variables that it read still have the same values."""
+    """Whether all that it read and called at compile time still gives the same constants."""
 
 
 def compile_kernel(definition: Definition, variant: Variant) -> Compiled:
     """Raises one exception for all the errors found."""
-    outside = Outside()
+    guards = Guards()
     with _room_to_recurse():
-        kernel, diagnostics = translate(definition, variant, outside)
+        kernel, diagnostics = translate(definition, variant, guards)
         diagnostics += [found for function in kernel.functions for found in check_replaced_tiles(function)]
         kernel = replace(kernel, functions=tuple(map(reset_valid_shapes, kernel.functions)))
         try:
@@ -62,7 +62,7 @@ def compile_kernel(definition: Definition, variant: Variant) -> Compiled:
         kernel, warnings = pipeline_loops(kernel, variant.preload)
         diagnostics += warnings
         kernel = replace(kernel, functions=tuple(_lower(function, variant) for function in kernel.functions))
-        return Compiled(kernel, _source(kernel), _distinct(diagnostics), outside.is_current)
+        return Compiled(kernel, _source(kernel), _distinct(diagnostics), guards.hold)
 
 
 def _source(kernel: ir.Kernel) -> KernelSource:

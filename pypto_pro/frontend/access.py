@@ -10,12 +10,13 @@ from typing import Any
 
 from pypto_pro.diagnostics import did_you_mean, listing
 from pypto_pro.frontend.frames import Frame
-from pypto_pro.frontend.outside import is_ours, run_python
+from pypto_pro.frontend.outside import MISSING, attribute, refer, settle
 from pypto_pro.frontend.vector_function import SimtFunction
 from pypto_pro.ops import elements, structs, vf
 from pypto_pro.ops.simt import memory
 from pypto_pro.ops.tile import groups, views
 from pypto_pro.staging.builder import Site, builder, fail
+from pypto_pro.staging.guards import is_ours
 from pypto_pro.staging.merging import pick
 from pypto_pro.staging.scalars import Integer, Scalar, binary, is_between, is_integer, known, require, widen
 from pypto_pro.staging.values import (
@@ -49,7 +50,7 @@ def get_attribute(frame: Frame, owner: object, name: str, targets: tuple[str, ..
         with _acting_as("reading a field", targets):
             return structs.get_field(owner, name)
     if is_static(owner):
-        return _python_attribute(frame, owner, name)
+        return _python_attribute(owner, name)
     offered = tuple(owner.fields) if isinstance(owner, Record) else _PLAIN_ATTRIBUTES.get(type(owner), ())
     if name not in offered:
         help = did_you_mean(name, offered) or (f"it has {listing(offered, 'and')}" if offered else "")
@@ -69,6 +70,10 @@ def set_attribute(owner: object, name: str, value: object) -> None:
 
 def get_item(owner: Any, index: Any, targets: tuple[str, ...] = ()) -> Any:
     index = known(index)
+    if isinstance(owner, list | tuple) and builder().guards.follows(owner):
+        if type(index) is int and -len(owner) <= index < len(owner):
+            return refer(operator.getitem, owner, index)
+        owner = settle(owner)
     if isinstance(owner, Record):
         owner = tuple(owner.fields.values())
     if isinstance(owner, SimtFunction):
@@ -90,7 +95,7 @@ def get_item(owner: Any, index: Any, targets: tuple[str, ...] = ()) -> Any:
     bounds = (index.start, index.stop, index.step) if isinstance(index, slice) else index
     if not (isinstance(owner, tuple | dict) or is_static(owner)) or not is_static(bounds):
         fail("wrong-type", f"{describe(owner)} cannot be indexed by {describe(index)}")
-    return run_python(operator.getitem, owner, index)
+    return refer(operator.getitem, owner, index)
 
 
 def set_item(owner: object, index: object, value: Any) -> None:
@@ -122,11 +127,13 @@ def _acting_as(name: str, targets: tuple[str, ...]) -> Iterator[None]:
         current.site = outer
 
 
-def _python_attribute(frame: Frame, owner: object, name: str) -> object:
+def _python_attribute(owner: object, name: str) -> object:
     if type(owner) is int and name == "value":  # a member of an IntEnum, which has become its value already
         return owner
-    if run_python(hasattr, owner, name):
-        return run_python(frame.translation.outside.read, getattr, owner, name)
+    if type(owner) in (list, tuple):  # in a kernel, a list has only a tuple's methods
+        owner = settle(owner)
+    if (found := attribute(owner, name)) is not MISSING:
+        return found
     offered = [entry for entry in dir(owner) if not entry.startswith("_")]
     if isinstance(owner, ModuleType) and is_ours(owner):
         prefix = "vf." if owner is vf else owner.__name__.replace("pypto_pro.language", "pl") + "."

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import contextvars
 import functools
 import inspect
 from types import FunctionType, MethodType
@@ -13,16 +12,16 @@ from pypto_pro._errors import PyptoProError
 from pypto_pro.frontend import expressions, inlining, simt
 from pypto_pro.frontend.frames import Frame
 from pypto_pro.frontend.operators import BUILTINS
-from pypto_pro.frontend.outside import as_constant, is_ours, run_python
-from pypto_pro.frontend.source import capture
-from pypto_pro.frontend.vector_function import VectorFunction
+from pypto_pro.frontend.outside import call_python, mapping_items, refer, run_python
+from pypto_pro.frontend.vector_function import VectorFunction, definition_to_inline
 from pypto_pro.ops.vf import destinations
 from pypto_pro.schema.binding import Argument
 from pypto_pro.schema.declare import op_of
 from pypto_pro.schema.invoke import invoke
 from pypto_pro.schema.op import Op
-from pypto_pro.staging.builder import Site, builder, fail, warn
+from pypto_pro.staging.builder import Site, builder, fail
 from pypto_pro.staging.destination import Destination
+from pypto_pro.staging.guards import is_ours
 from pypto_pro.staging.values import describe, is_static
 
 # These only rearrange lists or look at classes, so run-time values may pass through them.
@@ -31,28 +30,30 @@ _STRUCTURAL = (tuple, list, zip, enumerate, reversed, isinstance)
 
 def call(frame: Frame, node: ast.Call, targets: tuple[str, ...]) -> Any:
     callee = expressions.evaluate(frame, node.func)
+    if callee is len and len(node.args) == 1 and not node.keywords and not isinstance(node.args[0], ast.Starred):
+        sized = expressions.evaluate(frame, node.args[0], as_reference=True)
+        return refer(len, sized) if is_static(sized) else _call_builtin(len, [sized], {})
     positional, keywords = _arguments(frame, node, takes_element=simt.takes_element(callee))
     span = builder().span
     if isinstance(callee, functools.partial):
-        positional[:0] = [Argument(as_constant(value), span) for value in callee.args]
-        keywords = {name: Argument(as_constant(value), span) for name, value in callee.keywords.items()} | keywords
-        callee = callee.func
+        positional[:0] = [Argument(value, span) for value in run_python(getattr, callee, "args")]
+        preset = mapping_items(refer(getattr, callee, "keywords"))
+        keywords = {name: Argument(value, span) for name, value in preset} | keywords
+        callee = refer(getattr, callee, "func")
     if isinstance(callee, MethodType):
-        positional.insert(0, Argument(callee.__self__, span))
-        callee = callee.__func__
+        positional.insert(0, Argument(refer(getattr, callee, "__self__"), span))
+        callee = refer(getattr, callee, "__func__")
     if op := op_of(callee):
         return _call_operation(frame, op, positional, keywords, targets)
     if simt.is_callee(callee):
         return simt.call(frame, callee, positional, keywords, targets)
     if isinstance(callee, VectorFunction):
-        return inlining.call_vector_function(frame, callee.definition, positional, keywords)
+        return inlining.call_vector_function(frame, definition_to_inline(callee), positional, keywords)
     args, kwargs = [a.value for a in positional], {name: a.value for name, a in keywords.items()}
     static = is_static(args) and is_static(kwargs)
     if isinstance(callee, FunctionType) and not is_ours(callee) and not (static and _is_plain_python(callee)):
-        if hasattr(callee, "__wrapped__"):
-            message = f"{callee.__name__} is inlined without the decorator that wraps it"
-            warn("ignored-decorator", message, "remove the decorator, or do its work in the helper")
-        return inlining.call_helper(frame, capture(callee), positional, keywords, targets)
+        builder().guards.require_identity(callee)
+        return inlining.call_helper(frame, definition_to_inline(callee), positional, keywords, targets)
     if not callable(callee):
         fail("wrong-type", f"{describe(callee)} cannot be called")
     if callee is print:
@@ -62,8 +63,7 @@ def call(frame: Frame, node: ast.Call, targets: tuple[str, ...]) -> Any:
     if callee is isinstance and len(args) == 2 and list in (args[1] if isinstance(args[1], tuple) else args[1:]):
         args[1] = (args[1], tuple)  # which is what a list is here
     if static or callee in _STRUCTURAL:
-        # Plain Python would take a run-time value for an object like any other, so it must not be able to get one.
-        result = run_python(contextvars.Context().run, callee, *args, **kwargs)
+        result = call_python(callee, args, kwargs)
         return run_python(tuple, result) if callee in (zip, enumerate, reversed) else result
     return _call_builtin(callee, args, kwargs)
 
@@ -75,8 +75,8 @@ def _arguments(frame: Frame, node: ast.Call, takes_element: bool) -> tuple[list[
     for keyword in node.keywords:
         evaluate = simt.evaluate_element if takes_element and keyword.arg == "target" else expressions.evaluate
         value = evaluate(frame, keyword.value)
-        given = {keyword.arg: value} if keyword.arg else run_python(dict, value)
-        for name, entry in given.items():
+        given = [(keyword.arg, value)] if keyword.arg else mapping_items(value)
+        for name, entry in given:
             if not isinstance(name, str):
                 fail("bad-call", f"a keyword must be a string, not {describe(name)}")
             if name in keywords:

@@ -10,7 +10,7 @@ from typing import Any
 from pypto_pro import ir
 from pypto_pro.frontend import access, calls, names, operators
 from pypto_pro.frontend.frames import Edge, Frame
-from pypto_pro.frontend.outside import run_python
+from pypto_pro.frontend.outside import run_python, settle
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail
 from pypto_pro.staging.merging import Conflict, Homes, pin
@@ -20,17 +20,22 @@ from pypto_pro.staging.values import Array, Mask, Pointer, Record, Reg, describe
 Targets = tuple[str, ...]
 
 
-def evaluate(frame: Frame, node: ast.expr, targets: Targets = ()) -> Any:
-    """`targets` are the names that the whole expression is being assigned to."""
+def evaluate(frame: Frame, node: ast.expr, targets: Targets = (), *, as_reference: bool = False) -> Any:
+    """`targets` are the names that the whole expression is being assigned to.
+
+    With `as_reference`, a list from outside the kernel is left unread, for a caller that needs only a part of it.
+    """
     if isinstance(node, ast.Constant):
         return node.value
     current = builder()
     outer, current.span = current.span, frame.span(node)
     try:
         if isinstance(node, ast.Name):
-            return names.read(frame, node.id)
-        with frame.translation.deeper():
-            return _evaluate(frame, node, targets)
+            value = names.read(frame, node.id)
+        else:
+            with frame.translation.deeper():
+                value = _evaluate(frame, node, targets)
+        return value if as_reference else settle(value)
     finally:
         current.span = outer
 
@@ -63,9 +68,10 @@ def _evaluate(frame: Frame, node: ast.expr, targets: Targets) -> Any:
         case ast.Call():
             return calls.call(frame, node, targets)
         case ast.Attribute():
-            return access.get_attribute(frame, evaluate(frame, node.value), node.attr, targets)
+            return access.get_attribute(frame, evaluate(frame, node.value, as_reference=True), node.attr, targets)
         case ast.Subscript():
-            return access.get_item(evaluate(frame, node.value), evaluate(frame, node.slice), targets)
+            owner = evaluate(frame, node.value, as_reference=True)
+            return access.get_item(owner, evaluate(frame, node.slice), targets)
         case ast.BinOp():
             return operators.binary(node.op, evaluate(frame, node.left), evaluate(frame, node.right))
         case ast.UnaryOp(op=ast.Not()):
@@ -88,18 +94,22 @@ def _evaluate(frame: Frame, node: ast.expr, targets: Targets) -> Any:
             return tuple(_comprehend(frame, node.elt, node.generators))
         case ast.Dict() if None not in node.keys:
             keys = [_constant(frame, key, "a key") for key in node.keys if key]
-            return run_python(dict, zip(keys, [_constant(frame, v, "a dict") for v in node.values], strict=True))
+            values = [_constant(frame, value, "a dict") for value in node.values]
+            return run_python(dict, tuple(zip(keys, values, strict=True)))
         case ast.Set():
-            return run_python(frozenset, [_constant(frame, element, "a set") for element in node.elts])
+            return run_python(frozenset, tuple(_constant(frame, element, "a set") for element in node.elts))
         case ast.JoinedStr():
             return "".join(_constant(frame, part, "an f-string") for part in node.values)
         case ast.FormattedValue():
-            convert = {-1: lambda value: value, ord("s"): str, ord("r"): repr, ord("a"): ascii}[node.conversion]
+            value = _constant(frame, node.value, "an f-string")
+            if node.conversion in _CONVERSIONS:
+                value = run_python(_CONVERSIONS[node.conversion], value)
             spec = evaluate(frame, node.format_spec) if node.format_spec else ""
-            return run_python(format, convert(_constant(frame, node.value, "an f-string")), spec)
+            return run_python(format, value, spec)
     fail("unsupported-python", f"a kernel cannot contain {_UNSUPPORTED.get(type(node), 'this kind of expression')}")
 
 
+_CONVERSIONS = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
 _UNSUPPORTED = {ast.Lambda: "a lambda", ast.NamedExpr: "`:=`", ast.Starred: "`*` here"}
 
 
@@ -147,13 +157,17 @@ def _comprehend(frame: Frame, element: ast.expr, generators: Sequence[ast.compre
     first, outer = generators[0], frame.values
     items = elements(evaluate(frame, first.iter))
     pin(items)
+    unrolled = builder().guards.unrolled
+    unrolled.append(0)
     try:
-        for item in items:
+        for iteration, item in enumerate(items):
+            unrolled[-1] = iteration
             frame.values = {**outer, **unpack(first.target, item)}
             if all(run_python(bool, _constant(frame, test, "a comprehension's test")) for test in first.ifs):
                 yield from _comprehend(frame, element, generators[1:])
     finally:
         frame.values = outer
+        unrolled.pop()
 
 
 def _is_fresh(value: object) -> bool:

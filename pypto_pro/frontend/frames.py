@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 
 from pypto_pro import ir
 from pypto_pro.diagnostics import Span
-from pypto_pro.frontend.outside import Outside
 from pypto_pro.frontend.source import Definition
 from pypto_pro.machine import Core
 from pypto_pro.staging.builder import builder, fail
@@ -39,7 +38,6 @@ class Translation:
     """Of a kernel, for one kind of core."""
 
     constants: Mapping[str, object]
-    outside: Outside
     keeps_stages: bool = False
     sections: set[Core] = field(default_factory=set)
     """The kinds of section met so far."""

@@ -12,7 +12,7 @@ from pypto_pro.dtypes import DataType
 from pypto_pro.frontend import names, statements
 from pypto_pro.frontend.directives import check_comments
 from pypto_pro.frontend.frames import POISON, RESULT, AlreadyReported, Edge, Frame, assigned_names
-from pypto_pro.frontend.outside import as_constant
+from pypto_pro.frontend.outside import as_constant, depend_on_function, settle
 from pypto_pro.frontend.source import Definition
 from pypto_pro.machine import Core
 from pypto_pro.schema.binding import Argument, bind
@@ -93,9 +93,11 @@ def enter(
     if len(chain) > MAX_CALL_DEPTH:
         fail("too-large", f"calls nest more than {MAX_CALL_DEPTH} deep here")
     span, signature = builder().span, definition.signature()
+    depend_on_function(definition.function)
     arguments = bind(definition.name, signature, span, positional, keywords)
     for name, argument in arguments.items():
-        argument.value = as_constant(argument.value)
+        if argument.value is signature.parameters[name].default:
+            argument.value = as_constant(settle(argument.value))
         _check_annotation(definition, name, signature.parameters[name].annotation, argument)
     builder().diagnostics += check_comments(definition)
     return Frame(definition, caller.translation, caller, span), arguments

@@ -11,13 +11,13 @@ from pypto_pro.dtypes import I64, U8
 from pypto_pro.frontend import names, statements
 from pypto_pro.frontend.directives import check_comments
 from pypto_pro.frontend.frames import Frame, Translation
-from pypto_pro.frontend.outside import Outside
 from pypto_pro.frontend.source import Definition
 from pypto_pro.frontend.variant import Parameter, ScalarParameter, TensorParameter, TilingParameter, Variant
 from pypto_pro.machine import Core
 from pypto_pro.ops import tensors
 from pypto_pro.ops.tiling import read_tiling
 from pypto_pro.staging.builder import Builder, Hindsight, builder, named
+from pypto_pro.staging.guards import Guards
 from pypto_pro.staging.scalars import Integer, Scalar
 from pypto_pro.staging.values import Pointer, wrap
 from pypto_pro.types import PointerType, Type
@@ -33,15 +33,15 @@ class _Half:
     left_to_other_core: list[Diagnostic]
 
 
-def translate(definition: Definition, variant: Variant, outside: Outside) -> tuple[ir.Kernel, list[Diagnostic]]:
+def translate(definition: Definition, variant: Variant, guards: Guards) -> tuple[ir.Kernel, list[Diagnostic]]:
     """The kernel has a function for each kind of core that has a section, or for both if there is no section.
 
     If there are errors among the diagnostics, the statements at fault are missing from it.
     """
-    vector = _translate_half(definition, variant, outside, Core.VECTOR)
+    vector = _translate_half(definition, variant, guards, Core.VECTOR)
     halves = [vector]
     if vector.sections != {Core.VECTOR} or vector.may_miss_sections:
-        cube = _translate_half(definition, variant, outside, Core.CUBE)
+        cube = _translate_half(definition, variant, guards, Core.CUBE)
         sections = (vector.sections | cube.sections) or set(Core)
         halves = [half for half in (cube, vector) if half.function.core in sections]
     diagnostics = [diagnostic for half in halves for diagnostic in half.diagnostics]
@@ -51,12 +51,12 @@ def translate(definition: Definition, variant: Variant, outside: Outside) -> tup
     return ir.Kernel(definition.name, vector.parameters, functions, definition.place), diagnostics
 
 
-def _translate_half(definition: Definition, variant: Variant, outside: Outside, core: Core) -> _Half:
+def _translate_half(definition: Definition, variant: Variant, guards: Guards, core: Core) -> _Half:
     hindsight = Hindsight()
     while True:
         known = hindsight.count()
-        current = Builder(core, hindsight)
-        translation = Translation(dict(variant.constants), outside, keeps_stages=variant.preload is not None)
+        current = Builder(core, hindsight, guards)
+        translation = Translation(dict(variant.constants), keeps_stages=variant.preload is not None)
         with current.active():
             frame = Frame(definition, translation, None, None)
             parameters = _receive(frame, variant.parameters)

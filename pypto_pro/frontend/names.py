@@ -13,10 +13,10 @@ from typing import Any
 from pypto_pro import ir
 from pypto_pro.diagnostics import did_you_mean
 from pypto_pro.frontend.frames import POISON, AlreadyReported, Edge, Frame, assigned_names
-from pypto_pro.frontend.source import Definition
+from pypto_pro.frontend.outside import look_up
 from pypto_pro.ops import vf
 from pypto_pro.staging.builder import builder, fail
-from pypto_pro.staging.merging import Conflict, Homes, Move, merge, moves, parts, with_parts
+from pypto_pro.staging.merging import Conflict, Homes, Move, is_static_dict, merge, moves, parts, with_parts
 from pypto_pro.staging.scalars import Value
 from pypto_pro.types import OBJECT_TYPES, MaskType, RegType
 
@@ -38,7 +38,7 @@ def read(frame: Frame, name: str) -> object:
     if name in frame.translation.constants:
         return frame.translation.constants[name]
     try:
-        return frame.translation.outside.read(Definition.lookup, frame.definition, name)
+        return look_up(frame.definition, name)
     except KeyError:
         if name == "vf":
             return vf
@@ -112,7 +112,7 @@ def in_parallel(assignments: Sequence[Move]) -> ir.Block:
 
 
 def _own(frame: Frame, value: object, path: str, homes: Homes, borrowing: bool) -> Any:
-    if (pieces := parts(value)) is not None:
+    if (pieces := parts(value)) is not None and not is_static_dict(value):
         return with_parts(value, {k: _own(frame, v, f"{path}.{k}", homes, borrowing) for k, v in pieces.items()})
     if not isinstance(value, Value) or isinstance(value.expr, ir.Const):
         return value

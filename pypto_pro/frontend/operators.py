@@ -12,7 +12,7 @@ from typing import Any
 
 from pypto_pro import ir
 from pypto_pro.dtypes import BOOL, F32, I64
-from pypto_pro.frontend.outside import as_constant, run_python
+from pypto_pro.frontend.outside import run_python
 from pypto_pro.ops import tensors
 from pypto_pro.ops.control import Range
 from pypto_pro.staging import scalars
@@ -123,7 +123,7 @@ def _are_lists(*values: object) -> bool:
 
 def _is(left: object, right: object) -> bool | Scalar:
     if is_static(left) and is_static(right):
-        return left is right
+        return bool(run_python(operator.is_, left, right))
     if left is not None and right is not None:
         fail("unsupported-python", "`is` can compare a run-time value only with None", "compare numbers with ==")
     value = right if left is None else left
@@ -135,7 +135,7 @@ def _contains(container: object, item: object) -> bool | Scalar:
     if is_static(container) and is_static(item):
         return bool(run_python(operator.contains, container, item))
     if isinstance(container, set | frozenset):
-        container = tuple(sorted(map(as_constant, container), key=repr))
+        container = tuple(sorted(run_python(tuple, container), key=repr))
     if isinstance(container, tuple):
         equal = (binary(ast.Eq(), item, element) for element in container)
         return _reduce("any", (False, *equal))

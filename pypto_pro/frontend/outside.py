@@ -1,78 +1,145 @@
-"""The Python objects that a kernel reads at compile time."""
+"""The Python objects that a kernel uses at compile time. Each use goes through here, so that the guards know of it.
+
+A *reference* is an object as Python gave it. `settle` makes it a value of the kernel, which for a list means reading
+all of it. `table[3]` needs only a reference to `table`, so its cost at each launch does not depend on the length.
+"""
 
 from __future__ import annotations
 
+import contextvars
 import enum
-from collections.abc import Callable, Hashable
-from types import ModuleType
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from types import FunctionType, ModuleType
 from typing import Any
 
 from pypto_pro._errors import PyptoProError
-from pypto_pro.staging.builder import fail
-from pypto_pro.staging.merging import is_same
+from pypto_pro.frontend.source import Definition
+from pypto_pro.staging.builder import builder, fail
+from pypto_pro.staging.guards import is_constant, is_ours
 
-
-class Outside:
-    """Remembers each global, closure variable and attribute that was read, so that no stale constant is ever run."""
-
-    def __init__(self) -> None:
-        self._reads: dict[Hashable, tuple[Callable[[Any, str], object], object, str, object]] = {}
-
-    def read(self, getter: Callable[[Any, str], object], owner: object, name: str) -> object:
-        value = as_constant(getter(owner, name))
-        if not ((getter is getattr and is_ours(owner)) or isinstance(value, ModuleType) or _is_frozen(owner)):
-            self._reads[id(owner), name] = getter, owner, name, _contents(value)
-        return value
-
-    def is_current(self) -> bool:
-        try:
-            for getter, owner, name, value in self._reads.values():
-                now = getter(owner, name)
-                if now is not value and not is_same(_contents(as_constant(now)), value):
-                    return False
-        except (KeyError, AttributeError):
-            return False
-        return True
+MISSING = object()
 
 
 def as_constant(value: object) -> object:
     """Lists and tuples are one thing in a kernel, and numpy's numbers are Python's."""
     if type(value) in (list, tuple):
         return tuple(map(as_constant, value))  # type: ignore[call-overload]
-    if type(value).__module__ == "numpy" and getattr(value, "shape", None) == ():
+    if _is_one_numpy_value(value):
         return value.item()  # type: ignore[attr-defined]
     if isinstance(value, enum.IntEnum):
         return int(value)
     return value
 
 
-def is_ours(value: object) -> bool:
-    name = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
-    return isinstance(name, str) and name.partition(".")[0] == "pypto_pro"
+def look_up(definition: Definition, name: str) -> object:
+    """A reference to a global or closure variable. Raises KeyError if there is none."""
+    value = definition.lookup(name)
+    if isinstance(value, ModuleType) and is_ours(value):
+        return value
+    return _step(Definition.lookup, definition, name)
 
 
-def run_python(function: Callable[..., Any], *args: object, **kwargs: object) -> Any:
-    """Call the user's Python, or Python's own operators on the user's constants."""
+def attribute(owner: object, name: str) -> object:
+    """A reference to an attribute, or MISSING."""
+    with _reported():
+        try:
+            return _apply(getattr, owner, name)
+        except AttributeError:
+            return MISSING
+
+
+def refer(operation: Callable[..., Any], *operands: object) -> Any:
+    """A reference to the result of one of Python's own operators."""
+    with _reported():
+        return _apply(operation, *operands)
+
+
+def run_python(operation: Callable[..., Any], *operands: object) -> Any:
+    """The same, settled."""
+    return settle(refer(operation, *operands))
+
+
+def call_python(callee: object, args: Sequence[object], kwargs: Mapping[str, object]) -> Any:
+    """A reference to the result of calling the user's Python, or a library's."""
+    arguments = (callee, tuple(args), tuple(kwargs.items()))
+    with _reported():
+        if is_constant(callee):
+            return _apply(_call_apart, *arguments)
+        return _step(_call_apart, *arguments, is_call=True)
+
+
+def mapping_items(mapping: object) -> tuple[tuple[Any, Any], ...]:
+    """For `**mapping`."""
+    items: tuple[tuple[Any, Any], ...] = run_python(_items, mapping)
+    return items
+
+
+def depend_on_function(function: FunctionType) -> None:
+    """It is being inlined, so the compiled code holds only while it has the same code and defaults."""
+    current = builder()
+    current.guards.step(current.span, _code_and_defaults, function, gives_items=True)
+
+
+def settle(value: Any, enclosing: tuple[int, ...] = ()) -> Any:
+    """The kernel's value for a reference."""
+    current = builder()
+    if not current.guards.follows(value):
+        return value
+    if _is_one_numpy_value(value):
+        return run_python(type(value).item, value)
+    if not (type(value) is list or isinstance(value, tuple)):
+        return value
+    if id(value) in enclosing:
+        fail("unsupported-python", "this list contains itself, so a kernel cannot hold it", "take only what is needed")
+    items = current.guards.step(current.span, tuple, value, gives_items=True)
+    enclosing += (id(value),)
+    settled = tuple(settle(_reference(item), enclosing) for item in items)
+    is_named_tuple = type(value) not in (list, tuple)
+    return value if is_named_tuple else settled
+
+
+def _reference(value: object) -> object:
+    return value if builder().guards.follows(value) else as_constant(value)
+
+
+def _apply(operation: Callable[..., Any], *operands: object) -> object:
+    """What constants give is no concern of the guards, unless it can be changed."""
+    if is_constant(operands):
+        result = operation(*operands)
+        if is_constant(result):
+            return as_constant(result)
+    return _step(operation, *operands)
+
+
+def _step(function: Callable[..., Any], *arguments: object, is_call: bool = False) -> object:
+    current = builder()
+    return _reference(current.guards.step(current.span, function, *arguments, is_call=is_call))
+
+
+@contextmanager
+def _reported() -> Iterator[None]:
     try:
-        return as_constant(function(*args, **kwargs))
+        yield
     except PyptoProError:
         raise
     except Exception as problem:
         fail("python-error", f"evaluating this at compile time raised {type(problem).__name__}: {problem}")
 
 
-def _contents(value: Any) -> object:
-    """What a container holds now, since it may be changed in place."""
-    if isinstance(value, dict):
-        return _contents(tuple(value.items()))
-    if isinstance(value, tuple | list):
-        return tuple(map(_contents, value))
-    if isinstance(value, set):
-        return frozenset(value)
-    if type(value).__module__ == "numpy" and type(value).__name__ == "ndarray":
-        return value.shape, value.dtype.str, value.tobytes()
-    return value
+def _call_apart(callee: Any, args: tuple[object, ...], kwargs: tuple[tuple[str, object], ...]) -> object:
+    """Plain Python would take a run-time value for an object like any other, so it must not be able to get one."""
+    return contextvars.Context().run(callee, *args, **dict(kwargs))
 
 
-def _is_frozen(owner: object) -> bool:
-    return isinstance(owner, enum.EnumMeta | enum.Enum | tuple | str | int | float)
+def _items(mapping: Any) -> tuple[tuple[Any, Any], ...]:
+    return tuple(dict(mapping).items())
+
+
+def _code_and_defaults(function: FunctionType) -> tuple[object, ...]:
+    keyword_defaults = function.__kwdefaults__ or {}
+    return function.__code__, *(function.__defaults__ or ()), *keyword_defaults.values()
+
+
+def _is_one_numpy_value(value: object) -> bool:
+    return type(value).__module__ == "numpy" and getattr(value, "shape", None) == ()

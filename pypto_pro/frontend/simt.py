@@ -15,7 +15,7 @@ from pypto_pro.diagnostics import calling_line
 from pypto_pro.enums import MemorySpace, TensorLayout
 from pypto_pro.frontend import access, expressions, inlining, names, statements
 from pypto_pro.frontend.frames import Frame
-from pypto_pro.frontend.vector_function import Grid, SimtFunction
+from pypto_pro.frontend.vector_function import Grid, SimtFunction, definition_to_inline
 from pypto_pro.machine import Core
 from pypto_pro.ops.tensors import row_major
 from pypto_pro.ops.tile.views import valid_shape
@@ -55,7 +55,7 @@ def call(
             fail("wrong-place", f"{name} has max_threads, so it must be launched and not called", help)
         if not current.in_simt:
             fail("wrong-place", f"{name} can be called only from a SIMT function", "give it max_threads to launch it")
-        return inlining.call_helper(caller, callee.definition, positional, keywords, targets)
+        return inlining.call_helper(caller, definition_to_inline(callee), positional, keywords, targets)
     if current.in_simt or current.scope:
         fail("wrong-place", "only a kernel can launch threads, not a SIMT or vector function")
     if isinstance(callee, Grid):
@@ -81,7 +81,7 @@ def _launch(
         help = 'decorate it with @pl.vector_function(mode="simt", max_threads=...)'
         raise error("wrong-type", callee.span, "only a SIMT function that has max_threads can be launched", help)
     shape = _shape(threads, function.max_threads)
-    frame, arguments = inlining.enter(caller, function.definition, positional, keywords)
+    frame, arguments = inlining.enter(caller, definition_to_inline(function), positional, keywords)
     if not runs_here("a SIMT function", Core.VECTOR):
         return
     frame.caller = None  # it is a function of its own in C++ too, so `return` needs no inlining

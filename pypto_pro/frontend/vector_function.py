@@ -10,8 +10,18 @@ from typing import Any
 from pypto_pro._errors import error
 from pypto_pro.diagnostics import calling_line
 from pypto_pro.frontend.outside import as_constant
-from pypto_pro.frontend.source import capture
+from pypto_pro.frontend.source import Definition, capture, has_wrapper
 from pypto_pro.machine import MAX_THREADS
+from pypto_pro.staging.builder import warn
+
+
+def definition_to_inline(function: Callable[..., Any]) -> Definition:
+    """Of a helper, a vector function or a SIMT function that is being called."""
+    definition = function.definition if isinstance(function, VectorFunction) else capture(function)
+    if has_wrapper(function):
+        message = f"{definition.name} is inlined without the decorator that wraps it"
+        warn("ignored-decorator", message, "remove the decorator, or do its work in the function itself")
+    return definition
 
 
 class VectorFunction:

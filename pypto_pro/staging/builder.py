@@ -13,6 +13,7 @@ from pypto_pro import ir
 from pypto_pro._errors import error
 from pypto_pro.diagnostics import NOWHERE, Diagnostic, Note, Span, calling_line
 from pypto_pro.machine import Core
+from pypto_pro.staging.guards import Guards
 from pypto_pro.types import Type
 
 
@@ -59,8 +60,9 @@ class Hindsight:
 
 
 class Builder:
-    def __init__(self, core: Core, hindsight: Hindsight):
+    def __init__(self, core: Core, hindsight: Hindsight, guards: Guards):
         self.core = core
+        self.guards = guards
         self.span = NOWHERE
         self.block: ir.Block = []
         self.body = self.block

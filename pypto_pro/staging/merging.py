@@ -22,6 +22,7 @@ from pypto_pro.staging.values import (
     Tile,
     UnalignReg,
     describe,
+    is_static,
     tile_pointer,
 )
 from pypto_pro.types import Type
@@ -75,7 +76,14 @@ def with_parts(value: Any, new: Mapping[Any, Any]) -> Any:
     return Record(new) if isinstance(value, Record) else replace(value, **new)
 
 
+def is_static_dict(value: object) -> bool:
+    """Such a dict has no run-time value to look for, and may lead back to itself."""
+    return isinstance(value, dict) and is_static(value)
+
+
 def leaves(value: object) -> Iterator[Value]:
+    if is_static_dict(value):
+        return
     if isinstance(value, Value):
         yield value
     for part in (parts(value) or {}).values():
@@ -106,6 +114,10 @@ def merge(values: Sequence[Any], path: str, homes: Homes, *, lasting: bool = Fal
     first = values[0]
     if conflict := next((value for value in values if isinstance(value, Conflict)), None):
         return conflict
+    if any(value is not first for value in values):
+        builder().guards.before_merging(builder().span, values)
+    elif is_static_dict(first):
+        return first
     pieces = parts(first)
     if pieces is not None and all(_is_alike(first, value) for value in values):
         columns = [parts(value) or {} for value in values]
@@ -131,6 +143,8 @@ def merge(values: Sequence[Any], path: str, homes: Homes, *, lasting: bool = Fal
 
 def moves(merged: object, value: Any) -> Iterator[Move]:
     """The assignments that make `merged` hold `value`."""
+    if merged is value:
+        return
     if (pieces := parts(merged)) is not None:
         given = parts(value) or {}
         for key, piece in pieces.items():

@@ -230,11 +230,15 @@ def tile_pointer(tile: Tile) -> Pointer:
 
 def is_static(value: object) -> bool:
     """Whether it is an ordinary Python object, through and through."""
-    if isinstance(value, tuple | list):
-        return all(map(is_static, value))
-    if isinstance(value, dict):
-        return all(map(is_static, value.values()))
-    return not isinstance(value, Value | Aggregate | Record)
+    pending, seen = [value], set()
+    while pending:
+        part = pending.pop()
+        if isinstance(part, Value | Aggregate | Record):
+            return False
+        if isinstance(part, tuple | list | dict) and id(part) not in seen:  # the user's may contain themselves
+            seen.add(id(part))
+            pending += part.values() if isinstance(part, dict) else part
+    return True
 
 
 def describe(value: object) -> str:

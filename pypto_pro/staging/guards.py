@@ -1,0 +1,235 @@
+"""Records what a kernel did with Python objects at compile time, so that each launch can see if it still holds.
+
+Each read, operator and call that involves something changeable is a step. A launch takes the steps again, in order.
+A *constant* that a step gives, such as a number, is in the compiled code, so it must be the same. Any other *object*
+reaches the code only through later steps, so it may be a new one: those steps are then given the new one. Thus a
+launch looks at what the kernel read, and never into the rest of a container.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+from pypto_pro._errors import error
+from pypto_pro.diagnostics import Span
+
+_PLAIN = (int, float, complex, str, bytes, range, CodeType, type(None), type(...))
+_PURE_BUILTINS = frozenset(
+    [
+        *(abs, all, any, ascii, bin, chr, divmod, format, hex, isinstance, len, max, min, ord, pow, repr, round, sum),
+        *(bool, dict, enumerate, float, frozenset, int, list, range, reversed, set, slice, sorted, str, tuple, zip),
+    ]
+)
+
+
+def is_ours(value: object) -> bool:
+    name = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
+    return isinstance(name, str) and name.partition(".")[0] == "pypto_pro"
+
+
+def is_constant(value: object) -> bool:
+    """Whether nothing about it can change. A function is one if it gives equal results for equal constants."""
+    if isinstance(value, _PLAIN):
+        return True
+    if type(value) is tuple:
+        return all(map(is_constant, value))
+    if isinstance(value, slice):
+        return is_constant((value.start, value.stop, value.step))
+    if isinstance(value, MethodType):
+        return is_constant((value.__func__, value.__self__))
+    if isinstance(value, BuiltinFunctionType):
+        return value in _PURE_BUILTINS or value.__module__ == "math" or isinstance(value.__self__, str | int | float)
+    if isinstance(value, FunctionType | ModuleType | type):
+        return is_ours(value) or (type(value) is type and value in _PURE_BUILTINS)
+    return is_ours(type(value)) or _is_numpy_number(value)
+
+
+def _is_numpy_number(value: object) -> bool:
+    bases = type(value).__mro__
+    return any(base.__module__ == "numpy" and base.__name__ in ("number", "bool", "bool_") for base in bases)
+
+
+def _are_equal(now: Any, then: Any) -> bool:
+    """For a constant `then`. Stricter than ==, which takes 1 for 1.0 and 0.0 for -0.0."""
+    if now is then:
+        return True
+    if type(now) is not type(then):
+        return False
+    if type(then) is tuple:
+        return len(now) == len(then) and all(map(_are_equal, now, then))
+    if isinstance(then, float | complex) or _is_numpy_number(then):
+        return repr(now) == repr(then)
+    return (now == then) is True
+
+
+def _keys_and_values(mapping: dict[Any, Any]) -> tuple[Any, ...]:
+    return *mapping, *mapping.values()
+
+
+@dataclass(frozen=True, slots=True)
+class _Step:
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    result: Any
+    span: Span
+    takes_objects: bool
+    gives_objects: bool
+    gives_items: bool
+    """The result is a tuple whose items count one by one."""
+
+
+Present = dict[int, Any]
+"""For the id of each object that compilation met, what stands in its place now."""
+
+
+class Guards:
+    """Of one variant of a kernel, for both kinds of core."""
+
+    def __init__(self) -> None:
+        self.unrolled: list[int] = []
+        """The iteration of each comprehension that is being unrolled."""
+        self._steps: list[_Step] = []
+        self._objects: set[int] = set()
+        """The ids of the objects that steps gave. The steps keep them alive."""
+        self._irreplaceable: set[int] = set()
+        self._containers: dict[int, tuple[Any, tuple[Any, ...]]] = {}
+        """Those that the frontend made, with their items: they must be made again around the present objects."""
+        self._taken: dict[Hashable, list[_Step]] = defaultdict(list)
+        self._reads_since_call: dict[Hashable, _Step] = {}
+
+    def follows(self, value: object) -> bool:
+        """Whether it is an object that a step gave. Only another step may look into it."""
+        return id(value) in self._objects
+
+    def step(
+        self,
+        span: Span,
+        function: Callable[..., Any],
+        *arguments: Any,
+        is_call: bool = False,
+        gives_items: bool = False,
+    ) -> Any:
+        """`function(*arguments)`. With `is_call` it is the user's code, which may change things.
+
+        A kernel is translated for each kind of core, and a loop's body perhaps several times. But a step is taken
+        only once at each place, so that all of them see one result.
+        """
+        objects = tuple(id(argument) for argument in arguments if self.follows(argument))
+        taken_here = self._taken[span, tuple(self.unrolled), function, objects]
+        for earlier in taken_here:
+            if self._is_same_argument(arguments, earlier.arguments):
+                return earlier.result
+
+        self._note_containers(arguments)
+        result = function(*arguments)
+        given = [value for value in (result if gives_items else (result,)) if not is_constant(value)]
+        self._objects.update(map(id, given))
+        step = _Step(function, arguments, result, span, not is_constant(arguments), bool(given), gives_items)
+        taken_here.append(step)
+        if is_call:
+            self._reads_since_call.clear()
+        if is_call or not self._repeats_a_read(step):
+            self._steps.append(step)
+        return result
+
+    def require_identity(self, value: object) -> None:
+        """No other object may stand for this one, as for a function whose source is compiled."""
+        self._irreplaceable.add(id(value))
+
+    def before_merging(self, span: Span, values: Sequence[object]) -> None:
+        """Different objects meet on run-time paths, so the compiler is about to compare them, part by part."""
+        for value in filter(self.follows, values):
+            if isinstance(value, dict):
+                self.step(span, _keys_and_values, value, gives_items=True)
+            elif isinstance(value, tuple):
+                self.step(span, tuple, value, gives_items=True)
+            else:
+                self.step(span, operator.eq, values[0], value)
+
+    def hold(self) -> bool:
+        """Whether compiling the kernel again would give the same code."""
+        change = self._first_change()
+        if change is None:
+            return True
+        step, now = change
+        again = self._first_change()
+        if again and again[0] is step and is_constant((now, again[1])) and not _are_equal(again[1], now):
+            message = "this gives another value each time that it is evaluated, so it cannot be a constant"
+            advice = "evaluate it outside the kernel, and use the result or pass it as an argument"
+            raise error("not-constant", step.span, message, advice)
+        return False
+
+    def _is_same_argument(self, now: Any, then: Any) -> bool:
+        if type(now) is tuple and type(then) is tuple and not self.follows(then):
+            return len(now) == len(then) and all(map(self._is_same_argument, now, then))
+        # A run-time value belongs to the translation that made it.
+        is_run_time = type(then).__module__.startswith("pypto_pro.staging.")
+        return now is then or (is_constant(then) and not is_run_time and _are_equal(now, then))
+
+    def _repeats_a_read(self, step: _Step) -> bool:
+        key = (step.function, *(value if type(value) is str else id(value) for value in step.arguments))
+        earlier = self._reads_since_call.setdefault(key, step)
+        if earlier is step:
+            return False
+        if step.gives_items:
+            return len(earlier.result) == len(step.result) and all(map(operator.is_, earlier.result, step.result))
+        return earlier.result is step.result
+
+    def _note_containers(self, values: tuple[Any, ...]) -> None:
+        for value in values:
+            if self.follows(value) or id(value) in self._containers or is_constant(value):
+                continue
+            if type(value) is slice:
+                items: tuple[Any, ...] = (value.start, value.stop, value.step)
+            elif type(value) in (tuple, list, dict):
+                items = tuple(value.items() if type(value) is dict else value)
+            else:
+                continue
+            self._containers[id(value)] = value, items
+            self._note_containers(items)
+
+    def _first_change(self) -> tuple[_Step, Any] | None:
+        """The first step whose result differs, and what it gives or raises now."""
+        present: Present = {}
+        for step in self._steps:
+            arguments: Any = step.arguments
+            try:
+                if step.takes_objects:
+                    arguments = [self._present(argument, present) for argument in arguments]
+                now = step.function(*arguments)
+            except Exception as failure:  # compiling again reports it on the user's line
+                return step, failure
+            if now is step.result and not step.gives_objects:
+                continue
+            if not self._agrees(step, now, present):
+                return step, now
+        return None
+
+    def _present(self, then: Any, present: Present) -> Any:
+        key = id(then)
+        if key in self._containers and key not in present:
+            items = [self._present(item, present) for item in self._containers[key][1]]
+            present[key] = slice(*items) if type(then) is slice else type(then)(items)
+        return present.get(key, then)
+
+    def _agrees(self, step: _Step, now: Any, present: Present) -> bool:
+        if not step.gives_items:
+            return self._stands_for(now, step.result, present)
+        if len(now) != len(step.result):
+            return False
+        if not step.gives_objects and all(map(operator.is_, now, step.result)):
+            return True
+        return all(self._stands_for(new, old, present) for new, old in zip(now, step.result, strict=True))
+
+    def _stands_for(self, now: Any, then: Any, present: Present) -> bool:
+        if id(then) not in self._objects:
+            return _are_equal(now, then)
+        if id(then) in self._irreplaceable:
+            return now is then
+        # What was one object, reached in two ways, must still be one.
+        return type(now) is type(then) and present.setdefault(id(then), now) is now
