@@ -1,55 +1,11 @@
 """Mistakes in other shapes than the manual's. With `wrong` = 0 each kernel is its own correct twin."""
 
-import textwrap
-
-import numpy as np
 import pytest
 
+from tests.st.checker.twins import only_finding
 from tests.support import cpu_only, error_of, warnings_of
 
 pytestmark = cpu_only
-PROGRAM = """
-import pypto_pro.language as pl
-from pypto_pro.language import system
-
-Matrix = pl.Tensor[[64, 64], pl.DT_FP32]
-V, MTE2, MTE3 = pl.PipeType.V, pl.PipeType.MTE2, pl.PipeType.MTE3
-Mode, Space = pl.CrossCoreSyncMode, pl.MemorySpace
-
-def tile(address, mutex, rows=1, space=Space.Vec):
-    tile_type = pl.TileType(shape=[rows, 64], dtype=pl.DT_FP32, target_memory=space)
-    return pl.make_tile_group(type=tile_type, addrs=address, mutex_ids=[mutex]).current()
-
-def order(first, second):
-    system.sync_src(set_pipe=first, wait_pipe=second, event_id=0)
-    system.sync_dst(set_pipe=first, wait_pipe=second, event_id=0)
-
-@pl.vector_function
-def move_part(src, dst, stored):
-    kept = vf.move(vf.load_align(src, 0), vf.update_mask(40, dtype=pl.DT_FP32))
-    vf.store_align(dst, kept, vf.update_mask(stored, dtype=pl.DT_FP32))
-
-@pl.jit
-def kernel(a: Matrix, out: Matrix, wrong: pl.DT_INT32):
-"""
-
-
-@pytest.fixture
-def build(kernel_from):
-    def launcher(blocks=1, **sections):
-        text = PROGRAM
-        for core, body in sections.items():
-            text += f"\n    with pl.section_{core}():\n" + textwrap.indent(textwrap.dedent(body), " " * 8)
-        kernel, a = kernel_from(text), np.arange(64 * 64, dtype=np.float32).reshape(64, 64)
-        return lambda wrong: kernel[blocks](a, np.zeros_like(a), wrong)
-
-    return launcher
-
-
-def only_finding(run):
-    assert warnings_of(run, 0) == []
-    [found] = warnings_of(run, 1)
-    return found
 
 
 @pytest.mark.parametrize(("faulty", "other"), [("cube", "vector"), ("vector", "cube")])

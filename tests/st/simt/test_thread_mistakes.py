@@ -121,3 +121,89 @@ def test_storing_an_inactive_lane_is_a_mistake_and_a_bad_width_is_a_fault():
     assert found.kind == "undefined-data" and "not active" in found.message
     np.testing.assert_array_equal(x, [2, np.nan])
     assert "not a power of two" in error_of(run_threads, shuffle, 2, x, np.int32([3])).message
+
+
+def kinds(*args, **options):
+    return {found.kind for found in warnings_of(run_threads, *args, **options)}
+
+
+def add(a, b):
+    return a + b
+
+
+@pytest.mark.parametrize(
+    ("dtype", "combine"),
+    [(np.int32, add), (np.float32, add), (np.int32, max), (np.uint64, min), (np.float16, simt.max)],
+)
+def test_garbage_from_a_shuffle_is_a_mistake_only_if_it_reaches_a_result(dtype, combine):
+    @simt.function(max_threads=32)
+    def reduce(x):
+        value = x[simt.lane_id()]
+        for step in pl.range(4):
+            value = combine(value, simt.warp_shfl_down(value, 8 >> step))
+        if simt.lane_id() == 0:
+            x[0] = value
+
+    assert kinds(reduce, 16, np.arange(1, 17, dtype=dtype)) == set()
+    assert kinds(reduce, 15, np.arange(1, 17, dtype=dtype)) == {"undefined-data"}
+
+
+def test_a_fence_is_no_barrier():
+    @simt.function(max_threads=256)
+    def shift(x, out):
+        i = simt.linear_thread_idx()
+        x[i] = 1.0 + i
+        simt.threadfence_block()
+        if i >= 64:
+            out[i] = x[i - 64]
+
+    (found,) = warnings_of(run_threads, shift, 256, np.zeros(256, np.float32), np.zeros(256, np.float32))
+
+    assert found.kind == "race" and "nobody waits at a fence" in found.help
+
+
+@pytest.mark.parametrize(("fence", "expected"), [(simt.threadfence, set()), (simt.threadfence_block, {"race"})])
+def test_the_last_block_may_sum_what_the_others_have_handed_over(fence, expected):
+    @simt.function(max_threads=1)
+    def add_up(parts, done):
+        parts[simt.block_idx().x] = 5
+        fence()
+        if simt.atomic_add(done[0], 1) == 2:
+            parts[3] = parts[0] + parts[1] + parts[2]
+
+    parts = np.zeros(4, np.int32)
+
+    assert kinds(add_up, 1, parts, np.zeros(1, np.int32), blocks=3) == expected
+    assert parts[3] == 15
+
+
+def test_a_warp_operation_does_not_order_the_lanes_that_skip_it():
+    @simt.function(max_threads=32)
+    def vote(x, lanes):
+        x[simt.lane_id()] = 1
+        if simt.lane_id() < lanes[0]:
+            x[32 + simt.lane_id()] = simt.warp_any(True) + x[31]
+
+    assert kinds(vote, 32, np.zeros(64, np.int32), np.int32([32])) == set()
+    assert kinds(vote, 32, np.zeros(64, np.int32), np.int32([16])) == {"race"}
+
+
+def test_clearing_a_counter_races_with_the_atomic_updates_of_other_threads():
+    @simt.function(max_threads=64)
+    def count(x):
+        if simt.thread_idx().x == 0:
+            x[0] = 0
+        simt.atomic_add(x[0], 1)
+
+    assert kinds(count, 64, np.int32([9])) == {"race"}
+
+
+def test_a_write_that_ends_equal_still_races_with_a_read_of_another_value():
+    @simt.function(max_threads=2)
+    def scratch(x):
+        if simt.thread_idx().x == 0:
+            x[0] = 5
+            x[1] = x[0]
+        x[0] = 0
+
+    assert kinds(scratch, 2, np.zeros(2, np.int32)) == {"race"}

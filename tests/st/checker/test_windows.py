@@ -1,0 +1,232 @@
+"""Elements that a transfer moves from past an axis, or leaves in its tile from the load before."""
+
+import numpy as np
+import pytest
+
+import pypto_pro.language as pl
+from pypto_pro.language import Vf as vf
+from tests.st.checker.twins import only_finding
+from tests.support import NUMPY, cpu_only, error_of, warnings_of
+
+pytestmark = cpu_only
+D, F16, F32, Space = pl.DYNAMIC, pl.DT_FP16, pl.DT_FP32, pl.MemorySpace
+Matrix = pl.Tensor[[D, D], F32]
+ROW = pl.TileType([1, 64], F32)
+
+
+def zeros(*shape, dtype=np.float32):
+    return np.zeros(shape, dtype)
+
+
+def kinds(launch, *args):
+    return [found.kind for found in warnings_of(launch, *args)]
+
+
+def test_rows_loaded_along_a_shorter_axis_are_traced_to_the_load():
+    @pl.jit
+    def kernel(cache: pl.Tensor[[D, 16, D, 64], F32], out: Matrix):
+        tile = pl.make_tile(pl.TileType([16, 64], F32))
+        with pl.section_vector():
+            pl.load(tile, cache, [0, 0, 0, 0])  # order=[1, 3] is forgotten
+            pl.store(out, tile, [0, 0])
+
+    found = error_of(kernel, zeros(4, 16, 2, 64), zeros(16, 64))
+
+    assert found.kind == "outside-tensor" and "pl.load" in found.span.text
+    assert kinds(kernel, zeros(1, 16, 16, 64), zeros(16, 64)) == []
+
+
+@pytest.mark.parametrize("mode", ["checked", "fast"])
+@pytest.mark.parametrize(
+    ("offsets", "message"),
+    [
+        ((0, 0, 0, 16), "columns 16 to 47 along an axis of 40"),
+        ((0, 1, 0, -1), "columns -1 to 30 along an axis of 40"),
+        ((0, 0, 2, 0), "rows 2 to 5 along an axis of 5"),
+        ((0, 3, 0, 0), "the offset 3 on an axis of 3"),
+    ],
+)
+def test_a_store_that_leaves_an_axis_inside_the_tensor_raises(monkeypatch, mode, offsets, message):
+    @pl.jit
+    def kernel(out: pl.Tensor[[2, 3, D, D], pl.DT_INT16], at: pl.Tensor[[4], pl.DT_INT32]):
+        tile = pl.make_tile(pl.TileType([4, 32], pl.DT_INT16))
+        with pl.section_vector():
+            pl.expands(tile, 1)
+            pl.store(out, tile, [at[0], at[1], at[2], at[3]])
+
+    monkeypatch.setenv("PYPTO_PRO_MODE", mode)
+    out = zeros(2, 3, 5, 40, dtype=np.int16)
+    kernel(out, np.int32([1, 2, 1, 8]))
+
+    assert message in error_of(kernel, out, np.int32(offsets)).message
+
+
+@pytest.mark.parametrize("order", [[0, 1], [1, 0]], ids=["plain", "transposed"])
+def test_a_matmul_may_load_past_an_axis_only_what_it_does_not_store(order):
+    @pl.jit
+    def kernel(a: pl.Tensor[[D, D], F16], b: pl.Tensor[[32, 32], F16], out: Matrix, rows: pl.DT_INT32):
+        spaces = Space.Mat, Space.Mat, Space.Left, Space.Right
+        a_mat, b_mat, left, right = [pl.make_tile(pl.TileType([32, 32], F16, space)) for space in spaces]
+        acc = pl.make_tile(pl.TileType([32, 32], F32, Space.Acc))
+        with pl.section_cube():
+            view = pl.make_tensor(a, [a.shape[0] - 16, a.shape[1] - 16], [a.shape[1], 1])
+            pl.load(a_mat, view, [0, 0], order=order)
+            pl.load(b_mat, b, [0, 0])
+            pl.move(left, a_mat)
+            pl.move(right, b_mat)
+            pl.matmul(acc, left, right)
+            pl.set_validshape(acc, [rows, 32])
+            pl.store(out, acc, [0, 0])
+
+    def run(m, k, stored):
+        a = np.ones([(m + 16, k + 16)[axis] for axis in order], np.float16)
+        return kinds(kernel, a, np.ones((32, 32), np.float16), zeros(32, 32), stored)
+
+    assert run(m=21, k=32, stored=21) == []
+    assert run(m=21, k=32, stored=22) == ["outside-tensor"]
+    assert run(m=32, k=31, stored=1) == ["outside-tensor"]
+
+
+def test_an_accumulator_stored_into_the_next_row_is_reported(build):
+    body = """
+        mat, acc = tile(0, 0, 64, Space.Mat), tile(0, 1, 64, Space.Acc)
+        left, right = tile(0, 2, 64, Space.Left), tile(0, 3, 64, Space.Right)
+        pl.load(mat, a, [0, 0])
+        pl.move(left, mat)
+        pl.move(right, mat)
+        pl.matmul(acc, left, right)
+        pl.set_validshape(acc, [1, 48])
+        pl.store(out, acc, [0, 16 + wrong])
+    """
+    assert only_finding(build(cube=body)).kind == "outside-tensor"
+
+
+def test_a_tail_that_is_loaded_past_its_row_and_never_stored_is_silent(build):
+    body = """
+        x = tile(0, 0)
+        pl.load(x, a, [0, 24])
+        pl.add(x, x, x)
+        pl.set_validshape(x, [1, 40 + wrong])
+        pl.store(out, x, [0, 0])
+    """
+    assert only_finding(build(vector=body)).kind == "outside-tensor"
+
+
+def test_one_row_of_a_tile_may_take_whole_rows_of_a_tensor():
+    @pl.jit
+    def kernel(x: Matrix, out: Matrix):
+        tile = pl.make_tile(ROW)
+        with pl.section_vector():
+            pl.load(tile, x, [0, 0])
+            pl.store(out, tile, [0, 0])
+
+    x, out = np.arange(64, dtype=np.float32).reshape(4, 16), zeros(8, 8)
+
+    assert kinds(kernel, x, out) == []
+    np.testing.assert_array_equal(out.ravel(), x.ravel())
+
+
+@pytest.mark.parametrize("row", [2**40, -(2**40), 2**41])
+def test_a_far_overrun_does_not_land_in_another_tensor(row):
+    @pl.jit
+    def kernel(before: Matrix, out: pl.Tensor[[D, 64], F32], after: Matrix, last: Matrix, row: pl.DT_INT64):
+        tile = pl.make_tile(ROW)
+        with pl.section_vector():
+            pl.expands(tile, 1.0)
+            pl.store(out, tile, [row, 0])
+
+    tensors = [zeros(1, 64) for _ in range(4)]
+
+    assert error_of(kernel, *tensors, row).kind == "outside-memory"
+    assert not np.any(tensors)
+
+
+@pytest.mark.parametrize("in_place", [False, True], ids=["as loaded", "changed in place"])
+def test_a_sum_over_lanes_left_from_the_load_before_is_reported(in_place):
+    @pl.vector_function
+    def add_up(tile, total, count):
+        every = vf.create_mask()
+        summed = vf.reduce_sum(vf.load_align(tile, 0), vf.update_mask(count))
+        vf.store_align(total, vf.add(vf.load_align(total, 0), summed, every), every)
+
+    @pl.jit
+    def kernel(x: Matrix, out: Matrix, wrong: pl.DT_INT32):
+        tile, total = pl.make_tile(ROW), pl.make_tile(ROW)
+        with pl.section_vector():
+            pl.expands(total, 0.0)
+            for start in pl.range(0, x.shape[1], 64):
+                count = pl.min(64, x.shape[1] - start)
+                pl.set_validshape(tile, [1, count])
+                pl.load(tile, x, [0, start])
+                if in_place:
+                    pl.mul(tile, tile, 2.0)
+                add_up(tile, total, count + wrong)
+            pl.store(out, total, [0, 0])
+
+    found = only_finding(lambda wrong: kernel(np.ones((1, 96), np.float32), zeros(1, 64), wrong))
+
+    assert found.kind == "undefined-data" and "pl.load" in found.span.text
+
+
+def test_rows_left_in_a_mat_tile_spoil_only_their_rows_of_the_product(build):
+    body = """
+        first, second, acc = tile(0, 0, 64, Space.Mat), tile(0x4000, 4, 64, Space.Mat), tile(0, 1, 64, Space.Acc)
+        left, right = tile(0, 2, 64, Space.Left), tile(0, 3, 64, Space.Right)
+        pl.load(first, a, [0, 0])
+        pl.load(second, a, [0, 0])
+        pl.move(left, first)
+        pl.move(right, second)
+        pl.set_validshape(first, [20, 64])
+        pl.load(first, a, [1, 0])
+        pl.set_validshape(first, [64, 64])
+        pl.move(left, first)
+        pl.matmul(acc, left, right)
+        pl.set_validshape(acc, [20 + wrong, 64])
+        pl.store(out, acc, [0, 0])
+    """
+    assert only_finding(build(cube=body)).kind == "undefined-data"
+
+
+@pytest.mark.parametrize(
+    "refill",
+    [
+        "pl.expands(x, 0.0); pl.set_validshape(x, [1, 64]); pl.load(x, a, [9, 0])",
+        "pl.load(x, a, [4, 0]); system.bar_mte2(); pl.set_validshape(x, [1, 64]); pl.load(x, a, [9, 0])",
+        "pl.load(x[1:4, :], a, [4, 0]); pl.set_validshape(x, [1, 64]); pl.load(x, a, [9, 0])",
+        "pl.load(x[0:1, :], a, [9, 0])",
+    ],
+    ids=["padding", "loaded padding", "in parts", "one slice"],
+)
+def test_the_rest_of_a_tile_may_be_kept_on_purpose(build, refill):
+    body = f"""
+        x = tile(0, 0, 4)
+        pl.load(x, a, [0, 0])
+        pl.store(out, x, [0, 0])
+        {refill}
+        pl.set_validshape(x, [4, 64])
+        pl.store(out, x, [4, 0])
+    """
+    assert warnings_of(build(vector=body), 0) == []
+
+
+@pytest.mark.parametrize("dtype", [pl.DT_INT8, F16, F32, pl.DT_INT64])
+def test_a_mask_from_a_negative_count_is_a_mistake_if_it_is_used(dtype):
+    lanes = 2048 // dtype.bits
+
+    @pl.vector_function
+    def copy(tile, count):
+        every = vf.update_mask(0xFFFFFFFF, dtype=dtype)
+        vf.store_align(tile, vf.load_align(tile, 0), every, lanes)
+        vf.store_align(tile, vf.load_align(tile, 0), vf.update_mask(count - lanes, dtype=dtype), 2 * lanes)
+
+    @pl.jit
+    def kernel(x: pl.Ptr[dtype], count: pl.DT_INT32):
+        tile = pl.make_tile(pl.TileType([1, 3 * lanes], dtype))
+        with pl.section_vector():
+            pl.load(tile, pl.make_tensor(x, [1, 3 * lanes]), [0, 0])
+            copy(tile, count)
+
+    x = zeros(3 * lanes, dtype=NUMPY[dtype])
+    found = only_finding(lambda wrong: kernel(x, lanes - wrong))
+
+    assert "negative count" in found.message and "update_mask" in found.span.text
