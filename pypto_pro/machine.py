@@ -13,6 +13,8 @@ ADDRESS_REGISTERS = 8
 UNALIGN_REGISTERS = 4  # for loads, and as many for stores
 BLOCK_BYTES = 32
 MUTEX_IDS = 32
+UNRESERVED_MUTEX_IDS = 28
+"""The compiler chooses among these. The vendor keeps the rest for its own use (asc-devkit, Lock.md)."""
 EVENT_IDS = 8
 CROSS_CORE_IDS = 16
 VECTOR_LOOP_DEPTH = 4

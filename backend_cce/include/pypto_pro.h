@@ -3,6 +3,11 @@
 
 #if defined(__DAV_VEC__) || defined(__DAV_CUBE__)
 
+// The launcher of a dialect that has no cce::printf names another function.
+#ifndef PYPTO_PRINTF
+#define PYPTO_PRINTF cce::printf
+#endif
+
 // Accessors. On the device each is its plain form; the CPU target defines its own, which check and report.
 #ifndef PYPTO_HOST_MODEL
 

@@ -33,12 +33,14 @@ def set_cross_core(
     |---|---|
     | INTRA_BLOCK | the cube core and both vector cores of its block |
     | UNICAST_BLOCK | the cube core and one vector core; on the cube side, `id + 16` means vector core 1 |
-    | INTER_SUBBLOCK | the two vector cores of a block |
+    | INTER_SUBBLOCK | the two vector cores of a block, in a kernel that also has a cube section |
     | INTER_BLOCK | all cores of this kind |
+
+    The last two cannot be sent on pipe S. `sync_all` uses ids 11 to 14, so none of those may be pending across it.
     """
-    if sync_mode is CrossCoreSyncMode.INTER_BLOCK and pipe is PipeType.S and builder().core is Core.VECTOR:
+    if sync_mode in _FFTS_MODES and pipe is PipeType.S:  # asc-devkit, CrossCoreSetFlag(ISASI).md
         help = "signal on the pipe that did the work, such as MTE3"
-        fail("device-limit", "bisheng cannot compile a vector core's signal to other blocks on pipe S", help, at="pipe")
+        fail("device-limit", f"pipe S cannot signal in mode {sync_mode.name}", help, at="pipe")
     for id in _ids(pipe, event_id, sync_mode):
         _signal(pipe, id, sync_mode=sync_mode)
 
@@ -65,7 +67,8 @@ def sync_all(
     take part. Tiles among them are accepted, but PTO no longer needs any.
     """
     if core_type is SyncCoreType.MIX:
-        _needs_both_cores("sync_all with core_type=MIX", "give core_type=pl.SyncCoreType.AIV_ONLY or AIC_ONLY")
+        help = "give core_type=pl.SyncCoreType.AIV_ONLY or AIC_ONLY"
+        _needs_both_cores("sync_all with core_type=MIX joins cube and vector cores", help)
     if mode is SyncAllMode.HARD:
         if workspaces:
             fail("bad-call", "only mode=pl.SyncAllMode.SOFT takes workspaces", at="workspaces")
@@ -104,13 +107,17 @@ def _ids(pipe: PipeType, event_id: Integer, mode: CrossCoreSyncMode) -> list[Int
     on_cube = builder().core is Core.CUBE
     check_one_pipe("pipe", pipe)
     check_id("event_id", event_id, CROSS_CORE_IDS * (2 if on_cube and mode is CrossCoreSyncMode.UNICAST_BLOCK else 1))
+    what = f"{site().name} in mode {mode.name}"
     if mode in _WITHIN_BLOCK:
-        _needs_both_cores(f"{site().name} in mode {mode.name}", "give the kernel a cube and a vector section")
+        _needs_both_cores(f"{what} joins cube and vector cores", "give the kernel a cube and a vector section")
+    elif mode is CrossCoreSyncMode.INTER_SUBBLOCK and not on_cube:
+        help = "add `with pl.section_cube(): pass`, or use mode INTER_BLOCK"
+        _needs_both_cores(f"{what} joins the two vector cores beside a cube core", help)
     return [event_id, event_id + CROSS_CORE_IDS] if on_cube and mode is CrossCoreSyncMode.INTRA_BLOCK else [event_id]
 
 
 def _needs_both_cores(what: str, help: str) -> None:
-    message = f"{what} joins cube and vector cores, but this kernel runs on {builder().core.value} cores only"
+    message = f"{what}, but this kernel runs on {builder().core.value} cores only"
     builder().left_to_other_core.append(Diagnostic("wrong-place", span_of(), message, help))
 
 

@@ -149,7 +149,7 @@ def _write_print(code: Code, values: Operand, format: Operand) -> None:
         return f"(long long){value:()}" if value.type is I64 else f"(long long)(uint64_t){value:()}"
 
     if format.value:
-        code(f"cce::printf({', '.join([format.text, *map(argument, values.items)])})")
+        code(f"PYPTO_PRINTF({', '.join([format.text, *map(argument, values.items)])})")
 
 
 @kernel_op(Form(_write_print), prints=True)

@@ -6,7 +6,7 @@ from collections import Counter
 
 from pypto_pro import ir
 from pypto_pro.dtypes import I64
-from pypto_pro.machine import MUTEX_IDS
+from pypto_pro.machine import UNRESERVED_MUTEX_IDS
 from pypto_pro.passes.locks import locked_by_hand
 from pypto_pro.passes.tiles import placed_tiles, with_option
 
@@ -24,7 +24,9 @@ def choose_mutex_ids(function: ir.Function) -> ir.Function:
         for other, theirs in ids.items():
             if tile.overlaps(other) and set(held).isdisjoint(theirs):
                 held.append(min(theirs, key=uses.__getitem__))
-        ids[tile] = held = held or [min(range(MUTEX_IDS), key=lambda id: (id in by_hand, uses[id]))]
+        if not held:
+            held = [min(range(UNRESERVED_MUTEX_IDS), key=lambda id: (id in by_hand, uses[id]))]
+        ids[tile] = held
         uses.update(held)
         chosen[tile.name] = ir.Pack(tuple(ir.Const(id, I64) for id in sorted(held)))
     return with_option(function, "mutex_ids", chosen)

@@ -10,6 +10,7 @@ from pypto_pro.dtypes import DataType
 from pypto_pro.machine import VECTOR_LOOP_DEPTH
 from pypto_pro.passes.conversions import converts_a_float
 from pypto_pro.passes.liveness import Live, Liveness
+from pypto_pro.passes.struct_reads import GET_ELEMENT, SET_ELEMENT
 
 _IN_THE_KERNEL = "work it out in the kernel and pass it in"
 
@@ -42,9 +43,19 @@ def _find_hazards(body: ir.Block) -> Iterator[Diagnostic]:
     liveness = Liveness(body)
     for statement in ir.walk(body):
         if isinstance(statement, ir.For):
+            yield from _check_subscripts(statement)
             yield from _loop_hazards(statement, liveness.carried[id(statement)])
         elif isinstance(statement, ir.If) and (merged := _scalars([statement], liveness.after[id(statement)])):
             yield _hazard(merged[0].span, "a scalar that is set in a branch and used after it", _IN_THE_KERNEL)
+
+
+def _check_subscripts(loop: ir.For) -> Iterator[Diagnostic]:
+    """Such a subscript keeps the array in memory, which the scalar unit cannot reach from a vector loop."""
+    varying = ir.written([loop]).keys() - ir.fixed_values([loop]).keys()
+    for call in ir.calls(loop.body):
+        if call.op in (GET_ELEMENT, SET_ELEMENT) and not varying.isdisjoint(ir.variables(call.args[1])):
+            help = "move this loop to the kernel, and pass the element in"
+            yield _refusal(call.span, "a subscript of an array that changes from trip to trip", help)
 
 
 def _loop_hazards(loop: ir.For, carried: Live) -> Iterator[Diagnostic]:

@@ -1,10 +1,11 @@
 """The kernels of the probes."""
 
 import itertools
+from dataclasses import make_dataclass
 
 import pypto_pro.language as pl
 from pypto_pro.language import Vf as vf
-from pypto_pro.machine import MEMORIES, REGISTER_BYTES
+from pypto_pro.machine import MEMORIES, REGISTER_BYTES, SIMT_UB_BYTES
 
 __name__ = "probes"  # kernels inline the functions of any module but our own
 
@@ -12,6 +13,7 @@ Operands = pl.Tensor[[pl.DYNAMIC, 2 * REGISTER_BYTES], pl.DT_UINT8]
 Results = pl.Tensor[[pl.DYNAMIC, REGISTER_BYTES], pl.DT_UINT8]
 REGISTER = pl.TileType(shape=[1, REGISTER_BYTES], dtype=pl.DT_UINT8)
 USABLE_UB, RESERVE = MEMORIES[pl.MemorySpace.Vec].size, 8192
+WORDS = REGISTER_BYTES // 4
 
 
 @pl.vector_function
@@ -128,5 +130,122 @@ def spill_reserve(_):
             _through_the_reserve(last, result)
             pl.system.bar_all()
             pl.store(results, result, [0, 0])
+
+    return probe
+
+
+def scalar_overflow(_):
+    @pl.jit
+    def probe(operands: Operands, results: Results):
+        with pl.section_vector():
+            numbers = pl.make_tensor(operands, [2], dtype=pl.DT_INT64)
+            answers = pl.make_tensor(results, [2], dtype=pl.DT_INT64)
+            for i in pl.range(2):
+                number = numbers[i]
+                answers[i] = 1 if number + 1 > number else 0
+
+    return probe
+
+
+def printing(_):
+    @pl.jit
+    def probe(operands: Operands, results: Results):
+        tile = pl.make_tile(REGISTER)
+        with pl.section_vector():
+            words = pl.make_tensor(operands, [2], dtype=pl.DT_UINT32)
+            pl.printf("pypto-pro prints %u, %x, %d and %f\n", words[1], words[1], -(2**40) - words[0], 2.5)
+            pl.load(tile, operands, [0, 0])
+            pl.store(results, tile, [0, 0])
+
+    return probe
+
+
+Tiling = make_dataclass("Tiling", [("for_cube", "int[16]"), ("for_vector", "int[16]")])
+
+
+def tiling_object(_):
+    @pl.jit
+    def probe(operands: Operands, results: Results, tiling: Tiling):
+        halves = pl.make_tensor(results, [2, 16], dtype=pl.DT_INT64)
+        with pl.section_cube():
+            for i in pl.range(16):
+                halves[0, i] = tiling.for_cube[i]
+        with pl.section_vector():
+            if pl.get_subblock_idx() == 0:
+                for i in pl.range(16):
+                    halves[1, i] = tiling.for_vector[i]
+
+    return probe
+
+
+def simt_library(trials):
+    def apply(operation, row, numbers, answers):
+        thread = pl.simt.thread_idx().x
+        answers[row, thread] = operation(numbers[row, thread])
+
+    @pl.vector_function(mode="simt", max_threads=WORDS)
+    def apply_each(numbers, answers):
+        [apply(trial.operation, row, numbers, answers) for row, trial in enumerate(trials)]
+
+    @pl.jit
+    def probe(operands: Operands, results: Results):
+        with pl.section_vector():
+            numbers = pl.make_tensor(operands, [len(trials), 2 * WORDS], dtype=pl.DT_FP32)
+            answers = pl.make_tensor(results, [len(trials), WORDS], dtype=pl.DT_FP32)
+            apply_each[WORDS](numbers, answers)
+
+    return probe
+
+
+@pl.vector_function(mode="simt", max_threads=WORDS)
+def _copy_words(source, target):
+    thread = pl.simt.thread_idx().x
+    target[0, thread] = source[0, thread]
+
+
+def simt_high_tiles(_):
+    """The threads read global memory, so their cache is in use beside the tile."""
+
+    @pl.jit
+    def probe(operands: Operands, results: Results):
+        last = pl.make_tile(pl.TileType(shape=[1, WORDS], dtype=pl.DT_UINT32), addr=SIMT_UB_BYTES - REGISTER_BYTES)
+        with pl.section_vector():
+            _copy_words[WORDS](pl.make_tensor(operands, [1, WORDS], dtype=pl.DT_UINT32), last)
+            pl.system.bar_all()
+            pl.store(pl.make_tensor(results, [1, WORDS], dtype=pl.DT_UINT32), last, [0, 0])
+
+    return probe
+
+
+def _hand_over(operands, results, core_type):
+    """The last vector core is slow to pass the first operand on, in the place of the second, to core 0."""
+    tile = pl.make_tile(REGISTER)
+    last = pl.get_block_num() * pl.get_subblock_num() - 1
+    if pl.get_block_idx() == last:
+        for _ in pl.range(1000):
+            pl.load(tile, operands, [0, 0])
+        pl.store(operands, tile, [0, REGISTER_BYTES])
+    pl.system.sync_all(core_type=core_type)
+    if pl.get_block_idx() == 0:
+        pl.load(tile, operands, [0, REGISTER_BYTES])
+        pl.store(results, tile, [0, 0])
+
+
+def vector_sync_all(_):
+    @pl.jit
+    def probe(operands: Operands, results: Results):
+        with pl.section_vector():
+            _hand_over(operands, results, pl.SyncCoreType.AIV_ONLY)
+
+    return probe
+
+
+def mixed_sync_all(_):
+    @pl.jit
+    def probe(operands: Operands, results: Results):
+        with pl.section_cube():
+            pl.system.sync_all()
+        with pl.section_vector():
+            _hand_over(operands, results, pl.SyncCoreType.MIX)
 
     return probe

@@ -6,8 +6,10 @@ import collections
 import ctypes
 import dataclasses
 import importlib
+import os
 import runpy
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 from unittest import mock
 
@@ -25,6 +27,7 @@ _COMPARED_LAUNCHES = 3
 """Of each kernel."""
 _TOLERANCES = {"torch.float32": 1e-5, "torch.float16": 2e-3, "torch.bfloat16": 1.6e-2}
 """Relative to a value plus the tensor's mean magnitude. Other dtypes must be equal."""
+_STDOUT = 1
 _SATURATION = 0
 """Of aclrtFloatOverflowMode."""
 
@@ -43,14 +46,37 @@ def work(names: Sequence[str], has_model: bool) -> Iterator[Any]:
             yield Failure.of(failure)
 
 
-def _ask(torch: Any, probe: Probe) -> list[Bits]:
+def _ask(torch: Any, probe: Probe) -> list[Bits] | Failure:
     if probe.host_saturates and (status := ctypes.CDLL("libascendcl.so").aclrtSetDeviceSatMode(_SATURATION)):
         raise RuntimeError(f"aclrtSetDeviceSatMode refuses saturation, with error {status}")
     operands, results = (torch.from_numpy(array).to("npu:0") for array in probe.memory())
     buffers = [Buffer("", tensor.data_ptr(), tensor.numel(), tensor) for tensor in (operands, results)]
-    npu.NpuLauncher(probe.source).launch(1, None, [*buffers, len(operands), len(results)])
-    torch.npu.synchronize()
+    launcher = npu.NpuLauncher(probe.source)
+
+    def run() -> None:
+        launcher.launch(probe.blocks, None, probe.arguments(*buffers))
+        torch.npu.synchronize()
+
+    if not probe.prints:
+        run()
+    elif probe.prints not in (printed := _output_of(run)):
+        return Failure(f"no: the device did not print {probe.prints!r}", printed)
     return probe.read(results.cpu().numpy())
+
+
+def _output_of(action: Callable[[], None]) -> str:
+    """What reaches the process's standard output. CANN's runtime prints for a kernel, from C."""
+    with tempfile.TemporaryFile() as capture:
+        original = os.dup(_STDOUT)
+        os.dup2(capture.fileno(), _STDOUT)
+        try:
+            action()
+        finally:
+            ctypes.CDLL(None).fflush(None)
+            os.dup2(original, _STDOUT)
+            os.close(original)
+        capture.seek(0)
+        return capture.read().decode(errors="replace")
 
 
 def _run_example(torch: Any, name: str, has_model: bool) -> ExampleRun:

@@ -14,6 +14,7 @@ from backend_cce.source import KernelSource
 from pypto_pro.dtypes import DataType
 from pypto_pro.machine import REGISTER_BYTES
 from pypto_pro.runtime.jit import Kernel
+from pypto_pro.runtime.launch import Argument, Buffer
 from pypto_pro.runtime.report import collect
 
 Bytes = NDArray[np.uint8]
@@ -29,7 +30,7 @@ class Trial:
     dtype: DataType
     operands: tuple[Bits, ...]
     operation: Callable[..., Any] | None = None
-    """Of `vf`. It takes the operands and a full mask, or else `constants`. None if the probe's kernel does without."""
+    """What the probe's kernel applies, if anything. One of `vf` takes the operands and a full mask, or `constants`."""
     constants: tuple[Any, ...] = ()
     options: Mapping[str, Any] = field(default_factory=dict)
     gives_mask: bool = False
@@ -61,6 +62,11 @@ class Probe:
     make_kernel: Callable[[Sequence[Trial]], Kernel]
     host_saturates: bool = False
     """It runs after aclrtSetDeviceSatMode has asked for saturation."""
+    blocks: int = 1
+    tiling: bytes = b""
+    """The kernel's third argument, if it has one."""
+    prints: str = ""
+    """What the kernel should print."""
 
     @functools.cached_property
     def source(self) -> KernelSource:
@@ -76,6 +82,12 @@ class Probe:
             rows.append(np.concatenate(operands.reshape(2, trial.rows, REGISTER_BYTES), axis=1))
         inputs = np.concatenate(rows)
         return inputs, np.zeros((len(inputs), REGISTER_BYTES), np.uint8)
+
+    def arguments(self, operands: Buffer, results: Buffer) -> list[Argument]:
+        rows = results.size // REGISTER_BYTES
+        if self.tiling:
+            return [operands, results, self.tiling, rows, rows]
+        return [operands, results, rows, rows]
 
     def read(self, output: Bytes) -> list[Bits]:
         parts = np.split(output, np.cumsum([trial.rows for trial in self.trials])[:-1])

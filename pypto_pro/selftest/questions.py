@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from pypto_pro.dtypes import BF16, F16, F32, HF8, I16, I32, U32, DataType
+from pypto_pro.dtypes import BF16, F16, F32, HF8, I16, I32, I64, U32, DataType
 from pypto_pro.enums import MaskPattern, VFRoundMode
 from pypto_pro.language import Vf as vf
+from pypto_pro.language import simt
 from pypto_pro.selftest import kernels
 from pypto_pro.selftest.kernels import each_trial
 from pypto_pro.selftest.probe import Bits, Probe, Trial
@@ -122,6 +123,11 @@ def _left_shift() -> list[Trial]:
     ]
 
 
+def _simt_library() -> list[Trial]:
+    numbers = np.linspace(-4, 3.875, 64)
+    return [_trial(name, F32, getattr(simt, name), numbers) for name in ("exp2", "sin", "tanh", "erf")]
+
+
 def _signed_zeros() -> list[Trial]:
     return [
         _trial("truncate", F32, vf.truncate, [-0.25, -0.0, 0.25]),
@@ -131,6 +137,8 @@ def _signed_zeros() -> list[Trial]:
 
 _CTRL = [Trial("bits 0 to 31, then 32 to 63", U32, (), results=2)]
 _COPY = [Trial("a copy", U32, (np.arange(64, dtype=np.uint32) * 0x01010101 + 0x10203040,), copies=True)]
+_WORDS = _COPY[0].operands[0]
+_PRINTED = f"pypto-pro prints {_WORDS[1]}, {_WORDS[1]:x}, {-(2**40) - int(_WORDS[0])} and 2.500000"
 
 _PROBES = [
     Probe("exact-bits", "What are the exact bits of exp, ln, sqrt and div?", _approximations(), each_trial),
@@ -166,6 +174,22 @@ _PROBES = [
         each_trial,
     ),
     Probe("signed-zeros", "What sign has a zero from truncate or div?", _signed_zeros(), each_trial),
+    Probe(
+        "scalar-overflow",
+        "Does a signed scalar wrap, or does bisheng assume that it never overflows?",
+        [_trial("x + 1 > x", I64, None, [2**63 - 1, 5])],
+        kernels.scalar_overflow,
+    ),
+    Probe("printing", "Does printf work?", _COPY, kernels.printing, prints=_PRINTED),
+    Probe(
+        "tiling-object",
+        "Do both kinds of core receive a tiling object?",
+        _COPY,
+        kernels.tiling_object,
+        tiling=_WORDS.tobytes(),
+    ),
+    Probe("simt-library", "Does the SIMT library work beside PTO?", _simt_library(), kernels.simt_library),
+    Probe("simt-high-tiles", "Can threads use a tile that ends at 216 KiB?", _COPY, kernels.simt_high_tiles),
     Probe("division-by-zero", "What does an integer division by zero give?", _division_by_zero(), each_trial),
     Probe(
         "host-saturation",
@@ -173,6 +197,10 @@ _PROBES = [
         _CTRL,
         kernels.ctrl_at_entry,
         host_saturates=True,
+    ),
+    Probe("sync-all", "Does sync_all hold the blocks of a vector kernel?", _COPY, kernels.vector_sync_all, blocks=2),
+    Probe(
+        "sync-all-mixed", "Does sync_all hold the blocks of a mixed kernel?", _COPY, kernels.mixed_sync_all, blocks=2
     ),
     Probe("spill-reserve", "Are the last 8 KiB of UB usable when nothing spills?", _COPY, kernels.spill_reserve),
     Probe("event-ids", "Do event ids 8 to 15 work?", _COPY, kernels.high_event_ids),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import io
 from collections.abc import Callable, Iterator, Sequence
 
 from backend_cce.source import KernelSource
@@ -48,8 +50,8 @@ def ask_model(results: Sequence[Result]) -> Iterator[Result]:
 def _model_answer(probe: Probe, launcher: CpuLauncher) -> list[Bits]:
     operands, results = probe.memory()
     buffers = [Buffer(name, a.ctypes.data, a.nbytes, a) for name, a in (("operands", operands), ("results", results))]
-    with collect():
-        launcher.launch(1, None, [*buffers, len(operands), len(results)])
+    with collect(), contextlib.redirect_stdout(io.StringIO()):
+        launcher.launch(probe.blocks, None, probe.arguments(*buffers))
     return probe.read(results)
 
 

@@ -8,6 +8,9 @@ namespace {
 constexpr int kIds = 16;
 constexpr int kMaxCount = 15;
 
+// The hard sync_all is made of ordinary signals, with these ids (pto-isa, common/type.hpp and npu/a5/SyncAll.hpp).
+constexpr int kAmongCubes = 11, kVectorToCube = 12, kCubeToVector = 13, kAmongVectors = 14;
+
 // On the chip a sender that runs this far ahead overflows the counter. How far ahead it runs is a matter of timing,
 // so here it waits, and only a signal that nobody takes is reported.
 void wait_for_room(const Signal& signal, int64_t sent, Line line) {
@@ -24,8 +27,9 @@ void need_all_blocks(Launch& launch, Line line) {
            format("launch at most %ld blocks, and loop over the work", launch.capacity())});
 }
 
-// Sets the same signal on each of `cores` cores once all of them have come to the meeting named `key`.
-void meet(Core& core, Pipe pipe, const Signal& signal, int key, int64_t cores, Line line) {
+// Sets the same signal on each of `cores` cores once all of them have come to the meeting named `key`. Returns the
+// meeting to the last to come, and an empty one to the others.
+Meeting meet(Core& core, Pipe pipe, const Signal& signal, int key, int64_t cores, Line line) {
     settle(core, pipe);
     auto& meetings = core.launch->meetings;
     const int64_t round = core.arrivals[key]++;
@@ -33,10 +37,10 @@ void meet(Core& core, Pipe pipe, const Signal& signal, int key, int64_t cores, L
     Meeting& meeting = meetings[{key, round}];
     publish(core, pipe, meeting.clock);
     meeting.present.emplace_back(&core, line);
-    if (int64_t(meeting.present.size()) < cores) return;
+    if (int64_t(meeting.present.size()) < cores) return {};
     for (const auto& [other, came_at] : meeting.present)
         post(other->signal(signal.kind, signal.id), meeting.clock, came_at);
-    meetings.erase({key, round});
+    return std::move(meetings.extract({key, round}).mapped());
 }
 
 int meeting_key(int group, Signal::Kind kind, int id) { return group << 8 | kind << 4 | id; }
@@ -47,6 +51,44 @@ int64_t cores_like(const Core& core) {
 
 int intra_block_id(const Core& core, int64_t id, Line line) {
     return checked_id(id, core.is_cube ? 2 * kIds : kIds, "event_id", line);
+}
+
+void report_shared_id(int id, Line set_at, Line barrier) {
+    const auto describe = [&] {
+        return Details{format("cross-core event %d is still pending at a sync_all, which uses that id itself and can "
+                              "let a core through too early",
+                              id),
+                       "use an id from 0 to 10, or wait for the event before the barrier",
+                       {{barrier, "this is the barrier"}}};
+    };
+    warn("unbalanced-flag", set_at, describe, barrier);
+}
+
+// Once every core is at the barrier, a signal that has not been waited for would be taken for the barrier's own.
+void check_barrier_ids(const Meeting& barrier, bool is_mixed) {
+    for (const auto& arrival : barrier.present) {
+        Core& core = *arrival.first;
+        const auto check = [&](Signal::Kind kind, int id) {
+            const Signal& signal = core.signal(kind, id);
+            if (signal.sets > signal.waits) report_shared_id(id % kIds, signal.last_set, arrival.second);
+        };
+        if (is_mixed && !core.is_cube) {
+            check(Signal::kIntraBlock, kCubeToVector);
+            continue;
+        }
+        if (is_mixed) {
+            check(Signal::kIntraBlock, kVectorToCube);
+            check(Signal::kIntraBlock, kVectorToCube + kIds);
+        }
+        const int id = core.is_cube ? kAmongCubes : kAmongVectors;
+        check(Signal::kInterBlock, id);
+        // So would one that only some of its cores have sent.
+        for (const auto& [key, waiting] : core.launch->meetings) {
+            const auto [first, set_at] = waiting.present.front();
+            const bool has_id = (key.first & 0xff) == meeting_key(0, Signal::kInterBlock, id);
+            if (first == &core && has_id) report_shared_id(id, set_at, arrival.second);
+        }
+    }
 }
 
 }  // namespace
@@ -67,7 +109,7 @@ void leave_meetings(Core& core) {
     }
 }
 
-void sync_all(pto::SyncCoreType type, int32_t cores, Line line) {
+void sync_all(pto::SyncAllMode mode, pto::SyncCoreType type, int32_t cores, Line line) {
     Core& core = reach(line);
     drain(core);
     const bool is_mixed = type == pto::SyncCoreType::Mix;
@@ -75,7 +117,9 @@ void sync_all(pto::SyncCoreType type, int32_t cores, Line line) {
     need_all_blocks(*core.launch, line);
     const int64_t all = is_mixed ? kStationCores * core.launch->request.blocks : cores_like(core);
     Signal& signal = core.signal(Signal::kSyncAll, int(type));
-    meet(core, Pipe::S, signal, meeting_key(0, signal.kind, signal.id), cores ? cores : all, line);
+    const int key = meeting_key(0, signal.kind, signal.id);
+    const Meeting barrier = meet(core, Pipe::S, signal, key, cores ? cores : all, line);
+    if (mode == pto::SyncAllMode::Hard) check_barrier_ids(barrier, is_mixed);
     await(core, Pipe::S, signal, line);
 }
 

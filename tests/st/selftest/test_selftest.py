@@ -96,6 +96,17 @@ def test_a_device_that_disagrees_and_crashes_is_reported_beside_the_model(selfte
     assert "our business" not in done.report
 
 
+@pytest.mark.parametrize(
+    ("is_mute", "said"), [("", "yes: the data came through"), ("1", "no: the device did not print 'pypto-pro prints")]
+)
+def test_the_printing_probe_reads_what_the_device_printed(selftest, monkeypatch, is_mute, said):
+    monkeypatch.setenv("MUTE_DEVICE", is_mute)
+
+    done = selftest(only=["printing"], device=True)
+
+    assert f"| printing | compiled 1 kernel | {said}" in done.report
+
+
 def test_a_hang_costs_one_probe_and_two_in_a_row_end_the_test(monkeypatch):
     monkeypatch.setattr(on_device, "work", stand_ins.moody_device)
     monkeypatch.setenv("HANGS", "nan-payloads left-shift signed-zeros")
@@ -146,6 +157,12 @@ MODEL = {
     "signed-zeros": [0x80000000, 0x80000000, 0],
     "division-by-zero": [0xFFFFFFFF] * 4 + [-3 % 2**32],
     "host-saturation": [8, 0x10010000],
+    "scalar-overflow": [0, 1],
+    "simt-library": np.exp2(np.linspace(-4, 3.875, 64)).astype(np.float32).view(np.uint32),
+    **dict.fromkeys(
+        ["printing", "tiling-object", "simt-high-tiles", "sync-all", "sync-all-mixed"],
+        np.arange(64) * 0x01010101 + 0x10203040,
+    ),
     "spill-reserve": "error[outside-memory]",
     "event-ids": "error[bad-sync]",
 }

@@ -64,7 +64,7 @@ __aicore__ inline void k_scalars_impl_vector(__gm__ int64_t* v_out, int64_t v_u6
         pypto::write<int64_t>(v_out + 8, v_state.f_total);
     } else if (v_state.f_last[pypto::index(pypto::floor_mod<int64_t>(v_u6570_u91cf, 2), 2)] > 0.0f) {
         // kernels.py:48: pl.printf("%d\n", state.total)
-        cce::printf("%lld\n", (long long)v_state.f_total);
+        PYPTO_PRINTF("%lld\n", (long long)v_state.f_total);
     }
 }
 #endif

@@ -31,7 +31,7 @@ namespace model {
 struct TensorData;
 
 // `cores` is how many take part; 0 means all of that type.
-void sync_all(pto::SyncCoreType type, int32_t cores, Line line);
+void sync_all(pto::SyncAllMode mode, pto::SyncCoreType type, int32_t cores, Line line);
 
 }  // namespace model
 
@@ -39,13 +39,13 @@ namespace pto {
 
 template <SyncCoreType type = SyncCoreType::AIVOnly>
 void SYNCALL(MODEL_LINE) {
-    model::sync_all(type, 0, line);
+    model::sync_all(SyncAllMode::Hard, type, 0, line);
 }
 
 // The soft barrier counts in its workspace. What it leaves there is unspecified, and the model leaves it alone.
 template <SyncAllMode mode, SyncCoreType type = SyncCoreType::AIVOnly>
 void SYNCALL(model::TensorData&, int32_t cores = 0, MODEL_LINE) {
-    model::sync_all(type, mode == SyncAllMode::Soft ? cores : 0, line);
+    model::sync_all(mode, type, mode == SyncAllMode::Soft ? cores : 0, line);
 }
 
 }  // namespace pto

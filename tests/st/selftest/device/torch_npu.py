@@ -28,6 +28,8 @@ def _launch(self, blocks, stream, arguments):
     if "(event_t)" in text:
         ctypes.memmove(arguments[1].address, arguments[0].address, 256)
         return
+    if self._source.prints and os.environ.get("MUTE_DEVICE"):
+        return
     with collect():
         CpuLauncher(self._source).launch(blocks, stream, arguments)
     if self._source.name == "k_exp_sub_kernel":
