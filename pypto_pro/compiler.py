@@ -28,6 +28,7 @@ from pypto_pro.passes.pipeline import pipeline_loops
 from pypto_pro.passes.placement import place_tiles
 from pypto_pro.passes.renewal import check_replaced_tiles, reset_valid_shapes
 from pypto_pro.passes.simt import simt_tile_bytes
+from pypto_pro.passes.struct_reads import hoist_struct_reads
 from pypto_pro.passes.temporaries import inline_temporaries
 from pypto_pro.staging.guards import Guards
 
@@ -55,7 +56,8 @@ def compile_kernel(definition: Definition, variant: Variant) -> Compiled:
             kernel = place_tiles(kernel)
         except PyptoProError as problem:
             diagnostics += problem.diagnostics
-        kernel = replace(kernel, functions=tuple(map(hoist_conversions, kernel.functions)))
+        functions = (hoist_conversions(hoist_struct_reads(function)) for function in kernel.functions)
+        kernel = replace(kernel, functions=tuple(functions))
         diagnostics += [found for function in kernel.functions for check in CHECKS for found in check(function)]
         if errors := _distinct(d for d in diagnostics if d.severity == "error"):
             raise exception(errors[:MAX_ERRORS])
