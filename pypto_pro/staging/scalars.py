@@ -339,6 +339,12 @@ def common_type(numbers: list[Number]) -> DataType:
     result, *rest = (dtype_of(n) for n in sorted(numbers, key=lambda n: not isinstance(n, Scalar)))
     for dtype in rest:
         result = result if dtype is result else promote(result, dtype)
+    if result is U64:
+        return I64 if any(isinstance(number, int) and number < 0 for number in numbers) else U64
+    if result.is_int():
+        low, high = result.limits
+        if any(dtype_of(number).limits[0] < low or dtype_of(number).limits[1] > high for number in numbers):
+            return I64  # it takes both signs, as of INT32 and UINT32
     return result
 
 

@@ -51,12 +51,14 @@ warp_reduce_min = _reduction("min", "smallest")
 
 
 def _check_shuffle(name: str, lane: Integer, width: Integer, *, within_group: bool = False) -> None:
-    """The CPU target checks a run-time width itself. A run-time `src_lane` is defined to wrap."""
+    """The CPU target checks a run-time width itself. A run-time lane may leave its group: the result is defined."""
     width = known(width)
     if isinstance(width, int) and width not in _WIDTHS:
         fail("out-of-range", f"width must be a power of two up to {WARP_SIZE}, got {width}", at="width")
-    if name != "src_lane" or isinstance(known(lane), int):
+    if isinstance(known(lane), int):
         require_range(name, lane, 0, (width if within_group else WARP_SIZE) - 1, at=name)
+    elif name != "src_lane":
+        require_range(name, lane, 0, WARP_SIZE - 1, at=name)
 
 
 @simt_op(

@@ -217,7 +217,8 @@ def _checked_offset(call: str, dst: Tile, src: Tile, offset: Sequence[Integer] |
     limits = zip(whole.shape[::way], units.get(whole.layout, row_units)[::way], strict=True)
     for position, (extent, unit) in zip(map(scalars.known, offset), limits, strict=True):
         scalars.require_range("the offset", position, 0, extent - 1, at="offset")
-        if whole.layout is not DN:
+        is_left_to_model = isinstance(position, scalars.Scalar) and src.space is MAT  # which reports it by itself
+        if whole.layout is not DN and not is_left_to_model:
             message = f"the offset {{}} starts inside a box of this {whole.layout.name} tile"
             is_aligned, help = scalars.is_multiple(position, unit), f"make it a multiple of {unit}"
             scalars.require(

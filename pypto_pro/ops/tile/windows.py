@@ -189,8 +189,8 @@ def _boxed_window(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], axes: 
         fail("bad-layout", message, "it takes an NZ tile of 8 bits or more, and the default order", at="tile")
     (rows, columns), (row, column) = tensor.shape[-2:], map(scalars.widen, offsets[-2:])
     for what, value, unit in (("rows", rows, BOX_ROWS), ("columns", columns, width), ("column offset", column, width)):
-        if isinstance(value, int) and value % unit:
-            fail("bad-shape", f"the {what} of an NZ tensor must be a multiple of {unit}, not {value}", at="tensor")
+        message = f"the {what} of an NZ tensor must be a multiple of {unit}, not {{}}"
+        scalars.require(scalars.is_multiple(value, unit), "bad-shape", message, value, at="tensor")
     if tile.space is MemorySpace.Acc and (row, column) != (0, 0):
         fail("unsupported-option", "a store to an NZ tensor must start at [0, 0]", at="offsets")
     start = tensors.flat_offset([*offsets[:-2], row, column], [*tensor.strides[:-2], width, rows])

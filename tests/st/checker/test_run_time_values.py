@@ -214,6 +214,18 @@ def test_the_finding_shows_the_value_and_its_argument_even_in_fast_mode(monkeypa
     assert (found.message, underlined(found)) == ("2.5 must be representable in INT32", "value")
 
 
+def test_a_window_of_an_nz_tensor_starts_at_a_box():
+    @pl.jit
+    def kernel(x: pl.Tensor[[16, 64], F32, pl.NZ], column: I64):
+        with pl.section_cube():
+            pl.load(pl.make_tile(pl.TileType([16, 16], F32, pl.MemorySpace.Mat)), x, [0, column])
+
+    x = np.zeros((16, 64), np.float32)
+
+    assert warnings_of(kernel, x, 8) == []
+    assert error_of(kernel, x, 4).kind == "bad-operand"
+
+
 def test_a_shift_by_the_whole_width_is_reported():
     assert "[0, 63], got 64" in error_of(kernel_for(count_of_a_shift, I64), matrix(), 64).message
 

@@ -86,6 +86,18 @@ def test_min_and_max_of_mixed_signs_are_pythons(unsigned, signed):
     assert larger.tolist() == list(map(wrapped, map(max, a.tolist(), b.tolist())))
 
 
+def test_a_choice_between_signs_keeps_either_value():
+    def choose(a, b):
+        merged = a
+        if b < 0:
+            merged = b
+        return a if b >= 0 else b, merged
+
+    a, b = np.uint32([2**32 - 1, 5]), np.int32([0, -1])
+
+    assert [result.tolist() for result in pairwise(choose, a, b, np.int64)] == [[2**32 - 1, -1]] * 2
+
+
 @pytest.mark.parametrize(("left", "right"), [(np.int64, np.int64), (np.uint32, np.int32), (np.int16, np.uint16)])
 def test_integer_division_is_pythons_at_the_ends_and_across_signs(left, right):
     divisors = [-1, -3, 7] if np.iinfo(right).min else [7, np.iinfo(right).max]

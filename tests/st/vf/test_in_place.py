@@ -6,7 +6,7 @@ import pytest
 import pypto_pro.language as pl
 from pypto_pro.language import Vf as vf
 from tests.st.vf.lane_values import FLOATS, call, lanes_of, operands
-from tests.support import DTYPES, assert_same, run_vf
+from tests.support import DTYPES, assert_same, cpu_only, run_vf, warnings_of
 
 PRECISE = [call(operation, precision=True) for operation in (vf.exp, vf.ln, vf.log2, vf.log10, vf.sqrt)]
 ON_FLOATS = [*PRECISE, call(vf.log2)], [call(vf.div, precision=True)]
@@ -46,3 +46,18 @@ def test_a_result_is_the_same_in_a_new_register_and_over_either_source(dtype):
 
     fresh, *in_place = out.reshape(len(a), -1, 3, lanes).transpose(2, 0, 1, 3)
     assert_same(in_place, fresh)
+
+
+@cpu_only
+def test_merging_into_no_name_leaves_undefined_lanes_as_the_compiler_says():
+    @pl.vector_function
+    def peaks_of(src, dst):
+        peaks = [vf.full(-5.0)]
+        for _ in pl.range(1):
+            two = vf.update_mask(2)
+            peaks = [vf.max(peak, vf.load_align(src, 0), two, mode=pl.MergeMode.MERGING) for peak in peaks]
+        vf.store_align(dst, peaks[0], vf.create_mask())
+
+    found = warnings_of(run_vf, peaks_of, np.ones(64, np.float32))
+
+    assert [finding.kind for finding in found] == ["ignored-argument", "undefined-data"]

@@ -42,6 +42,18 @@ def test_truncate_rounds_every_input_to_a_whole_number(numpy_dtype, round_mode):
         assert_same(run_vf(truncate, x), ROUNDINGS[round_mode](x.astype(np.float64)))
 
 
+def test_truncate_and_exp_sub_take_their_options_by_position():
+    @pl.vector_function
+    def exp_of_fraction(src, dst):
+        every, x = vf.create_mask(dtype=pl.DT_FP16), vf.load_align(src, 0)
+        whole = vf.truncate(x, every, pl.MergeMode.ZEROING)
+        vf.store_align(dst, vf.exp_sub(x, whole, every, pl.CastLayout.ONE, pl.DT_FP32), every)
+
+    x = np.resize(np.float16([3, 2.5]), 128)
+
+    np.testing.assert_allclose(run_vf(exp_of_fraction, x, out=np.zeros(64, np.float32)), np.exp(0.5), rtol=2e-7)
+
+
 def test_truncate_zeroes_the_lanes_outside_its_mask():
     @pl.vector_function
     def truncate(src, dst):
