@@ -24,7 +24,7 @@ _CONVERSION = re.compile(r"(%%|%[-+ #0]*\d{0,3}(?:\.\d{1,2})?.?)", re.DOTALL)
 def printf(format_str: str, *args: Number | Pointer, loc: bool = False) -> None:
     """Print as C does, with flags, width and precision: `%d %i %u %x` for integers, `%f` for numbers, `%p`, `%%`.
 
-    `loc=True` puts the file and line in front.
+    The device has no `%e` or `%g`. `loc=True` puts the file and line in front.
     """
     _write(location() * loc + format_str, args)
 

@@ -36,7 +36,10 @@ def const(value: bool | int | float, dtype: DataType) -> Scalar:
 
 @macro()
 def astype(x: Number, dtype: DataType, /) -> Scalar:
-    """Convert a scalar as a C cast does: floats round to nearest even or truncate, integers wrap."""
+    """Convert a scalar as a C cast does: floats round to nearest even or truncate, integers wrap.
+
+    A float whose whole part the integer type cannot hold is a mistake, since C leaves that undefined.
+    """
     _check_scalar_dtype(dtype)
     return scalars.convert(x, dtype)
 
