@@ -53,6 +53,7 @@ CLASSES = {
     "rebound-variable": Class.MISTAKE,
     "register-dtype": Class.MISTAKE,
     "register-pressure": Class.ADVICE,
+    "reordered-access": Class.MISTAKE,
     "shallow-tile": Class.MISTAKE,
     "shape-mismatch": Class.MISTAKE,
     "shared-cache-line": Class.MISTAKE,
