@@ -58,6 +58,7 @@ CLASSES = {
     "shape-mismatch": Class.MISTAKE,
     "shared-cache-line": Class.MISTAKE,
     "small-operand": Class.MISTAKE,
+    "stream-race": Class.SPLIT,
     "tile-overlap": Class.MISTAKE,
     "too-many-trips": Class.MISTAKE,
     "two-accumulators": Class.MISTAKE,

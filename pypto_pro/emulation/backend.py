@@ -3,55 +3,45 @@
 from __future__ import annotations
 
 import importlib
+import importlib.util
 import sys
-from typing import Any
+from collections.abc import Sequence
+from importlib.abc import Loader
+from importlib.machinery import ModuleSpec
+from types import ModuleType
 
-import torch
-from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
+from torch.utils.backend_registration import _setup_privateuseone_for_python_backend, rename_privateuse1_backend
 
-from pypto_pro.emulation import compiling, npu
+_PACKAGE = "pypto_pro.emulation"
+_ALIASES = {
+    "torch.npu": f"{_PACKAGE}.npu",
+    "torch_npu.npu": f"{_PACKAGE}.npu",
+    "torch_npu": f"{_PACKAGE}.torch_npu",
+}
 
 
 def register() -> None:
-    _setup_privateuseone_for_python_backend("npu", backend_module=npu)
-    # These name the device as they load, so they cannot be imported sooner.
-    importlib.import_module("pypto_pro.emulation.operators").register()
-    sys.modules["torch_npu"] = importlib.import_module("pypto_pro.emulation.torch_npu")
-    sys.modules["torch_npu.npu"] = npu
-    compiling.register()
-    # A backend written in Python has no allocator, generator or pinned memory. torch crashes without the first.
-    torch.UntypedStorage.__new__ = staticmethod(_new_storage)  # type: ignore[assignment]
-    torch.UntypedStorage.new = lambda self: type(self)(device=self.device)  # type: ignore[method-assign]
-    torch.Generator = Generator  # type: ignore[misc]
-    torch.Tensor.pin_memory = _pin_memory  # type: ignore[assignment,method-assign]
+    # The other modules name the device as they load, so they cannot be imported sooner.
+    rename_privateuse1_backend("npu")
+    _setup_privateuseone_for_python_backend("npu", backend_module=importlib.import_module(_ALIASES["torch.npu"]))
+    for name in ("operators", "storages", "accelerator", "compiling"):
+        importlib.import_module(f"{_PACKAGE}.{name}").register()
+    for alias, name in _ALIASES.items():
+        sys.modules[alias] = importlib.import_module(name)
+    sys.meta_path.insert(0, _SubmoduleAliases())
 
 
-def _is_npu(device: Any) -> bool:
-    return device is not None and torch.device(device).type == "npu"
+class _SubmoduleAliases(Loader):
+    """Makes `import torch_npu.npu.amp` give our module. Python would run its file a second time, under that name."""
 
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        for alias, package in _ALIASES.items():
+            if name.startswith(f"{alias}."):
+                ours = package + name.removeprefix(alias)
+                return ModuleSpec(name, self, loader_state=ours) if importlib.util.find_spec(ours) else None
+        return None
 
-def _new_storage(cls: type[torch.UntypedStorage], *args: Any, **kwargs: Any) -> Any:
-    if not _is_npu(kwargs.get("device")):
-        return torch._C.StorageBase.__new__(cls, *args, **kwargs)
-    host = torch._C.StorageBase.__new__(cls, *args, **kwargs | {"device": "cpu"})
-    return torch.empty(0, dtype=torch.uint8, device="cpu").set_(host).to(kwargs["device"]).untyped_storage()
-
-
-def _pin_memory(tensor: torch.Tensor, device: Any = None) -> torch.Tensor:
-    """A copy. The emulated device reads any host memory."""
-    if not tensor.is_cpu:
-        raise RuntimeError(f"cannot pin a tensor on {tensor.device}: only CPU tensors can be pinned")
-    return tensor.clone()
-
-
-class _AnyGenerator(type(torch._C.Generator)):  # type: ignore[misc]
-    def __instancecheck__(cls, instance: object) -> bool:
-        return type.__instancecheck__(torch._C.Generator if cls is Generator else cls, instance)
-
-
-class Generator(torch._C.Generator, metaclass=_AnyGenerator):
-    """`torch.Generator`. One for the emulated device is a CPU generator."""
-
-    def __new__(cls, device: Any = "cpu") -> Any:
-        made = torch._C.Generator if cls is Generator else cls
-        return torch._C.Generator.__new__(made, "cpu" if _is_npu(device) else device)  # type: ignore[call-arg]
+    def exec_module(self, module: ModuleType) -> None:
+        assert module.__spec__
+        # An import gives whatever is in sys.modules when it ends.
+        sys.modules[module.__name__] = importlib.import_module(module.__spec__.loader_state)

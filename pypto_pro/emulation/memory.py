@@ -1,15 +1,20 @@
 """The emulated device's memory: host storage with an `npu` label.
 
-A device storage owns nothing. It points into a host storage, which it keeps as its `host` attribute.
+A device storage owns nothing. It points into a host storage, which it keeps as its `host` attribute. Its other
+attributes are its `fractal` layout, its `card`, its `history` on the streams, and the `allocation` that counts it.
 """
 
 from __future__ import annotations
 
+import ctypes
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
+from pypto_pro.emulation.allocator import Allocation
+from pypto_pro.emulation.ordering import History
 from pypto_pro.machine import BLOCK_BYTES
 
 DEVICE = torch.device("npu", 0)
@@ -27,6 +32,13 @@ class Fractal:
     batch: int
     rows: int
     row_bytes: int
+
+    @classmethod
+    def of(cls, tensor: torch.Tensor) -> Fractal:
+        if tensor.dim() < 2:
+            raise ValueError(f"FRACTAL_NZ needs at least two dimensions, and the tensor has {tensor.dim()}")
+        *batch, rows, columns = tensor.shape
+        return cls(math.prod(batch), rows, columns * tensor.itemsize)
 
     def pack(self, plain: torch.UntypedStorage) -> torch.UntypedStorage:
         padded = torch.zeros(self.batch, self._height, self._strips * BLOCK_BYTES, dtype=torch.uint8, device=CPU)
@@ -52,10 +64,30 @@ def fractal_of(storage: torch.UntypedStorage) -> Fractal | None:
     return getattr(storage, "fractal", None)
 
 
+def is_nz(tensor: torch.Tensor) -> bool:
+    return tensor.device == DEVICE and fractal_of(tensor.untyped_storage()) is not None
+
+
+def card_of(tensor: torch.Tensor) -> int:
+    return getattr(tensor.untyped_storage(), "card", 0)
+
+
+def set_card(tensor: torch.Tensor, card: int) -> None:
+    tensor.untyped_storage().card = card  # type: ignore[attr-defined]
+
+
+def history_of(tensor: torch.Tensor) -> History:
+    """A slice of a storage has none, so each use of it starts afresh."""
+    return getattr(tensor.untyped_storage(), "history", None) or History()
+
+
 def label(host: torch.UntypedStorage, fractal: Fractal | None = None) -> torch.UntypedStorage:
     """A device storage over the bytes of `host`."""
     storage: Any = _borrow(host.data_ptr(), DEVICE, host.nbytes())
-    storage.host, storage.fractal = host, fractal
+    storage.host = host
+    storage.fractal = fractal
+    storage.history = History()
+    storage.allocation = Allocation(host.nbytes())
     return storage  # type: ignore[no-any-return]
 
 
@@ -73,9 +105,34 @@ def write_back(storage: Any, host: torch.UntypedStorage) -> None:
     if fractal := fractal_of(storage):
         storage.host.copy_(fractal.pack(host))
     elif (storage.data_ptr(), storage.nbytes()) != (host.data_ptr(), host.nbytes()):
-        # It was resized, and every view has to follow. torch swaps only with an equal size or with nothing.
-        storage._swap_data_ptr_(_borrow(0, DEVICE, 0))
-        storage._swap_data_ptr_(_borrow(host.data_ptr(), DEVICE, host.nbytes()))
+        rehouse(storage, host)
+
+
+def rehouse(storage: Any, host: torch.UntypedStorage, fractal: Fractal | None = None) -> None:
+    """Point a device storage, and so every view of it, at `host`."""
+    # torch swaps only with an equal size or with nothing.
+    storage._swap_data_ptr_(_borrow(0, DEVICE, 0))
+    storage._swap_data_ptr_(_borrow(host.data_ptr(), DEVICE, host.nbytes()))
+    storage.host = host
+    storage.fractal = fractal
+    storage.allocation = Allocation(host.nbytes())
+
+
+def make_nz(storage: torch.UntypedStorage, fractal: Fractal) -> None:
+    """Rearrange a device storage that holds rows."""
+    rehouse(storage, fractal.pack(unlabel(storage)), fractal)
+
+
+def fill_with_garbage(storage: torch.UntypedStorage, dtype: torch.dtype, start: int = 0) -> None:
+    """A board's fresh memory holds whatever was there before. Ours holds NaN, True or 0xA5 bytes."""
+    if dtype.is_floating_point or dtype.is_complex:
+        byte = 0xFF
+    elif dtype is torch.bool:
+        byte = 1
+    else:
+        byte = 0xA5
+    if start < storage.nbytes():
+        ctypes.memset(storage.data_ptr() + start, byte, storage.nbytes() - start)
 
 
 def alias(like: torch.Tensor, storage: torch.UntypedStorage) -> torch.Tensor:

@@ -1,49 +1,80 @@
-"""Runs every torch operator on the emulated device by running it on the CPU, over the same memory."""
+"""Gives torch the emulated device's operators: the CPU's, but for those that a board treats differently."""
 
 from __future__ import annotations
 
 import functools
+import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from pypto_pro.emulation import memory, npu
-from pypto_pro.emulation.memory import CPU, CPU_KERNEL
+from pypto_pro.emulation import autocast, fallback, memory, recurrent
+from pypto_pro.emulation.fallback import aten
+from pypto_pro.emulation.memory import CPU_KERNEL
 
 KEY = "PrivateUse1"
 
 # These touch no data, so the CPU's kernels work on a device tensor as it is.
 _VIEWS = ["as_strided", "view", "_reshape_alias", "unfold", "view_as_real", "view_as_complex", "is_set_to"]
 _VIEWS += ["set_.source_Storage", "set_.source_Storage_storage_offset", "set_.source_Tensor"]
-# torch would send these to a hook that a backend must fill, or ask for pinned memory.
-_WHOLE = ["convolution", "convolution_backward", "_to_copy"]
+# torch would send these to a hook that a backend must fill.
+_WHOLE = ["convolution", "convolution_backward"]
+# These take their device from a tensor, whose label does not tell its card.
+_FACTORIES_LIKE = ["empty_like", "new_empty", "new_empty_strided", "new_zeros", "new_ones", "new_full"]
 _MATMULS = ["mm", "bmm", "addmm", "baddbmm", "mv", "addmv"]
 _NARROW_FLOATS = (torch.float16, torch.bfloat16)
-_FP16_STEPS = 2048
-_AUTOCAST = torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastCPU)
 
 _libraries: list[torch.library.Library] = []
 """A registration lasts as long as its library."""
 
 
 def register() -> None:
-    everything, aten = torch.library.Library("_", "IMPL"), torch.library.Library("aten", "IMPL")
-    _libraries.extend([everything, aten])
-    everything.fallback(_run, KEY)
-
-    kernels: dict[str, Callable[..., Any]] = {
-        name: functools.partial(_run_named, name) for name in [*_also_composite(), *_WHOLE]
-    }
-    kernels |= {name: functools.partial(_operator(name).redispatch, CPU_KERNEL) for name in _VIEWS}
-    kernels |= {name: functools.partial(_matmul, _operator(name)) for name in _MATMULS}
-    kernels |= {"_copy_from": _copy_from, "uniform_": _uniform, "record_stream": lambda tensor, stream: None}
-    for name, kernel in kernels.items():
-        aten.impl(name, kernel, KEY)
+    everything = torch.library.Library("_", "IMPL")
+    library = torch.library.Library("aten", "IMPL")
+    _libraries.extend([everything, library])
+    everything.fallback(fallback.run, KEY)
+    for name, kernel in _kernels().items():
+        library.impl(name, kernel, KEY)
     # Their handlers copy, which would come straight back here. The CPU's copy honours both bits.
     for key in ("Conjugate", "Negative"):
-        aten.impl("_copy_from", torch.library.fallthrough_kernel, key)
+        library.impl("_copy_from", torch.library.fallthrough_kernel, key)
+
+    # Autograd sees the plain operators that the cells are made of.
+    for name, cell in recurrent.CELLS.items():
+        library.impl(name, cell, KEY)
+        library.impl(name, cell, f"Autograd{KEY}")
+
+    for key in (KEY, f"Autograd{KEY}"):
+        library.impl("_has_compatible_shallow_copy_type", _can_swap_data, key)
+
+    everything.fallback(torch.library.fallthrough_kernel, f"Autocast{KEY}")
+    for name, kernel in autocast.kernels().items():
+        library.impl(name, kernel, f"Autocast{KEY}")
+
+
+def _kernels() -> dict[str, Callable[..., Any]]:
+    kernels: dict[str, Callable[..., Any]] = {}
+    for name in [*_also_composite(), *_WHOLE]:
+        kernels[name] = functools.partial(_run_named, name)
+    for name in _VIEWS:
+        kernels[name] = functools.partial(aten(name).redispatch, CPU_KERNEL)
+    for name in _MATMULS:
+        kernels[name] = functools.partial(fallback.run_as, functools.partial(_matmul, aten(name)), aten(name))
+    for name in ("empty.memory_format", "empty_strided"):
+        kernels[name] = functools.partial(_empty, aten(name))
+    for name in _FACTORIES_LIKE:
+        kernels[name] = functools.partial(_on_the_same_card, aten(name))
+    return kernels | {
+        "resize_": _resize,
+        "_copy_from": _copy_from,
+        "_to_copy": _to_copy,
+        "native_dropout": _dropout,
+        # torch's own has no memory for the CPU's operators to read.
+        "_efficientzerotensor": torch.zeros,
+        # The host's allocator never hands out memory that is still in use.
+        "record_stream": lambda tensor, stream: None,
+    }
 
 
 def _also_composite() -> set[str]:
@@ -53,132 +84,75 @@ def _also_composite() -> set[str]:
     return {name.removeprefix("aten::") for name in composite.intersection(having("CPU")) if name.startswith("aten::")}
 
 
-@functools.cache
-def _operator(name: str) -> Any:
-    packet, _, overload = name.partition(".")
-    return getattr(getattr(torch.ops.aten, packet), overload or "default")
-
-
-@dataclass(frozen=True)
-class _Schema:
-    names: tuple[str, ...]
-    written: frozenset[str]
-    tensors: frozenset[str]
-    anywhere: frozenset[str]
-    """Parameters that may be given a CPU tensor."""
-
-
-@functools.cache
-def _schema(operator: Any) -> _Schema:
-    parameters = operator._schema.arguments
-    is_copy = operator._schema.name in ("aten::copy_", "aten::_to_copy")
-    return _Schema(
-        tuple(p.name for p in parameters),
-        frozenset(p.name for p in parameters if p.alias_info and p.alias_info.is_write),
-        frozenset(p.name for p in parameters if str(p.type) in ("Tensor", "Optional[Tensor]")),
-        frozenset(p.name for p in parameters if is_copy or str(p.type) == "List[Optional[Tensor]]"),
-    )
-
-
-class _Call:
-    """Carries one call's arguments to the host, and its results back."""
-
-    def __init__(self, operator: Any):
-        self.operator, self.function, self.schema = operator, operator, _schema(operator)
-        self.stays_on_host = False
-        self.originals: dict[int, torch.Tensor] = {}
-        self.storages: dict[int, torch.UntypedStorage] = {}
-        self.written: list[tuple[torch.Tensor, torch.Tensor, torch.UntypedStorage]] = []
-
-    def to_host(self, name: str, value: Any) -> Any:
-        if isinstance(value, torch.Tensor):
-            return self._tensor_to_host(name, value)
-        if isinstance(value, list | tuple):
-            return [self.to_host(name, item) for item in value]
-        if isinstance(value, torch.device):
-            if value.type != "npu":
-                self.stays_on_host = True
-                return value
-            npu.check_device(value)
-            return CPU
-        if name in self.schema.tensors and isinstance(value, int | float | complex):
-            # The 3 of `t % 3` arrives as a number again, which only another overload takes.
-            self.function = self.operator.overloadpacket
-        return value
-
-    def _tensor_to_host(self, name: str, tensor: torch.Tensor) -> torch.Tensor:
-        if tensor.device.type != "npu":
-            if tensor.dim() and name not in self.schema.anywhere:
-                raise RuntimeError(
-                    "Expected all tensors to be on the same device, but found at least two devices, "
-                    f"npu:0 and {tensor.device}! (argument {name!r} of {self.operator._schema.name})"
-                )
-            self.originals[id(tensor)] = tensor
-            return tensor
-        storage = tensor.untyped_storage()
-        host = memory.unlabel(storage)
-        view = memory.alias(tensor, host)
-        self.originals[id(view)], self.storages[host._cdata] = tensor, storage
-        if name in self.schema.written:
-            self.written.append((tensor, view, host))
-        return view
-
-    def write_back(self) -> None:
-        for tensor, view, host in self.written:
-            memory.write_back(self.storages[host._cdata], host)
-            memory.aim(tensor, view, self._storage_of(view))
-
-    def to_device(self, value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return [self.to_device(item) for item in value]
-        if not isinstance(value, torch.Tensor) or self.stays_on_host:
-            return value
-        if id(value) in self.originals:
-            return self.originals[id(value)]
-        return memory.alias(value, self._storage_of(value))
-
-    def _storage_of(self, view: torch.Tensor) -> torch.UntypedStorage:
-        host = view.untyped_storage()
-        known = self.storages.get(host._cdata)
-        return memory.label(host) if known is None else known
-
-
-def _run(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
-    call = _Call(operator)
-    with torch._C.DisableTorchFunction(), torch._C._ExcludeDispatchKeyGuard(_AUTOCAST):
-        host_args = [call.to_host(name, value) for name, value in zip(call.schema.names, args, strict=False)]
-        host_kwargs = {name: call.to_host(name, value) for name, value in kwargs.items()}
-        try:
-            result = call.function(*host_args, **host_kwargs)
-        finally:
-            # An operator may move its output's memory and then fail.
-            call.write_back()
-        return call.to_device(result)
-
-
 def _run_named(name: str, /, *args: Any, **kwargs: Any) -> Any:
-    return _run(_operator(name), *args, **kwargs)
+    return fallback.run(aten(name), *args, **kwargs)
+
+
+def _empty(operator: Any, /, *args: Any, **kwargs: Any) -> torch.Tensor:
+    tensor: torch.Tensor = fallback.run(operator, *args, **kwargs)
+    memory.fill_with_garbage(tensor.untyped_storage(), tensor.dtype)
+    return tensor
+
+
+def _resize(tensor: torch.Tensor, size: list[int], **options: Any) -> torch.Tensor:
+    old_bytes = tensor.untyped_storage().nbytes()
+    fallback.run(aten("resize_"), tensor, size, **options)
+    memory.fill_with_garbage(tensor.untyped_storage(), tensor.dtype, start=old_bytes)
+    return tensor
+
+
+def _on_the_same_card(operator: Any, model: torch.Tensor, /, *args: Any, **kwargs: Any) -> Any:
+    made = operator.redispatch(CPU_KERNEL, model, *args, **kwargs)
+    if made.device == model.device and not memory.card_of(made):
+        memory.set_card(made, memory.card_of(model))
+    return made
 
 
 def _copy_from(source: torch.Tensor, destination: torch.Tensor, non_blocking: bool = False) -> torch.Tensor:
-    _run(_operator("copy_"), destination, source)
+    if destination.device.type == "npu":
+        _refuse_nz(source, destination)
+    fallback.run(aten("copy_"), destination, source, non_blocking=non_blocking)
     return destination
 
 
-def _uniform(tensor: torch.Tensor, low: float = 0.0, high: float = 1.0, **options: Any) -> torch.Tensor:
-    """FP16 draws from [0, 1) lie on an even grid, so none is subnormal, which the chip's division would take for 0.
+def _to_copy(tensor: torch.Tensor, **options: Any) -> Any:
+    device = options.get("device")
+    if device is None or device.type == "npu":
+        _refuse_nz(tensor)
+    changes_only_dtype = device is None and options.get("layout") is None
+    if changes_only_dtype and options.get("dtype") is torch.float64 and tensor.dtype is not torch.float64:
+        # With this stack level, Python shows it once.
+        warnings.warn("the npu device converts to float32 in place of float64; use .cpu().double()", stacklevel=1)
+        options["dtype"] = torch.float32
+    return fallback.run(aten("_to_copy"), tensor, **options)
 
-    A guess at the device's generator: upstream's hardware tests divide by such numbers, and expect finite results.
-    """
-    _run(_operator("uniform_"), tensor, low, high, **options)
-    if tensor.dtype is torch.float16 and (low, high) == (0, 1):
-        tensor.mul_(_FP16_STEPS).floor_().div_(_FP16_STEPS)
-    return tensor
+
+def _refuse_nz(*tensors: torch.Tensor) -> None:
+    if any(map(memory.is_nz, tensors)):
+        raise RuntimeError(
+            "the Ascend 950 copies a FRACTAL_NZ tensor only to the host, and never into one. "
+            "Convert it with torch_npu.npu_format_cast(tensor, torch_npu.Format.ND) first"
+        )
+
+
+def _can_swap_data(tensor: torch.Tensor, other: torch.Tensor) -> bool:
+    """Lets `module.npu()` move each parameter in place, so that tied weights and an optimizer's references hold."""
+    return all(each.layout is torch.strided and each.device.type in ("cpu", "npu") for each in (tensor, other))
+
+
+def _dropout(tensor: torch.Tensor, probability: float, train: bool | None) -> tuple[torch.Tensor, torch.Tensor]:
+    """The CPU's kernel would draw from the CPU's generator."""
+    kept = torch.ones_like(tensor, dtype=torch.bool)
+    if train is False:
+        return tensor.clone(), kept
+    kept.bernoulli_(1 - probability)
+    scale = 0.0 if probability == 1 else 1 / (1 - probability)
+    return tensor * kept * scale, kept
 
 
 def _matmul(operator: Any, /, *tensors: torch.Tensor, **scalars: Any) -> Any:
     """Multiply 16-bit floats in FP32 and round once, as the cube unit does. On most CPUs that is also much faster."""
     dtype = tensors[0].dtype
     if dtype in _NARROW_FLOATS and all(tensor.dtype == dtype for tensor in tensors):
-        return _run(operator, *(tensor.float() for tensor in tensors), **scalars).to(dtype)
-    return _run(operator, *tensors, **scalars)
+        return operator(*(tensor.float() for tensor in tensors), **scalars).to(dtype)
+    return operator(*tensors, **scalars)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import json
 import os
@@ -20,6 +21,7 @@ from pypto_pro.machine import CUBE_CORES, VECTOR_CORES
 from pypto_pro.runtime import cpu_build
 from pypto_pro.runtime.launch import DEFAULT_TIMEOUT, Argument, Buffer
 from pypto_pro.runtime.report import allowed_kinds, merged, mode, report
+from pypto_pro.runtime.target import npu_module
 
 # As in backend_cce/host/include/model/launch.h.
 _SCALAR, _READ_ONLY, _WRITABLE = range(3)
@@ -73,7 +75,12 @@ class CpuLauncher:
         self._names: ctypes.Array[ctypes.c_char_p] | None = None
 
     def launch(self, blocks: int, stream: Any, arguments: Sequence[Argument]) -> None:
-        """Run the kernel to its end. That keeps the order of every stream."""
+        """Run the kernel to its end. The emulated device, if there is one, checks the launch against its streams."""
+        launching = getattr(npu_module(), "_launching", None)
+        with launching(self._source, stream, arguments) if launching else contextlib.nullcontext():
+            self._run_blocks(blocks, arguments)
+
+    def _run_blocks(self, blocks: int, arguments: Sequence[Argument]) -> None:
         allowed_kinds()  # a misspelt kind is refused even if nothing is found
         threads = 1 if blocks == 1 or self._needs_order else thread_count()
         words = [blocks, mode() != "fast", CUBE_CORES, VECTOR_CORES, threads, len(arguments)]

@@ -1,21 +1,17 @@
-"""What `import torch_npu` gives on the emulated device: the calls that prepare a kernel's arguments."""
+"""The calls of torch_npu that prepare a kernel's arguments: formats, dtypes and quantisation parameters."""
 
 from __future__ import annotations
 
 import enum
-import math
 from typing import Any
 
 import torch
 
-from pypto_pro.emulation import formats, memory
-from pypto_pro.emulation import npu as npu
-
-__version__ = f"{torch.__version__.partition('+')[0]}+emulated"
+from pypto_pro.emulation import fallback, formats, memory
 
 # torch_npu names a dtype by CANN's number for it, plus 256.
 int4, hifloat8, float4_e2m1fn_x2, float4_e1m2fn_x2 = 285, 290, 296, 297
-_SHARED_WITH_TORCH = {
+SHARED_WITH_TORCH = {
     256: "float32", 257: "float16", 258: "int8", 259: "int32", 260: "uint8", 262: "int16", 263: "uint16",
     264: "uint32", 265: "int64", 266: "uint64", 267: "float64", 268: "bool", 272: "complex64", 273: "complex128",
     283: "bfloat16", 291: "float8_e5m2", 292: "float8_e4m3fn", 293: "float8_e8m0fnu",
@@ -28,20 +24,9 @@ class Format(enum.IntEnum):
     FRACTAL_NZ = 29
 
 
-def __getattr__(name: str) -> Any:
-    for number, dtype in _SHARED_WITH_TORCH.items():
-        if name == dtype:
-            return number
-    raise AttributeError(f"torch_npu.{name} is not part of pypto_pro's emulated npu device")
-
-
-def _autoload() -> None:
-    """torch calls this if a real torch_npu is installed as well."""
-
-
 def get_npu_format(tensor: torch.Tensor) -> Format:
-    _require_npu("get_npu_format", tensor)
-    return Format.FRACTAL_NZ if memory.fractal_of(tensor.untyped_storage()) else Format.ND
+    require_npu("get_npu_format", tensor)
+    return Format.FRACTAL_NZ if memory.is_nz(tensor) else Format.ND
 
 
 def npu_format_cast(tensor: torch.Tensor, acl_format: int) -> torch.Tensor:
@@ -50,21 +35,27 @@ def npu_format_cast(tensor: torch.Tensor, acl_format: int) -> torch.Tensor:
         raise NotImplementedError(f"the emulated npu device has formats 2 (ND) and 29 (FRACTAL_NZ), not {acl_format}")
     if acl_format == get_npu_format(tensor):
         return tensor
-    plain = tensor.detach().clone(memory_format=torch.contiguous_format)
-    if acl_format == Format.ND:
-        return plain
-    if tensor.dim() < 2:
-        raise ValueError(f"FRACTAL_NZ needs at least two dimensions, and the tensor has {tensor.dim()}")
-    *batch, rows, columns = tensor.shape
-    fractal = memory.Fractal(math.prod(batch), rows, columns * tensor.element_size())
-    return memory.alias(plain, memory.label(fractal.pack(memory.unlabel(plain.untyped_storage())), fractal))
+    return _FormatCast.apply(tensor, acl_format)  # type: ignore[no-any-return,no-untyped-call]
+
+
+class _FormatCast(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, tensor: torch.Tensor, acl_format: int) -> torch.Tensor:
+        copy: torch.Tensor = fallback.run(torch.ops.aten.clone.default, tensor, memory_format=torch.contiguous_format)
+        if acl_format == Format.FRACTAL_NZ:
+            memory.make_nz(copy.untyped_storage(), memory.Fractal.of(copy))
+        return copy
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None]:
+        return gradient, None
 
 
 def npu_dtype_cast(
     input: torch.Tensor, dtype: torch.dtype | int, input_dtype: torch.dtype | int | None = None
 ) -> torch.Tensor:
     """Convert. HiF8 and FP4 are held in uint8 tensors, so reading one needs `input_dtype`."""
-    _require_npu("npu_dtype_cast", input)
+    require_npu("npu_dtype_cast", input)
     if input_dtype == hifloat8 or input_dtype in _FP4:
         codes = input.cpu().view(torch.uint8).numpy()
         values = formats.decode_hif8(codes) if input_dtype == hifloat8 else formats.decode_fp4(codes, _FP4[input_dtype])
@@ -72,7 +63,7 @@ def npu_dtype_cast(
     elif input_dtype is not None:
         input = input.view(_torch_dtype(input_dtype))
     if dtype != hifloat8 and dtype not in _FP4:
-        return input.to(_torch_dtype(dtype))
+        return input.to(input.device, _torch_dtype(dtype))
     values = input.detach().cpu().double().numpy()
     if dtype == hifloat8:
         return torch.tensor(formats.encode_hif8(values), device=input.device)
@@ -88,7 +79,7 @@ def npu_trans_quant_param(scale: torch.Tensor, offset: torch.Tensor | None = Non
     Round mode 0 drops the scale's other bits; 1 rounds them, to even.
     """
     for tensor in (scale,) if offset is None else (scale, offset):
-        _require_npu("npu_trans_quant_param", tensor)
+        require_npu("npu_trans_quant_param", tensor)
         if tensor.dtype != torch.float32:
             raise TypeError(f"npu_trans_quant_param takes float32 tensors, not {tensor.dtype}")
     if round_mode not in (0, 1):
@@ -101,12 +92,12 @@ def npu_trans_quant_param(scale: torch.Tensor, offset: torch.Tensor | None = Non
 
 
 def _torch_dtype(dtype: torch.dtype | int) -> torch.dtype:
-    found = getattr(torch, _SHARED_WITH_TORCH.get(dtype, ""), None) if isinstance(dtype, int) else dtype
+    found = getattr(torch, SHARED_WITH_TORCH.get(dtype, ""), None) if isinstance(dtype, int) else dtype
     if not isinstance(found, torch.dtype):
         raise NotImplementedError(f"the emulated npu device cannot convert dtype {dtype!r}")
     return found
 
 
-def _require_npu(function: str, tensor: torch.Tensor) -> None:
+def require_npu(function: str, tensor: torch.Tensor) -> None:
     if tensor.device.type != "npu":
         raise RuntimeError(f"{function} needs a tensor on the npu device, and this one is on {tensor.device}")

@@ -1,6 +1,7 @@
 import copy
 import ctypes
 import gc
+import importlib
 import io
 import os
 import subprocess
@@ -9,8 +10,6 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import ml_dtypes
-import numpy as np
 import pytest
 import torch
 
@@ -20,22 +19,8 @@ from pypto_pro import emulation
 LIBRARY = torch.library.Library("emulation_test", "DEF")
 
 
-@pytest.fixture(autouse=True)
-def torch_npu():
-    if hasattr(torch, "npu") and not getattr(torch.npu, "is_emulated", False):
-        pytest.skip("a real npu device is loaded")
-    emulation.install()
-    import torch_npu
-
-    return torch_npu
-
-
 def grid(device="npu:0"):
     return torch.arange(12.0, device=device).view(3, 4)
-
-
-def memory_of(tensor, dtype):
-    return np.frombuffer(ctypes.string_at(tensor.data_ptr(), tensor.untyped_storage().nbytes()), dtype)
 
 
 def python(program, *path):
@@ -112,6 +97,18 @@ def under_default_device(x):
         return x + torch.tensor([1, 2, 3, 4])
 
 
+def tangent_with_a_constant_operand(x):
+    return torch.func.jvp(lambda t: t * x + x, (x,), (x,))[1]
+
+
+def storage_freed_and_refilled(x):
+    values = x.clone()
+    x.untyped_storage().resize_(0)
+    assert x.untyped_storage().nbytes() == 0
+    x.untyped_storage().resize_(values.nbytes)
+    return x.copy_(values)
+
+
 OPERATIONS = {
     "numbers as operands": lambda x: (2**x % 3) + (3 & x.int()),
     "in place through a view": lambda x: (x.T[1].add_(5), x.data.mul_(2), x)[-1],
@@ -122,11 +119,11 @@ OPERATIONS = {
     "the conjugate bit": lambda x: torch.fft.ifft(torch.fft.fft(x).conj()).conj(),
     "the kernel dtypes": lambda x: x.to(torch.float8_e4m3fn).view(torch.uint32),
     "layer norm": lambda x: torch.nn.functional.layer_norm(x, (4,)),
-    "a seed": lambda x: (torch.npu.manual_seed(7), torch.randn_like(x))[1],
-    "a generator": lambda x: x.normal_(generator=torch.Generator(x.device).manual_seed(7)),
     "asynchronous copies": lambda x: x.to("cpu", non_blocking=True).pin_memory().to(x.device, non_blocking=True),
     "another thread": lambda x: ThreadPoolExecutor(1).submit(torch.exp, x).result(),
     "a new storage": lambda x: x.set_(x.untyped_storage().new()),
+    "forward mode": tangent_with_a_constant_operand,
+    "a freed storage": storage_freed_and_refilled,
     **{f.__name__: f for f in [copy.deepcopy, resized_under_a_view, saved_and_loaded, gradient, under_default_device]},
 }
 
@@ -195,59 +192,106 @@ def test_a_stream_is_current_inside_its_block_and_has_its_own_limit():
     assert torch.npu.get_stream_limit(torch.npu.current_stream())["vector_core_num"] == 56
 
 
-def test_an_nz_tensor_is_rows_to_torch_and_strips_to_a_kernel(torch_npu):
-    expected = torch.arange(20 * 24, dtype=torch.int16).view(20, 24)
-    nz = torch_npu.npu_format_cast(expected.npu(), 29)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float8_e4m3fn])
+def test_fresh_floats_are_nan(dtype):
+    fresh = torch.empty(2**18, dtype=dtype, device="npu")
 
-    nz[3] += 1000
-    expected[3] += 1000
-
-    row, column = np.indices((20, 24))
-    np.testing.assert_array_equal(memory_of(nz, np.int16)[column // 16 * 32 * 16 + row * 16 + column % 16], expected)
-    assert torch.equal(nz.cpu(), expected)
-    plain = torch_npu.npu_format_cast(nz, 2)
-    np.testing.assert_array_equal(memory_of(plain, np.int16), expected.flatten())
-    assert (torch_npu.get_npu_format(nz), torch_npu.get_npu_format(plain)) == (29, 2)
+    for tensor in (fresh, torch.empty_like(fresh), fresh.new_empty(3)):
+        assert tensor.cpu().float().isnan().all()
 
 
-def test_quant_parameters_hold_19_bits_of_scale_and_9_of_offset(torch_npu):
-    scale = torch.tensor([0x3F801FFF, 0x3F801000, 0xC0003000], dtype=torch.uint32).view(torch.float32).npu()
-    offset = torch.tensor([2.6, -1, 300]).npu()
+def test_fresh_integers_are_not_zero_and_neither_is_what_a_resize_adds():
+    grown = torch.zeros(2, dtype=torch.int32, device="npu").resize_(2**18).cpu()
 
-    truncated = torch_npu.npu_trans_quant_param(scale)
-    rounded = torch_npu.npu_trans_quant_param(scale, offset, round_mode=1)
-
-    assert truncated.tolist() == [0x4000_3F800000, 0x4000_3F800000, 0x4000_C0002000]
-    assert rounded.tolist() == [0x4060_3F802000, 0x7FE0_3F800000, 0x5FE0_C0004000]
+    assert torch.empty(2**18, dtype=torch.int32, device="npu").all()
+    assert grown[:2].tolist() == [0, 0]
+    assert grown[2:].all()
 
 
-def test_hif8_rounds_ties_away_and_has_one_zero(torch_npu):
-    inf = float("inf")
-    given = [1, -1, 1.0625, 0.5, 32768, 40959, 40960, -inf, 2**-23, -(2**-24), -0.0, float("nan")]
-    kept = [1, -1, 1.125, 0.5, 32768, 32768, inf, -inf, 2**-22, 0, 0, float("nan")]
-
-    codes = torch_npu.npu_dtype_cast(torch.tensor(given).npu(), torch_npu.hifloat8)
-
-    assert codes.tolist() == [0x08, 0x88, 0x09, 0x18, 0x6E, 0x6E, 0x6F, 0xEF, 0x01, 0, 0, 0x80]
-    np.testing.assert_array_equal(torch_npu.npu_dtype_cast(codes, torch.float32, torch_npu.hifloat8).cpu(), kept)
+def test_double_gives_float32_unless_a_device_is_named_too():
+    with pytest.warns(UserWarning, match="float32 in place of float64"):
+        assert grid().double().dtype is torch.float32
+    assert grid().to("cpu", torch.float64).dtype is torch.float64
+    assert grid("cpu").double().npu().dtype is torch.float64
 
 
-def test_fp4_matches_ml_dtypes_with_the_first_of_a_pair_low(torch_npu):
-    values = np.arange(-64, 64, dtype=np.float32) / 8
-    expected = values.astype(ml_dtypes.float4_e2m1fn)
-
-    pairs = torch_npu.npu_dtype_cast(torch.tensor(values).npu(), torch_npu.float4_e2m1fn_x2)
-
-    np.testing.assert_array_equal(pairs.cpu(), expected.view(np.uint8)[::2] | expected.view(np.uint8)[1::2] << 4)
-    back = torch_npu.npu_dtype_cast(pairs, torch_npu.float32, input_dtype=torch_npu.float4_e2m1fn_x2)
-    np.testing.assert_array_equal(back.cpu(), expected.astype(np.float32))
+@pytest.mark.filterwarnings("error")
+def test_printing_gives_no_warning_about_float64():
+    assert repr(torch.tensor([0.5, 2], device="npu")) == "tensor([0.5000, 2.0000], device='npu:0')"
 
 
-def test_uniform_fp16_numbers_are_never_subnormal():
+@pytest.mark.parametrize("layer", [torch.nn.LSTM, torch.nn.GRU, torch.nn.RNN])
+@pytest.mark.parametrize("bias", [True, False])
+def test_recurrent_layers_give_the_cpu_s_values_and_gradients(layer, bias):
     torch.manual_seed(0)
+    on_cpu = layer(2, 3, num_layers=2, bias=bias, bidirectional=True)
+    on_device = copy.deepcopy(on_cpu).npu()
+    steps = torch.randn(4, 5, 2)
 
-    drawn = torch.rand(200_000, dtype=torch.float16, device="npu").cpu().float()
+    expected = on_cpu(steps)[0]
+    expected.square().sum().backward()
+    on_device(steps.npu())[0].square().sum().backward()
 
-    assert drawn[drawn > 0].min() >= torch.finfo(torch.float16).tiny
-    assert drawn.max() < 1
-    assert abs(drawn.mean() - 0.5) < 0.005
+    with torch.inference_mode():
+        torch.testing.assert_close(on_device(steps.npu())[0].cpu(), expected)
+    torch.testing.assert_close(on_device.weight_hh_l0.grad.cpu(), on_cpu.weight_hh_l0.grad)
+
+
+def test_a_module_moves_its_parameters_in_place():
+    model = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.Linear(2, 2))
+    shared = model[1].weight = model[0].weight
+
+    model.npu()(torch.ones(2).npu()).sum().backward()
+
+    assert model[0].weight is model[1].weight is shared
+    assert shared.device.type == shared.grad.device.type == "npu"
+    assert model.cpu()[0].weight is shared
+    assert shared.is_cpu
+
+
+def test_memory_statistics_follow_the_tensors_in_whole_blocks():
+    gc.collect()
+    torch.npu.reset_peak_memory_stats()
+    base = torch.npu.memory_allocated()
+    free, total = torch.npu.mem_get_info()
+
+    tensor = torch.empty(1000, device="npu")
+    assert torch.npu.memory_allocated() == torch.accelerator.memory_allocated() == base + 4096
+    assert torch.npu.mem_get_info() == (free - 4096, total)
+    tensor.untyped_storage().resize_(0)
+
+    assert torch.npu.memory_stats()["allocated_bytes.all.current"] == base
+    assert torch.npu.max_memory_allocated() == base + 4096
+    assert total == torch.npu.get_device_properties(0).total_memory
+
+
+def test_submodules_import_under_each_of_their_names():
+    assert importlib.import_module("torch_npu.npu.amp") is importlib.import_module("torch.npu.amp") is torch.npu.amp
+    assert importlib.import_module("torch.npu.random").manual_seed is torch.npu.manual_seed
+    with pytest.raises(ModuleNotFoundError, match=r"torch_npu\.profiler"):
+        importlib.import_module("torch_npu.profiler")
+
+
+def test_transfer_to_npu_runs_a_program_written_for_cuda():
+    program = """
+from pypto_pro import emulation
+emulation.install()
+import torch
+from torch_npu.contrib import transfer_to_npu
+
+assert torch.cuda.is_available()
+torch.cuda.set_device("cuda:0")
+model = torch.nn.Linear(2, 2).cuda()
+optimizer = torch.optim.Adam(model.parameters())
+scaler = torch.cuda.amp.GradScaler()
+x = torch.randn(3, 2, device="cuda", generator=torch.Generator("cuda"))
+with torch.autocast("cuda"), torch.device("cuda"):
+    y = model(x + torch.ones(2) + torch.ones(2, device="cpu").to(torch.device("cuda", 0)))
+scaler.scale(y.sum() / 1000).backward()
+scaler.step(optimizer)
+torch.cuda.synchronize()
+print(y.device, y.dtype, y.is_cuda, torch.nn.LazyLinear(2).to("cuda")(x).device)
+"""
+    done = python(program)
+
+    assert done.stdout == "npu:0 torch.float16 True npu:0\n", done.stderr

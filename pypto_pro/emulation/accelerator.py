@@ -1,0 +1,77 @@
+"""Leads torch's device-neutral names to the emulated device. torch would ask a C++ backend for these."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from pypto_pro.emulation import cards, npu
+from pypto_pro.emulation.generator import DeviceGenerator
+
+_torch_tensor_str: Any = torch._tensor_str._tensor_str
+
+# Functions of torch._C, on which torch.accelerator is built.
+_ACCELERATOR = {
+    "_accelerator_synchronizeDevice": npu.synchronize,
+    "_accelerator_getStream": npu.current_stream,
+    "_accelerator_setStream": npu.set_stream,
+    "_accelerator_isAllocatorInitialized": npu.is_initialized,
+    "_accelerator_emptyCache": npu.empty_cache,
+    "_accelerator_getDeviceStats": npu.memory_stats_as_nested_dict,
+    "_accelerator_getMemoryInfo": npu.mem_get_info,
+    "_accelerator_resetAccumulatedStats": npu.reset_accumulated_memory_stats,
+    "_accelerator_resetPeakStats": npu.reset_peak_memory_stats,
+}
+
+
+def register() -> None:
+    for name, function in _ACCELERATOR.items():
+        setattr(torch._C, name, function)
+    torch.Generator = Generator  # type: ignore[misc]
+    torch.Event = Event  # type: ignore[misc]
+    torch.Tensor.pin_memory = _pin_memory  # type: ignore[assignment,method-assign]
+    torch._tensor_str._tensor_str = _tensor_str
+
+
+def _is_npu(device: Any) -> bool:
+    return torch.device(device).type in cards.device_types
+
+
+class _StandIn(type(torch._C.Generator)):  # type: ignore[misc]
+    """The metaclass of a class that takes the name of its base, whose instances must go on passing for its own."""
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        checked = cls.__base__ if cls.__module__ == __name__ else cls
+        return type.__instancecheck__(checked, instance)
+
+
+class Generator(torch._C.Generator, metaclass=_StandIn):
+    """`torch.Generator`."""
+
+    def __new__(cls, device: Any = "cpu") -> Any:
+        if _is_npu(device):
+            return DeviceGenerator()
+        made = torch._C.Generator if cls is Generator else cls
+        return torch._C.Generator.__new__(made, device)  # type: ignore[call-arg]
+
+
+class Event(torch._C.Event, metaclass=_StandIn):
+    """`torch.Event`."""
+
+    def __new__(cls, device: Any = None, **options: Any) -> Any:
+        if device is None or _is_npu(device):
+            return npu.Event(**options)
+        return torch._C.Event(device, **options)
+
+
+def _pin_memory(tensor: torch.Tensor, device: Any = None) -> torch.Tensor:
+    """A copy. The emulated device reads any host memory."""
+    if not tensor.is_cpu:
+        raise RuntimeError(f"cannot pin a tensor on {tensor.device}: only CPU tensors can be pinned")
+    return tensor.clone()
+
+
+def _tensor_str(tensor: torch.Tensor, indent: int) -> Any:
+    """Format on the host, since torch converts the values to float64 to choose their notation."""
+    return _torch_tensor_str(tensor.cpu() if tensor.device.type == "npu" else tensor, indent)

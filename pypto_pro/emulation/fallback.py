@@ -1,0 +1,194 @@
+"""Runs a torch operator on the emulated device by running it on the CPU, over the same memory."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from pypto_pro.emulation import cards, generator, memory, ordering
+from pypto_pro.emulation.footprint import Footprint
+from pypto_pro.emulation.memory import CPU
+from pypto_pro.emulation.npu.streams import current_stream
+
+_CPU_AUTOCAST = torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastCPU)
+
+_COPIES = {"copy_", "_to_copy"}
+# These leave the contents of memory alone.
+_ALLOCATIONS = {"empty", "empty_strided", "resize_"}
+# These write values that depend on no tensor.
+_FILLS = {"fill_", "zero_", "arange", "linspace", "eye", "normal_", "uniform_", "random_", "randperm"}
+# These must look at the data before they can return.
+_WAITING_TAGS = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+
+
+@functools.cache
+def aten(name: str) -> Any:
+    """The operator called `name` or `name.overload`."""
+    packet, _, overload = name.partition(".")
+    return getattr(getattr(torch.ops.aten, packet), overload or "default")
+
+
+@dataclass(frozen=True)
+class Schema:
+    name: str
+    parameters: tuple[str, ...]
+    written: frozenset[str]
+    tensors: frozenset[str]
+    anywhere: frozenset[str]
+    """Parameters that may be given a CPU tensor."""
+    may_wait: bool
+
+
+@functools.cache
+def schema_of(operator: Any) -> Schema:
+    name = operator._schema.name.partition("::")[2]
+    parameters = operator._schema.arguments
+    return Schema(
+        name,
+        tuple(p.name for p in parameters),
+        frozenset(p.name for p in parameters if p.alias_info and p.alias_info.is_write),
+        frozenset(p.name for p in parameters if str(p.type) in ("Tensor", "Optional[Tensor]")),
+        frozenset(p.name for p in parameters if name in _COPIES or str(p.type) == "List[Optional[Tensor]]"),
+        not _WAITING_TAGS.isdisjoint(operator.tags),
+    )
+
+
+def overload_for(operator: Any, args: tuple[Any, ...]) -> Any:
+    """The 3 of `t % 3` arrives as a number again, which only another overload takes."""
+    schema = schema_of(operator)
+    for name, value in zip(schema.parameters, args, strict=False):
+        if name in schema.tensors and isinstance(value, int | float | complex):
+            return operator.overloadpacket
+    return operator
+
+
+def run(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return run_as(overload_for(operator, args), operator, *args, **kwargs)
+
+
+def run_as(function: Callable[..., Any], operator: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Run `operator`, with `function` to do its work on the CPU."""
+    call = _Call(schema_of(operator))
+    parameters = call.schema.parameters
+    if "generator" in parameters[len(args) :]:
+        kwargs.setdefault("generator", None)
+    with torch._C.DisableTorchFunction(), torch._C._ExcludeDispatchKeyGuard(_CPU_AUTOCAST):
+        host_args = [call.to_host(name, value) for name, value in zip(parameters, args, strict=False)]
+        host_kwargs = {name: call.to_host(name, value) for name, value in kwargs.items()}
+        try:
+            result = function(*host_args, **host_kwargs)
+        finally:
+            # An operator may move its output's memory and then fail.
+            call.write_back()
+        result = call.to_device(result)
+        call.finish(kwargs.get("non_blocking", False))
+        return result
+
+
+class _Call:
+    """Carries one call's arguments to the host, and its results back."""
+
+    def __init__(self, schema: Schema):
+        self.schema = schema
+        self.card = 0
+        self.stays_on_host = False
+        self.has_host_tensor = False
+        self.has_index_mask = False
+        self.originals: dict[int, torch.Tensor] = {}
+        self.storages: dict[int, torch.UntypedStorage] = {}
+        self.inputs: list[torch.Tensor] = []
+        self.outputs: list[torch.Tensor] = []
+        self.written: list[tuple[torch.Tensor, torch.Tensor, torch.UntypedStorage]] = []
+
+    def to_host(self, name: str, value: Any) -> Any:
+        if isinstance(value, torch.Tensor):
+            return self._tensor_to_host(name, value)
+        if isinstance(value, list | tuple):
+            return [self.to_host(name, item) for item in value]
+        if name == "generator":
+            return generator.for_operator(value)
+        if isinstance(value, torch.device):
+            if value.type != "npu":
+                self.stays_on_host = True
+                return value
+            self.card = cards.check_device(value) or self.card
+            return CPU
+        return value
+
+    def _tensor_to_host(self, name: str, tensor: torch.Tensor) -> torch.Tensor:
+        if tensor.device.type != "npu":
+            if tensor.dim() and name not in self.schema.anywhere:
+                raise RuntimeError(
+                    "Expected all tensors to be on the same device, but found at least two devices, "
+                    f"npu:0 and {tensor.device}! (argument {name!r} of aten::{self.schema.name})"
+                )
+            self.has_host_tensor = True
+            self.originals[id(tensor)] = tensor
+            return tensor
+        storage = tensor.untyped_storage()
+        host = memory.unlabel(storage)
+        view = memory.alias(tensor, host)
+        self.originals[id(view)] = tensor
+        self.storages[host._cdata] = storage
+        self.card = self.card or memory.card_of(tensor)
+        if name == "indices" and tensor.dtype is torch.bool:
+            self.has_index_mask = True
+        if name in self.schema.written:
+            self.written.append((tensor, view, host))
+            self.outputs.append(tensor)
+        else:
+            self.inputs.append(tensor)
+        return view
+
+    def write_back(self) -> None:
+        for tensor, view, host in self.written:
+            memory.write_back(self.storages[host._cdata], host)
+            memory.aim(tensor, view, self._storage_of(view))
+
+    def to_device(self, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [self.to_device(item) for item in value]
+        if not isinstance(value, torch.Tensor) or self.stays_on_host:
+            return value
+        if id(value) in self.originals:
+            return self.originals[id(value)]
+        tensor = memory.alias(value, self._storage_of(value))
+        if value.untyped_storage()._cdata not in self.storages:
+            self.outputs.append(tensor)
+        return tensor
+
+    def finish(self, non_blocking: bool) -> None:
+        """Put the outputs on the inputs' card, and the work on the current stream."""
+        if self.card:
+            for tensor in self.outputs:
+                memory.set_card(tensor, memory.card_of(tensor) or self.card)
+        name = self.schema.name
+        if name in _ALLOCATIONS:
+            return
+        accesses = [_access(tensor, is_write=False) for tensor in self.inputs if tensor.numel()]
+        accesses += [_access(tensor, is_write=True) for tensor in self.outputs if tensor.numel()]
+        stream = current_stream()
+        ordering.submit(f"aten::{name}", stream.stream_id, accesses, is_fill=name in _FILLS)
+        if self._host_waits(non_blocking):
+            stream.synchronize()
+
+    def _host_waits(self, non_blocking: bool) -> bool:
+        """Whether a board would finish the stream's work before the call returns."""
+        if self.schema.name in _COPIES:
+            return (self.stays_on_host or self.has_host_tensor) and not non_blocking
+        if self.schema.name == "index":
+            return self.has_index_mask
+        return self.schema.may_wait
+
+    def _storage_of(self, view: torch.Tensor) -> torch.UntypedStorage:
+        host = view.untyped_storage()
+        known = self.storages.get(host._cdata)
+        return memory.label(host) if known is None else known
+
+
+def _access(tensor: torch.Tensor, is_write: bool) -> ordering.Access:
+    return ordering.Access(memory.history_of(tensor), Footprint.of(tensor), is_write, "a tensor")

@@ -1,0 +1,60 @@
+"""Checks a kernel's launch against the emulated device's cards and streams."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+
+from backend_cce.source import KernelSource
+from pypto_pro.emulation import cards, memory, ordering
+from pypto_pro.emulation.footprint import Footprint
+from pypto_pro.emulation.npu import streams
+from pypto_pro.runtime.launch import Argument, Buffer
+
+
+@contextlib.contextmanager
+def launching(source: KernelSource, stream: Any, arguments: Sequence[Argument]) -> Iterator[None]:
+    """Put the launch that runs inside this block on `stream`."""
+    slots = [
+        (slot, argument)
+        for slot, argument in zip(source.slots, arguments, strict=True)
+        if isinstance(argument, Buffer) and _is_on_device(argument.owner)
+    ]
+    if not slots:
+        yield
+        return
+    cards.require_one_card({buffer.parameter: memory.card_of(buffer.owner) for _, buffer in slots})
+    if any(isinstance(argument, bytes) for argument in arguments):
+        streams.current_stream().synchronize()  # as the upload of a tiling object does
+
+    # Streams may share an output, each writing its own part. Only a comparison tells which.
+    before = {}
+    if streams.has_side_streams():
+        for slot, buffer in slots:
+            if slot.is_written and not memory.fractal_of(buffer.owner.untyped_storage()):
+                before[buffer.parameter] = _contents(buffer)
+
+    yield
+
+    accesses = []
+    for slot, buffer in slots:
+        whole = Footprint.of(buffer.owner)
+        touched = whole if slot.is_read or slot.is_written else None
+        if buffer.parameter in before:
+            touched = Footprint.of_change(whole.start, before[buffer.parameter], _contents(buffer))
+        if touched:
+            history = memory.history_of(buffer.owner)
+            accesses.append(ordering.Access(history, touched, slot.is_written, buffer.parameter))
+    ordering.submit("a kernel", streams.id_of(stream), accesses)
+
+
+def _is_on_device(owner: object) -> bool:
+    return isinstance(owner, torch.Tensor) and owner.device == memory.DEVICE and owner.numel() > 0
+
+
+def _contents(buffer: Buffer) -> bytes:
+    return bytes((ctypes.c_char * buffer.size).from_address(buffer.address))
