@@ -23,9 +23,6 @@
 // The words of 64-bit divisors, which must not be 0.
 #define PYPTO_CHECK_DIVISORS(low, high) ((void)0)
 
-// A read of a Python name that only some paths assign.
-#define PYPTO_CHECK_ASSIGNED(is_assigned, ...) ((void)(is_assigned))
-
 // Rules for run-time values: a condition, and what the CPU target reports if it is false.
 #define PYPTO_REQUIRE(...)
 #define PYPTO_EXPECT(...)

@@ -154,7 +154,7 @@ def _comprehend(frame: Frame, element: ast.expr, generators: Sequence[ast.compre
         value = evaluate(frame, element)
         yield value if _is_fresh(value) else names.snapshot(frame, value, "element")
         return
-    first, outer = generators[0], frame.values
+    first, outer, doubtful = generators[0], frame.values, frame.doubtful
     items = elements(evaluate(frame, first.iter))
     pin(items)
     unrolled = builder().guards.unrolled
@@ -162,11 +162,13 @@ def _comprehend(frame: Frame, element: ast.expr, generators: Sequence[ast.compre
     try:
         for iteration, item in enumerate(items):
             unrolled[-1] = iteration
-            frame.values = {**outer, **unpack(first.target, item)}
+            own_names = unpack(first.target, item)
+            frame.values = {**outer, **own_names}
+            frame.doubtful = doubtful.difference(own_names)
             if all(run_python(bool, _constant(frame, test, "a comprehension's test")) for test in first.ifs):
                 yield from _comprehend(frame, element, generators[1:])
     finally:
-        frame.values = outer
+        frame.values, frame.doubtful = outer, doubtful
         unrolled.pop()
 
 

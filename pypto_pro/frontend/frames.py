@@ -83,6 +83,7 @@ class Edge:
 
     block: ir.Block
     values: Mapping[str, object]
+    doubtful: frozenset[str] = frozenset()
 
 
 @dataclass
@@ -101,6 +102,11 @@ class Frame:
     def __init__(self, definition: Definition, translation: Translation, caller: Frame | None, call: Span | None):
         self.definition, self.translation, self.caller, self.call = definition, translation, caller, call
         self.values: dict[str, object] = {}
+        self.doubtful: frozenset[str] = frozenset()
+        """The names that some path to here has not assigned."""
+        self.assigned_flags: dict[str, ir.Var] = {}
+        self.discarded_call: Span | None = None
+        """The latest call that was a statement of its own, so that its result does not matter."""
         self.homes = NameHomes(translation)
         self.reachable = True
         self.branch_depth = 0
@@ -117,7 +123,8 @@ class Frame:
         return self.definition.span(node, self.call)
 
     def edge(self, names: frozenset[str]) -> Edge:
-        return Edge(builder().block, {name: self.values[name] for name in names if name in self.values})
+        values = {name: self.values[name] for name in names if name in self.values}
+        return Edge(builder().block, values, self.doubtful)
 
     def resume(self, names: frozenset[str], values: Mapping[str, object]) -> None:
         """Go on from a point at which `names` hold `values`, or nothing."""

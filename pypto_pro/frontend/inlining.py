@@ -9,7 +9,7 @@ from dataclasses import replace
 from pypto_pro import ir
 from pypto_pro._errors import error
 from pypto_pro.dtypes import DataType
-from pypto_pro.frontend import names, statements
+from pypto_pro.frontend import names, statements, unassigned
 from pypto_pro.frontend.directives import check_comments
 from pypto_pro.frontend.frames import POISON, RESULT, AlreadyReported, Edge, Frame, assigned_names
 from pypto_pro.frontend.outside import as_constant, depend_on_function, settle
@@ -115,6 +115,7 @@ def _check_annotation(definition: Definition, name: str, annotation: object, arg
 
 
 def assign_parameters(frame: Frame, values: Mapping[str, object]) -> None:
+    unassigned.clear_flags(frame)
     changed = assigned_names(frame.definition.node)
     names.assign(frame, {name: value for name, value in values.items() if name not in changed}, borrowing=True)
     names.assign(frame, {name: value for name, value in values.items() if name in changed})
@@ -163,6 +164,18 @@ def _tiles_among(arguments: Mapping[str, Argument]) -> tuple[ir.Var, ...]:
     return tuple(dict.fromkeys(tiles))
 
 
+def _report_missing_results(frame: Frame) -> None:
+    """It is advice until a launch takes a path that returns nothing."""
+    name = frame.definition.name
+    message = f"some paths through {name} return nothing, and there its result is undefined"
+    warn("undefined-name", message, "return a value on every path; the result is never None", is_mild=True)
+    for edge in frame.returns:
+        if edge.values[RESULT] is None:
+            with builder().into([]) as check:
+                unassigned.report_unless(False, f"the result of {name}")
+            edge.block[-1:-1] = check  # before its jump
+
+
 def _result(frame: Frame, body: ir.Block, name: str) -> object:
     if not frame.returns:  # it loops for ever
         return None
@@ -173,9 +186,9 @@ def _result(frame: Frame, body: ir.Block, name: str) -> object:
     edges = [Edge(edge.block, {name: edge.values[RESULT]}) for edge in frame.returns if edge.values[RESULT] is not None]
     if not edges:
         return None
-    if len(edges) < len(frame.returns):
-        message = f"some paths through {frame.definition.name} return nothing, and there its result is undefined"
-        warn("undefined-name", message, "return a value on every path; the result is never None")
+    is_discarded = frame.caller is not None and frame.call == frame.caller.discarded_call
+    if len(edges) < len(frame.returns) and not is_discarded:
+        _report_missing_results(frame)
     result = names.join(edges, [name], Homes(), lasting=True)[name]
     if isinstance(result, Conflict):
         fail("wrong-type", f"{frame.definition.name} must always return the same type, but {result.reason}")

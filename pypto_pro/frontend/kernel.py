@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pypto_pro import ir
 from pypto_pro.diagnostics import Diagnostic
 from pypto_pro.dtypes import I64, U8
-from pypto_pro.frontend import names, statements
+from pypto_pro.frontend import names, statements, unassigned
 from pypto_pro.frontend.directives import check_comments
 from pypto_pro.frontend.frames import Frame, Translation
 from pypto_pro.frontend.source import Definition
@@ -62,6 +62,7 @@ def _translate_half(definition: Definition, variant: Variant, guards: Guards, co
             parameters = _receive(frame, variant.parameters)
             current.span = frame.span(definition.node)
             current.diagnostics += check_comments(definition)
+            unassigned.clear_flags(frame)
             statements.run(frame, definition.node.body)
         if hindsight.count() == known:
             break

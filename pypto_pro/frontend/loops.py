@@ -14,7 +14,7 @@ from dataclasses import replace
 from pypto_pro import ir
 from pypto_pro.analysis.aliases import Aliases
 from pypto_pro.dtypes import I64, U16
-from pypto_pro.frontend import expressions, names, statements
+from pypto_pro.frontend import expressions, names, statements, unassigned
 from pypto_pro.frontend.frames import POISON, Frame, LoopExits, assigned_names
 from pypto_pro.machine import VECTOR_LOOP_TRIPS
 from pypto_pro.ops.control import Range
@@ -67,12 +67,14 @@ def _for(frame: Frame, node: ast.For) -> None:
             names.assign(frame, {name: position})
         else:
             frame.values[name] = position
+            unassigned.note_assigned(frame, [name])
         counters = current.scope.counters if current.scope else []
         counters.append(loop.counter)
         statements.run(frame, node.body)
         counters.pop()
 
-    body = _settle(frame, node, iterate)
+    is_constant = isinstance(start, int) and isinstance(stop, int) and isinstance(step, int)
+    body = _settle(frame, node, iterate, surely_runs=is_constant and (stop - start) * step > 0)
     current.block.append(replace(loop, body=body))
 
 
@@ -133,11 +135,11 @@ def _while(frame: Frame, node: ast.While) -> None:
             frame.reachable = True
         statements.run(frame, node.body)
 
-    body = _settle(frame, node, iterate)
+    body = _settle(frame, node, iterate, surely_runs=True)  # its test is part of its body
     current.block.append(ir.Loop(body, current.span))
 
 
-def _settle(frame: Frame, node: ast.For | ast.While, iterate: Callable[[], None]) -> ir.Block:
+def _settle(frame: Frame, node: ast.For | ast.While, iterate: Callable[[], None], *, surely_runs: bool) -> ir.Block:
     """Translate the body with `iterate`, and leave the frame as it is after the loop."""
     current, assigned = builder(), assigned_names(node)
     entry = frame.edge(assigned)
@@ -145,6 +147,7 @@ def _settle(frame: Frame, node: ast.For | ast.While, iterate: Callable[[], None]
     while True:
         marks = [(log, len(log)) for log in (current.diagnostics, current.declarations, current.at_end, frame.returns)]
         made = len(current.objects)
+        frame.doubtful = unassigned.doubtful_after([entry], carried)
         exits, body = _attempt(frame, assigned, carried, iterate)
         remade = set(current.objects[made:])
         aliases = _aliases(body, remade)
@@ -163,6 +166,8 @@ def _settle(frame: Frame, node: ast.For | ast.While, iterate: Callable[[], None]
     stale = {name: _REMADE for name in left if any(_holds(e.values.get(name), aliases) for e in exits.continues)}
     frame.resume(assigned, {**left, **stale, **settled})
     names.note_unassigned(frame, [entry], assigned)
+    ways_out = exits.breaks if isinstance(node, ast.While) else edges
+    frame.doubtful = unassigned.doubtful_after(ways_out if surely_runs else [entry, *ways_out], assigned)
     frame.reachable = isinstance(node, ast.For) or bool(exits.breaks)
     return body
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from pypto_pro import ir
 from pypto_pro.diagnostics import did_you_mean
+from pypto_pro.frontend import unassigned
 from pypto_pro.frontend.frames import POISON, AlreadyReported, Edge, Frame, assigned_names
 from pypto_pro.frontend.outside import look_up
 from pypto_pro.ops import vf
@@ -28,6 +29,7 @@ def read(frame: Frame, name: str) -> object:
             raise AlreadyReported
         if isinstance(value, Conflict):
             fail("undefined-name", f"'{name}' is potentially undefined here: {value.reason}", value.help)
+        unassigned.check_read(frame, name)
         return value
     if name in assigned_names(frame.definition.node):
         for loop in frame.loops:
@@ -54,6 +56,7 @@ def assign(frame: Frame, values: Mapping[str, object], *, borrowing: bool = Fals
     held = {name: _own(frame, value, name, frame.homes, borrowing) for name, value in values.items()}
     builder().block += in_parallel(_reuse_temporaries([m for name in held for m in moves(held[name], values[name])]))
     frame.values.update(held)
+    unassigned.note_assigned(frame, held)
 
 
 def snapshot(frame: Frame, value: object, name: str, *, borrowing: bool = False) -> Any:

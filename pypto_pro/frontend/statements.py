@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pypto_pro import ir
 from pypto_pro._errors import PyptoProError
 from pypto_pro.dtypes import BOOL
-from pypto_pro.frontend import access, expressions, loops, names, operators
+from pypto_pro.frontend import access, expressions, loops, names, operators, unassigned
 from pypto_pro.frontend.frames import POISON, RESULT, AlreadyReported, Edge, Frame, assigned_names
 from pypto_pro.ops.control import Section
 from pypto_pro.staging.builder import builder, fail
@@ -78,6 +78,7 @@ def _run_or_report(frame: Frame, node: ast.stmt) -> None:
 def _run(frame: Frame, node: ast.stmt) -> None:
     match node:
         case ast.Expr():
+            frame.discarded_call = frame.span(node.value)
             if isinstance(expressions.evaluate(frame, node.value), Reg | Mask):
                 fail("bad-call", "this result is thrown away", "register operations return their result: assign it")
         case ast.Assign():
@@ -147,17 +148,21 @@ def _if(frame: Frame, node: ast.If) -> None:
         run(frame, node.body if test else node.orelse)
         return
     assigned = assigned_names(node)
-    before, blocks, edges = frame.edge(assigned).values, [], []
+    before = frame.edge(assigned)
+    blocks, edges = [], []
     frame.branch_depth += 1
     for body in (node.body, node.orelse):
         with current.into([]) as block:
             run(frame, body)
             blocks.append(block)
-            edges += [frame.edge(assigned)] * frame.reachable
-        frame.resume(assigned, before)
+            if frame.reachable:
+                edges.append(frame.edge(assigned))
+        frame.resume(assigned, before.values)
+        frame.doubtful = before.doubtful
     frame.branch_depth -= 1
     frame.resume(assigned, names.join(edges, assigned, frame.homes))
     names.note_unassigned(frame, edges, assigned)
+    frame.doubtful = unassigned.doubtful_after(edges, assigned)
     frame.reachable = bool(edges)
     current.block.append(ir.If(test.expr, blocks[0], blocks[1], current.span))
 

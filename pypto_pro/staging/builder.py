@@ -54,9 +54,11 @@ class Hindsight:
     """Where the tensors are made whose strides `set_stride` changes."""
     mask_loads: set[Span] = field(default_factory=set)
     """The loads whose result is used as a mask."""
+    flagged: set[tuple[Hashable, str]] = field(default_factory=set)
+    """The names that are read where they may have no value, each with its function."""
 
     def count(self) -> int:
-        return len(self.restrided) + len(self.mask_loads)
+        return len(self.restrided) + len(self.mask_loads) + len(self.flagged)
 
 
 class Builder:

@@ -19,6 +19,7 @@ void report_crash(Launch& launch, const Signalled& crash) {
     } else if (core && core->fiber.overflows_at(crash.address)) {
         details = {"the kernel ran out of stack at or after this line", "use smaller arrays and structs"};
     }
+    if (details.help.empty() && !launch.findings.empty()) details.help = "mend the other findings first";
     launch.findings.push_back({"crash", core ? core->line : Line::Unknown, {}, true, details, 1});
 }
 
