@@ -11,6 +11,7 @@ import torch
 
 import pypto_pro.language as pl
 from pypto_pro import torch_ops
+from pypto_pro.runtime.report import collect
 from tests.support import cpu_only, error_of
 
 ROOT = Path(__file__).parents[2]
@@ -127,6 +128,76 @@ def test_a_default_is_kept_if_a_schema_can_spell_it(dtype, default, kept):
     assert schema.arguments[1].default_value == (default if kept else None)
 
 
+@pl.jit(datatype={"x": "io", "y": "io"})
+def copy_flat(x: pl.Ptr[pl.DT_UINT8], y: pl.Ptr[pl.DT_UINT8], count: pl.DT_INT64, /):
+    source, target = pl.make_tensor(x, [count], dtype=io), pl.make_tensor(y, [count], dtype=io)  # noqa: F821
+    with pl.section_vector():
+        for i in pl.range(count):
+            target[i] = source[i]
+
+
+COUNTED = {"count": lambda x: x.numel()}
+same = torch_ops.register("tests::same", copy_flat, outputs={"y": "x"}, computed=COUNTED, zeroed=False)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.int32])
+def test_the_dtype_follows_the_inputs_and_a_pointer_gets_a_contiguous_copy(device, dtype):
+    x = torch.arange(6, device=device).to(dtype).reshape(2, 3).t()
+
+    torch.testing.assert_close(same(x), x)
+
+
+def test_an_operator_made_for_one_dtype_refuses_another(device):
+    options = {"outputs": {"y": "x"}, "computed": COUNTED, "dtypes": {"x": pl.DT_BF16, "y": pl.DT_BF16}}
+    same_bf16 = torch_ops.register("tests::same_bf16", copy_flat, **options)
+
+    assert error_of(same_bf16, torch.ones(4, device=device).half()).kind == "launch-type"
+
+
+@pytest.mark.parametrize(("zeroed", "made_by"), [(True, "new_zeros"), (["y"], "new_zeros"), (False, "new_empty")])
+def test_only_the_outputs_that_ask_for_it_are_zeroed(device, monkeypatch, zeroed, made_by):
+    operator = torch_ops.register("tests::zeroed", scaled_square, outputs={"y": [3]}, zeroed=zeroed)
+    monkeypatch.setattr(torch.Tensor, made_by, lambda like, shape, dtype: like.new_full(shape, 7), raising=False)
+
+    assert operator(torch.ones(2, device=device), 2.0).tolist() == [2, 2, 7]
+
+
+def test_a_write_that_the_example_hid_is_refused_until_it_is_declared(device):
+    @pl.jit
+    def mark(x: pl.Tensor[[pl.STATIC], pl.DT_FP32]):
+        with pl.section_vector():
+            if x.shape[0] > 1:
+                x[1] = 7.0
+
+    x = torch.zeros(2, device=device)
+    assert "mutates=['x']" in error_of(torch_ops.register("tests::hidden", mark, shapes={"x": (1,)}), x).help
+    assert x.tolist() == [0, 0]
+
+    torch_ops.register("tests::declared", mark, mutates=["x"])(x)
+    assert x.tolist() == [0, 7]
+
+
+def test_a_strided_tensor_is_not_written_as_if_it_were_contiguous(device):
+    x = torch.ones(4, device=device)
+
+    assert "writes first, which is not contiguous" in error_of(accumulate, x[:2], x.clone()[::2], x[2:], 0).message
+
+
+def test_advice_is_given_once(device):
+    @pl.jit
+    def kernel(x: Vector, y: Vector):
+        with pl.section_vector():
+            y[0] = x[0]  # pypto: ignore[no-such-kind]
+
+    with collect() as found:
+        operator = torch_ops.register("tests::advised", kernel, outputs={"y": "x"})
+        assert not found
+        for _ in range(2):
+            operator(torch.ones(1, device=device))
+
+    assert [finding.kind for finding in found] == ["ignored-comment"]
+
+
 def test_a_refusal_inside_a_compiled_graph_points_at_the_users_line(device):
     compiled = torch.compile(lambda x: square(x, 2.0), backend="aot_eager", fullgraph=True)
 
@@ -204,6 +275,11 @@ def test_two_processes_train_one_model():
         ("tests::bad", scaled_square, {"outputs": {"y": lambda n: [n]}}, "no input n"),
         ("tests::bad", scaled_square, {"backward": scaled_square_slope}, "return its results"),
         ("tests::bad", scaled_square, {"outputs": {"y": "x"}, "backward": add_to_one}, "writes no gradient"),
+        ("tests::bad", scaled_square, {"outputs": {"y": "x"}, "zeroed": ["x"]}, "x, which is not an output"),
+        ("tests::bad", scaled_square, {"mutates": "y"}, "must be a list of names"),
+        ("tests::bad", scaled_square, {"non_differentiable": ["scale"]}, "scale, which is not a tensor"),
+        ("tests::bad", scaled_square, {"outputs": {"y": "x"}, "backward": lambda dy: {}}, "cannot use dy"),
+        ("tests::bad", scaled_square, {"outputs": {"y": "x"}, "backward": scaled_square_slope[2]}, "from a launch"),
         ("tests::bad", halves, {}, "its shape must be given"),
         ("tests::bad", halves, {"shapes": {"x": (8,)}}, "tiling object"),
     ],
