@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from backend_cce import literals
 from backend_cce.files import render
-from pypto_pro.annotations import Tensor
+from pypto_pro.annotations import Ptr, Tensor
 from pypto_pro.aot.library import Function, Library, Variant
 from pypto_pro.aot.names import Scope
 from pypto_pro.aot.tiling import TilingHeaders
@@ -18,6 +18,7 @@ from pypto_pro.frontend.directives import ACTIONS, requests
 from pypto_pro.frontend.variant import Parameter, PointerParameter, ScalarParameter, TensorParameter
 from pypto_pro.machine import Core
 from pypto_pro.runtime.arguments import has_static_axes
+from pypto_pro.runtime.element_types import takes_any_tensor
 
 
 @dataclass(frozen=True)
@@ -68,10 +69,16 @@ def _function(function: Function, library: str, headers: TilingHeaders) -> dict[
 
 def _spell(parameter: Parameter, function: Function, library: str, headers: TilingHeaders) -> _Spelling:
     match parameter:
+        case ScalarParameter(name, dtype) if dtype.is_int():
+            is_scale = literals.number(name in function.scales, BOOL)
+            row = f"Parameter::kScalar, false, {{}}, {_data_type(dtype)}, {is_scale}"
+            return _Spelling(f"::pypto_pro::Integer<{dtype.ctype}>", "", row)
         case ScalarParameter(_, dtype):
             return _Spelling(dtype.ctype, "", "Parameter::kScalar, false, {}")
-        case PointerParameter():
-            return _Spelling("::pypto_pro::Buffer", "", "Parameter::kPointer, true, {}")
+        case PointerParameter(name, dtype):
+            chosen = function.dtypes.get(name)
+            element = "{}" if takes_any_tensor(Ptr(dtype), chosen) else _data_type(chosen or dtype)
+            return _Spelling("::pypto_pro::Buffer", "", f"Parameter::kPointer, true, {{}}, {element}")
         case TensorParameter(name, dtype, shape, layout):
             declared = function.kernel.binder.declared[name]
             assert isinstance(declared, Tensor)
@@ -85,6 +92,11 @@ def _spell(parameter: Parameter, function: Function, library: str, headers: Tili
             )
     struct = f"::{library}_tiling::{headers.struct(parameter.struct)}"
     return _Spelling(f"::pypto_pro::TilingData<{struct}>", "", "Parameter::kTiling, false, {}")
+
+
+def _data_type(dtype: DataType) -> str:
+    family = {"int": "kSigned", "float": "kFloat"}.get(dtype.family, "kUnsigned")
+    return f'{{"{dtype}", {dtype.size}, DataType::{family}}}'
 
 
 def _element(dtype: DataType) -> str:

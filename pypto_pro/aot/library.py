@@ -11,6 +11,7 @@ from pypto_pro._errors import error
 from pypto_pro.annotations import Tensor
 from pypto_pro.aot.names import Scope
 from pypto_pro.diagnostics import Span
+from pypto_pro.dtypes import DataType
 from pypto_pro.frontend.variant import Parameter, ScalarParameter
 from pypto_pro.runtime.arguments import compiled_shape
 from pypto_pro.runtime.jit import Kernel
@@ -33,6 +34,10 @@ class Function:
     kernel: Kernel
     parameters: tuple[Parameter, ...]
     variants: tuple[Variant, ...]
+    dtypes: Mapping[str, DataType]
+    """What was chosen for each parameter that the kernel's `datatype` names."""
+    scales: frozenset[str]
+    """The parameters that take unsigned bits, because they become a `scale=`."""
 
 
 @dataclass
@@ -57,11 +62,14 @@ class Library:
         schema = kernel.options.tiling_key
         name = self._names.new(kernel.options.name or kernel.__name__)
         variants = []
+        scales: frozenset[str] = frozenset()
         for key in _keys(kernel, only):
             packed = schema.pack(key) if schema else 0
-            source = kernel.compile_for(shapes, key, dtypes).source
-            variants.append(Variant(f"{name}-{packed}" if schema else name, packed, source))
-        self.functions.append(Function(name, kernel, _parameters(kernel, shapes), tuple(variants)))
+            compiled = kernel.compile_for(shapes, key, dtypes)
+            scales |= kernel.binder.scales(compiled.ir)
+            variants.append(Variant(f"{name}-{packed}" if schema else name, packed, compiled.source))
+        chosen = {parameter: dtypes[parameter] for parameter in kernel.options.datatype or ()}
+        self.functions.append(Function(name, kernel, _parameters(kernel, shapes), tuple(variants), chosen, scales))
 
 
 def _keys(kernel: Kernel, only: Mapping[str, Sequence[int]]) -> Iterator[dict[str, int]]:

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from backend_cce.source import KernelSource
 from pypto_pro._errors import PyptoProError, error
 from pypto_pro.annotations import DYNAMIC, STATIC, Ptr, Tensor
 from pypto_pro.diagnostics import Diagnostic, Note, calling_line, did_you_mean
-from pypto_pro.dtypes import DataType
+from pypto_pro.dtypes import I32, DataType
 from pypto_pro.frontend.signature import Signature
 from pypto_pro.frontend.variant import Parameter, PointerParameter, ScalarParameter, TensorParameter, TilingParameter
 from pypto_pro.runtime import arrays
 from pypto_pro.runtime.element_types import Misreading
 from pypto_pro.runtime.packing import Unfit
 from pypto_pro.runtime.report import report
+
+if TYPE_CHECKING:
+    from pypto_pro import ir
 
 Shape = tuple[int | None, ...]
 
@@ -76,6 +79,16 @@ class Binder:
         """The parameters whose memory a variant may write."""
         slots = zip(self.declared, source.slots, strict=False)  # the last slots are extents
         return frozenset(name for name, slot in slots if slot.is_written)
+
+    def scales(self, kernel: ir.Kernel) -> frozenset[str]:
+        """The INT32 parameters that a variant takes for the bits of an FP32 `scale=`."""
+        if I32 not in self.declared.values():
+            return frozenset()
+        from pypto_pro.analysis.scales import scale_parameters  # late, like the compiler
+
+        variables = dict(zip(self.declared, kernel.parameters, strict=False))
+        found = scale_parameters(kernel)
+        return frozenset(name for name, kind in self.declared.items() if kind is I32 and variables[name] in found)
 
     def refuse(self, kind: str, name: str, problem: str, help: str = "") -> PyptoProError:
         return error(kind, calling_line(), *self._wording(name, problem, help))

@@ -10,9 +10,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from pypto_pro.analysis.scales import scale_parameters
 from pypto_pro.annotations import Ptr, Tensor
-from pypto_pro.dtypes import I32, U8, DataType
+from pypto_pro.dtypes import U8, DataType
 from pypto_pro.enums import TensorLayout
 from pypto_pro.runtime import arrays
 from pypto_pro.runtime.arguments import Binder
@@ -59,16 +58,16 @@ class Converter:
         self._binder = binder
         self._parameters: dict[str, _Array | _Scalar | _Tiling] = {}
         self.written = binder.written(compiled.source)
-        scales = scale_parameters(compiled.ir) if I32 in binder.declared.values() else set()
+        scales = binder.scales(compiled.ir)
         # The last slots, which have no parameter, are the extents.
-        described = zip(binder.declared.items(), compiled.source.slots, compiled.ir.parameters, strict=False)
-        for (name, declared), slot, variable in described:
+        for (name, declared), slot in zip(binder.declared.items(), compiled.source.slots, strict=False):
             if isinstance(declared, Tensor | Ptr):
-                chosen = dtypes.get(name)
-                is_indexed = (slot.is_read or slot.is_written) and not takes_any_tensor(declared, chosen)
+                is_used = slot.is_read or slot.is_written
+                chosen = dtypes.get(name) if is_used else None  # an unused parameter may get a placeholder
+                is_indexed = is_used and not takes_any_tensor(declared, chosen)
                 self._parameters[name] = _Array(declared, chosen, is_indexed)
             elif isinstance(declared, DataType):
-                self._parameters[name] = _Scalar(declared, declared is I32 and variable in scales)
+                self._parameters[name] = _Scalar(declared, name in scales)
             else:
                 self._parameters[name] = _Tiling(TilingLayout(declared), _Array(Tensor(dtype=U8)))
         self._written_positions = [i for i, name in enumerate(binder.declared) if name in self.written]

@@ -418,11 +418,17 @@ def test_a_bad_key_is_refused_at_the_subscript(choices, kind, said):
         keyed[(None, 1, *choices)]
 
 
-def test_a_tensor_must_have_the_dtype_that_the_launch_names():
-    halves = np.zeros(4, np.float16)
-    keyed[None, 1, KEY, HALVES](halves, halves.view(np.uint8))
-    with pytest.raises(TypeError, match="x of keyed has dtype float16, but the launch's dtypes give it DT_BF16"):
-        keyed[None, 1, KEY, {"x": pl.DT_BF16, "y": pl.DT_BF16}](halves, None)
+def test_a_tensor_in_use_must_have_the_dtype_that_the_launch_names():
+    @pl.jit(datatype={"x": "io", "unused": "io"})
+    def kernel(x: pl.Ptr[pl.DT_UINT8], unused: pl.Ptr[pl.DT_UINT8]):
+        with pl.section_vector():
+            pl.make_tensor(x, [4], dtype=io)[0] = 1.0  # noqa: F821
+
+    launch, halves = kernel[None, 1, {"x": pl.DT_FP16, "unused": pl.DT_FP16}], np.zeros(4, np.float16)
+    launch(halves, floats(1))
+    launch(halves.view(np.uint8), None)
+    with pytest.raises(TypeError, match="x of kernel has dtype bfloat16, but the launch's dtypes give it DT_FP16"):
+        launch(halves.view(ml_dtypes.bfloat16), None)
 
 
 def test_a_kernel_is_copied_and_pickled_as_a_function_is():

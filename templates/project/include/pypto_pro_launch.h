@@ -65,15 +65,38 @@ struct Launch {
     std::function<void(const Finding&)> on_warning;  // if empty, warnings go to stderr
 };
 
-// The argument for a pl.Ptr. On the CPU target, a kernel cannot write through a pointer to const.
+// What a pointer points to. By default, bytes.
+struct Element {
+    size_t bytes = 1;
+    bool is_float = false;
+};
+
+// The argument for a pl.Ptr. A pointer to numbers wider than a byte must be of the declared type.
+// On the CPU target, a kernel cannot write through a pointer to const.
 struct Buffer {
     Buffer(std::nullptr_t) {}
     Buffer(void* data, size_t bytes) : data(data), bytes(bytes), writable(true) {}
     Buffer(const void* data, size_t bytes) : data(data), bytes(bytes) {}
+    template <typename T, typename = std::enable_if_t<std::is_arithmetic_v<T>>>
+    Buffer(T* data, size_t bytes)
+        : data(data), bytes(bytes), writable(!std::is_const_v<T>), element{sizeof(T), std::is_floating_point_v<T>} {}
 
     const void* data = nullptr;
     size_t bytes = 0;
     bool writable = false;
+    Element element;
+};
+
+// The argument for an integer parameter of type T. It keeps the caller's value, which is refused if T cannot hold it.
+template <typename T>
+struct Integer {
+    template <typename U, typename Value = decltype(+std::declval<const U&>()),
+              typename = std::enable_if_t<std::is_integral_v<Value> && sizeof(Value) <= sizeof(uint64_t)>>
+    Integer(const U& value)
+        : bits(static_cast<uint64_t>(+value)), is_negative(std::is_signed_v<Value> && static_cast<int64_t>(bits) < 0) {}
+
+    uint64_t bits;
+    bool is_negative;
 };
 
 // The size of an axis. Braces would refuse to narrow a size_t to an int64_t.
@@ -124,10 +147,12 @@ struct Argument {
     size_t bytes = 0;
     bool writable = false, needs_upload = false;
     const std::vector<int64_t>* shape = nullptr;
+    Element element = {};
+    bool is_negative = false;
 };
 
 inline Argument argument(const Buffer& buffer) {
-    return {reinterpret_cast<uintptr_t>(buffer.data), buffer.bytes, buffer.writable};
+    return {reinterpret_cast<uintptr_t>(buffer.data), buffer.bytes, buffer.writable, false, nullptr, buffer.element};
 }
 
 template <typename T>
@@ -138,6 +163,13 @@ Argument argument(const Tensor<T>& tensor) {
 template <typename T>
 Argument argument(const TilingData<T>& tiling) {
     return {reinterpret_cast<uintptr_t>(tiling.data), sizeof(T), false, !tiling.is_on_device};
+}
+
+template <typename T>
+Argument argument(Integer<T> scalar) {
+    Argument result = {scalar.bits};
+    result.is_negative = scalar.is_negative;
+    return result;
 }
 
 inline Argument argument(float scalar) {

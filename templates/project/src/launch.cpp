@@ -89,11 +89,40 @@ bool measure(const std::vector<int64_t>& declared, Argument& tensor) {
     return true;
 }
 
+bool holds(const DataType& dtype, const Argument& integer) {
+    const bool is_signed = dtype.family == DataType::kSigned;
+    const uint64_t greatest = UINT64_MAX >> (64 - 8 * dtype.bytes + is_signed);
+    if (!integer.is_negative) return integer.value <= greatest;
+    return is_signed && ~integer.value <= greatest;
+}
+
+// C++17 has no narrow floats, so those may come as integers.
+bool points_to(const DataType& dtype, const Element& element) {
+    if (element.bytes == 1) return true;
+    if (element.bytes != dtype.bytes) return false;
+    const bool is_float = dtype.family == DataType::kFloat;
+    return element.is_float == is_float || (is_float && dtype.bytes < sizeof(float));
+}
+
 void check(const Kernel& kernel, const Variant& variant, const Parameter& parameter, Argument& argument) {
     const auto subject = [&] { return "argument " + std::string(parameter.name) + " of " + kernel.name; };
-    if (parameter.kind != Parameter::kScalar && !argument.value) {
+    const DataType& dtype = parameter.dtype;
+    if (parameter.kind == Parameter::kScalar) {
+        if (parameter.takes_unsigned_bits && argument.value <= UINT32_MAX) {
+            argument.value = int32_t(argument.value);
+        } else if (dtype.name && !holds(dtype, argument)) {
+            const std::string value =
+                argument.is_negative ? std::to_string(int64_t(argument.value)) : std::to_string(argument.value);
+            variant.refuse("launch-value", subject() + " is " + value + ", which " + dtype.name + " cannot hold");
+        }
+    } else if (!argument.value) {
         if (!parameter.may_be_null) variant.refuse("launch-value", subject() + " cannot be null");
         argument.bytes = 0;
+    } else if (dtype.name && !points_to(dtype, argument.element)) {
+        const std::string given =
+            std::to_string(8 * argument.element.bytes) + (argument.element.is_float ? "-bit floats" : "-bit integers");
+        variant.refuse("launch-type", subject() + " points to " + given + ", but was built for " + dtype.name,
+                       "convert them; if their bytes are meant to be read as they are, pass a void*");
     } else if (parameter.kind == Parameter::kTensor && !measure(parameter.shape, argument)) {
         variant.refuse("launch-shape", subject() + " has shape " + describe(*argument.shape, "-1"),
                        "it was built for " + describe(parameter.shape, "DYNAMIC") + ", with no empty axis");

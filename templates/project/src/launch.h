@@ -11,12 +11,22 @@ namespace pypto_pro::detail {
 
 constexpr int64_t kDynamic = -1;
 
+// The dtype of an integer parameter, or of a pointer's elements.
+struct DataType {
+    enum Family { kSigned, kUnsigned, kFloat };
+    const char* name = nullptr;  // null if any argument will do
+    size_t bytes = 0;
+    Family family = kUnsigned;
+};
+
 struct Parameter {
     enum Kind { kScalar, kPointer, kTensor, kTiling };
     const char* name;
     Kind kind;
     bool may_be_null;
     std::vector<int64_t> shape;
+    DataType dtype = {};
+    bool takes_unsigned_bits = false;  // an int32 that becomes a `scale=`, and so holds the bits of a float
 };
 
 // The Python line that one line of kernel.cpp came from.

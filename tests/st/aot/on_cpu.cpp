@@ -82,6 +82,17 @@ int main() {
         std::printf("%ld %ld %ld %ld\n", seen[0], seen[1], seen[2], seen[3]);
     });
 
+    int64_t longs[4] = {};
+    double doubles[4] = {};
+    const auto pass = [](pypto_pro::Buffer seen, auto small, auto large) {
+        demo_kernels::new_(1, seen, small, 0, large, nullptr);
+    };
+    show("limits", [&] { pass({static_cast<void*>(doubles), sizeof doubles}, -128L, UINT64_MAX); });
+    show("too large", [&] { pass({longs, sizeof longs}, 128, 0); });
+    show("too small", [&] { pass({longs, sizeof longs}, -129, 0); });
+    show("negative", [&] { pass({longs, sizeof longs}, 0, -1); });
+    show("doubles", [&] { pass({doubles, sizeof doubles}, 0, 0); });
+
     int32_t few[4] = {};
     pypto_pro::Launch launch;
     launch.mode = pypto_pro::Mode::kChecked;

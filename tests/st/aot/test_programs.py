@@ -116,6 +116,23 @@ def test_scalars_a_buffer_and_a_null_tensor_reach_a_kernel_that_prints(cases):
     assert cases["scalars"] == f'say "-3"\\\n-3 10 {2**40} 0\n'
 
 
+def test_a_pointer_to_void_and_the_limits_of_an_integer_are_taken(cases):
+    assert cases["limits"].startswith('say "-128"')
+
+
+@pytest.mark.parametrize(
+    ("case", "said"),
+    [
+        ("too large", "error[launch-value]: argument char of new is 128, which int8 cannot hold"),
+        ("too small", "error[launch-value]: argument char of new is -129, which int8 cannot hold"),
+        ("negative", "error[launch-value]: argument 大 of new is -1, which uint64 cannot hold"),
+        ("doubles", "error[launch-type]: argument seen of new points to 64-bit floats, but was built for int64"),
+    ],
+)
+def test_an_argument_is_not_read_as_something_else(cases, case, said):
+    assert said in cases[case]
+
+
 @pytest.mark.parametrize(
     ("case", "kind", "line", "said"),
     [
