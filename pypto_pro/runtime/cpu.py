@@ -9,7 +9,6 @@ import os
 import re
 import signal
 import struct
-import threading
 from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any
@@ -18,9 +17,10 @@ from backend_cce.source import KernelSource
 from pypto_pro._errors import error
 from pypto_pro.diagnostics import Diagnostic, Note, Span, calling_line
 from pypto_pro.machine import CUBE_CORES, VECTOR_CORES
-from pypto_pro.runtime import cpu_build
+from pypto_pro.runtime import cpu_build, locks
 from pypto_pro.runtime.launch import DEFAULT_TIMEOUT, Argument, Buffer
 from pypto_pro.runtime.report import allowed_kinds, merged, mode, report
+from pypto_pro.runtime.signals import SignalHandlers
 from pypto_pro.runtime.target import npu_module
 
 # As in backend_cce/host/include/model/launch.h.
@@ -28,8 +28,7 @@ _SCALAR, _READ_ONLY, _WRITABLE = range(3)
 
 _COUNT = re.compile(r"[1-9][0-9]{0,3}")
 
-_chip = threading.Lock()
-"""There is one chip, and ctypes lets other threads run during a launch."""
+_handlers = SignalHandlers()
 
 
 class Sharing(IntEnum):
@@ -65,6 +64,7 @@ class CpuLauncher:
     def __init__(self, source: KernelSource, timeout: float = DEFAULT_TIMEOUT):
         self._source = source
         model, kernel = cpu_build.load(source, timeout)
+        self._model = model
         self._run = model.pypto_launch
         self._run.restype = ctypes.c_char_p
         self._kernel = ctypes.byref(ctypes.c_char.in_dll(kernel, "pypto_kernel"))
@@ -96,16 +96,21 @@ class CpuLauncher:
         if self._names is None:
             names = [a.parameter.encode() if isinstance(a, Buffer) else b"the tiling data" for a in arguments]
             self._names = (ctypes.c_char_p * len(names))(*names)
-        with _chip:
+        with locks.chip:
+            _handlers.prepare(self._model)
             answer = self._run(self._kernel, self._request.pack(*words), self._names)
+            raised = _handlers.raised
             self.sharing = Sharing(self._latest_sharing()) if threads > 1 else Sharing.NOT_TRIED
         self._needs_order |= self.sharing is Sharing.UNDONE  # so trying again would be wasted
         if answer:
-            self._deliver(json.loads(answer.decode(errors="replace")))
+            self._deliver(json.loads(answer.decode(errors="replace")), raised)
 
-    def _deliver(self, answer: dict[str, Any]) -> None:
+    def _deliver(self, answer: dict[str, Any], raised: BaseException | None) -> None:
+        """`raised` came from a signal handler."""
         if answer["output"]:
             print(answer["output"], end="", flush=True)
+        if raised is not None:
+            raise raised
         if answer["interrupted"]:
             signal.raise_signal(signal.SIGINT)  # for Python's handler, which runs only on the main thread
             raise KeyboardInterrupt

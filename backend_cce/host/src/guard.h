@@ -1,6 +1,7 @@
 // Keeps a crash or Ctrl-C inside a kernel from taking the process with it.
 #pragma once
 
+#include <chrono>
 #include <functional>
 
 #include "model/launch.h"
@@ -12,10 +13,19 @@ struct Signalled {
     const void* address = nullptr;
 };
 
-// Runs `body` while the process's signals are ours. Returns whether Ctrl-C came, which makes the kernel crash.
+constexpr std::chrono::milliseconds kPollPeriod{25};
+
+// A launch from the main thread then calls `poll` about that often, on that thread. Python runs its signal handlers
+// there. If it returns true, the launch is interrupted as by Ctrl-C.
+extern "C" [[gnu::visibility("default")]] void pypto_set_poll(bool (*poll)());
+
+// Runs `body` while the process's signals are ours. Returns whether it was interrupted, which makes the kernel crash.
 bool with_handlers(const Kernel& kernel, const std::function<void()>& body);
 
-// Within that: whether Ctrl-C has come.
+// Within that: the launching thread calls this while it waits for others.
+void poll_caller();
+
+// Within that: whether the launch has been interrupted.
 bool is_interrupted();
 
 // Within that: makes every thread that is in the kernel's code crash, as Ctrl-C does; and lets it run again.

@@ -1,5 +1,6 @@
 #include "workers.h"
 
+#include <future>
 #include <list>
 
 #include "backup.h"
@@ -116,14 +117,16 @@ private:
 namespace {
 
 void run_together(std::list<Worker>& workers) {
-    std::vector<std::thread> threads;
+    std::vector<std::future<void>> threads;
     try {
         for (auto worker = std::next(workers.begin()); worker != workers.end(); ++worker)
-            threads.emplace_back(&Worker::run, &*worker);
+            threads.push_back(std::async(std::launch::async, &Worker::run, &*worker));
     } catch (const std::exception&) {  // those that have started take all the blocks
     }
     workers.front().run();
-    for (std::thread& thread : threads) thread.join();
+    for (const std::future<void>& thread : threads) {
+        while (thread.wait_for(kPollPeriod) != std::future_status::ready) poll_caller();
+    }
 }
 
 bool are_independent(const std::list<Worker>& workers) {
