@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from pypto_pro.emulation import cards, npu
+from pypto_pro.emulation.compiling import untraced
 from pypto_pro.emulation.generator import DeviceGenerator
 
 _torch_tensor_str: Any = torch._tensor_str._tensor_str
@@ -27,7 +28,7 @@ _ACCELERATOR = {
 
 def register() -> None:
     for name, function in _ACCELERATOR.items():
-        setattr(torch._C, name, function)
+        setattr(torch._C, name, untraced(function))
     torch.Generator = Generator  # type: ignore[misc]
     torch.Event = Event  # type: ignore[misc]
     torch.Tensor.pin_memory = _pin_memory  # type: ignore[assignment,method-assign]
@@ -39,15 +40,18 @@ def _is_npu(device: Any) -> bool:
 
 
 class _StandIn(type(torch._C.Generator)):  # type: ignore[misc]
-    """The metaclass of a class that takes the name of its base, whose instances must go on passing for its own."""
+    """The metaclass of a class that only chooses which of the classes in `_makes` to make."""
 
     def __instancecheck__(cls, instance: object) -> bool:
-        checked = cls.__base__ if cls.__module__ == __name__ else cls
-        return type.__instancecheck__(checked, instance)
+        if "_makes" in vars(cls):
+            return isinstance(instance, cls._makes)
+        return type.__instancecheck__(cls, instance)  # a user's subclass
 
 
 class Generator(torch._C.Generator, metaclass=_StandIn):
     """`torch.Generator`."""
+
+    _makes = (torch._C.Generator,)
 
     def __new__(cls, device: Any = "cpu") -> Any:
         if _is_npu(device):
@@ -58,6 +62,8 @@ class Generator(torch._C.Generator, metaclass=_StandIn):
 
 class Event(torch._C.Event, metaclass=_StandIn):
     """`torch.Event`."""
+
+    _makes = (torch._C.Event, npu.Event)
 
     def __new__(cls, device: Any = None, **options: Any) -> Any:
         if device is None or _is_npu(device):

@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from pypto_pro.emulation.compiling import Function
 from pypto_pro.emulation.fallback import aten, overload_for, schema_of
 
 _AUTOCAST = torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastPrivateUse1)  # type: ignore[attr-defined]
@@ -38,9 +39,6 @@ _IN_FP32_UNLESS_DTYPE_IS_GIVEN = """
 """
 _IN_WIDEST_DTYPE = "addcdiv addcmul atan2 bilinear cross dot grid_sampler index_put scatter_add tensordot"
 _NORMS = "norm.Scalar norm.ScalarOpt_dim"
-
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def without_autocast(function: Function) -> Function:

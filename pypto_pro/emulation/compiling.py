@@ -1,12 +1,16 @@
-"""Lets torch.compile's default backend take a graph on the emulated device, for which it cannot generate code."""
+"""Lets torch.compile work on the emulated device, whose operators are Python and for which it cannot generate code."""
 
 from __future__ import annotations
 
+import functools
 import warnings
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import torch
 from torch.utils._pytree import tree_leaves
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def register() -> None:
@@ -21,6 +25,23 @@ def register() -> None:
         return torch._dynamo.lookup_backend("aot_eager")(graph, inputs)
 
     backend.__call__ = compile_graph
+
+
+def untraced(function: Function) -> Function:
+    """Keep torch.compile out of `function`, which on a board is C++ and no part of the program.
+
+    `torch.compiler.disable` does the same, but imports the compiler, which takes seconds.
+    """
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return function(*args, **kwargs)
+
+    call._torchdynamo_disable = True  # type: ignore[attr-defined]
+    frames = torch._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(call.__code__, frames._FrameExecStrategy(skip, skip))
+    return cast(Function, call)
 
 
 def _uses_npu(graph: torch.fx.GraphModule) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from pypto_pro.emulation import autocast, fallback, memory, recurrent
+from pypto_pro.emulation.compiling import untraced
 from pypto_pro.emulation.fallback import aten
 from pypto_pro.emulation.memory import CPU_KERNEL
 
@@ -33,24 +34,24 @@ def register() -> None:
     everything = torch.library.Library("_", "IMPL")
     library = torch.library.Library("aten", "IMPL")
     _libraries.extend([everything, library])
-    everything.fallback(fallback.run, KEY)
+    everything.fallback(untraced(fallback.run), KEY)
     for name, kernel in _kernels().items():
-        library.impl(name, kernel, KEY)
+        library.impl(name, untraced(kernel), KEY)
     # Their handlers copy, which would come straight back here. The CPU's copy honours both bits.
     for key in ("Conjugate", "Negative"):
         library.impl("_copy_from", torch.library.fallthrough_kernel, key)
 
     # Autograd sees the plain operators that the cells are made of.
     for name, cell in recurrent.CELLS.items():
-        library.impl(name, cell, KEY)
-        library.impl(name, cell, f"Autograd{KEY}")
+        library.impl(name, untraced(cell), KEY)
+        library.impl(name, untraced(cell), f"Autograd{KEY}")
 
     for key in (KEY, f"Autograd{KEY}"):
-        library.impl("_has_compatible_shallow_copy_type", _can_swap_data, key)
+        library.impl("_has_compatible_shallow_copy_type", untraced(_can_swap_data), key)
 
     everything.fallback(torch.library.fallthrough_kernel, f"Autocast{KEY}")
     for name, kernel in autocast.kernels().items():
-        library.impl(name, kernel, f"Autocast{KEY}")
+        library.impl(name, untraced(kernel), f"Autocast{KEY}")
 
 
 def _kernels() -> dict[str, Callable[..., Any]]:

@@ -163,6 +163,17 @@ def test_backward_waits_for_its_forward_streams_and_runs_on_the_caller_s(matrice
     assert x.grad.sum().item() == 512
 
 
+def test_a_compiled_function_keeps_its_waits(matrices, side):
+    def doubled_on_the_side(x):
+        side.wait_stream(torch.npu.current_stream())
+        with side:
+            doubled = x * 2
+        side.record_event().wait()
+        return doubled + 1
+
+    assert torch.compile(doubled_on_the_side, backend="aot_eager")(matrices[0] + 1).unique().tolist() == [5]
+
+
 def test_a_stream_is_a_context_manager(side):
     with side as entered:
         with torch.npu.default_stream():

@@ -119,6 +119,9 @@ __all__ = [
 is_emulated = True
 """How the runtime, and programs, tell this module from the real one."""
 
+_initialized = True
+"""Activation checkpointing restores the device's generator only if this is set."""
+
 config = SimpleNamespace(allow_internal_format=True)
 default_generators = (default_generator,)
 

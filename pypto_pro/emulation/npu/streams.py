@@ -12,6 +12,7 @@ import torch
 
 from pypto_pro.emulation import ordering
 from pypto_pro.emulation.cards import Device, check_device
+from pypto_pro.emulation.compiling import untraced
 from pypto_pro.machine import CUBE_CORES, VECTOR_CORES
 
 _CURRENT = "pypto_pro.current_stream"
@@ -35,13 +36,16 @@ class Event:
         self._time: float | None = None
         self._clock: ordering.Clock = {}
 
+    @untraced
     def record(self, stream: Stream | None = None) -> None:
         self._time = time.perf_counter()
         self._clock = ordering.snapshot(id_of(stream))
 
+    @untraced
     def wait(self, stream: Stream | None = None) -> None:
         ordering.stream_waits(id_of(stream), self._clock)
 
+    @untraced
     def synchronize(self) -> None:
         ordering.host_waits(self._clock)
 
@@ -73,11 +77,13 @@ class Stream(torch.Stream):
         self.priority = priority
         Stream._latest_id = self.stream_id
 
+    @untraced
     def __enter__(self) -> Stream:
         _interrupted.streams.append(current_stream())
         set_stream(self)
         return self
 
+    @untraced
     def __exit__(self, *exception: object) -> None:
         set_stream(_interrupted.streams.pop())
 
@@ -89,9 +95,11 @@ class Stream(torch.Stream):
     def wait_event(self, event: Any) -> None:
         event.wait(self)
 
+    @untraced
     def wait_stream(self, stream: Any) -> None:
         ordering.stream_waits(self.stream_id, ordering.snapshot(id_of(stream)))
 
+    @untraced
     def synchronize(self) -> None:
         ordering.host_waits(ordering.snapshot(self.stream_id))
 
@@ -117,6 +125,7 @@ def id_of(stream: Any) -> int:
     return getattr(handle, "value", handle) or ordering.DEFAULT_STREAM
 
 
+@untraced
 def synchronize(device: Device = None) -> None:
     check_device(device)
     ordering.host_waits_for_device()
@@ -127,6 +136,7 @@ def default_stream(device: Device = None) -> Stream:
     return _DEFAULT_STREAM
 
 
+@untraced
 def current_stream(device: Device = None) -> Stream:
     if torch._C._is_key_in_tls(_CURRENT):
         check_device(device)
@@ -134,6 +144,7 @@ def current_stream(device: Device = None) -> Stream:
     return default_stream(device)
 
 
+@untraced
 def set_stream(stream: Stream | None) -> None:
     if stream is None:
         return

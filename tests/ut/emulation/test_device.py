@@ -249,6 +249,13 @@ def test_a_module_moves_its_parameters_in_place():
     assert shared.is_cpu
 
 
+def test_a_compiled_function_may_break_its_graph():
+    def scaled_by_its_sum(x):
+        return x * x.sum().item() + len(x.nonzero())
+
+    assert torch.compile(scaled_by_its_sum, backend="eager")(grid())[0].tolist() == [11, 77, 143, 209]
+
+
 def test_memory_statistics_follow_the_tensors_in_whole_blocks():
     gc.collect()
     torch.npu.reset_peak_memory_stats()

@@ -2,6 +2,7 @@ import copy
 
 import pytest
 import torch
+from torch.utils.checkpoint import checkpoint
 
 DRAWS = {
     "randn": lambda: torch.randn(32, device="npu"),
@@ -66,4 +67,14 @@ def test_dropout_scales_what_it_keeps_and_masks_the_gradient():
 
     assert y.unique().tolist() == [0, 4]
     assert 900 < y.count_nonzero() < 1100
+    assert torch.equal(x.grad, y)
+
+
+@pytest.mark.parametrize("reentrant", [True, False])
+def test_a_checkpointed_dropout_drops_the_same_values_in_backward(reentrant):
+    x = torch.ones(64, device="npu", requires_grad=True)
+
+    y = checkpoint(torch.nn.functional.dropout, x, use_reentrant=reentrant)
+    y.sum().backward()
+
     assert torch.equal(x.grad, y)
