@@ -22,6 +22,7 @@ class Class(Enum):
 CLASSES = {
     "advancing-store": Class.ADVICE,
     "bad-operand": Class.MISTAKE,
+    "atomic-dtype": Class.MISTAKE,
     "bad-valid-shape": Class.SPLIT,
     "cast-width": Class.ADVICE,
     "compact-mismatch": Class.MISTAKE,

@@ -31,6 +31,7 @@ void each_burst(const Op& op, const TileData& tile, const TensorData& tensor, Vi
     const int64_t *shape = tensor.shape, *stride = tensor.stride;
     const int64_t matrices = shape[0] * shape[1] * shape[2];
     if (!bytes || !matrices || !shape[axis]) return;
+    check_valid_shape(tile, op.line);
     op.align(tile.address, kGranule);
     check_unit_stride(op, tensor, by_rows ? 4 : 3);
     for (int64_t matrix = 0; matrix < matrices; ++matrix) {
@@ -63,6 +64,16 @@ void finish_block(const Op& op, const TileData& tile, Address end) {
         has_pad ? 0 : undefined(op.line, "the bytes between the end of a loaded row and the next multiple of 32"),
         sizeof marks);
     op.write(end, bytes, data, marks);
+}
+
+bool has_valid_shape_inside(const TileData& tile) {
+    return tile.valid_rows <= uint32_t(tile.rows) && tile.valid_cols <= uint32_t(tile.cols);
+}
+
+Details describe_valid_shape(const TileData& tile) {
+    return {format("the valid shape [%d, %d] does not fit a tile of [%d, %d]", int32_t(tile.valid_rows),
+                   int32_t(tile.valid_cols), tile.rows, tile.cols),
+            "keep each extent between 0 and the tile's with pl.min and pl.max"};
 }
 
 [[noreturn]] void no_such_transfer(Line line) {
@@ -113,12 +124,18 @@ void set_valid_shape(TileData& tile, uint32_t rows, uint32_t cols, Line line) {
     reach(line);
     tile.valid_rows = rows;
     tile.valid_cols = cols;
-    if (!checking() || (rows <= uint32_t(tile.rows) && cols <= uint32_t(tile.cols))) return;
-    warn("bad-valid-shape", line, [&] {
-        return Details{format("the valid shape [%d, %d] does not fit a tile of [%d, %d]", int32_t(rows), int32_t(cols),
-                              tile.rows, tile.cols),
-                       "keep each extent between 0 and the tile's with pl.min and pl.max"};
-    });
+    tile.narrowed = line;
+    if (!has_valid_shape_inside(tile)) warn_mildly("bad-valid-shape", line, [&] { return describe_valid_shape(tile); });
+}
+
+void check_valid_shape(const TileData& tile, Line line) {
+    if (has_valid_shape_inside(tile)) return;
+    const auto describe = [&] {
+        Details details = describe_valid_shape(tile);
+        details.notes.push_back({line, "it is used here"});
+        return details;
+    };
+    warn("bad-valid-shape", tile.narrowed, describe, line);
 }
 
 }  // namespace model
@@ -138,7 +155,7 @@ void pto::TSTORE(TensorData& tensor, TileData& tile, Line line) {
     if (tile.space == Space::L0C) return store_accumulator(tensor, tile, {}, line);
     if (!is_plain(tile, tensor)) no_such_transfer(line);
     Op op(Pipe::MTE3, line, "store");
-    apply_atomic_mode(op);
+    apply_atomic_mode(op, tensor.type);
     each_burst(op, tile, tensor,
                [&](Address on_chip, Address global, int64_t bytes) { op.copy(global, on_chip, bytes); });
     check_stored_window(tile, tensor, line);

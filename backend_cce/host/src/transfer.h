@@ -18,6 +18,9 @@ inline int64_t bytes_of(Type type, int64_t elements) {
 // The bits of one element of padding.
 uint64_t pad_bits(Type type, pto::PadValue pad);
 
+// For an instruction that consults the valid shape. Reports one that does not fit the tile.
+void check_valid_shape(const TileData& tile, Line line);
+
 // The chip moves each row as one burst. Reports a stride along `axis` that it therefore ignores.
 void check_unit_stride(const Op& op, const TensorData& tensor, int axis);
 
@@ -28,7 +31,7 @@ void check_stored_window(const TileData& tile, const TensorData& tensor, Line li
 // cube/load.cpp
 void load_boxed(const TileData& tile, const TensorData& tensor, Line line);
 
-// Makes the writes of a store add, or take the maximum or minimum, if CTRL says so.
-void apply_atomic_mode(Op& op);
+// Makes the writes of a store add, or take the maximum or minimum, if CTRL says so. `stored` is the tensor's type.
+void apply_atomic_mode(Op& op, Type stored);
 
 }  // namespace model

@@ -168,6 +168,9 @@ def _transfer(
         if mode in _SPLITS:
             _prepare_split(dst, src, _SPLITS[mode], is_plain=scale is None and relu is None)
         elif (call, dst.dtype) == (_EXTRACT, I32):  # PTO has INT32 only in the overload with a mode
+            if dst.space is MAT:
+                message = f"unsupported dtype: {site().name} cannot take a window of an Acc tile to Mat as INT32"
+                fail("unsupported-dtype", message, "move the whole tile, with no offset", at="dst")
             mode = mode or AccToVecMode.SingleModeVec0
     else:
         fixpipe.refuse_options(src, acc_to_vec_mode=mode, relu_pre_mode=relu, scale=scale, phase=phase)
@@ -252,7 +255,7 @@ def _dtypes_for(call: str, dst: Tile, src: Tile) -> Sequence[DataType]:
     if dst.space is not VEC:
         return (*_CUBE_DTYPES, I32) if call == _INSERT else _CUBE_DTYPES
     if call == _MOVE and dst.layout is ND:
-        return [dtype for dtype in DataType if dtype.bits >= 8]
+        return [dtype for dtype in DataType if 8 <= dtype.bits <= 32 and dtype is not DataType.BOOL]
     # PTO counts 4-bit values as bytes in the other moves within UB.
     whole_bytes = [dtype for dtype in (*_CUBE_DTYPES, I32) if dtype.bits >= 8 or src.layout is NZ]
     return [U8, *(dtype for dtype in whole_bytes if dtype is not E8M0)] if call == _MOVE else whole_bytes

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from pypto_pro import types
 from pypto_pro.diagnostics import listing
-from pypto_pro.dtypes import BF16, F16, F32, I8, I16, I32
+from pypto_pro.dtypes import BF16, BOOL, F16, F32, I8, I16, I32, U8
 from pypto_pro.enums import AtomicType, MemorySpace, PipeType, ReluPreMode, STPhase, TensorLayout, TilePad
 from pypto_pro.machine import MEMORIES, Core
-from pypto_pro.ops.tile import fixpipe, windows
+from pypto_pro.ops.tile import fixpipe, views, windows
 from pypto_pro.schema import Code, Form, Operand, Out, Role, kernel_op, macro
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import fail, site
@@ -46,6 +47,8 @@ def load(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], *, order: Seque
         fail("bad-layout", "a tile of 64-bit elements cannot be loaded into boxes", "give it layout=pl.ND", at="tile")
     if tile.dtype.size == 8 and tile.type.pad in (TilePad.max, TilePad.min):
         fail("unsupported-option", "a load can pad 64-bit elements only with zero", at="tile")
+    if tile.dtype is BOOL and tile.type.pad in (TilePad.max, TilePad.min):
+        fail("unsupported-option", "a load can pad BOOL elements only with zero", at="tile")
     axes = windows.axes_of(tile, tensor, order)
     origin, row, column, layout = windows.window(tile, tensor, offsets, axes)
     if tile.layout is TensorLayout.NZ and layout != "NZ" and tile.type.fractal != 512:
@@ -88,6 +91,8 @@ def store(
         _check_sizes(tile, tensor)
         if tensor.layout is TensorLayout.NZ:
             fail("bad-layout", "only an Acc tile can be stored to an NZ tensor", at="tensor")
+        if tile.dtype is BOOL:
+            tile = _as_bytes(tile)
     else:
         fail("wrong-place", f"only Vec and Acc tiles can be stored, not {describe(tile)}", at="tile")
     if isinstance(scale, Tile) and relu_pre_mode:
@@ -139,6 +144,13 @@ def _in_elements(tile: Tile, tensor: Tensor, index: Sequence[Integer], order: Se
     # The lower axis counts in the tile's rows even when the transfer transposes.
     units = dict(zip(sorted(windows.axes_of(tile, tensor, order))[::-1], tile.shape[::-1], strict=False))
     return [scalars.widen(position) * units.get(axis, 1) for axis, position in enumerate(index)]
+
+
+def _as_bytes(tile: Tile) -> Tile:
+    """PTO stores no BOOL tile, but asks only that the tensor's elements have the size of the tile's."""
+    view = views.alias(tile, replace(tile.type, dtype=U8))
+    views.set_validshape(view, views.valid_shape(tile))
+    return view
 
 
 def _check_sizes(tile: Tile, tensor: Tensor) -> None:

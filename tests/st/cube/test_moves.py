@@ -118,3 +118,14 @@ def test_an_insert_follows_a_compact_source_that_a_move_has_packed(compact):
     run(body, a, b, c)
 
     assert_same(c + 0, exact_product(a, b) + 0)
+
+
+def test_a_bool_tile_is_stored_as_bytes():
+    def body(flags, out):
+        with pl.section_vector():
+            pl.store(out, loaded(flags, [8, 64], VEC), [0, 0])
+
+    flags, out = whole_numbers((3, 40), np.int8) > 0, np.zeros((3, 40), bool)
+    run(body, flags, out)
+
+    assert np.array_equal(out, flags)

@@ -72,6 +72,40 @@ def test_garbage_in_an_operand_spoils_the_result():
     assert [report.kind for report in warnings_of(run, body, *matrices())] == ["undefined-data"]
 
 
+def test_a_matmul_of_no_depth_leaves_a_stale_result():
+    def body(a, b, c):
+        with pl.section_cube():
+            acc, left, right = operands(a, b)
+            pl.matmul(acc, left, right)
+            pl.set_validshape(left, [20, 0])
+            pl.matmul_acc(acc, acc, left, right)
+            pl.matmul(acc, left, right)
+            pl.store(c, acc, [0, 0])
+
+    (report,) = warnings_of(run, body, *matrices())
+
+    assert (report.kind, report.span.text.strip()) == ("shape-mismatch", "pl.matmul(acc, left, right)")
+
+
+def test_an_accumulator_too_narrow_for_a_narrowed_operand_is_reported():
+    def body(a, b):
+        with pl.section_cube():
+            _, left, right = operands(a, b)
+            pl.matmul(tile([64, 16], pl.DT_FP32, ACC), left, right)
+
+    found = error_of(run, body, *matrices()[:2])
+
+    assert (found.kind, "[20, 24] elements of its Acc tile" in found.message) == ("small-operand", True)
+
+
+def test_rows_that_are_not_whole_lines_cannot_be_inserted_into_l1():
+    def body(a):
+        with pl.section_vector():
+            pl.insert(tile([1, 64], pl.DT_FP16, MAT, layout=pl.ND), loaded(a, [1, 64], VEC), [0, 0])
+
+    assert "rows of 80 valid bytes" in error_of(run, body, whole_numbers((1, 40), np.float16)).message
+
+
 def test_a_phased_store_hangs_without_a_final_matmul():
     def body(a, b, c):
         with pl.section_cube():

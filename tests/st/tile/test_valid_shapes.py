@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import pypto_pro.language as pl
-from tests.support import assert_same, cpu_only, error_of, launch
+from pypto_pro.kinds import is_mistake
+from tests.support import assert_same, cpu_only, error_of, launch, warnings_of
 from tests.tiles import Operand, blank, run_tiles, sample
 
 ZERO_PAD = {"pad": pl.TilePad.zero}
@@ -67,6 +68,20 @@ def test_valid_shapes_that_the_routine_cannot_take_are_a_mistake(case):
 
     assert found.kind == "shape-mismatch"
     assert phrase in found.message
+
+
+@cpu_only
+@pytest.mark.parametrize("is_used", [False, True])
+def test_a_valid_shape_past_the_tile_is_a_mistake_once_it_is_used(is_used):
+    def body(a):
+        pl.set_validshape(a, [1, a.valid_shape[1] + 8])
+        if is_used:
+            pl.expands(a, 0.0)
+
+    found = [each for each in warnings_of(run_tiles, body, tile()) if each.kind == "bad-valid-shape"]
+
+    assert all("pl.set_validshape" in each.span.text for each in found)
+    assert {is_mistake(each) for each in found} == {False, is_used}
 
 
 def test_an_operand_may_have_a_larger_valid_shape_than_the_result():

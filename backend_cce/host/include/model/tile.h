@@ -32,7 +32,8 @@ struct TileData {
     bool fixed_rows;  // the number of valid rows is part of the type
     uint32_t valid_rows, valid_cols;
     Address address;
-    bool is_view = false;  // of another tile
+    bool is_view = false;           // of another tile
+    Line narrowed = Line::Unknown;  // where the valid shape was last set
 };
 
 // Where a window starts on an axis of its tensor, and how long that axis is. By default it has no end.
@@ -66,7 +67,7 @@ MODEL_INLINE void place_window_at(TensorData& window, Numbers... given) {
 // An accessor of pypto_pro.h.
 #define PYPTO_CHECK_AXES(...) ::model::place_window_at(__VA_ARGS__)
 
-// Reports a valid shape that does not fit.
+// A valid shape that does not fit is only advice here: an idle block may set one and then skip its work.
 void set_valid_shape(TileData& tile, uint32_t rows, uint32_t cols, Line line);
 
 // Five extents. The constructor takes those that the type leaves dynamic.

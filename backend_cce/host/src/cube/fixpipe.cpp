@@ -182,7 +182,7 @@ void store_accumulator(const TensorData& tensor, const TileData& acc, const Fixp
     const Extent extent = drain.valid;
     if (!extent.lines || !extent.depth) return;
     const Op::Bytes rows = drain.read({0, 0}, extent, pitch_by_compact(acc));
-    apply_atomic_mode(drain);
+    apply_atomic_mode(drain, tensor.type);
     if (tensor.order == pto::Layout::NZ) {
         drain.write_panels(tensor.address, rows, extent, line_bytes(tensor.type, tensor.shape[4] == 8),
                            tensor.shape[2] * tensor.shape[3]);
@@ -201,6 +201,11 @@ void move_accumulator(const TileData& to, const TileData& acc, Placement placeme
     const bool is_dual = fixpipe.mode >= AccToVecMode::DualModeSplitM;
     Extent extent = drain.valid, from = {0, 0}, at = {placement.row, placement.col};
     if (placement.kind != Placement::kExtract && is_boxed(to)) extent.lines = acc.rows;
+    if (placement.kind == Placement::kInsert && !is_boxed(to)) {
+        // An insert writes whole blocks of each row, or of each column of a DN tile.
+        int64_t& run = to.blocks == pto::BLayout::RowMajor ? extent.depth : extent.lines;
+        run = round_up(run, kLineBytes / size_of(to.type));
+    }
     int64_t pitch = round_up(extent.lines, kBoxLines);
     if (placement.kind == Placement::kWhole && acc.fixed_rows) pitch = acc.rows;
     if (placement.kind == Placement::kExtract) {

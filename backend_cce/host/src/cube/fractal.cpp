@@ -22,6 +22,7 @@ void cut_panels(uint8_t* to, const uint8_t* from, int64_t pitch, int64_t lines, 
 }  // namespace
 
 Frame::Frame(const TileData& tile, Line line) {
+    if (tile.valid_rows && tile.valid_cols) check_valid_shape(tile, line);
     if (tile.valid_rows > kMaxExtent || tile.valid_cols > kMaxExtent) {
         fault("outside-memory", line,
               {format("a tile of [%d, %d] has the valid shape [%d, %d] here", tile.rows, tile.cols,

@@ -33,8 +33,15 @@ public:
           depth_(round_up(k_, width_)) {}
 
     void run() {
-        if (!m_ || !k_ || !n_) return;
+        if (!m_ || !n_) return;
+        if (!k_) return check_empty_sum();
+        check_valid_shape(product_.left, line);
+        check_valid_shape(product_.right, line);
         check_sizes();
+        check_room(product_.acc, "Acc", m_, n_);
+        check_room(product_.left, "Left", m_, k_);
+        check_room(product_.right, "Right", k_, n_);
+        if (product_.bias) check_room(*product_.bias, "Bias", 1, n_);
         const Runs panels = {product_.acc.address, cols_ / kBoxLines, rows_ * kAccLineBytes, rows_ * kAccLineBytes};
         align(panels.start, kAccLineBytes);
         if (product_.phase != pto::AccPhase::Unspecified) await_unit_flags(*this, panels);
@@ -60,6 +67,24 @@ public:
     }
 
 private:
+    // The chip skips the instruction, which is right only if it would have added to the accumulator.
+    void check_empty_sum() const {
+        if (product_.input) return;
+        warn("shape-mismatch", line, [] {
+            return Details{"this matmul has k = 0, so the chip skips it, and the accumulator keeps what it held",
+                           "skip it, and the store of its result, when k is 0"};
+        });
+    }
+
+    void check_room(const TileData& tile, const char* memory, int64_t rows, int64_t cols) const {
+        if (rows <= tile.rows && cols <= tile.cols) return;
+        warn("small-operand", line, [&] {
+            return Details{format("this matmul needs [%ld, %ld] elements of its %s tile, which is declared [%d, %d]",
+                                  rows, cols, memory, tile.rows, tile.cols),
+                           "make it larger, or narrow the operands with pl.set_validshape"};
+        });
+    }
+
     void check_sizes() const {
         if (std::max({m_, k_, n_}) > kMaxSide) {
             fault("bad-matmul", line,

@@ -230,6 +230,7 @@ Matrix read_matching(Routine& op, Operand operand, Type type, Extent extent) {
 
 Extent window(const Op& op, const TileData& tile) {
     const Extent extent = valid(tile);
+    if (!extent.is_empty()) check_valid_shape(tile, op.line);
     if (std::max(extent.rows, extent.cols) <= kLargestTile && extent.rows * extent.cols <= kLargestTile) return extent;
     fault("outside-memory", op.line,
           {format("this %s works on a valid shape of [%d, %d], which leaves UB", op.name, int32_t(extent.rows),
