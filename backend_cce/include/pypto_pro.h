@@ -69,6 +69,17 @@ __aicore__ inline T nonzero(T value) {
     return value;
 }
 
+// Where a pipelined loop is in its serial form, and what it does there to valid shapes and CTRL.
+__aicore__ inline void begin_pipeline(int64_t /*positions*/, int64_t /*max_delay*/) {}
+__aicore__ inline void serial_position(int64_t /*iteration*/, int64_t /*position*/) {}
+__aicore__ inline void end_pipeline() {}
+template <typename Tile>
+__aicore__ inline void uses_shape(const Tile&) {}
+template <typename Tile>
+__aicore__ inline void sets_shape(const Tile&) {}
+__aicore__ inline void uses_ctrl() {}
+__aicore__ inline void sets_ctrl(uint64_t /*bits*/) {}
+
 }  // namespace pypto
 
 #endif  // PYPTO_HOST_MODEL

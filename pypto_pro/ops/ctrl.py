@@ -43,7 +43,7 @@ def set_ctrl_spr(start_bit: int, end_bit: int, value: Integer) -> None:
     _check_value(start_bit, end_bit, scalars.widen(value))
     field = _field(start_bit, end_bit)
     kept = _get_ctrl() & _word(~field)
-    _set_ctrl(kept | (_word(value) << start_bit & _word(field)))
+    _set_ctrl(kept | (_word(value) << start_bit & _word(field)), bits=field)
 
 
 @macro()
@@ -79,7 +79,7 @@ def get_saturation_flag(mode: SaturationFlagMode) -> Scalar:
 def set_mm_layout_transform(*, enabled: bool | int) -> None:
     """Choose whether matmuls fill the accumulator along n first, as a phased store reads it. No value changes."""
     bit = _field(_MATMUL_DIRECTION, _MATMUL_DIRECTION)
-    _set_ctrl(_get_ctrl() | _word(bit) if enabled else _get_ctrl() & _word(~bit))
+    _set_ctrl(_get_ctrl() | _word(bit) if enabled else _get_ctrl() & _word(~bit), bits=bit)
 
 
 @kernel_op(Form("(uint64_t)get_ctrl()", dst=U64), effect=Effect.READS, uses=State.CTRL)
@@ -87,10 +87,11 @@ def _get_ctrl() -> Scalar: ...
 
 
 @kernel_op(Form("set_ctrl({word})", (U64,)), sets=State.CTRL)
-def _set_ctrl(word: Number) -> None: ...
+def _set_ctrl(word: Number, *, bits: int) -> None:
+    """`word` differs from what CTRL holds in `bits` at most."""
 
 
-WRITE_CTRL = "pl._set_ctrl"
+READ_CTRL, WRITE_CTRL = "pl._get_ctrl", "pl._set_ctrl"
 
 
 def _word(value: Integer) -> Scalar:

@@ -92,9 +92,9 @@ def test_a_third_stage_may_borrow_the_bytes_of_a_hand_over():
 
 
 def record(log, *values):
-    """Appends a row, on the first core of its kind. Row 0 counts the rows."""
+    """Appends a row, on the first core of its kind. Row 0 counts the rows, so they show the real order."""
     if pl.get_subblock_idx() == 0:
-        log[0, 0] += 1
+        log[0, 0] += 1  # pypto: ignore[reordered-access]
         [pl.setval(log, 4 * log[0, 0] + n, value) for n, value in enumerate(values)]
 
 

@@ -57,7 +57,7 @@ def test_event_ids_that_no_pipeline_uses_are_reported():
 
 
 @pytest.mark.parametrize(("preload", "depth", "is_enough"), [(2, 2, False), (2, 3, True), (0, 1, True)])
-def test_data_that_stays_on_one_core_needs_a_slot_for_each_task_in_flight(preload, depth, is_enough):
+def test_data_that_stays_on_one_core_needs_a_slot_for_each_iteration_in_flight(preload, depth, is_enough):
     found = warnings_of(compile_kernel, chain(Config(preload), kept_depth=depth))
 
     if is_enough:
@@ -295,6 +295,14 @@ def slice_made_in_loop(i, group):
         run(pl.expands, pl.make_tile(SUMS)[0:i, :], 0.0)  # here
 
 
+@each_iteration
+def trap_in_loop(i, group):
+    on_cube(run)
+    on_vector(run)
+    if i == 3:
+        pl.trap()  # here
+
+
 def bad_id(n, group):
     pl.make_tile_group(type=SUMS, bwd_ids=[16])  # here
 
@@ -322,6 +330,7 @@ def too_few_ids(n, group):
         (same_ids, "event id 1 carries"),
         (feedback, "reorder the uses of this field"),
         (slice_made_in_loop, "slice or view"),
+        (trap_in_loop, "unfinished"),
         (bad_id, "bwd_ids must be in [0, 15]"),
         (too_few_ids, "fwd_ids gives it 1"),
     ],

@@ -4,6 +4,7 @@
 #include "global.h"
 #include "model/tile.h"
 #include "races.h"
+#include "serial_order.h"
 #include "transfer.h"
 
 namespace model {
@@ -147,9 +148,13 @@ void write_run(const Op& op, Address to, int64_t bytes, const uint8_t* data, con
     if (bytes <= 0) return;
     const Region& region = region_of(op, to);
     const int64_t begin = offset_of(to);
-    if (region.space == Space::Global) return write_global(op, tag_of(to), begin, bytes, data, marks);
+    if (region.space == Space::Global) {
+        if (follows_serial_order()) check_serial_write(op, tag_of(to), region.host, begin, bytes, data);
+        return write_global(op, tag_of(to), begin, bytes, data, marks);
+    }
     Memory& memory = memory_of(op, region, begin, bytes, true);
     if (checking()) check_write({op, memory, tag_of(to), begin, begin + bytes, data}, region, marks);
+    if (follows_serial_order()) check_serial_write(op, tag_of(to), memory.data, begin, bytes, data);
     std::memmove(memory.data + begin, data, bytes);
 }
 
@@ -191,9 +196,17 @@ Op::Bytes Op::peek(Address from, int64_t bytes) const {
     if (bytes <= 0) return {reinterpret_cast<const uint8_t*>(""), nullptr};
     const Region& region = region_of(*this, from);
     const int64_t begin = offset_of(from);
-    if (region.space == Space::Global) return peek_global(*this, tag_of(from), begin, bytes);
+    const Tag tag = tag_of(from);
+    if (region.space == Space::Global) {
+        Bytes found = peek_global(*this, tag, begin, bytes);
+        if (follows_serial_order()) found.marks = check_serial_read(*this, tag, region.host, begin, bytes, found.marks);
+        return found;
+    }
     Memory& memory = memory_of(*this, region, begin, bytes);
-    return {memory.data + begin, checking() ? check_read(*this, memory, region, tag_of(from), begin, bytes) : nullptr};
+    if (!checking()) return {memory.data + begin, nullptr};
+    const Mark* marks = check_read(*this, memory, region, tag, begin, bytes);
+    if (follows_serial_order()) marks = check_serial_read(*this, tag, memory.data, begin, bytes, marks);
+    return {memory.data + begin, marks};
 }
 
 bool Op::read(Address from, int64_t bytes, void* data, Mark* marks) const {

@@ -82,6 +82,7 @@ struct Obstacle {
     bool is_full;  // it wants to set the signal, and not to wait for it
 };
 
+struct SerialOrder;
 struct Station;
 struct Launch;
 
@@ -126,6 +127,7 @@ struct Station {
     bool busy = false;
     Core cores[kStationCores];
     CubeState cube_state;
+    std::shared_ptr<SerialOrder> serial_order;  // null until the block begins a pipelined loop in checked mode
     std::unique_ptr<Memory> memories[kOnChipSpaces + 1];  // the last is the second UB
 };
 

@@ -74,6 +74,7 @@ void start_block(Station& station, Launch& launch, int32_t block) {
         }
     }
     station.cube_state = {};
+    station.serial_order = nullptr;
     for (auto& memory : station.memories) {
         if (memory) memory->forget();
     }

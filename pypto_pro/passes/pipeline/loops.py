@@ -12,9 +12,10 @@ from pypto_pro import ir
 from pypto_pro._errors import error
 from pypto_pro.diagnostics import Note, Span
 from pypto_pro.machine import Core
+from pypto_pro.passes.pipeline.core_function import without_stages
 
 MAX_DELAY = 64
-"""Each beat of delay costs a copy of every queued value."""
+"""Each step of delay costs a copy of every queued value."""
 
 Nest = tuple[ir.Statement, ...]
 """A loop, after the statements around it, outermost first."""
@@ -36,9 +37,20 @@ class Stage:
 
 
 @dataclass(frozen=True)
+class Part:
+    """A stage, or the loop's own statements, which have no delay."""
+
+    delay: int
+    body: ir.Block
+
+    def always_runs(self, statement: ir.Statement) -> bool:
+        return any(statement is each for each in self.body)
+
+
+@dataclass(frozen=True)
 class Pipeline:
     nests: dict[Core, Nest]
-    """The loop, in each half of the kernel that has stages in it."""
+    """The loop, in each per-core function that has stages in it."""
     stages: list[Stage]
 
     def loop(self, core: Core) -> ir.For:
@@ -48,6 +60,18 @@ class Pipeline:
 
     def on(self, core: Core) -> list[Stage]:
         return [stage for stage in self.stages if stage.core is core]
+
+    def parts(self, core: Core) -> list[Part]:
+        own = Part(0, without_stages(self.loop(core).body))
+        return [own, *(Part(stage.delay, stage.node.body) for stage in self.on(core))]
+
+    def around(self, core: Core, region: ir.Statement) -> list[ir.Statement]:
+        """The statements that enclose one of the nest."""
+        return list(itertools.takewhile(lambda statement: statement is not region, self.nests[core]))
+
+    @property
+    def max_delay(self) -> int:
+        return self.stages[-1].delay
 
 
 def refuse(span: Span, message: str, help: str = "", notes: Sequence[Note] = ()) -> NoReturn:
@@ -116,15 +140,31 @@ def _pipeline(nests: dict[Core, Nest], preload: int) -> Pipeline:
             help = "call it under `with pl.section_cube():` or `with pl.section_vector():`"
             refuse(later.span, f"the stage {later.name} is called outside any section", help)
     _check_jumps(list(bodies.values()), calls[0][0], calls[-1][0])
-    delays = [n // 2 * preload + n % 2 if preload else 0 for n in range(len(calls))]
+    delays = [_delay(position, preload) for position in range(len(calls))]
+    if delays[-1]:
+        _check_traps(list(bodies.values()))
     if delays[-1] > MAX_DELAY:
         message = f"preload={preload} delays {calls[-1][0].name} by {delays[-1]} iterations; the limit is {MAX_DELAY}"
         refuse(calls[-1][0].span, message, "lower preload")
     return Pipeline(nests, [Stage(node, core, n, delays[n]) for n, (node, core) in enumerate(calls)])
 
 
+def _delay(position: int, preload: int) -> int:
+    """The stages of one core are `preload` iterations apart, and those of the second core one behind the first's."""
+    if not preload:
+        return 0
+    earlier_on_core, is_second_core = divmod(position, 2)
+    return earlier_on_core * preload + is_second_core
+
+
+def _check_traps(bodies: list[ir.Block]) -> None:
+    for call in itertools.chain(*map(ir.calls, bodies)):
+        if call.op == "pl.trap":
+            refuse(call.span, "pl.trap would leave the delayed stages unfinished", "leave the loop with `break`")
+
+
 def _check_jumps(bodies: list[ir.Block], first: ir.Stage, last: ir.Stage) -> None:
-    """A task runs all of its stages or none, and both cores must agree which."""
+    """An iteration runs all of its stages or none, and both cores must agree which."""
     jumps = [list(_jumps(body, leaves=True)) for body in bodies]
     for jump in itertools.chain(*jumps):
         if jump.kind == "return":
@@ -141,10 +181,12 @@ def _jumps(block: ir.Block, leaves: bool) -> Iterator[ir.Jump]:
     for statement in block:
         if isinstance(statement, ir.Jump) and (leaves or statement.kind == "return"):
             yield statement
-        for inner in () if isinstance(statement, ir.Launch) else ir.blocks(statement):
+        if isinstance(statement, ir.Launch):  # its `return` ends a thread
+            continue
+        for inner in ir.blocks(statement):
             yield from _jumps(inner, leaves and not isinstance(statement, ir.For | ir.Loop))
 
 
 def _position(span: Span) -> list[tuple[int, int]]:
-    """Sorts statements as they run. Neither half of the kernel holds the other's stages, so only the source tells."""
+    """Sorts statements as they run. Neither core's function holds the other's stages, so only the source tells."""
     return [(place.line, place.column) for place in reversed([span, *span.callers()])]

@@ -6,6 +6,7 @@
 #include "model/registers.h"
 #include "model/requirements.h"
 #include "model/scalar.h"
+#include "model/serial_order.h"
 #include "model/sync.h"
 #include "model/tile.h"
 #include "model/tile_math.h"
