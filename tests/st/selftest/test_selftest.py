@@ -147,6 +147,8 @@ MODEL = {
     "nan-payloads": [0x7FFFFFFF] * 6,
     "float-saturation": floats(65504, -65504, 65504, 65504, -65504, 0),
     "fp16-arithmetic": floats(np.inf, -np.inf, np.inf),
+    "truncate-saturation": floats(65504, -65504, 0),
+    "matmul-saturation": [0x7F7FFFFF, 0xFF7FFFFF, 0x7F7FFFFF],
     "ctrl-at-entry": [8, 0x10010000],
     "fp16-to-int16": [32768, 40000, -40000 % 2**16, 65504],
     "directed-overflow": floats(65504, -np.inf, 65504, -np.inf),
