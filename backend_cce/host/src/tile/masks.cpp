@@ -7,7 +7,7 @@ namespace {
 
 // A mark covers a whole byte, but a tail can end inside a byte of a mask. Its origin then counts the defined bits.
 Mark after_defined_bits(Mark mark, int count) {
-    if (!count) return mark;
+    if (count == defined_bits(mark)) return mark;
     Origin origin = this_launch().origins.at(mark);
     origin.defined_bits = uint8_t(count);
     return mark_for(origin);

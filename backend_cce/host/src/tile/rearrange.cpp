@@ -18,34 +18,43 @@ Matrix read_indices(Routine& op, const TileData& tile, Extent extent, Reads orde
     return indices;
 }
 
-// What a gather takes for each index: `run` elements, from a place that the index gives in `1 / scale` elements.
+// The elements of its source that a gather takes: for each index, a run of `run` elements.
 struct Taken {
-    int64_t run, scale;
+    static constexpr int64_t kUndefined = -1;
+
+    // An index counts `1 / scale` elements.
+    Taken(const Matrix& indices, int64_t run, int64_t scale) : run(run), starts(indices.size(), kUndefined) {
+        for (int64_t i = 0; i < indices.size(); ++i) {
+            if (indices.mark(i)) continue;
+            starts[i] = scale == 1 ? indices.bits(i) : indices.bits(i) / scale;
+            end = std::max(end, starts[i] + run);
+        }
+    }
+
+    const int64_t run;
+    std::vector<int64_t> starts;
+    int64_t end = 0;  // of the furthest run
 };
 
 // The source up to the furthest element that is taken. Only the blocks that hold such elements are read, since another
 // pipe may be writing the others.
-Matrix read_reached(const Op& op, const TileData& src, const Matrix& indices, Taken taken) {
+Matrix read_reached(const Op& op, const TileData& src, const Taken& taken) {
     const int64_t width = size_of(src.type), per_block = kBlockBytes / width;
-    int64_t end = 0;
-    for (int64_t i = 0; i < indices.size(); ++i) {
-        if (!indices.mark(i)) end = std::max(end, indices.bits(i) / taken.scale + taken.run);
-    }
-    if (end) {
+    if (taken.end) {
         op.align(src.address, kBlockBytes);
-        op.peek(src.address + end * width - 1, 1);  // faults before a matrix is made
+        op.peek(src.address + taken.end * width - 1, 1);  // faults before a matrix is made
+    }
+    std::vector<uint8_t> is_reached(divide_up(taken.end, per_block), !checking());
+    for (const int64_t start : taken.starts) {
+        if (start != Taken::kUndefined) is_reached[start * width / kBlockBytes] = true;
     }
 
-    std::vector<uint8_t> is_reached(divide_up(end, per_block), !checking());
-    for (int64_t i = 0; checking() && i < indices.size(); ++i) {
-        if (!indices.mark(i)) is_reached[indices.bits(i) / taken.scale * width / kBlockBytes] = true;
-    }
-    Matrix source(src.type, {1, end});
+    Matrix source(src.type, {1, taken.end});
     auto first = std::find(is_reached.begin(), is_reached.end(), true);
     while (first != is_reached.end()) {
         const auto last = std::find(first, is_reached.end(), false);
         const int64_t begin = (first - is_reached.begin()) * per_block;
-        const int64_t count = std::min((last - first) * per_block, end - begin);
+        const int64_t count = std::min((last - first) * per_block, taken.end - begin);
         source.load(begin, count, op.peek(src.address + begin * width, count * width));
         first = std::find(last, is_reached.end(), true);
     }
@@ -53,7 +62,7 @@ Matrix read_reached(const Op& op, const TileData& src, const Matrix& indices, Ta
 }
 
 // The chip stores what one register of indices has gathered before it loads the next.
-void mark_overwritten(const Op& op, Matrix& result, Ref out, Ref src, const Matrix& indices, Taken taken) {
+void mark_overwritten(const Op& op, Matrix& result, Ref out, Ref src, const Matrix& indices, const Taken& taken) {
     const int64_t width = result.width;
     const int64_t lanes = kRegisterBytes / std::max<int64_t>(indices.width, taken.run * width);
     for (int64_t i = 0; i < indices.size(); ++i) {
@@ -61,14 +70,14 @@ void mark_overwritten(const Op& op, Matrix& result, Ref out, Ref src, const Matr
         const int64_t row = i / indices.cols, stored_cols = i % indices.cols / lanes * lanes * taken.run;
         const Runs earlier_rows = rows_of(out, {row, valid(out).cols});
         const Runs this_row = {out.address + row * earlier_rows.step, 1, stored_cols * width, 0};
-        const Runs place = {src.address + indices.bits(i) / taken.scale * width, 1, taken.run * width, 0};
+        const Runs place = {src.address + taken.starts[i] * width, 1, taken.run * width, 0};
         if (meet(place, earlier_rows) || meet(place, this_row))
             result.add_mark(i * taken.run, overwritten(op.line), taken.run);
     }
 }
 
-Matrix gathered(const Op& op, Ref out, Ref src, const Matrix& indices, Taken taken) {
-    const Matrix source = read_reached(op, src, indices, taken);
+Matrix gathered(const Op& op, Ref out, Ref src, const Matrix& indices, const Taken& taken) {
+    const Matrix source = read_reached(op, src, taken);
     Matrix result(out.type, {indices.rows, indices.cols * taken.run});
     for (int64_t i = 0; i < indices.size(); ++i) {
         const int64_t to = i * taken.run;
@@ -76,7 +85,7 @@ Matrix gathered(const Op& op, Ref out, Ref src, const Matrix& indices, Taken tak
             std::memset(result.at(to), 0xFF, taken.run * result.width);
             result.add_mark(to, mark, taken.run);
         } else {
-            result.copy(to, source, indices.bits(i) / taken.scale, taken.run);
+            result.copy(to, source, taken.starts[i], taken.run);
         }
     }
     if (checking() && meet(rows_of(out, valid(out)), rows_of(src, source.extent())))
@@ -192,7 +201,7 @@ void pto::TTRANS(TileRef out, TileRef src, TileRef, Line line) {
 void pto::TGATHER(TileRef out, TileRef src, TileRef idx, TileRef, Line line) {
     Routine op(line, "gather");
     const Matrix indices = read_indices(op, idx, window(op, out), Reads::InStep);
-    write(op, out, gathered(op, out, src, indices, {1, 1}));
+    write(op, out, gathered(op, out, src, indices, Taken(indices, 1, 1)));
 }
 
 void pto::TGATHERB(TileRef out, TileRef src, TileRef offsets, Line line) {
@@ -205,7 +214,7 @@ void pto::TGATHERB(TileRef out, TileRef src, TileRef offsets, Line line) {
     for (int64_t i = 0; i < indices.size(); ++i) {
         if (!indices.mark(i)) op.align(src.address + indices.bits(i), kBlockBytes);
     }
-    write(op, out, gathered(op, out, src, indices, {run, width}).part(0, 0, extent));
+    write(op, out, gathered(op, out, src, indices, Taken(indices, run, width)).part(0, 0, extent));
 }
 
 // All of the result is zeroed before anything is read.
