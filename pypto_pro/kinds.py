@@ -29,7 +29,7 @@ CLASSES = {
     "device-hazard": Class.SPLIT,
     "divergent-barrier": Class.ADVICE,
     "division-overflow": Class.MISTAKE,
-    "failed-assertion": Class.SPLIT,
+    "failed-assertion": Class.MISTAKE,
     "ignored-argument": Class.SPLIT,
     "ignored-comment": Class.SPLIT,
     "ignored-decorator": Class.MISTAKE,

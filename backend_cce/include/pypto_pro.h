@@ -25,7 +25,6 @@
 
 // Rules for run-time values: a condition, and what the CPU target reports if it is false.
 #define PYPTO_REQUIRE(...)
-#define PYPTO_EXPECT(...)
 
 namespace pypto {
 

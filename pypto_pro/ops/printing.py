@@ -6,8 +6,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from pypto_pro import ir
-from pypto_pro.dtypes import BOOL, F32, I64, U32, U64
+from pypto_pro.dtypes import F32, I64, U32, U64
 from pypto_pro.schema import Code, Form, Handle, Operand, kernel_op, macro
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail, site, span_of
@@ -38,12 +37,11 @@ def pto_assert(condition: Number, format_str: str | None = None, *args: Number |
     source = span.text[span.column : span.end_column]
     failure = f"Assertion failed: {literal(source)}"
     message = f"{location() * loc}{failure}{': ' + format_str if format_str else ''}"
-    is_mild = _is_tripped_on_purpose(condition, source)
     with when(scalars.negate(scalars.truth(condition))):
         _write(message.removesuffix("\n") + "\n", args)
         report, values = _as_finding(format_str or "", args)
         report = f"assertion failed: {literal(source)}{': ' + report if report else ''}"
-        scalars.check_at_run_time(False, "failed-assertion", report, values, at="condition", is_mild=is_mild)
+        scalars.check_at_run_time(False, "failed-assertion", report, values, at="condition")
 
 
 @kernel_op(Form("return"))
@@ -58,15 +56,6 @@ def literal(text: str) -> str:
 
 def location() -> str:
     return literal(f"[{os.path.basename(builder().span.file)}:{builder().span.line}] ")
-
-
-def _is_tripped_on_purpose(condition: Number, source: str) -> bool:
-    """Whether it tests nothing about the run: every launch reaches it, with `False` or the caller's own BOOL."""
-    current = builder()
-    is_flag = isinstance(condition, Scalar) and condition.dtype is BOOL and condition.expr in current.stable
-    if not (is_flag or source == "False") or current.block is not current.body:
-        return False
-    return not any(isinstance(statement, ir.Jump) for statement in ir.walk(current.body))
 
 
 def _as_finding(format: str, args: Sequence[Number | Pointer]) -> tuple[str, list[Scalar]]:

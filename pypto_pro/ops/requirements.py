@@ -16,17 +16,13 @@ def _printable(value: Operand) -> str:
     return f"({'unsigned ' if value.type is U64 else ''}long long){value:()}"
 
 
-def _write_requirement(
-    code: Code, condition: Operand, values: Operand, kind: Operand, message: Operand, is_mild: Operand
-) -> None:
+def _write_requirement(code: Code, condition: Operand, values: Operand, kind: Operand, message: Operand) -> None:
     arguments = [condition.text, kind.text, message.text, *map(_printable, values.items)]
-    code(f"{'PYPTO_EXPECT' if is_mild.value else 'PYPTO_REQUIRE'}({', '.join(arguments)})")
+    code(f"PYPTO_REQUIRE({', '.join(arguments)})")
 
 
 @kernel_op(Form(_write_requirement), place=Place.EITHER)
-def _require(
-    condition: Scalar, values: Sequence[Scalar], *, kind: str, message: str, is_mild: bool = False
-) -> None: ...
+def _require(condition: Scalar, values: Sequence[Scalar], *, kind: str, message: str) -> None: ...
 
 
 @kernel_op(Form("model::is_whole({value})", value=object, dst=BOOL), effect=Effect.PURE, place=Place.EITHER)

@@ -67,8 +67,6 @@ class Builder:
         self.guards = guards
         self.span = NOWHERE
         self.block: ir.Block = []
-        self.body = self.block
-        """The outermost block."""
         self.declarations: ir.Block = []
         """The statements that make tiles. They go in front of all others."""
         self.site: Site | None = None

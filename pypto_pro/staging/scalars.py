@@ -177,12 +177,10 @@ def require(
     check_at_run_time(outcome, finding, format, printed, at=at)
 
 
-def check_at_run_time(
-    condition: bool | Scalar, kind: str, format: str, values: list[Scalar], *, at: str = "", is_mild: bool = False
-) -> None:
+def check_at_run_time(condition: bool | Scalar, kind: str, format: str, values: list[Scalar], *, at: str = "") -> None:
     """`format` is printf's, with `%lld`, `%llu` for UINT64, and any conversion of a double."""
     printed = ir.Pack(tuple((convert(value, F32) if value.dtype is BF16 else value).expr for value in values))
-    options = {"kind": ir.Const(kind), "message": ir.Const(format), "is_mild": ir.Const(is_mild)}
+    options = {"kind": ir.Const(kind), "message": ir.Const(format)}
     span = span_of(at)
     builder().block.append(ir.Assign((), ir.Call(REQUIRE, (as_expr(condition), printed), options, None, span), span))
 

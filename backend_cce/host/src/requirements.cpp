@@ -19,9 +19,9 @@ const char* help_for(const char* kind) {
 
 }  // namespace
 
-void report_broken_rule(Line line, bool is_mild, const char* kind, const char* pattern, ...) {
+void report_broken_rule(Line line, const char* kind, const char* pattern, ...) {
     reach(line);
-    Details* details = count_finding(kind, line, Line::Unknown, is_mild);
+    Details* details = count_finding(kind, line, Line::Unknown, false);
     if (!details) return;
     va_list arguments;
     va_start(arguments, pattern);

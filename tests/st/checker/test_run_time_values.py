@@ -306,11 +306,11 @@ def test_an_assertion_of_false_raises_where_only_some_launches_reach_it():
     assert [error_of(kernel, n).kind for n in (1, 2)] == ["failed-assertion"] * 2
 
 
-def test_an_assertion_that_the_caller_trips_on_purpose_is_advice():
+def test_an_assertion_of_a_bare_flag_or_of_false_is_a_mistake_too():
     @pl.jit
     def kernel(flag: pl.DT_BOOL):
         with pl.section_vector():
             pl.pto_assert(flag)
             pl.pto_assert(False)
 
-    assert [found.is_mild for found in warnings_of(kernel, False)] == [True, True]
+    assert [found.severity for found in warnings_of(kernel, False)] == ["error", "error"]

@@ -5,14 +5,11 @@
 
 // After the condition come the kind of finding, a format and its values.
 #define PYPTO_REQUIRE(condition, ...) \
-    ((condition) ? (void)0 : ::model::report_broken_rule(::model::Line(__LINE__), false, __VA_ARGS__))
-// The same, for a finding that is only advice.
-#define PYPTO_EXPECT(condition, ...) \
-    ((condition) ? (void)0 : ::model::report_broken_rule(::model::Line(__LINE__), true, __VA_ARGS__))
+    ((condition) ? (void)0 : ::model::report_broken_rule(::model::Line(__LINE__), __VA_ARGS__))
 
 namespace model {
 
-void report_broken_rule(Line line, bool is_mild, const char* kind, const char* pattern, ...);
+void report_broken_rule(Line line, const char* kind, const char* pattern, ...);
 
 // For conditions alone, so the device never needs them.
 bool is_whole(float value);
