@@ -46,7 +46,7 @@ namespace {
                                                 bool writes = false) {
     Core& core = this_core();
     check_bounds(op, region, begin, bytes);
-    Memory& memory = core.station.memory(region.space, op.subblock);
+    Memory& memory = core.core_group.memory(region.space, op.subblock);
     if (writes && !core.checking && bytes >= kPageBytes) memory.claim(begin, begin + bytes);
     memory.touch(begin, begin + bytes);
     if (!core.checking && region.space == Space::UB && !core.is_cube) core.open_ub = memory.touched();

@@ -19,21 +19,22 @@ inline constexpr int kPipes = 7;
 inline constexpr const char* kPipeNames[kPipes] = {"S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX"};
 inline const char* name_of(Pipe pipe) { return kPipeNames[int(pipe)]; }
 
-// An agent is one pipe of one core. A station has a cube core and then two vector cores.
-// The scalar unit's stores to UB have an agent of their own, the core's last: other pipes do not wait for them unasked.
-inline constexpr int kCoreAgents = kPipes + 1;
-inline constexpr int kStationCores = 3;
-inline constexpr int kStationAgents = kStationCores * kCoreAgents;
-inline int core_of(int agent) { return agent / kCoreAgents; }
-inline Pipe pipe_of(int agent) { return agent % kCoreAgents == kPipes ? Pipe::S : Pipe(agent % kCoreAgents); }
+// A pipe id names one pipe of one core. A core group has a cube core and then two vector cores.
+// The scalar unit's stores to UB have a pipe id of their own, the core's last: other pipes do not wait for them
+// unasked.
+inline constexpr int kCorePipeIds = kPipes + 1;
+inline constexpr int kGroupCores = 3;
+inline constexpr int kGroupPipeIds = kGroupCores * kCorePipeIds;
+inline int core_of(int pipe_id) { return pipe_id / kCorePipeIds; }
+inline Pipe pipe_of(int pipe_id) { return pipe_id % kCorePipeIds == kPipes ? Pipe::S : Pipe(pipe_id % kCorePipeIds); }
 
-// A vector clock: for each agent, the time up to which its instructions are known to have finished.
+// A vector clock: for each pipe id, the time up to which its instructions are known to have finished.
 class Clock {
 public:
-    Time operator[](size_t agent) const { return agent < times_.size() ? times_[agent] : 0; }
-    void raise(size_t agent, Time time) {
-        if (agent >= times_.size()) times_.resize(agent + 1);
-        times_[agent] = std::max(times_[agent], time);
+    Time operator[](size_t pipe_id) const { return pipe_id < times_.size() ? times_[pipe_id] : 0; }
+    void raise(size_t pipe_id, Time time) {
+        if (pipe_id >= times_.size()) times_.resize(pipe_id + 1);
+        times_[pipe_id] = std::max(times_[pipe_id], time);
     }
     void join(const Clock& other);
     void clear() { times_.clear(); }
@@ -83,19 +84,19 @@ struct Obstacle {
 };
 
 struct SerialOrder;
-struct Station;
+struct CoreGroup;
 struct Launch;
 
 struct Core : CoreState {
-    Core(Station& station, int index);
+    Core(CoreGroup& core_group, int index);
 
-    int agent(Pipe pipe) const { return first_agent + int(pipe); }
-    int scalar_store_agent() const { return first_agent + kPipes; }
+    int pipe_id(Pipe pipe) const { return first_pipe_id + int(pipe); }
+    int scalar_store_id() const { return first_pipe_id + kPipes; }
     PipeState& operator[](Pipe pipe) { return pipes[int(pipe)]; }
     Signal& signal(Signal::Kind kind, int id, Pipe from = Pipe::S, Pipe to = Pipe::S);
 
-    Station& station;
-    const int first_agent;
+    CoreGroup& core_group;
+    const int first_pipe_id;
     Launch* launch = nullptr;
     Fiber fiber;
     bool alive = false;
@@ -103,7 +104,7 @@ struct Core : CoreState {
     Time fences[4][4];  // by the kinds of a later and an earlier access: how far mem_bar has ordered them
     std::map<int, Signal> signals;
     Mutex mutexes[32];
-    std::map<int, int64_t> arrivals;  // how often it has come to each meeting
+    std::map<int, int64_t> arrivals;  // how often it has come to each barrier
     int64_t ticked = 0;               // how many of its instructions the clock has counted
     int polls = 0;                    // scalar reads of shared memory since it last let other cores run
     uint64_t acquired = 0;            // see GlobalHistory::acquire
@@ -111,9 +112,9 @@ struct Core : CoreState {
     const std::function<bool()>* can_go_on = nullptr;
 };
 
-// The hardware that runs one block at a time. Stations outlive launches.
-struct Station {
-    explicit Station(int index);
+// The hardware that runs one block at a time. Core groups outlive launches.
+struct CoreGroup {
+    explicit CoreGroup(int index);
 
     Core& cube() { return cores[0]; }
     Core& vector(int subblock) { return cores[1 + subblock]; }
@@ -125,7 +126,7 @@ struct Station {
 
     const int index;
     bool busy = false;
-    Core cores[kStationCores];
+    Core cores[kGroupCores];
     CubeState cube_state;
     std::shared_ptr<SerialOrder> serial_order;  // null until the block begins a pipelined loop in checked mode
     std::unique_ptr<Memory> memories[kOnChipSpaces + 1];  // the last is the second UB
@@ -185,7 +186,7 @@ struct Finding {
 };
 
 // The cores that have come to one round of a barrier.
-struct Meeting {
+struct Barrier {
     std::vector<std::pair<Core*, Line>> present;
     Clock clock;
 };
@@ -210,7 +211,7 @@ struct Launch {
     std::map<std::tuple<Line, Space, int64_t, int64_t>, Tag> tiles;
     std::unique_ptr<GlobalHistory> history;  // both are null in fast mode
     std::unique_ptr<ScalarCaches> caches;
-    std::map<std::pair<int, int64_t>, Meeting> meetings;
+    std::map<std::pair<int, int64_t>, Barrier> barriers;
     bool blocks_meet = false;
     int64_t ticks = 0;         // the clock that kernels read
     Worker* worker = nullptr;  // if other threads run blocks too
@@ -246,7 +247,7 @@ void wait_until(const Obstacle& obstacle, const std::function<bool()>& condition
 // Lets the other cores run now and then, in case this one is spinning on memory that they will write.
 void count_poll();
 // "vector core 1 of block 3"
-std::string describe_core(const Launch& launch, int agent, int32_t block);
+std::string describe_core(const Launch& launch, int pipe_id, int32_t block);
 
 // sync.cpp
 Pipe checked_pipe(pipe_t pipe, Line line);
@@ -262,8 +263,8 @@ std::string describe(const Signal& signal, const Core& core);
 void report_leftovers(Core& core);
 
 // cross_core.cpp
-// Takes a finished core out of the meetings that the others never came to, and reports them.
-void leave_meetings(Core& core);
+// Takes a finished core out of the barriers that the others never came to, and reports them.
+void leave_barriers(Core& core);
 
 // findings.cpp
 Mark mark_for(const Origin& origin);

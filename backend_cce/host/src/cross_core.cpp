@@ -27,23 +27,23 @@ void need_all_blocks(Launch& launch, Line line) {
            format("launch at most %ld blocks, and loop over the work", launch.capacity())});
 }
 
-// Sets the same signal on each of `cores` cores once all of them have come to the meeting named `key`. Returns the
-// meeting to the last to come, and an empty one to the others.
-Meeting meet(Core& core, Pipe pipe, const Signal& signal, int key, int64_t cores, Line line) {
+// Sets the same signal on each of `cores` cores once all of them have come to the barrier named `key`. Returns the
+// barrier to the last to come, and an empty one to the others.
+Barrier meet(Core& core, Pipe pipe, const Signal& signal, int key, int64_t cores, Line line) {
     settle(core, pipe);
-    auto& meetings = core.launch->meetings;
+    auto& barriers = core.launch->barriers;
     const int64_t round = core.arrivals[key]++;
     wait_for_room(signal, round, line);
-    Meeting& meeting = meetings[{key, round}];
-    publish(core, pipe, meeting.clock);
-    meeting.present.emplace_back(&core, line);
-    if (int64_t(meeting.present.size()) < cores) return {};
-    for (const auto& [other, came_at] : meeting.present)
-        post(other->signal(signal.kind, signal.id), meeting.clock, came_at);
-    return std::move(meetings.extract({key, round}).mapped());
+    Barrier& barrier = barriers[{key, round}];
+    publish(core, pipe, barrier.clock);
+    barrier.present.emplace_back(&core, line);
+    if (int64_t(barrier.present.size()) < cores) return {};
+    for (const auto& [other, came_at] : barrier.present)
+        post(other->signal(signal.kind, signal.id), barrier.clock, came_at);
+    return std::move(barriers.extract({key, round}).mapped());
 }
 
-int meeting_key(int group, Signal::Kind kind, int id) { return group << 8 | kind << 4 | id; }
+int barrier_key(int group, Signal::Kind kind, int id) { return group << 8 | kind << 4 | id; }
 
 int64_t cores_like(const Core& core) {
     return core.launch->request.blocks * (core.is_cube ? 1 : core.launch->vector_cores_per_block());
@@ -65,7 +65,7 @@ void report_shared_id(int id, Line set_at, Line barrier) {
 }
 
 // Once every core is at the barrier, a signal that has not been waited for would be taken for the barrier's own.
-void check_barrier_ids(const Meeting& barrier, bool is_mixed) {
+void check_barrier_ids(const Barrier& barrier, bool is_mixed) {
     for (const auto& arrival : barrier.present) {
         Core& core = *arrival.first;
         const auto check = [&](Signal::Kind kind, int id) {
@@ -83,9 +83,9 @@ void check_barrier_ids(const Meeting& barrier, bool is_mixed) {
         const int id = core.is_cube ? kAmongCubes : kAmongVectors;
         check(Signal::kInterBlock, id);
         // So would one that only some of its cores have sent.
-        for (const auto& [key, waiting] : core.launch->meetings) {
+        for (const auto& [key, waiting] : core.launch->barriers) {
             const auto [first, set_at] = waiting.present.front();
-            const bool has_id = (key.first & 0xff) == meeting_key(0, Signal::kInterBlock, id);
+            const bool has_id = (key.first & 0xff) == barrier_key(0, Signal::kInterBlock, id);
             if (first == &core && has_id) report_shared_id(id, set_at, arrival.second);
         }
     }
@@ -93,16 +93,16 @@ void check_barrier_ids(const Meeting& barrier, bool is_mixed) {
 
 }  // namespace
 
-void leave_meetings(Core& core) {
-    auto& meetings = core.launch->meetings;
-    for (auto meeting = meetings.begin(); meeting != meetings.end();) {
-        const auto [first, line] = meeting->second.present.front();
-        meeting = first == &core ? meetings.erase(meeting) : std::next(meeting);
+void leave_barriers(Core& core) {
+    auto& barriers = core.launch->barriers;
+    for (auto barrier = barriers.begin(); barrier != barriers.end();) {
+        const auto [first, line] = barrier->second.present.front();
+        barrier = first == &core ? barriers.erase(barrier) : std::next(barrier);
         if (first != &core) continue;
         reach(line);
         warn("unbalanced-flag", line, [&] {
             return Details{
-                describe_core(*core.launch, core.first_agent, core.block) +
+                describe_core(*core.launch, core.first_pipe_id, core.block) +
                     " sets a cross-core event that the other cores do not, which can disturb the next kernel",
                 "each core that takes part must set it, and wait for it, equally often"};
         });
@@ -115,10 +115,10 @@ void sync_all(pto::SyncAllMode mode, pto::SyncCoreType type, int32_t cores, Line
     const bool is_mixed = type == pto::SyncCoreType::Mix;
     if (!is_mixed && core.is_cube != (type == pto::SyncCoreType::AICOnly)) return;
     need_all_blocks(*core.launch, line);
-    const int64_t all = is_mixed ? kStationCores * core.launch->request.blocks : cores_like(core);
+    const int64_t all = is_mixed ? kGroupCores * core.launch->request.blocks : cores_like(core);
     Signal& signal = core.signal(Signal::kSyncAll, int(type));
-    const int key = meeting_key(0, signal.kind, signal.id);
-    const Meeting barrier = meet(core, Pipe::S, signal, key, cores ? cores : all, line);
+    const int key = barrier_key(0, signal.kind, signal.id);
+    const Barrier barrier = meet(core, Pipe::S, signal, key, cores ? cores : all, line);
     if (mode == pto::SyncAllMode::Hard) check_barrier_ids(barrier, is_mixed);
     await(core, Pipe::S, signal, line);
 }
@@ -131,8 +131,8 @@ void set_intra_block(pipe_t pipe, int64_t given, Line line) {
     Core& core = reach(line);
     const int id = intra_block_id(core, given, line);
     // The cube core knows the second vector core's signals by ids that are 16 higher.
-    Signal& signal = core.is_cube ? core.station.vector(id / kIds).signal(Signal::kIntraBlock, id % kIds)
-                                  : core.station.cube().signal(Signal::kIntraBlock, id + kIds * core.subblock);
+    Signal& signal = core.is_cube ? core.core_group.vector(id / kIds).signal(Signal::kIntraBlock, id % kIds)
+                                  : core.core_group.cube().signal(Signal::kIntraBlock, id + kIds * core.subblock);
     Clock clock;
     wait_for_room(signal, signal.sets, line);
     publish(core, checked_pipe(pipe, line), clock);
@@ -151,9 +151,9 @@ void ffts_cross_core_sync(pipe_t on, uint64_t message, Line line) {
     const int mode = message >> 4 & 3;
     if (mode == 0) {
         need_all_blocks(*core.launch, line);
-        meet(core, pipe, signal, meeting_key(core.is_cube, signal.kind, signal.id), cores_like(core), line);
+        meet(core, pipe, signal, barrier_key(core.is_cube, signal.kind, signal.id), cores_like(core), line);
     } else if (mode == 1 && !core.is_cube) {
-        const int key = meeting_key(2 + core.station.index, signal.kind, signal.id);
+        const int key = barrier_key(2 + core.core_group.index, signal.kind, signal.id);
         meet(core, pipe, signal, key, core.launch->vector_cores_per_block(), line);
     } else {
         fault("bad-sync", line,

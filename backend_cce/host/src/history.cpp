@@ -8,7 +8,7 @@ Accessor accessor_of(const Op& op) {
     Core& core = this_core();
     // No other pipe can tell apart what the scalar unit does between two signals, so a run of elements is one span.
     const Time time = op.pipe == Pipe::S ? core[Pipe::S].published + 1 : op.time();
-    return {time, op.line, core.block, int16_t(core.agent(op.pipe))};
+    return {time, op.line, core.block, int16_t(core.pipe_id(op.pipe))};
 }
 
 GlobalHistory::GlobalHistory(const Launch& launch) : is_tracked_(launch.regions.size()) {
@@ -64,7 +64,7 @@ void GlobalHistory::Latest::add(const Span& span) {
 }
 
 void GlobalHistory::add(Kind kind, Range range, const Accessor& accessor) {
-    const uint8_t pipe_in_block = accessor.pipe_id % kStationAgents;
+    const uint8_t pipe_in_block = accessor.pipe_id % kGroupPipeIds;
     for_each_page(range, [&](uintptr_t start, uint16_t begin, uint16_t end) {
         Page& page = pages_[start];
         auto layer = std::find_if(page.begin(), page.end(), [&](const Layer& each) {
@@ -97,9 +97,9 @@ void GlobalHistory::outdate(Range range, const uint8_t* data) {
 bool GlobalHistory::precedes(const Accessor& earlier, const Op& op) const {
     Core& core = this_core();
     // Blocks that took turns on the same cores might have run side by side, whatever those cores' clocks say.
-    const bool took_turns = earlier.block != core.block && earlier.pipe_id / kStationAgents == core.station.index;
+    const bool took_turns = earlier.block != core.block && earlier.pipe_id / kGroupPipeIds == core.core_group.index;
     if (!took_turns) {
-        const bool is_same_instruction = earlier.time == op.time() && earlier.pipe_id == core.agent(op.pipe);
+        const bool is_same_instruction = earlier.time == op.time() && earlier.pipe_id == core.pipe_id(op.pipe);
         if (is_same_instruction || earlier.time <= ordered_until(core, op, earlier.pipe_id)) return true;
     }
     return core.acquired && is_acquired(earlier);
@@ -108,7 +108,7 @@ bool GlobalHistory::precedes(const Accessor& earlier, const Op& op) const {
 void GlobalHistory::release(uintptr_t flag) {
     Core& core = this_core();
     flags_[flag] = ++release_count_;
-    std::vector<Release>& releases = releases_[{core.block, core.agent(Pipe::V)}];
+    std::vector<Release>& releases = releases_[{core.block, core.pipe_id(Pipe::V)}];
     const Time now = core[Pipe::V].now;
     if (releases.empty() || releases.back().time < now) releases.push_back({now, release_count_});
 }
@@ -121,7 +121,7 @@ void GlobalHistory::acquire(uintptr_t flag) const {
 bool GlobalHistory::is_acquired(const Accessor& earlier) const {
     const Core& core = this_core();
     // Fences do not order the pipes of one core.
-    if (earlier.block == core.block && earlier.pipe_id == core.agent(Pipe::V)) return false;
+    if (earlier.block == core.block && earlier.pipe_id == core.pipe_id(Pipe::V)) return false;
     const auto found = releases_.find({earlier.block, earlier.pipe_id});
     if (found == releases_.end()) return false;
     const auto is_too_early = [&](const Release& release) { return release.time < earlier.time; };

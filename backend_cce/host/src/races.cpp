@@ -42,14 +42,14 @@ uint32_t coverage(const Access& access, int64_t granule) {
 }
 
 bool is_own_core(const Core& core, const Earlier& earlier) {
-    return earlier.block == core.block && core_of(earlier.agent) == core_of(core.first_agent);
+    return earlier.block == core.block && core_of(earlier.pipe_id) == core_of(core.first_pipe_id);
 }
 
 std::string help_for_race(const Core& core, const Op& op, bool writes, const Earlier& earlier, bool is_tile) {
-    const char *from = name_of(pipe_of(earlier.agent)), *to = name_of(op.pipe);
-    const bool is_same_kind = (core_of(earlier.agent) % kStationCores == 0) == core.is_cube;
+    const char *from = name_of(pipe_of(earlier.pipe_id)), *to = name_of(op.pipe);
+    const bool is_same_kind = (core_of(earlier.pipe_id) % kGroupCores == 0) == core.is_cube;
     // Only SIMT threads reach a tensor from pipe V.
-    if (op.pipe == Pipe::V && pipe_of(earlier.agent) == Pipe::V && !is_tile) {
+    if (op.pipe == Pipe::V && pipe_of(earlier.pipe_id) == Pipe::V && !is_tile) {
         return "give each block its own elements, or make both accesses atomic. To hand data over, call "
                "pl.simt.threadfence() and then update a flag atomically, which the other block reads atomically first";
     }
@@ -72,15 +72,15 @@ std::string help_for_race(const Core& core, const Op& op, bool writes, const Ear
             "the pipe of its own access (%s and %s)",
             from, to);
     }
-    if (pipe_of(earlier.agent) == op.pipe) {
+    if (pipe_of(earlier.pipe_id) == op.pipe) {
         std::string barrier = to;
         for (char& letter : barrier) letter = char(letter | 0x20);
         return format("put pl.system.bar_%s() between the two: transfers on one pipe can finish out of order",
                       barrier.c_str());
     }
-    const auto is_between = [&](Pipe one, Pipe other) { return pipe_of(earlier.agent) == one && op.pipe == other; };
+    const auto is_between = [&](Pipe one, Pipe other) { return pipe_of(earlier.pipe_id) == one && op.pipe == other; };
     if ((is_between(Pipe::M, Pipe::FIX) || is_between(Pipe::FIX, Pipe::M)) &&
-        !core.station.cube_state.unit_flags.empty()) {
+        !core.core_group.cube_state.unit_flags.empty()) {
         return "phase= takes the place of the accumulator's mutex: give it to the matmul and to what takes its result, "
                "ending with Final on both sides, or to neither";
     }
@@ -117,7 +117,7 @@ Trace::Stamp stamp_of(const Trace& trace, int64_t byte) {
 // The bytes of a granule on which the access and unordered entries of `trace` disagree, as bits.
 uint32_t conflict(const Access& access, const Trace& trace, Time limit, int64_t granule) {
     if (trace.times[granule] <= limit) return 0;
-    const bool is_own_pipe = trace.agent == this_core().agent(access.op.pipe);
+    const bool is_own_pipe = trace.pipe_id == this_core().pipe_id(access.op.pipe);
     // One instruction may come to a byte twice.
     const auto is_unordered = [&](Time time) { return time > limit && !(is_own_pipe && time == access.op.time()); };
     const uint32_t covered = coverage(access, granule);
@@ -163,7 +163,7 @@ void postpone(Memory& memory, const PendingRace& race) {
             continue;
         }
         const PendingRace& race = access.memory.pending_races[std::exchange(number, 0) - 1];
-        const Earlier earlier = {core.agent(race.later.pipe), core.block, race.earlier, true, race.other_tile};
+        const Earlier earlier = {core.pipe_id(race.later.pipe), core.block, race.earlier, true, race.other_tile};
         const auto place = [&] { return describe_bytes(race.tag, race.first, race.last); };
         report_race(race.later, true, earlier, place, core.launch->regions[race.tag].declared);
     }
@@ -183,15 +183,15 @@ void postpone(Memory& memory, const PendingRace& race) {
     const Region& region = core.launch->regions[access.tag];
     const auto place = [&] { return describe_bytes(access.tag, first, last); };
     const Line line = stamp_of(trace, first).line;
-    if (core.in_vector_function && trace.agent == core.agent(Pipe::V)) {
+    if (core.in_vector_function && trace.pipe_id == core.pipe_id(Pipe::V)) {
         report_missing_barrier(access, trace, line, place());
         return false;
     }
-    Earlier earlier = {trace.agent, core.block, line, bool(trace.kind & kStores)};
+    Earlier earlier = {trace.pipe_id, core.block, line, bool(trace.kind & kStores)};
     const Region& owner = core.launch->regions[owner_of(access.memory, first)];
     if (&owner != &region && is_own_core(core, earlier)) earlier.other_tile = owner.declared;
     const bool is_load = access.op.pipe == Pipe::MTE2 || access.op.pipe == Pipe::MTE1;
-    if (is_load && access.written && earlier.wrote && trace.agent == core.agent(access.op.pipe)) {
+    if (is_load && access.written && earlier.wrote && trace.pipe_id == core.pipe_id(access.op.pipe)) {
         postpone(access.memory, {access.op, line, earlier.other_tile, access.tag, first, last});
         return false;
     }
@@ -199,9 +199,9 @@ void postpone(Memory& memory, const PendingRace& race) {
     return true;
 }
 
-[[gnu::noinline]] Trace& add_trace(const Access& access, int agent, Accesses kind) {
+[[gnu::noinline]] Trace& add_trace(const Access& access, int pipe_id, Accesses kind) {
     auto& traces = access.written ? access.memory.writers : access.memory.readers;
-    return *traces.emplace_back(std::make_unique<Trace>(agent, kind, access.memory.size / kGranule));
+    return *traces.emplace_back(std::make_unique<Trace>(pipe_id, kind, access.memory.size / kGranule));
 }
 
 // The other bytes of the granule share the new time if no clock can tell the two apart, and otherwise keep theirs.
@@ -222,26 +222,27 @@ void record_part(Trace& trace, const Access& access, int64_t granule, Time publi
     const Op& op = access.op;
     const bool is_scalar_store =
         kind == kScalarStores && op.pipe == Pipe::S && core.launch->regions[access.tag].space == Space::UB;
-    const int agent = is_scalar_store ? core.scalar_store_agent() : core.agent(op.pipe);
+    const int pipe_id = is_scalar_store ? core.scalar_store_id() : core.pipe_id(op.pipe);
     const bool writes = kind & kStores;
     int64_t first = uint64_t(access.begin) / kGranule;
     Trace* own = nullptr;
     const auto check = [&](Trace& trace) __attribute__((always_inline)) {
-        const bool is_fenced = core.in_vector_function && trace.agent == agent;
-        const Time limit = is_fenced ? fenced_until(core, op, kind, trace.kind) : ordered_until(core, op, trace.agent);
+        const bool is_fenced = core.in_vector_function && trace.pipe_id == pipe_id;
+        const Time limit =
+            is_fenced ? fenced_until(core, op, kind, trace.kind) : ordered_until(core, op, trace.pipe_id);
         return trace.latest > limit && any_later(trace.times + first, count, limit) && examine(access, trace, limit);
     };
     bool overtakes_reader = false;
     for (const auto& trace : access.memory.readers) {
         if (writes) overtakes_reader |= check(*trace);
-        if (!writes && trace->agent == agent && trace->kind == kind) own = trace.get();
+        if (!writes && trace->pipe_id == pipe_id && trace->kind == kind) own = trace.get();
     }
     for (const auto& trace : access.memory.writers) {
         // Waiting for the reader also waits for what it read, so a barrier on this pipe would be the wrong advice.
-        if (!overtakes_reader || trace->agent != agent) check(*trace);
-        if (writes && trace->agent == agent && trace->kind == kind) own = trace.get();
+        if (!overtakes_reader || trace->pipe_id != pipe_id) check(*trace);
+        if (writes && trace->pipe_id == pipe_id && trace->kind == kind) own = trace.get();
     }
-    if (!own) own = &add_trace(access, agent, kind);
+    if (!own) own = &add_trace(access, pipe_id, kind);
     own->latest = op.time();
     if (!is_whole) {
         record_part(*own, access, first, core[op.pipe].published);
@@ -261,14 +262,14 @@ void report_race(const Op& op, bool writes, const Earlier& earlier, const std::f
     const auto describe = [&] {
         const Core& core = this_core();
         const bool is_one_core = is_own_core(core, earlier);
-        const auto who = [&](int agent, int32_t block) {
-            const std::string pipe = std::string("pipe ") + name_of(pipe_of(agent));
-            return is_one_core ? pipe : pipe + " of " + describe_core(*core.launch, agent, block);
+        const auto who = [&](int pipe_id, int32_t block) {
+            const std::string pipe = std::string("pipe ") + name_of(pipe_of(pipe_id));
+            return is_one_core ? pipe : pipe + " of " + describe_core(*core.launch, pipe_id, block);
         };
-        const bool is_one_pipe = is_one_core && earlier.agent == core.agent(op.pipe);
-        const std::string other = is_one_pipe ? "an earlier transfer" : who(earlier.agent, earlier.block);
+        const bool is_one_pipe = is_one_core && earlier.pipe_id == core.pipe_id(op.pipe);
+        const std::string other = is_one_pipe ? "an earlier transfer" : who(earlier.pipe_id, earlier.block);
         Details details = {format("this %s on %s %s %s while %s may still be %s them", op.name,
-                                  who(core.agent(op.pipe), core.block).c_str(), writes ? "writes" : "reads",
+                                  who(core.pipe_id(op.pipe), core.block).c_str(), writes ? "writes" : "reads",
                                   place().c_str(), other.c_str(), earlier.wrote ? "writing" : "reading"),
                            help_for_race(core, op, writes, earlier, tile != Line::Unknown),
                            {{earlier.line, other + (earlier.wrote ? " writes them here" : " reads them here")}}};

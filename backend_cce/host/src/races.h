@@ -16,22 +16,22 @@ struct Access {
 
 // The earlier party of a race.
 struct Earlier {
-    int agent;
+    int pipe_id;
     int32_t block;
     Line line;
     bool wrote;
     Line other_tile = Line::Unknown;  // declares a second tile on the same bytes, if that one's data is there
 };
 
-// The time up to which the instructions of `agent` precede `op`, mem_bar aside.
-inline Time ordered_until(Core& core, const Op& op, int agent) {
+// The time up to which the instructions of `pipe_id` precede `op`, mem_bar aside.
+inline Time ordered_until(Core& core, const Op& op, int pipe_id) {
     // The scalar unit issues the other pipes' work, so it has done its reading by then.
-    if (agent == core.agent(Pipe::S)) return ~Time(0);
-    if (op.pipe == Pipe::S && agent == core.scalar_store_agent()) return ~Time(0);
+    if (pipe_id == core.pipe_id(Pipe::S)) return ~Time(0);
+    if (op.pipe == Pipe::S && pipe_id == core.scalar_store_id()) return ~Time(0);
     // Instructions on the other pipes start in order but may finish out of order.
     const bool keeps_order = op.pipe == Pipe::V || op.pipe == Pipe::M;
-    if (keeps_order && agent == core.agent(op.pipe)) return ~Time(0);
-    return core[op.pipe].seen[agent];
+    if (keeps_order && pipe_id == core.pipe_id(op.pipe)) return ~Time(0);
+    return core[op.pipe].seen[pipe_id];
 }
 
 // `place` is as in "bytes 0 to 255 of UB". `tile` is the line that declares it, if it is a tile.

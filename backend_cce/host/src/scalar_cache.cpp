@@ -6,7 +6,7 @@
 namespace model {
 namespace {
 
-int own_scalar_pipe() { return this_core().agent(Pipe::S); }
+int own_scalar_pipe() { return this_core().pipe_id(Pipe::S); }
 
 // The bytes of `line` that `range` covers, as bits.
 uint64_t bits_of(Range range, Range line) {

@@ -58,14 +58,14 @@ void start_core(Core& core, Launch& launch, int32_t block) {
     core.fiber.start(core_main);
 }
 
-void start_block(Station& station, Launch& launch, int32_t block) {
-    // Whatever ran here before is over, as far as the station's own memories are concerned.
+void start_block(CoreGroup& core_group, Launch& launch, int32_t block) {
+    // Whatever ran here before is over, as far as the core group's own memories are concerned.
     Clock past;
-    for (Core& core : station.cores) {
-        for (int pipe = 0; pipe < kPipes; ++pipe) past.raise(core.first_agent + pipe, core.pipes[pipe].now);
-        past.raise(core.scalar_store_agent(), core[Pipe::S].now);
+    for (Core& core : core_group.cores) {
+        for (int pipe = 0; pipe < kPipes; ++pipe) past.raise(core.first_pipe_id + pipe, core.pipes[pipe].now);
+        past.raise(core.scalar_store_id(), core[Pipe::S].now);
     }
-    for (Core& core : station.cores) {
+    for (Core& core : core_group.cores) {
         start_core(core, launch, block);
         for (PipeState& pipe : core.pipes) {
             pipe.seen = past;
@@ -73,25 +73,25 @@ void start_block(Station& station, Launch& launch, int32_t block) {
             pipe.waits.clear();
         }
     }
-    station.cube_state = {};
-    station.serial_order = nullptr;
-    for (auto& memory : station.memories) {
+    core_group.cube_state = {};
+    core_group.serial_order = nullptr;
+    for (auto& memory : core_group.memories) {
         if (memory) memory->forget();
     }
-    station.busy = true;
+    core_group.busy = true;
 }
 
-void end_block(Station& station) {
-    for (Core& core : station.cores) {
+void end_block(CoreGroup& core_group) {
+    for (Core& core : core_group.cores) {
         running_core = &core;
-        leave_meetings(core);
+        leave_barriers(core);
         report_leftovers(core);
         if (core.launch->caches) core.launch->caches->clean_all(Line::Unknown);
     }
 }
 
-bool clocks_run_low(const Station& station) {
-    for (const Core& core : station.cores) {
+bool clocks_run_low(const CoreGroup& core_group) {
+    for (const Core& core : core_group.cores) {
         for (const PipeState& pipe : core.pipes) {
             if (pipe.now > 1u << 28) return true;
         }
@@ -101,7 +101,7 @@ bool clocks_run_low(const Station& station) {
 
 // What a host thread keeps from one launch to the next.
 struct Hardware {
-    std::vector<std::unique_ptr<Station>> stations;
+    std::vector<std::unique_ptr<CoreGroup>> core_groups;
     Buffers buffers;
 };
 
@@ -111,40 +111,40 @@ public:
         : launch_(launch), next_block_(next_block), hardware_(hardware) {}
 
     void run() {
-        open_station();
-        while (busy_stations_ || next_block_ < launch_.request.blocks) {
+        open_group();
+        while (busy_groups_ || next_block_ < launch_.request.blocks) {
             progressed_ = polled_ = false;
-            for (Station* station : open_) take_turns(*station);
+            for (CoreGroup* core_group : open_) take_turns(*core_group);
             if (progressed_) continue;
-            // A further station is needed only by blocks that wait for one another.
+            // A further core group is needed only by blocks that wait for one another.
             const bool has_room = int64_t(open_.size()) < launch_.capacity() && next_block_ < launch_.request.blocks;
             if (has_room && (launch_.blocks_meet || polled_)) {
-                open_station();
+                open_group();
             } else if (!polled_) {
                 report_hang();
             }
         }
-        for (Station* station : open_) end_block(*station);
+        for (CoreGroup* core_group : open_) end_block(*core_group);
     }
 
 private:
-    void open_station() {
+    void open_group() {
         const int64_t block = next_block_++;
         if (block >= launch_.request.blocks) return;
         const size_t index = open_.size();
-        if (hardware_.stations.size() == index) hardware_.stations.emplace_back();
-        std::unique_ptr<Station>& station = hardware_.stations[index];
-        if (!station || clocks_run_low(*station)) station = std::make_unique<Station>(index);
-        for (Core& core : station->cores) core.buffers = &hardware_.buffers;
-        open_.push_back(station.get());
-        start_block(*station, launch_, block);
-        ++busy_stations_;
+        if (hardware_.core_groups.size() == index) hardware_.core_groups.emplace_back();
+        std::unique_ptr<CoreGroup>& core_group = hardware_.core_groups[index];
+        if (!core_group || clocks_run_low(*core_group)) core_group = std::make_unique<CoreGroup>(index);
+        for (Core& core : core_group->cores) core.buffers = &hardware_.buffers;
+        open_.push_back(core_group.get());
+        start_block(*core_group, launch_, block);
+        ++busy_groups_;
     }
 
-    void take_turns(Station& station) {
-        if (!station.busy) return;
+    void take_turns(CoreGroup& core_group) {
+        if (!core_group.busy) return;
         bool finished = true;
-        for (Core& core : station.cores) {
+        for (Core& core : core_group.cores) {
             if (core.alive && (!core.can_go_on || (*core.can_go_on)())) resume(core);
             finished &= !core.alive;
         }
@@ -152,18 +152,18 @@ private:
         // Blocks that meet keep their cores to the end, since a signal may come after they have finished.
         const int64_t block = launch_.blocks_meet ? launch_.request.blocks : next_block_++;
         if (block < launch_.request.blocks) {
-            end_block(station);
-            return start_block(station, launch_, block);
+            end_block(core_group);
+            return start_block(core_group, launch_, block);
         }
-        station.busy = false;
-        --busy_stations_;
+        core_group.busy = false;
+        --busy_groups_;
     }
 
     void resume(Core& core) {
         running_core = &core;
         core.fiber.resume();
         if (core.alive && core.fiber.finished()) throw Stop();
-        if (!core.alive) last_finished_[core.is_cube] = {core.first_agent, core.block};
+        if (!core.alive) last_finished_[core.is_cube] = {core.first_pipe_id, core.block};
         (core.alive && !core.can_go_on ? polled_ : progressed_) = true;
     }
 
@@ -173,8 +173,8 @@ private:
             int count;
         };
         std::vector<Stuck> groups;
-        for (Station* station : open_) {
-            for (const Core& core : station->cores) {
+        for (CoreGroup* core_group : open_) {
+            for (const Core& core : core_group->cores) {
                 if (!core.alive) continue;
                 const auto alike = std::find_if(groups.begin(), groups.end(), [&](const Stuck& group) {
                     return group.core->obstacle.line == core.obstacle.line && group.core->is_cube == core.is_cube;
@@ -206,13 +206,13 @@ private:
 
     std::string explain(const Core& core, int count) const {
         const Signal& signal = *core.obstacle.signal;
-        std::string who = describe_core(launch_, core.first_agent, core.block);
+        std::string who = describe_core(launch_, core.first_pipe_id, core.block);
         if (count > 1) who += format(", like %d more,", count - 1);
         if (core.obstacle.is_full) return who + " sends a signal that has been sent 15 times and not waited for";
         const std::string what = who + " waits for " + describe(signal, core);
-        const auto [agent, block] = last_finished_[core.is_cube];
+        const auto [pipe_id, block] = last_finished_[core.is_cube];
         const bool needs_all = signal.kind == Signal::kSyncAll || signal.kind == Signal::kInterBlock;
-        if (needs_all && block >= 0) return what + ", and " + describe_core(launch_, agent, block) + " has finished";
+        if (needs_all && block >= 0) return what + ", and " + describe_core(launch_, pipe_id, block) + " has finished";
         if (signal.kind == Signal::kSyncAll) return what;
         if (needs_all && signal.sets == 0) return what + ", which not all of them have set";
         if (signal.sets == 0) return what + ", which has never been set";
@@ -234,24 +234,24 @@ private:
     Launch& launch_;
     std::atomic<int64_t>& next_block_;
     Hardware& hardware_;
-    std::vector<Station*> open_;
-    int busy_stations_ = 0;
-    std::pair<int, int32_t> last_finished_[2] = {{0, -1}, {0, -1}};  // an agent and its block, by is_cube
+    std::vector<CoreGroup*> open_;
+    int busy_groups_ = 0;
+    std::pair<int, int32_t> last_finished_[2] = {{0, -1}, {0, -1}};  // a pipe id and its block, by is_cube
     bool progressed_ = false, polled_ = false;
 };
 
 }  // namespace
 
-Core::Core(Station& station, int index)
+Core::Core(CoreGroup& core_group, int index)
     : CoreState(),
-      station(station),
-      first_agent(station.index * kStationAgents + index * kCoreAgents),
+      core_group(core_group),
+      first_pipe_id(core_group.index * kGroupPipeIds + index * kCorePipeIds),
       fiber(kStackBytes) {
     is_cube = index == 0;
     subblock = index == 2;
 }
 
-Station::Station(int index) : index(index), cores{{*this, 0}, {*this, 1}, {*this, 2}} {}
+CoreGroup::CoreGroup(int index) : index(index), cores{{*this, 0}, {*this, 1}, {*this, 2}} {}
 
 void run_blocks(Launch& launch, std::atomic<int64_t>& next_block, int thread) {
     static Hardware* const hardware = new Hardware[kMostWorkers];  // never freed: a launch may outlive main
@@ -274,8 +274,8 @@ void count_poll() {
     core.fiber.yield();
 }
 
-std::string describe_core(const Launch& launch, int agent, int32_t block) {
-    const int index = core_of(agent) % kStationCores;
+std::string describe_core(const Launch& launch, int pipe_id, int32_t block) {
+    const int index = core_of(pipe_id) % kGroupCores;
     if (!launch.kernel.cube || !launch.kernel.vector) return format("block %d", block);
     return index == 0 ? format("the cube core of block %d", block)
                       : format("vector core %d of block %d", index - 1, block);

@@ -49,7 +49,7 @@ struct CoreOrder {
 }  // namespace
 
 struct SerialOrder {
-    CoreOrder cores[kStationCores];
+    CoreOrder cores[kGroupCores];
     SerialHistory history;
     std::vector<Mark> marks;
 };
@@ -59,12 +59,12 @@ namespace {
 // Null in fast mode, and until the running core has begun a pipelined loop.
 CoreOrder* running_order() {
     Core& core = this_core();
-    if (!core.station.serial_order) return nullptr;
-    CoreOrder& order = core.station.serial_order->cores[&core - core.station.cores];
+    if (!core.core_group.serial_order) return nullptr;
+    CoreOrder& order = core.core_group.serial_order->cores[&core - core.core_group.cores];
     return order.rank == kNotBegun ? nullptr : &order;
 }
 
-SerialHistory& history() { return this_core().station.serial_order->history; }
+SerialHistory& history() { return this_core().core_group.serial_order->history; }
 
 // The part of an access that lies in its tile or tensor, on the host.
 struct Range {
@@ -121,10 +121,10 @@ void check_tensors_at_end() {
 }
 
 void forget_finished_iterations() {
-    Station& station = this_core().station;
+    CoreGroup& core_group = this_core().core_group;
     Rank oldest = INT64_MAX;
-    for (int core = 0; core < kStationCores; ++core) {
-        if (station.cores[core].alive) oldest = std::min(oldest, station.serial_order->cores[core].oldest);
+    for (int core = 0; core < kGroupCores; ++core) {
+        if (core_group.cores[core].alive) oldest = std::min(oldest, core_group.serial_order->cores[core].oldest);
     }
     history().forget_before(oldest);
 }
@@ -150,7 +150,7 @@ const Mark* check_serial_read(const Op& op, Tag tag, const uint8_t* memory, int6
     // A register load often has spare lanes, above all from a tile that its own stage has filled in part.
     const auto written = order->written_tiles.find(tag);
     const bool is_scratch = written != order->written_tiles.end() && written->second == order->rank;
-    std::vector<Mark>& own_marks = this_core().station.serial_order->marks;
+    std::vector<Mark>& own_marks = this_core().core_group.serial_order->marks;
     history().read(range.begin, range.end, read, !is_scratch, [&](uintptr_t from, uintptr_t to, const RankedAccess&) {
         if (marks != own_marks.data() || !marks) {
             own_marks.assign(bytes, 0);
@@ -187,8 +187,8 @@ using namespace model;
 void pypto::begin_pipeline(int64_t positions, int64_t max_delay) {
     Core& core = this_core();
     if (!core.checking) return;
-    if (!core.station.serial_order) core.station.serial_order = std::make_shared<SerialOrder>();
-    CoreOrder& order = core.station.serial_order->cores[&core - core.station.cores];
+    if (!core.core_group.serial_order) core.core_group.serial_order = std::make_shared<SerialOrder>();
+    CoreOrder& order = core.core_group.serial_order->cores[&core - core.core_group.cores];
     order.first = ++order.rank + 1;
     order.positions = positions;
     order.max_delay = max_delay;

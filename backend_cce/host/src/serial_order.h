@@ -6,7 +6,7 @@
 namespace model {
 
 // Whether a pipelined loop has begun in the running block.
-inline bool follows_serial_order() { return this_core().station.serial_order != nullptr; }
+inline bool follows_serial_order() { return this_core().core_group.serial_order != nullptr; }
 
 // `memory` is where byte 0 of the on-chip memory or of the tensor lies on the host.
 // Returns `marks`, with a mark added for each lane of a register load that holds another iteration's data.

@@ -76,10 +76,10 @@ using Tag = uint16_t;  // the number of a Region
 
 // For each granule, the latest access of one kind by one pipe. Clocks never go back, so this needs no clearing.
 struct Trace {
-    Trace(int agent, Accesses kind, size_t granules)
-        : agent(agent), kind(kind), times(granules), bytes(granules), lines(granules), older(granules * kGranule) {}
+    Trace(int pipe_id, Accesses kind, size_t granules)
+        : pipe_id(pipe_id), kind(kind), times(granules), bytes(granules), lines(granules), older(granules * kGranule) {}
 
-    const int agent;
+    const int pipe_id;
     const Accesses kind;
     Time latest = 0;
     Zeroed<Time> times;

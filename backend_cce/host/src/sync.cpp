@@ -77,9 +77,9 @@ void publish(Core& core, Pipe pipe, Clock& clock) {
     clock.join(core[pipe].seen);
     for (const Pipe each : {Pipe::S, pipe}) {
         core[each].published = core[each].now;
-        clock.raise(core.agent(each), core[each].now);
+        clock.raise(core.pipe_id(each), core[each].now);
     }
-    if (pipe == Pipe::S) clock.raise(core.scalar_store_agent(), core[Pipe::S].now);
+    if (pipe == Pipe::S) clock.raise(core.scalar_store_id(), core[Pipe::S].now);
 }
 
 void post(Signal& signal, Clock clock, Line line) {
@@ -196,7 +196,7 @@ void get_buf(pipe_t on, int64_t id, bool mode, Line line) {
     if (mutex.held) {
         fault("deadlock", line,
               {format("the kernel hangs: pipe %s of %s waits for mutex %ld, which pipe %s holds", name_of(pipe),
-                      describe_core(*core.launch, core.first_agent, core.block).c_str(), id, name_of(mutex.holder)),
+                      describe_core(*core.launch, core.first_pipe_id, core.block).c_str(), id, name_of(mutex.holder)),
                "unlock it first; with auto_mutex, each operation locks the ids of its tiles by itself",
                {{mutex.taken, "it was locked here"}}});
     }
@@ -233,5 +233,5 @@ void pipe_barrier(pipe_t on, Line line) {
     if (on == PIPE_ALL) return drain(core);
     const Pipe pipe = checked_pipe(on, line);
     core[pipe].published = core[pipe].now;
-    core[pipe].seen.raise(core.agent(pipe), core[pipe].now);
+    core[pipe].seen.raise(core.pipe_id(pipe), core[pipe].now);
 }

@@ -177,6 +177,6 @@ void copy_data_align64(uint8_t* local, const uint8_t* from, int64_t bytes, Line 
     std::memcpy(local, op.peek(Address(from), bytes).data, bytes);
     // A tile that lies where the struct passed through UB is as unwritten as any other.
     if (!checking() || tag_of(Address(from))) return;
-    std::memset(this_core().station.memory(Space::UB, op.subblock).marks + offset_of(Address(from)), kNeverWritten,
+    std::memset(this_core().core_group.memory(Space::UB, op.subblock).marks + offset_of(Address(from)), kNeverWritten,
                 bytes);
 }

@@ -40,7 +40,7 @@ void for_each_run(const TileData& tile, Interval rows, Interval cols, Line line,
     }
 }
 
-Memory& memory_of(const TileData& tile) { return this_core().station.memory(tile.space, core().subblock); }
+Memory& memory_of(const TileData& tile) { return this_core().core_group.memory(tile.space, core().subblock); }
 
 // Bytes that are undefined already keep their cause.
 void mark_bytes(Memory& memory, int64_t begin, int64_t end, Mark mark) {

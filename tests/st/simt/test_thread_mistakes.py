@@ -207,3 +207,16 @@ def test_a_write_that_ends_equal_still_races_with_a_read_of_another_value():
         x[0] = 0
 
     assert kinds(scratch, 2, np.zeros(2, np.int32)) == {"race"}
+
+
+def test_what_a_thread_reads_outside_a_tensor_is_garbage():
+    @simt.function(max_threads=9)
+    def copy(x, out):
+        out[simt.thread_idx().x] = x[simt.thread_idx().x]
+
+    @pl.jit
+    def kernel(x: pl.Ptr[pl.DT_INT32], out: pl.Tensor[[9], pl.DT_INT32]):
+        with pl.section_vector():
+            copy[9](pl.make_tensor(x, [9]), out)
+
+    assert "is read by a thread" in error_of(kernel, np.zeros(8, np.int32), np.zeros(9, np.int32)).message

@@ -23,7 +23,7 @@ const char* help_for_pitch(const TileData& tile) {
 // Boxes outside the accumulator are left to the access itself.
 template <typename Visit>
 void each_unit_flag(const Runs& panels, Visit visit) {
-    auto& flags = this_core().station.cube_state.unit_flags;
+    auto& flags = this_core().core_group.cube_state.unit_flags;
     flags.resize(kSpaces[int(Space::L0C)].bytes / kBoxBytes);
     for (int64_t panel = 0; panel < panels.count; ++panel) {
         const size_t first = (offset_of(panels.start) + panel * panels.step) / kBoxBytes;
@@ -62,12 +62,12 @@ void discard(const Op& op, CubeState::UnitFlag& flag) {
 }  // namespace
 
 void note_pitch(const Op& op, const TileData& tile, int64_t pitch) {
-    if (checking()) this_core().station.cube_state.pitches[tile.address] = {pitch, op.line, op.name};
+    if (checking()) this_core().core_group.cube_state.pitches[tile.address] = {pitch, op.line, op.name};
 }
 
 void check_pitch(const Op& op, const TileData& tile, int64_t pitch, int64_t panels) {
     if (!checking() || panels < 2) return;
-    const auto& pitches = this_core().station.cube_state.pitches;
+    const auto& pitches = this_core().core_group.cube_state.pitches;
     const auto found = pitches.find(tile.address);
     if (found == pitches.end() || found->second.lines == pitch) return;
     const CubeState::Pitch& written = found->second;
@@ -100,7 +100,7 @@ void flip_unit_flags(const Op& op, const Runs& panels) {
     each_unit_flag(panels, [&](CubeState::UnitFlag& flag) {
         if (flag.is_full && flag.instruction != taken) {
             taken = flag.instruction;
-            for (auto& other : this_core().station.cube_state.unit_flags)
+            for (auto& other : this_core().core_group.cube_state.unit_flags)
                 other.is_left_over |= other.instruction == taken;
         }
         flag = {op.pipe == Pipe::M, op.line, clock, core().instructions};
@@ -108,7 +108,7 @@ void flip_unit_flags(const Op& op, const Runs& panels) {
 }
 
 void report_full_accumulator() {
-    for (const CubeState::UnitFlag& flag : this_core().station.cube_state.unit_flags) {
+    for (const CubeState::UnitFlag& flag : this_core().core_group.cube_state.unit_flags) {
         if (!flag.is_full || flag.is_left_over) continue;
         reach(flag.line);
         return warn("unbalanced-phase", flag.line, [] {

@@ -18,7 +18,7 @@ uint64_t load(const Op& op, Address from, Type type) {
     uint64_t value = 0;
     const Op::Bytes found = op.peek(from, size_of(type));
     std::memcpy(&value, found.data, size_of(type));
-    if (found.marks && this_launch().regions[tag_of(from)].space != Space::Global) {
+    if (found.marks) {
         report_undefined(*std::max_element(found.marks, found.marks + size_of(type)), op.line, "is read by a thread");
     }
     return value;
@@ -32,7 +32,7 @@ bool would_change(Address address, Type type, uint64_t value) {
     const int64_t offset = offset_of(address);
     if (offset < region.begin || offset + size_of(type) > region.end) return true;
     if (region.space == Space::Global) return std::memcmp(region.host + offset, &value, size_of(type));
-    const Memory& memory = this_core().station.memory(region.space, core().subblock);
+    const Memory& memory = this_core().core_group.memory(region.space, core().subblock);
     return offset + size_of(type) > memory.size || std::memcmp(memory.data + offset, &value, size_of(type));
 }
 
