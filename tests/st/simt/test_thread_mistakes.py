@@ -219,4 +219,6 @@ def test_what_a_thread_reads_outside_a_tensor_is_garbage():
         with pl.section_vector():
             copy[9](pl.make_tensor(x, [9]), out)
 
-    assert "is read by a thread" in error_of(kernel, np.zeros(8, np.int32), np.zeros(9, np.int32)).message
+    found = warnings_of(kernel, np.zeros(8, np.int32), np.zeros(9, np.int32))
+
+    assert [each.kind for each in found if not each.is_mild] == ["undefined-data"]
