@@ -70,6 +70,8 @@ __aicore__ inline T nonzero(T value) {
 
 // Where a pipelined loop is in its serial form, and what it does there to valid shapes and CTRL.
 __aicore__ inline void begin_pipeline(int64_t /*positions*/, int64_t /*max_delay*/) {}
+template <typename Tile>
+__aicore__ inline void follow_tile(const Tile&) {}
 __aicore__ inline void serial_position(int64_t /*iteration*/, int64_t /*position*/) {}
 __aicore__ inline void end_pipeline() {}
 template <typename Tile>

@@ -7,12 +7,17 @@ from pypto_pro.staging.scalars import Integer
 from pypto_pro.staging.values import Tile
 
 BEGIN, AT, END = "pl._begin_pipeline", "pl._serial_position", "pl._end_pipeline"
+FOLLOW = "pl._follow_tile"
 USES_SHAPE, SETS_SHAPE = "pl._uses_shape", "pl._sets_shape"
 USES_CTRL, SETS_CTRL = "pl._uses_ctrl", "pl._sets_ctrl"
 
 
 @kernel_op(Form("pypto::begin_pipeline({positions}, {max_delay})"))
 def _begin_pipeline(positions: Integer, max_delay: Integer) -> None: ...
+
+
+@kernel_op(Form("pypto::follow_tile({tile})"))
+def _follow_tile(tile: Handle[Tile]) -> None: ...
 
 
 @kernel_op(Form("pypto::serial_position({iteration}, {position})"))

@@ -91,6 +91,41 @@ def test_a_third_stage_may_borrow_the_bytes_of_a_hand_over():
     np.testing.assert_array_equal(marks[:, 0], np.arange(len(x)) // N * N)
 
 
+@pl.pipeline.stage
+def square_into_workspace(x, workspace, row, scores):
+    left, right = [pl.make_tile(pl.TileType([N, N], pl.DT_FP16, space)) for space in (Space.Left, Space.Right)]
+    tile, acc = pl.make_tile(IN_L1), pl.make_tile(pl.TileType([N, N], pl.DT_FP32, Space.Acc))
+    pl.load(tile, x, [row, 0])
+    pl.gemm(acc, tile, tile, l0a=left, l0b=right)
+    pl.store(workspace, acc, [row % (2 * N), 0])
+    pl.move(scores.next(), acc, acc_to_vec_mode=pl.AccToVecMode.DualModeSplitM)
+
+
+@pl.pipeline.stage
+def copy_from_workspace(out, workspace, row, scores):
+    tile, mine = scores.next(), HALF * pl.get_subblock_idx()
+    pl.load(tile, workspace, [row % (2 * N) + mine, 0])
+    pl.store(out, tile, [row + mine, 0])
+
+
+def test_the_signals_of_a_group_also_order_a_workspace_of_the_same_depth():
+    @pl.jit(pipeline=Config(1))
+    def kernel(x: Inputs, workspace: Outputs, out: Outputs):
+        scores = pl.make_tile_group(type=SUMS, fwd_ids=[0, 1], bwd_ids=[2, 3])
+        for row in pl.range(0, x.shape[0], N):
+            with pl.section_cube():
+                square_into_workspace(x, workspace, row, scores)
+            with pl.section_vector():
+                copy_from_workspace(out, workspace, row, scores)
+
+    x = small_integers(6 * N)
+    out, blocks = np.zeros(x.shape, np.float32), x.astype(np.float32).reshape(-1, N, N)
+
+    launch(kernel, x, np.zeros((2 * N, N), np.float32), out)
+
+    np.testing.assert_array_equal(out, (blocks @ blocks).reshape(-1, N))
+
+
 def record(log, *values):
     """Appends a row, on the first core of its kind. Row 0 counts the rows, so they show the real order."""
     if pl.get_subblock_idx() == 0:

@@ -220,6 +220,33 @@ def test_the_spare_lanes_of_a_shared_scratch_tile_do_not_matter():
         np.testing.assert_array_equal(result_of(looping(**parts))[:, 0], ITERATION)
 
 
+@cpu_only
+def test_the_other_lanes_of_a_partly_written_tile_matter_if_they_are_used():
+    @pl.vector_function
+    def copy_all(dst, src):
+        pl.Vf.store_align(dst, pl.Vf.load_align(src, 0), pl.Vf.create_mask())
+
+    def use_all(x, out, tiles, i):
+        fill_some(tiles[0], -1.0)
+        copy_all(tiles[1], tiles[0])
+        pl.store(out, tiles[1], [i, 0])
+
+    assert refusal_of(early=use_all, late=fill_first).kind == "reordered-access"
+
+
+@cpu_only
+def test_an_atomic_store_may_not_move_past_a_plain_one():
+    def add(x, out, tiles, i):
+        pl.store(out, tiles[0], [0, 0], atomic=pl.AtomicType.AtomicAdd)
+
+    def restart(x, out, tiles, i):
+        pl.store(out, tiles[0], [0, 0])
+        pl.system.bar_all()
+        add(x, out, tiles, i)
+
+    assert refusal_of(before=restart, late=add).kind == "reordered-access"
+
+
 def atomic_mode(dtype):
     def set_mode(x, out, tiles, i):
         pl.set_ctrl_spr(6, 8, dtype)

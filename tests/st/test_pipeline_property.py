@@ -14,6 +14,7 @@ from tests.support import cpu_only
 
 pytestmark = cpu_only
 PARTS, ACTIONS, SLOTS, PROGRAMS = 5, 2, 4, 400
+SUBTLE_SEEDS = [1411, 2753, 3723]  # an element of a tile that a register loads; sums on top of plain stores
 NOTHING, FILL, LOAD, STORE, ADD_TO_MEMORY, AXPY, IN_REGISTERS, ELEMENT, NARROW, USE_SHAPE = range(10)
 ROW = pl.TileType([1, 64], pl.DT_FP32)
 ADD = pl.AtomicType.AtomicAdd
@@ -116,7 +117,7 @@ def serial():
 @pytest.mark.parametrize("preload", [1, 2])
 def test_a_pipelined_kernel_equals_its_serial_form_or_is_refused(serial, preload):
     pipelined, accepted = interpreter(preload), 0
-    for seed in range(PROGRAMS):
+    for seed in [*range(PROGRAMS), *SUBTLE_SEEDS]:
         program = random_program(seed)
         expected = result_of(serial, program)
         try:

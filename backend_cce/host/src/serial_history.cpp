@@ -23,7 +23,7 @@ const RankedAccess* SerialHistory::Span::wrong_for(Rank read) const {
 }
 
 bool SerialHistory::Span::is_like(const Span& other) const {
-    return written == other.written && repeated_until == other.repeated_until && is_sum == other.is_sum &&
+    return written == other.written && repeated_until == other.repeated_until && base == other.base &&
            lost == other.lost && reads == other.reads;
 }
 
@@ -77,7 +77,8 @@ void SerialHistory::write(uintptr_t begin, uintptr_t end, RankedAccess write, co
     update(begin, end, [&](uintptr_t from, Span& span) {
         // Writing what is there already changes nothing for the reads that have found it, or will.
         const void* present = reinterpret_cast<const void*>(from);
-        const bool is_repeat = span.lost.empty() && !std::memcmp(present, data + (from - begin), span.end - from);
+        const bool is_repeat =
+            span.lost.empty() && !span.base && !std::memcmp(present, data + (from - begin), span.end - from);
         for (const Read& read : span.reads) {
             const bool found_equal_bytes = is_repeat && read.found >= span.written.rank;
             if (read.found < write.rank && write.rank < read.access.rank && !found_equal_bytes) {
@@ -95,7 +96,7 @@ void SerialHistory::write(uintptr_t begin, uintptr_t end, RankedAccess write, co
         erase_where(span.lost, [&](const RankedAccess& other) { return other.rank <= write.rank; });
         span.written = write;
         span.repeated_until = write.rank;
-        span.is_sum = false;
+        span.base.reset();
     });
 }
 
@@ -104,16 +105,24 @@ void SerialHistory::add(uintptr_t begin, uintptr_t end, RankedAccess write, cons
         for (const Read& read : span.reads) {
             if (write.rank < read.access.rank) report(from, span.end, read.access);
         }
-        if (span.is_sum && span.lost.empty()) {
-            if (write.rank > span.written.rank) span.written = write;
-        } else {
-            if (const RankedAccess* other = span.wrong_for(write.rank)) report(from, span.end, *other);
-            if (span.repeated_until > write.rank) report(from, span.end, span.written);
-            span.written = write;
+        if (!span.base) {
+            span.base = {span.repeated_until, span.written.line};
         }
-        span.repeated_until = span.written.rank;
-        span.is_sum = true;
+        if (span.base->rank > write.rank) report(from, span.end, *span.base);
+        for (const RankedAccess& lost : span.lost) {
+            if (lost.rank <= write.rank) report(from, span.end, lost);
+        }
+        if (write.rank > span.written.rank) span.written = write;
+        span.repeated_until = std::max(span.repeated_until, write.rank);
     });
+}
+
+void SerialHistory::writes(uintptr_t begin, uintptr_t end, const Report& report) const {
+    auto span = spans_.upper_bound(begin);
+    if (span != spans_.begin() && std::prev(span)->second.end > begin) --span;
+    for (; span != spans_.end() && span->first < end; ++span) {
+        report(std::max(begin, span->first), std::min(end, span->second.end), span->second.written);
+    }
 }
 
 void SerialHistory::lost_writes(uintptr_t begin, uintptr_t end, const Report& report) const {

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "model/types.h"
@@ -34,6 +35,8 @@ public:
     void write(uintptr_t begin, uintptr_t end, RankedAccess write, const uint8_t* data, const Report& report);
     // Reports the writes that are not sums, and that this atomic one has changed places with.
     void add(uintptr_t begin, uintptr_t end, RankedAccess write, const Report& report);
+    // Reports the write that each of the bytes holds.
+    void writes(uintptr_t begin, uintptr_t end, const Report& report) const;
     // Reports the writes that a lower rank has overwritten, and that nothing has replaced since.
     void lost_writes(uintptr_t begin, uintptr_t end, const Report& report) const;
     // No access below `oldest` is still to come.
@@ -49,8 +52,9 @@ private:
         uintptr_t end;
         RankedAccess written = {-1, Line::Unknown};  // the write that the bytes hold
         Rank repeated_until = -1;                    // later ranks have written the same bytes again
-        bool is_sum = false;                         // of atomic writes, which may come in any order
-        std::vector<RankedAccess> lost = {};         // writes of higher ranks that `written` has overwritten
+        // If atomic writes, which may come in any order, have added to the bytes: the last plain write before them.
+        std::optional<RankedAccess> base = {};
+        std::vector<RankedAccess> lost = {};  // writes of higher ranks that `written` has overwritten
         std::vector<Read> reads = {};
 
         const RankedAccess* wrong_for(Rank read) const;

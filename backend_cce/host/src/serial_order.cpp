@@ -6,6 +6,8 @@
 // found.
 #include "serial_order.h"
 
+#include <bitset>
+
 #include "model/serial_order.h"
 #include "serial_history.h"
 
@@ -38,12 +40,27 @@ struct Setting {
 
 struct CoreOrder {
     Rank rank = kNotBegun;
-    Rank first = 0;  // of the latest loop's first iteration
+    bool is_running = false;  // it is inside a pipelined loop
+    Rank first = 0;           // of the latest loop's first iteration
     int64_t positions = 0, max_delay = 0;
     Rank oldest = 0;  // no work below this rank is still to come
+    std::bitset<kMaxRegions> followed_tiles;
     std::map<Tag, Rank> written_tiles;
     std::map<const TileData*, Setting> shapes;
     std::map<int, Setting> ctrl_bits;
+
+    // Tensors may alias, and the scalar buffer has no tiles, so the compiler cannot rule those out.
+    bool follows(const Region& region, Tag tag) const {
+        return region.declared == Line::Unknown || followed_tiles[tag];
+    }
+
+    // Whether that rank belongs to a stage that is delayed more than the present work.
+    bool lags(Rank other) const {
+        if (other < first || !is_running) return false;
+        const int64_t own = (rank - first) % positions, theirs = (other - first) % positions;
+        const bool is_delayed_stage = theirs % 2 == 1 && theirs > 1;  // stages have the odd positions
+        return is_delayed_stage && (own % 2 == 0 || theirs > own);
+    }
 };
 
 }  // namespace
@@ -138,8 +155,9 @@ const Mark* check_serial_read(const Op& op, Tag tag, const uint8_t* memory, int6
                               const Mark* marks) {
     CoreOrder* order = running_order();
     const Region& region = this_launch().regions[tag];
+    if (!order || !order->follows(region, tag)) return marks;
     const Range range = inside(region, memory, begin, bytes);
-    if (!order || range.begin == range.end) return marks;
+    if (range.begin == range.end) return marks;
     const RankedAccess read = {order->rank, op.line};
     if (!core().in_vector_function || op.is_scalar) {
         history().read(range.begin, range.end, read, true,
@@ -151,7 +169,7 @@ const Mark* check_serial_read(const Op& op, Tag tag, const uint8_t* memory, int6
     const auto written = order->written_tiles.find(tag);
     const bool is_scratch = written != order->written_tiles.end() && written->second == order->rank;
     std::vector<Mark>& own_marks = this_core().core_group.serial_order->marks;
-    history().read(range.begin, range.end, read, !is_scratch, [&](uintptr_t from, uintptr_t to, const RankedAccess&) {
+    const auto mark_lanes = [&](uintptr_t from, uintptr_t to, const RankedAccess&) {
         if (marks != own_marks.data() || !marks) {
             own_marks.assign(bytes, 0);
             if (marks) std::copy_n(marks, bytes, own_marks.begin());
@@ -159,7 +177,14 @@ const Mark* check_serial_read(const Op& op, Tag tag, const uint8_t* memory, int6
         }
         const Mark mark = undefined(op.line, "a tile that holds another iteration's data", kKind, kTileHelp);
         std::fill_n(own_marks.begin() + (from - uintptr_t(memory) - begin), to - from, mark);
-    });
+    };
+    history().read(range.begin, range.end, read, !is_scratch, mark_lanes);
+    if (is_scratch) {
+        // A write that comes too late is not held against these lanes, so those of a stage that lags are suspect now.
+        history().writes(range.begin, range.end, [&](uintptr_t from, uintptr_t to, const RankedAccess& write) {
+            if (order->lags(write.rank)) mark_lanes(from, to, write);
+        });
+    }
     return marks;
 }
 
@@ -167,9 +192,10 @@ void check_serial_write(const Op& op, Tag tag, const uint8_t* memory, int64_t be
                         const uint8_t* data) {
     CoreOrder* order = running_order();
     const Region& region = this_launch().regions[tag];
+    if (!order || !order->follows(region, tag)) return;
     const Range range = inside(region, memory, begin, bytes);
-    if (!order || range.begin == range.end) return;
-    order->written_tiles[tag] = order->rank;
+    if (range.begin == range.end) return;
+    if (!op.is_scalar) order->written_tiles[tag] = order->rank;
     const RankedAccess write = {order->rank, op.line};
     const auto report = reporter(op, region, memory, "writes", "in another order than in the serial loop",
                                  "the pipeline moves it past this access");
@@ -190,8 +216,13 @@ void pypto::begin_pipeline(int64_t positions, int64_t max_delay) {
     if (!core.core_group.serial_order) core.core_group.serial_order = std::make_shared<SerialOrder>();
     CoreOrder& order = core.core_group.serial_order->cores[&core - core.core_group.cores];
     order.first = ++order.rank + 1;
+    order.is_running = true;
     order.positions = positions;
     order.max_delay = max_delay;
+}
+
+void pypto::follow_tile(const TileData& tile) {
+    if (CoreOrder* order = running_order()) order->followed_tiles.set(tag_of(tile.address));
 }
 
 void pypto::serial_position(int64_t iteration, int64_t position) {
@@ -213,6 +244,7 @@ void pypto::end_pipeline() {
     for (const auto& [bit, setting] : order->ctrl_bits) {
         check_setting(setting, "CTRL mode", "set the mode in the stage that needs it, and restore it there");
     }
+    order->is_running = false;
     order->shapes.clear();
     order->ctrl_bits.clear();
     check_tensors_at_end();

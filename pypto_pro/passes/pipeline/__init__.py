@@ -26,6 +26,8 @@ from pypto_pro.passes.pipeline.hazards import find_hazards, is_bookkeeping, pick
 from pypto_pro.passes.pipeline.loops import Pipeline, find_pipelines
 from pypto_pro.passes.pipeline.schedule import schedule
 from pypto_pro.passes.pipeline.signals import Signals
+from pypto_pro.passes.pipeline.tracing import tiles_to_follow
+from pypto_pro.passes.tiles import Placed
 
 
 def pipeline_loops(kernel: ir.Kernel, preload: int | Sequence[int] | None) -> tuple[ir.Kernel, list[Diagnostic]]:
@@ -42,7 +44,8 @@ def pipeline_loops(kernel: ir.Kernel, preload: int | Sequence[int] | None) -> tu
         check_progress(channels)
         hazards = find_hazards(pipeline, functions)
         signals = {core: Signals(functions[core], channels) for core in pipeline.nests}
-        changes |= _rewrite(pipeline, functions, signals, may_stream=not hazards)
+        followed = tiles_to_follow(pipeline, functions, groups)
+        changes |= _rewrite(pipeline, functions, signals, followed, may_stream=not hazards)
         findings += hazards
         connected += channels
     rewritten = tuple(replace(function, body=spliced(function.body, changes)) for function in kernel.functions)
@@ -50,14 +53,19 @@ def pipeline_loops(kernel: ir.Kernel, preload: int | Sequence[int] | None) -> tu
 
 
 def _rewrite(
-    pipeline: Pipeline, functions: Mapping[Core, CoreFunction], signals: Mapping[Core, Signals], may_stream: bool
+    pipeline: Pipeline,
+    functions: Mapping[Core, CoreFunction],
+    signals: Mapping[Core, Signals],
+    followed: Mapping[Core, list[Placed]],
+    may_stream: bool,
 ) -> Changes:
     """Iterations stream on through as many of the outer loops as is safe, so that the cores seldom run dry."""
 
     def schedule_level(level: int) -> Changes:
         regions = {core: nest[-level] for core, nest in pipeline.nests.items()}
         return {
-            id(region): schedule(functions[core], region, pipeline, signals[core]) for core, region in regions.items()
+            id(region): schedule(functions[core], region, pipeline, signals[core], followed[core])
+            for core, region in regions.items()
         }
 
     changes = schedule_level(1)

@@ -15,9 +15,12 @@ from pypto_pro.passes.pipeline.queues import Queues, Work, substituted
 from pypto_pro.passes.pipeline.shapes import Shapes
 from pypto_pro.passes.pipeline.signals import Signals
 from pypto_pro.passes.pipeline.tracing import Tracer
+from pypto_pro.passes.tiles import Placed
 
 
-def schedule(function: CoreFunction, region: ir.Statement, pipeline: Pipeline, signals: Signals) -> ir.Block:
+def schedule(
+    function: CoreFunction, region: ir.Statement, pipeline: Pipeline, signals: Signals, followed: Sequence[Placed]
+) -> ir.Block:
     """What replaces `region`, which is the pipelined loop or a statement around it."""
     stages, span = pipeline.on(function.core), pipeline.loop(function.core).span
     shapes = Shapes(function, pipeline.parts(function.core))
@@ -42,7 +45,7 @@ def schedule(function: CoreFunction, region: ir.Statement, pipeline: Pipeline, s
     return [
         ir.Assign((step,), number(0), span),
         *signals.initial(),
-        *tracer.begin(),
+        *tracer.begin(followed),
         *spliced([region], changes),
         ir.Assign((iterations,), step, span),
         *_drain(function, delayed, advance, iterations),

@@ -6,19 +6,54 @@ and CTRL get markers of their own, where parts with different delays share them.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 
 from pypto_pro import ir
 from pypto_pro.analysis.accesses import accesses
 from pypto_pro.enums import PipeType
+from pypto_pro.machine import Core
 from pypto_pro.ops import serial_order
 from pypto_pro.ops.ctrl import READ_CTRL, WRITE_CTRL
+from pypto_pro.passes.pipeline.channels import HandOver
 from pypto_pro.passes.pipeline.core_function import Changes, CoreFunction, call, number, operations
 from pypto_pro.passes.pipeline.loops import Pipeline, Stage
 from pypto_pro.passes.pipeline.shapes import Shapes, shape_accesses
+from pypto_pro.passes.tiles import Placed
 from pypto_pro.schema import Role
 
 _PIPES_UNDER_CTRL = (PipeType.V, PipeType.M, PipeType.MTE3, PipeType.FIX)
+
+
+def tiles_to_follow(
+    pipeline: Pipeline, functions: Mapping[Core, CoreFunction], groups: Sequence[HandOver]
+) -> dict[Core, list[Placed]]:
+    """The tiles in bytes that one part writes and another, with a different delay, uses. Following costs time."""
+    handed_over = {slot for group in groups for slots in group.slots.values() for slot in slots}
+    uses = {
+        (core, part.delay, tile, access.role.writes)
+        for core in pipeline.nests
+        for part in pipeline.parts(core)
+        for access in functions[core].tile_accesses(part.body)
+        for tile in access.tiles
+    }
+    followed: set[Placed] = set()
+    for (core, delay, tile, writes), (other_core, other_delay, other, _) in itertools.permutations(uses, 2):
+        is_signalled = core is not other_core and {tile, other} <= handed_over
+        if writes and delay != other_delay and tile.overlaps(other) and not is_signalled:
+            followed |= {tile, other}
+    # The history of some bytes is right only if it has the accesses through every tile that holds them.
+    used = {
+        core: {tile for access in function.tile_accesses(function.function.body) for tile in access.tiles}
+        for core, function in functions.items()
+    }
+    pending = list(followed)
+    while pending:
+        tile = pending.pop()
+        overlapping = {other for tiles in used.values() for other in tiles - followed if other.overlaps(tile)}
+        followed |= overlapping
+        pending += overlapping
+    return {core: sorted(tiles & followed, key=lambda tile: tile.name) for core, tiles in used.items()}
 
 
 class Tracer:
@@ -32,10 +67,12 @@ class Tracer:
         self._tiles = shapes.contested()
         self._ctrl_writes = [each for each in ir.calls(self._loop.body) if each.op == WRITE_CTRL]
 
-    def begin(self) -> ir.Block:
+    def begin(self, followed: Sequence[Placed]) -> ir.Block:
         """What is set before the loop counts as set at its first position."""
         positions = 2 * len(self._pipeline.stages) + 1
         markers = [self._marker(serial_order.BEGIN, number(positions), number(self._pipeline.max_delay))]
+        variables = {variable.name: variable for variable in self._function.aliases.objects}
+        markers += [self._marker(serial_order.FOLLOW, variables[tile.name]) for tile in followed]
         markers += [self._marker(serial_order.SETS_SHAPE, tile) for tile in self._tiles]
         fields = dict.fromkeys(write.options["bits"] for write in self._ctrl_writes)
         markers += [self._marker(serial_order.SETS_CTRL, bits) for bits in fields]

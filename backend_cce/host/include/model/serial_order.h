@@ -7,6 +7,8 @@ namespace pypto {
 
 // An iteration has `positions` places for work, and no stage runs more than `max_delay` iterations late.
 void begin_pipeline(int64_t positions, int64_t max_delay);
+// Parts of the loop with different delays share the bytes of this tile. Other tiles are not checked.
+void follow_tile(const model::TileData& tile);
 void serial_position(int64_t iteration, int64_t position);
 void end_pipeline();
 
