@@ -1,4 +1,6 @@
-"""Streams and device indices of the emulated device."""
+"""Launches on the emulated device: its streams, its indices and its fresh memory."""
+
+from dataclasses import dataclass
 
 import pytest
 import torch
@@ -202,3 +204,36 @@ def test_a_program_may_work_on_any_one_device():
         copy_row(x, y)
 
     assert y.sum().item() == 64
+
+
+def test_a_tiling_object_waits_for_the_current_stream(matrices, side):
+    @dataclass
+    class Tiling:
+        row: int
+
+    @pl.jit
+    def copy_tiled(x: Matrix, y: Matrix, tiling: Tiling):
+        tile = pl.make_tile(pl.TileType([1, 64], pl.DT_FP32))
+        with pl.section_vector():
+            pl.load(tile, x, [tiling.row, 0])
+            pl.store(y, tile, [tiling.row, 0])
+
+    x, y = matrices
+
+    assert warnings_of(copy_tiled[side, 1], x * 2, y, Tiling(1)) == []
+    assert error_of(y.cpu).kind == "stream-race"
+
+
+def test_adding_into_fresh_memory_does_not_look_right(matrices):
+    @pl.jit
+    def accumulate(x: Matrix, total: Matrix):
+        tile = pl.make_tile(pl.TileType([1, 64], pl.DT_FP32))
+        with pl.section_vector():
+            pl.load(tile, x, [0, 0])
+            pl.store(total, tile, [0, 0], atomic=pl.AtomicType.AtomicAdd)
+
+    total = torch.empty(1, 64, device="npu")
+
+    accumulate(matrices[0], total)
+
+    assert total.isnan().all()
