@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import functools
 import linecache
 import os
 import sys
@@ -78,22 +79,31 @@ class Diagnostic:
 
 def calling_line() -> Span:
     """The innermost line of the user's that is running now. Slow: call it only to report something."""
-    frame = sys._getframe()
-    while frame.f_back and not _is_the_users(frame):
-        frame = frame.f_back
-    file, line = frame.f_code.co_filename, frame.f_lineno
+    frame = calling_frame()
     # The globals find source in an archive. Python 3.15 warns of those that have no spec, as under runpy.
+    module_globals = frame.f_globals if frame.f_globals.get("__spec__") else None
+    return line_span(frame.f_code.co_filename, frame.f_lineno, module_globals)
+
+
+def calling_frame() -> FrameType:
+    frame = sys._getframe(1)
+    while frame.f_back and not _is_the_users(frame.f_code.co_filename, frame.f_globals.get("__name__", "")):
+        frame = frame.f_back
+    return frame
+
+
+def line_span(file: str, line: int, module_globals: dict[str, object] | None = None) -> Span:
     try:
-        text = linecache.getline(file, line, frame.f_globals if frame.f_globals.get("__spec__") else None).rstrip()
+        text = linecache.getline(file, line, module_globals).rstrip()
     except UnicodeDecodeError:  # zipimport knows no coding lines, so the place is shown without its text
         text = ""
     return Span(file, line, len(text) - len(text.lstrip()), len(text), text)
 
 
-def _is_the_users(frame: FrameType) -> bool:
-    file = frame.f_code.co_filename
+@functools.lru_cache(maxsize=256)
+def _is_the_users(file: str, module: str) -> bool:
     is_generated = file.startswith("<eval_with_key>") or "/torch/_functorch/" in file  # by torch.compile
-    return not is_generated and frame.f_globals.get("__name__", "").partition(".")[0] not in _NOT_THE_USERS
+    return not is_generated and module.partition(".")[0] not in _NOT_THE_USERS
 
 
 def did_you_mean(word: str, known: Iterable[str], prefix: str = "") -> str:

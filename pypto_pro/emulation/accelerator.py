@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -13,7 +14,7 @@ from pypto_pro.emulation.generator import DeviceGenerator
 _torch_tensor_str: Any = torch._tensor_str._tensor_str
 
 # Functions of torch._C, on which torch.accelerator is built.
-_ACCELERATOR = {
+_ACCELERATOR: dict[str, Callable[..., Any]] = {
     "_accelerator_synchronizeDevice": npu.synchronize,
     "_accelerator_getStream": npu.current_stream,
     "_accelerator_setStream": npu.set_stream,

@@ -33,10 +33,10 @@ def untraced(function: Function) -> Function:
     `torch.compiler.disable` does the same, but imports the compiler, which takes seconds.
     """
 
-    @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         return function(*args, **kwargs)
 
+    functools.update_wrapper(call, function)
     call._torchdynamo_disable = True  # type: ignore[attr-defined]
     frames = torch._C._dynamo.eval_frame
     skip = frames._FrameAction.SKIP

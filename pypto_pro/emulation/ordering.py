@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import torch
 
-from pypto_pro.diagnostics import Diagnostic, Note, Span, calling_line
+from pypto_pro.diagnostics import Diagnostic, Note, calling_frame, calling_line, line_span
 from pypto_pro.emulation.footprint import Footprint
 
 DEFAULT_STREAM = 0
@@ -41,7 +41,8 @@ class Work(NamedTuple):
     name: str
     stream: int
     tick: int
-    span: Span
+    file: str
+    line: int
     is_fill: bool
 
 
@@ -98,7 +99,8 @@ def host_waits_for_device() -> None:
 
 def submit(name: str, stream: int, accesses: Iterable[Access], is_fill: bool = False) -> None:
     """Record work on `stream`, and report the first conflict that it has not waited for."""
-    work = Work(name, stream, next(_ticks), calling_line(), is_fill)
+    frame = calling_frame()
+    work = Work(name, stream, next(_ticks), frame.f_code.co_filename, frame.f_lineno, is_fill)
     _clocks.setdefault(stream, {})[stream] = work.tick
     findings = []
     for access in accesses:
@@ -112,7 +114,7 @@ def submit(name: str, stream: int, accesses: Iterable[Access], is_fill: bool = F
     if findings:
         worst = min(findings, key=lambda finding: finding.is_mild)
         # Importing the runtime takes a while, and a program that launches no kernel never needs it.
-        importlib.import_module("pypto_pro.runtime.report").report([worst], work.span)
+        importlib.import_module("pypto_pro.runtime.report").report([worst], worst.span)
 
 
 def _race(access: Access, work: Work, earlier: Work, earlier_wrote: bool) -> Diagnostic:
@@ -123,10 +125,10 @@ def _race(access: Access, work: Work, earlier: Work, earlier_wrote: bool) -> Dia
         f"while {_stream_name(earlier.stream)} may still be {earlier_verb} it"
     )
     advice = "wait for that stream first, with wait_stream(), an event or synchronize()"
-    note = Note(earlier.span, f"{earlier.name} was queued here")
+    note = Note(line_span(earlier.file, earlier.line), f"{earlier.name} was queued here")
     # Upstream's manual hands freshly filled tensors to a new stream. A fill is over long before a launch starts.
     is_mild = earlier.is_fill and earlier.stream == DEFAULT_STREAM
-    return Diagnostic("stream-race", work.span, message, advice, (note,), "warning", is_mild=is_mild)
+    return Diagnostic("stream-race", calling_line(), message, advice, (note,), "warning", is_mild=is_mild)
 
 
 def _stream_name(stream: int) -> str:

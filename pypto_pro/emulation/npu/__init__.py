@@ -128,7 +128,8 @@ default_generators = (default_generator,)
 
 def __getattr__(name: str) -> Any:
     if name == "_launching":  # for the runtime, which the device does not import until a kernel is launched
-        return importlib.import_module("pypto_pro.emulation.launches").launching
+        globals()[name] = importlib.import_module("pypto_pro.emulation.launches").launching
+        return globals()[name]
     raise AttributeError(f"torch.npu.{name} is not part of pypto_pro's emulated npu device")
 
 
