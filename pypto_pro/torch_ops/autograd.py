@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch._library.autograd import make_autograd_impl
+from torch._library.custom_ops import CustomOpDef
 from torch.autograd import forward_ad
 
 from pypto_pro._errors import PyptoProError, error
@@ -18,6 +19,21 @@ from pypto_pro.torch_ops.operator import Operator, as_tuple
 
 # A kernel for one of these takes precedence over custom_op's own, which is for Autograd as a whole.
 _AUTOGRAD_KEYS = ("AutogradCPU", "AutogradPrivateUse1")
+
+
+class _CheckedOperator(CustomOpDef):
+    """torch turns a tensor that is given for a scalar into a number, before any dispatch key can see its gradient."""
+
+    scalars: list[tuple[int, str]]
+    """The position and the name of each scalar input."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        for position, name in self.scalars:
+            value = args[position] if position < len(args) else kwargs.get(name)
+            if isinstance(value, torch.Tensor) and value.requires_grad and torch.is_grad_enabled():
+                message = f"{name} requires a gradient, but {self._qualname} takes it as a plain number"
+                raise refusal(message, f"declare it a pl.Tensor, or pass {name}.item()")
+        return self._opoverload(*args, **kwargs)
 
 
 class Derivative:
@@ -38,6 +54,8 @@ class Derivative:
         if (self._backward or self._constant) and self._forward.launch.outputs and not self._forward.mutated:
             operator.register_autograd(self._differentiate, setup_context=self._save)
         self._guard(operator)
+        operator.__class__ = _CheckedOperator
+        operator.scalars = [(i, each.name) for i, each in enumerate(self._forward.inputs) if each.scalar]
 
     def _guard(self, operator: Any) -> None:
         """custom_op drops tangents, and gradients through a mutated input. They show only at the autograd keys."""

@@ -13,8 +13,9 @@ from typing import Any, Protocol
 
 import torch
 
+from pypto_pro.annotations import Ptr
 from pypto_pro.diagnostics import did_you_mean, listing
-from pypto_pro.runtime.element_types import takes_any_tensor
+from pypto_pro.dtypes import U8
 from pypto_pro.runtime.jit import Kernel
 from pypto_pro.torch_ops import schema
 from pypto_pro.torch_ops.launch import Inputs, Launch, refusal
@@ -75,10 +76,11 @@ class _KernelBackward(Operator):
         """With the gradients as outputs, and the forward's blocks and key unless it has its own."""
         options, declared = launch.kernel.options, launch.kernel.binder.declared
         gradients = {gradient_of(name): name for name in self.differentiates}
+        # A gradient that is written through a pointer to bytes has the dtype of its input.
         untyped = {
             gradient: name
             for gradient, name in gradients.items()
-            if takes_any_tensor(declared[gradient], None) and gradient not in (options.datatype or {})
+            if _points_to_bytes(declared[gradient]) and gradient not in (options.datatype or {})
         }
         return replace(
             launch,
@@ -160,6 +162,10 @@ class _FunctionBackward:
 
 def _tensors(forward: Operator) -> list[str]:
     return [each.name for each in forward.inputs if each.scalar is None]
+
+
+def _points_to_bytes(declared: object) -> bool:
+    return isinstance(declared, Ptr) and declared.dtype is U8
 
 
 def _offered(forward: Operator) -> list[Input]:

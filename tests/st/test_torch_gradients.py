@@ -126,6 +126,18 @@ def test_forward_mode_is_refused(x, w):
     assert "x has a tangent" in by_transform.message
 
 
+def test_a_learnt_value_is_not_taken_for_a_plain_number(x, w):
+    @pl.jit
+    def scale(x: Vector, factor: pl.DT_FP32, y: Vector):
+        with pl.section_vector():
+            y[0] = factor * x[0]
+
+    operator = torch_ops.register("gradients::scale", scale, outputs={"y": [1]})
+
+    assert "factor requires a gradient" in error_of(operator, x, w[0]).message
+    assert "factor requires a gradient" in error_of(operator, x, factor=w[0]).message
+
+
 def test_a_gradient_is_not_lost_through_a_mutated_input(x, w):
     in_place = torch_ops.register("gradients::in_place", slope_in_x)
     out = torch.zeros_like(x)

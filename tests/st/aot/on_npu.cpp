@@ -9,7 +9,7 @@ int main() {
     demo_kernels::scale({2, stream}, Key{0, -7}, {x, {3, 64}}, {x + 1, {5, 64}}, Tiling{true, 42, {}});
     const auto resident = pypto_pro::TilingData<Tiling>::on_device(x + 2);
     demo_kernels::scale({2, stream}, Key{1, -7}, {x, {3, 64}}, {x + 1, {5, 64}}, resident);
-    demo_kernels::new_(1, {x, 32}, -3, 2.5f, uint64_t(1) << 40, nullptr);
+    demo_kernels::new_(1, {reinterpret_cast<int64_t*>(x), 32}, -3, 2.5f, uint64_t(1) << 40, nullptr);
     demo_kernels::together(6, 1);
     try {
         demo_kernels::together(7, 1);
