@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from pypto_pro.cann import Need
-from pypto_pro.diagnostics import Span
-from pypto_pro.machine import Core
+from pypto_pro.core.cann import Need
+from pypto_pro.core.diagnostics import Span
+from pypto_pro.core.machine import Core
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import re
 from importlib import metadata
 from pathlib import Path
 
-from backend_cce.host_toolchain import Toolchain
-from pypto_pro.diagnostics import calling_line
+from backend_cce.toolchain.host_toolchain import Toolchain
+from pypto_pro.core.diagnostics import calling_line
 
 
 def describe() -> str:

@@ -18,7 +18,7 @@ def __getattr__(name: str) -> Any:
     if name == "InternalError":
         return importlib.import_module(f"{__name__}._errors").InternalError
     if name == "DataType" or name.startswith("DT_"):
-        dtypes = importlib.import_module(f"{__name__}.dtypes").DataType
+        dtypes = importlib.import_module(f"{__name__}.core.dtypes").DataType
         if found := dtypes if name == "DataType" else dtypes.__members__.get(name.removeprefix("DT_")):
             return found
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -2,6 +2,6 @@
 
 import sys
 
-from pypto_pro.cli import main
+from pypto_pro.tools.cli import main
 
 sys.exit(main())

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from pypto_pro.diagnostics import Diagnostic, Note, Span
+from pypto_pro.core.diagnostics import Diagnostic, Note, Span
 
 
 class PyptoProError(Exception):

@@ -7,29 +7,29 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from backend_cce.emitter import emit
+from backend_cce.emit.emitter import emit
 from backend_cce.source import KernelSource
 from pypto_pro import ir
 from pypto_pro._errors import PyptoProError, exception
-from pypto_pro.diagnostics import Diagnostic
+from pypto_pro.analysis.effects import effects
+from pypto_pro.analysis.minimum_cann import cann_needs
+from pypto_pro.core.diagnostics import Diagnostic
 from pypto_pro.frontend.frames import MAX_NESTING
 from pypto_pro.frontend.kernel import translate
 from pypto_pro.frontend.source import Definition
 from pypto_pro.frontend.variant import Variant
 from pypto_pro.passes import CHECKS
-from pypto_pro.passes.auto_ids import choose_mutex_ids
-from pypto_pro.passes.auto_mutex import insert_locks
-from pypto_pro.passes.conversions import hoist_conversions
-from pypto_pro.passes.cursors import place_cursors
-from pypto_pro.passes.dead_code import remove_dead_code
-from pypto_pro.passes.effects import effects
-from pypto_pro.passes.minimum_cann import cann_needs
+from pypto_pro.passes.checks.simt import simt_tile_bytes
 from pypto_pro.passes.pipeline import pipeline_loops
-from pypto_pro.passes.placement import place_tiles
-from pypto_pro.passes.renewal import check_replaced_tiles, reset_valid_shapes
-from pypto_pro.passes.simt import simt_tile_bytes
-from pypto_pro.passes.struct_reads import hoist_struct_reads
-from pypto_pro.passes.temporaries import inline_temporaries
+from pypto_pro.passes.transforms.auto_ids import choose_mutex_ids
+from pypto_pro.passes.transforms.auto_mutex import insert_locks
+from pypto_pro.passes.transforms.conversions import hoist_conversions
+from pypto_pro.passes.transforms.cursors import place_cursors
+from pypto_pro.passes.transforms.dead_code import remove_dead_code
+from pypto_pro.passes.transforms.placement import place_tiles
+from pypto_pro.passes.transforms.renewal import check_replaced_tiles, reset_valid_shapes
+from pypto_pro.passes.transforms.struct_reads import hoist_struct_reads
+from pypto_pro.passes.transforms.temporaries import inline_temporaries
 from pypto_pro.staging.guards import Guards
 
 MAX_ERRORS = 10

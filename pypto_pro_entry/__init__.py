@@ -55,7 +55,7 @@ def main() -> int:
         import_ours()
     except Hidden as problem:
         raise SystemExit(f"pypto-pro: {problem}") from None
-    from pypto_pro import cli
+    from pypto_pro.tools import cli
 
     return cli.main()
 

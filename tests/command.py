@@ -5,7 +5,7 @@ import warnings
 from types import SimpleNamespace
 from unittest import mock
 
-from pypto_pro import cli
+from pypto_pro.tools import cli
 
 
 def pypto_pro(capsys, *arguments):

@@ -14,9 +14,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
-from pypto_pro import cli
 from pypto_pro._errors import KernelWarning, PyptoProError
 from pypto_pro.runtime.jit import observing
+from pypto_pro.tools import cli
 
 ROOT = Path(__file__).parents[1]
 _BLOCK = re.compile(

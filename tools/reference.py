@@ -14,9 +14,9 @@ from types import NoneType
 
 import pypto_pro.language  # noqa: F401  it declares every operation
 from backend_cce.files import render
-from pypto_pro.diagnostics import listing
-from pypto_pro.dtypes import DataType
-from pypto_pro.enums import PipeType
+from pypto_pro.core.diagnostics import listing
+from pypto_pro.core.dtypes import DataType
+from pypto_pro.core.enums import PipeType
 from pypto_pro.schema import OPS, Form, Op
 from pypto_pro.schema.declare import op_of
 from pypto_pro.schema.forms import Cell, Row

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from pypto_pro import ir
 from pypto_pro.analysis.aliases import references
-from pypto_pro.diagnostics import Span
-from pypto_pro.enums import PipeType
+from pypto_pro.core.diagnostics import Span
+from pypto_pro.core.enums import PipeType
+from pypto_pro.core.types import TileType
 from pypto_pro.schema import OPS, Op, Place, Role, State
-from pypto_pro.types import TileType
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from pypto_pro import ir
+from pypto_pro.core.types import OBJECT_TYPES, PointerType, TileType
 from pypto_pro.schema import Effect, Role, op_in
-from pypto_pro.types import OBJECT_TYPES, PointerType, TileType
 
 _REFERENCE_TYPES = (*OBJECT_TYPES, PointerType)
 _Links = dict[ir.Var, list[ir.Var]]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from pypto_pro import ir
-from pypto_pro.dtypes import DataType
+from pypto_pro.core.dtypes import DataType
 from pypto_pro.schema import OPS
 
 

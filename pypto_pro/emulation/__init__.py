@@ -13,7 +13,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
 from pypto_pro._errors import error
-from pypto_pro.diagnostics import calling_line
+from pypto_pro.core.diagnostics import calling_line
 
 TORCH_VERSION = "2.12"
 """The first that has the private parts that the device stands on."""

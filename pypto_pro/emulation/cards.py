@@ -11,7 +11,7 @@ from collections.abc import Mapping
 import torch
 
 from pypto_pro._errors import error
-from pypto_pro.diagnostics import calling_line
+from pypto_pro.core.diagnostics import calling_line
 
 Device = torch.device | str | int | None
 

@@ -13,9 +13,9 @@ from typing import Any
 
 import torch
 
+from pypto_pro.core.machine import BLOCK_BYTES
 from pypto_pro.emulation.allocator import Allocation
 from pypto_pro.emulation.ordering import History
-from pypto_pro.machine import BLOCK_BYTES
 
 DEVICE = torch.device("npu", 0)
 CPU = torch.device("cpu")

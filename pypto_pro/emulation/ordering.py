@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import torch
 
-from pypto_pro.diagnostics import Diagnostic, Note, calling_frame, calling_line, line_span
+from pypto_pro.core.diagnostics import Diagnostic, Note, calling_frame, calling_line, line_span
 from pypto_pro.emulation.footprint import Footprint
 
 DEFAULT_STREAM = 0

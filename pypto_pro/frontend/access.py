@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from types import MethodType, ModuleType
 from typing import Any
 
-from pypto_pro.diagnostics import did_you_mean, listing
+from pypto_pro.core.diagnostics import did_you_mean, listing
 from pypto_pro.frontend.frames import Frame
 from pypto_pro.frontend.outside import MISSING, attribute, refer, settle
 from pypto_pro.frontend.vector_function import SimtFunction

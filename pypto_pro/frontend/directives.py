@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pypto_pro.diagnostics import Diagnostic, Span, did_you_mean
+from pypto_pro.core.diagnostics import Diagnostic, Span, did_you_mean
+from pypto_pro.core.kinds import CLASSES
 from pypto_pro.frontend.source import Definition
-from pypto_pro.kinds import CLASSES
 
 ACTIONS = ("ignore", "error")
 

@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from pypto_pro import ir
-from pypto_pro.diagnostics import Span
+from pypto_pro.core.diagnostics import Span
+from pypto_pro.core.machine import Core
+from pypto_pro.core.types import Type
 from pypto_pro.frontend.source import Definition
-from pypto_pro.machine import Core
 from pypto_pro.staging.builder import builder, fail
 from pypto_pro.staging.merging import Homes
-from pypto_pro.types import Type
 
 MAX_NESTING = 200
 MAX_STATEMENTS = 100_000

@@ -8,13 +8,13 @@ from dataclasses import replace
 
 from pypto_pro import ir
 from pypto_pro._errors import error
-from pypto_pro.dtypes import DataType
+from pypto_pro.core.dtypes import DataType
+from pypto_pro.core.machine import Core
 from pypto_pro.frontend import names, statements, unassigned
 from pypto_pro.frontend.directives import check_comments
 from pypto_pro.frontend.frames import POISON, RESULT, AlreadyReported, Edge, Frame, assigned_names
 from pypto_pro.frontend.outside import as_constant, depend_on_function, settle
 from pypto_pro.frontend.source import Definition
-from pypto_pro.machine import Core
 from pypto_pro.schema.binding import Argument, bind
 from pypto_pro.schema.invoke import runs_here
 from pypto_pro.staging.builder import Scope, builder, fail, warn

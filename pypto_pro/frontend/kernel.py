@@ -6,21 +6,21 @@ import ast
 from dataclasses import dataclass, replace
 
 from pypto_pro import ir
-from pypto_pro.diagnostics import Diagnostic
-from pypto_pro.dtypes import I64, U8
+from pypto_pro.core.diagnostics import Diagnostic
+from pypto_pro.core.dtypes import I64, U8
+from pypto_pro.core.machine import Core
+from pypto_pro.core.types import PointerType, Type
 from pypto_pro.frontend import names, statements, unassigned
 from pypto_pro.frontend.directives import check_comments
 from pypto_pro.frontend.frames import Frame, Translation
 from pypto_pro.frontend.source import Definition
 from pypto_pro.frontend.variant import Parameter, ScalarParameter, TensorParameter, TilingParameter, Variant
-from pypto_pro.machine import Core
 from pypto_pro.ops import tensors
 from pypto_pro.ops.tiling import read_tiling
 from pypto_pro.staging.builder import Builder, Hindsight, builder, named
 from pypto_pro.staging.guards import Guards
 from pypto_pro.staging.scalars import Integer, Scalar
 from pypto_pro.staging.values import Pointer, wrap
-from pypto_pro.types import PointerType, Type
 
 
 @dataclass(frozen=True)

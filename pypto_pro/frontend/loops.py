@@ -13,10 +13,10 @@ from dataclasses import replace
 
 from pypto_pro import ir
 from pypto_pro.analysis.aliases import Aliases
-from pypto_pro.dtypes import I64, U16
+from pypto_pro.core.dtypes import I64, U16
+from pypto_pro.core.machine import VECTOR_LOOP_TRIPS
 from pypto_pro.frontend import expressions, names, statements, unassigned
 from pypto_pro.frontend.frames import POISON, Frame, LoopExits, assigned_names
-from pypto_pro.machine import VECTOR_LOOP_TRIPS
 from pypto_pro.ops.control import Range
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail

@@ -11,7 +11,8 @@ from dataclasses import replace
 from typing import Any
 
 from pypto_pro import ir
-from pypto_pro.diagnostics import did_you_mean
+from pypto_pro.core.diagnostics import did_you_mean
+from pypto_pro.core.types import OBJECT_TYPES, MaskType, RegType
 from pypto_pro.frontend import unassigned
 from pypto_pro.frontend.frames import POISON, AlreadyReported, Edge, Frame, assigned_names
 from pypto_pro.frontend.outside import look_up
@@ -19,7 +20,6 @@ from pypto_pro.ops import vf
 from pypto_pro.staging.builder import builder, fail
 from pypto_pro.staging.merging import Conflict, Homes, Move, is_static_dict, merge, moves, parts, with_parts
 from pypto_pro.staging.scalars import Value
-from pypto_pro.types import OBJECT_TYPES, MaskType, RegType
 
 
 def read(frame: Frame, name: str) -> object:

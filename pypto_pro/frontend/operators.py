@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from pypto_pro import ir
-from pypto_pro.dtypes import BOOL, F32, I64
+from pypto_pro.core.dtypes import BOOL, F32, I64
 from pypto_pro.frontend.outside import run_python
 from pypto_pro.ops import tensors
 from pypto_pro.ops.control import Range

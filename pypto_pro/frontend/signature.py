@@ -8,13 +8,13 @@ import inspect
 import re
 
 from pypto_pro._errors import PyptoProError, error
-from pypto_pro.annotations import Direction, Extent, Ptr, Tensor, is_count
-from pypto_pro.diagnostics import Span
-from pypto_pro.dtypes import SCALARS, DataType
-from pypto_pro.enums import TensorLayout
+from pypto_pro.core.annotations import Direction, Extent, Ptr, Tensor, is_count
+from pypto_pro.core.diagnostics import Span
+from pypto_pro.core.dtypes import SCALARS, DataType
+from pypto_pro.core.enums import TensorLayout
+from pypto_pro.core.types import StructType
 from pypto_pro.frontend.source import Definition
 from pypto_pro.frontend.tiling import MAX_TILING_ARRAY, tiling_struct
-from pypto_pro.types import StructType
 
 _KINDS = "pl.Tensor[shape, dtype], pl.Ptr[dtype], a scalar type such as pl.DT_INT32, or a tiling dataclass"
 _SCALAR_TYPES = {int: "pl.DT_INT64", float: "pl.DT_FP32", bool: "pl.DT_BOOL"}

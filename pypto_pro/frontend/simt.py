@@ -9,14 +9,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pypto_pro import ir, types
+from pypto_pro import ir
 from pypto_pro._errors import error
-from pypto_pro.diagnostics import calling_line
-from pypto_pro.enums import MemorySpace, TensorLayout
+from pypto_pro.core import types
+from pypto_pro.core.diagnostics import calling_line
+from pypto_pro.core.enums import MemorySpace, TensorLayout
+from pypto_pro.core.machine import Core
 from pypto_pro.frontend import access, expressions, inlining, names, statements
 from pypto_pro.frontend.frames import Frame
 from pypto_pro.frontend.vector_function import Grid, SimtFunction, definition_to_inline
-from pypto_pro.machine import Core
 from pypto_pro.ops.tensors import row_major
 from pypto_pro.ops.tile.views import valid_shape
 from pypto_pro.schema.binding import Argument, bind

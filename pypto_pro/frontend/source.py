@@ -21,7 +21,7 @@ from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from pypto_pro._errors import PyptoProError, error
-from pypto_pro.diagnostics import NOWHERE, Span
+from pypto_pro.core.diagnostics import NOWHERE, Span
 
 _KEPT_VERSIONS = 4
 

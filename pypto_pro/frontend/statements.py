@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from pypto_pro import ir
 from pypto_pro._errors import PyptoProError
-from pypto_pro.dtypes import BOOL
+from pypto_pro.core.dtypes import BOOL
 from pypto_pro.frontend import access, expressions, loops, names, operators, unassigned
 from pypto_pro.frontend.frames import POISON, RESULT, AlreadyReported, Edge, Frame, assigned_names
 from pypto_pro.ops.control import Section

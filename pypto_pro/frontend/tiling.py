@@ -12,9 +12,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pypto_pro.annotations import is_count
-from pypto_pro.dtypes import BOOL, F32, I64, DataType
-from pypto_pro.types import ArrayType, StructType
+from pypto_pro.core.annotations import is_count
+from pypto_pro.core.dtypes import BOOL, F32, I64, DataType
+from pypto_pro.core.types import ArrayType, StructType
 
 MAX_TILING_ARRAY = 2048
 _FIELD_TYPES = {"int": I64, "float": F32, "bool": BOOL}

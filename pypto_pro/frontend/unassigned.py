@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 
-from pypto_pro.dtypes import BOOL
+from pypto_pro.core.dtypes import BOOL
 from pypto_pro.frontend.frames import Edge, Frame
 from pypto_pro.staging.builder import builder
 from pypto_pro.staging.merging import leaves

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from pypto_pro.dtypes import DataType
-from pypto_pro.enums import TensorLayout
-from pypto_pro.types import StructType
+from pypto_pro.core.dtypes import DataType
+from pypto_pro.core.enums import TensorLayout
+from pypto_pro.core.types import StructType
 
 
 @dataclass(frozen=True)

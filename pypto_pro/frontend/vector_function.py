@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from pypto_pro._errors import error
-from pypto_pro.diagnostics import calling_line
+from pypto_pro.core.diagnostics import calling_line
+from pypto_pro.core.machine import MAX_THREADS
 from pypto_pro.frontend.outside import as_constant
 from pypto_pro.frontend.source import Definition, capture, has_wrapper
-from pypto_pro.machine import MAX_THREADS
 from pypto_pro.staging.builder import warn
 
 

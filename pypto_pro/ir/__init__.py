@@ -11,10 +11,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from pypto_pro.diagnostics import NOWHERE, Span
-from pypto_pro.dtypes import DataType
-from pypto_pro.machine import Core
-from pypto_pro.types import Type
+from pypto_pro.core.diagnostics import NOWHERE, Span
+from pypto_pro.core.dtypes import DataType
+from pypto_pro.core.machine import Core
+from pypto_pro.core.types import Type
 
 
 @dataclass(frozen=True, slots=True)

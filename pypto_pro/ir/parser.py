@@ -9,11 +9,12 @@ from typing import Any
 
 import lark
 
-from pypto_pro import enums, ir, types
+from pypto_pro import ir
 from pypto_pro._errors import error
-from pypto_pro.diagnostics import Span
-from pypto_pro.dtypes import F32, I64, DataType
-from pypto_pro.machine import Core
+from pypto_pro.core import enums, types
+from pypto_pro.core.diagnostics import Span
+from pypto_pro.core.dtypes import F32, I64, DataType
+from pypto_pro.core.machine import Core
 
 _WORDS = {"None": None, "True": True, "False": False, **{dtype.label: dtype for dtype in DataType}}
 _DIRECTIONS = {"up": 1, "down": -1, "either": 0}

@@ -10,8 +10,8 @@ import json
 from enum import Enum
 
 from pypto_pro import ir
-from pypto_pro.diagnostics import Span
-from pypto_pro.dtypes import F32, I64, DataType
+from pypto_pro.core.diagnostics import Span
+from pypto_pro.core.dtypes import F32, I64, DataType
 
 
 def to_text(kernel: ir.Kernel) -> str:

@@ -1,8 +1,8 @@
 """The kernel language: `import pypto_pro.language as pl`."""
 
-from pypto_pro.annotations import DYNAMIC, STATIC, Input, Output, Ptr, Tensor
-from pypto_pro.dtypes import DataType
-from pypto_pro.enums import (
+from pypto_pro.core.annotations import DYNAMIC, STATIC, Input, Output, Ptr, Tensor
+from pypto_pro.core.dtypes import DataType
+from pypto_pro.core.enums import (
     AccPhase,
     AccToVecMode,
     AtomicType,

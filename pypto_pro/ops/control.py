@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from pypto_pro.dtypes import I64
-from pypto_pro.machine import MAX_BLOCKS, Core
+from pypto_pro.core.dtypes import I64
+from pypto_pro.core.machine import MAX_BLOCKS, Core
 from pypto_pro.schema import Effect, Form, Place, kernel_op, macro
 from pypto_pro.staging.builder import builder, fail
 from pypto_pro.staging.scalars import Integer, Scalar, bounded, known

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pypto_pro.diagnostics import Diagnostic
-from pypto_pro.dtypes import I32
-from pypto_pro.enums import CacheLine, CrossCoreSyncMode, DcciDst, MemorySpace, PipeType, SyncAllMode, SyncCoreType
-from pypto_pro.machine import CROSS_CORE_IDS, Core
+from pypto_pro.core.diagnostics import Diagnostic
+from pypto_pro.core.dtypes import I32
+from pypto_pro.core.enums import CacheLine, CrossCoreSyncMode, DcciDst, MemorySpace, PipeType, SyncAllMode, SyncCoreType
+from pypto_pro.core.machine import CROSS_CORE_IDS, Core
 from pypto_pro.ops.elements import offset_of
 from pypto_pro.ops.sync import SYSTEM, check_id, check_one_pipe
 from pypto_pro.schema import Code, Form, Handle, InOut, Operand, kernel_op, macro

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from pypto_pro.dtypes import I64, U64
-from pypto_pro.enums import SaturationFlagMode
-from pypto_pro.machine import CTRL_RESET
+from pypto_pro.core.dtypes import I64, U64
+from pypto_pro.core.enums import SaturationFlagMode
+from pypto_pro.core.machine import CTRL_RESET
 from pypto_pro.schema import Effect, Form, State, kernel_op, macro
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import fail

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pypto_pro.dtypes import F32, I32, SCALARS, U8
-from pypto_pro.enums import MemorySpace, TensorLayout
-from pypto_pro.machine import MEMORIES, per_block
+from pypto_pro.core.dtypes import F32, I32, SCALARS, U8
+from pypto_pro.core.enums import MemorySpace, TensorLayout
+from pypto_pro.core.machine import MEMORIES, per_block
+from pypto_pro.core.types import TileType
 from pypto_pro.ops import cross_core, elements, sync, tensors
 from pypto_pro.ops.printing import literal, location, printf
 from pypto_pro.ops.tile import transfer, views
@@ -18,7 +19,6 @@ from pypto_pro.staging.builder import builder, fail, site
 from pypto_pro.staging.flow import repeat, when
 from pypto_pro.staging.scalars import Integer, Scalar
 from pypto_pro.staging.values import Tensor, Tile, describe
-from pypto_pro.types import TileType
 
 __all__ = ["dump_data"]
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pypto_pro.dtypes import SCALARS
-from pypto_pro.enums import MemorySpace, PipeType, TensorLayout
-from pypto_pro.machine import Core
+from pypto_pro.core.dtypes import SCALARS
+from pypto_pro.core.enums import MemorySpace, PipeType, TensorLayout
+from pypto_pro.core.machine import Core
 from pypto_pro.ops.tensors import flat_offset, row_major
 from pypto_pro.schema import Effect, Form, Out, kernel_op, macro
 from pypto_pro.staging import scalars

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from pypto_pro.dtypes import F32, I64, U32, U64
+from pypto_pro.core.dtypes import F32, I64, U32, U64
 from pypto_pro.schema import Code, Form, Handle, Operand, kernel_op, macro
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail, site, span_of

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pypto_pro.dtypes import BOOL, U64
+from pypto_pro.core.dtypes import BOOL, U64
 from pypto_pro.schema import Code, Effect, Form, Operand, Place, kernel_op
 from pypto_pro.staging.scalars import Scalar
 

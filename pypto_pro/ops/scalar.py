@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from pypto_pro.diagnostics import listing
-from pypto_pro.dtypes import SCALARS, DataType
+from pypto_pro.core.diagnostics import listing
+from pypto_pro.core.dtypes import SCALARS, DataType
 from pypto_pro.schema import Place, macro
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import fail

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pypto_pro import ir
-from pypto_pro.diagnostics import did_you_mean, listing
-from pypto_pro.dtypes import DataType
+from pypto_pro.core.diagnostics import did_you_mean, listing
+from pypto_pro.core.dtypes import DataType
+from pypto_pro.core.types import ArrayType, StructType
 from pypto_pro.schema import Code, Effect, Form, Operand, Out, Place, kernel_op, macro
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import fail
 from pypto_pro.staging.scalars import Integer, Number, Scalar
 from pypto_pro.staging.values import Array, Struct, describe
-from pypto_pro.types import ArrayType, StructType
 
 __all__ = ["struct", "struct_array"]
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from pypto_pro.enums import PipeType
-from pypto_pro.machine import EVENT_IDS, MUTEX_IDS, PIPES, Core
+from pypto_pro.core.enums import PipeType
+from pypto_pro.core.machine import EVENT_IDS, MUTEX_IDS, PIPES, Core
 from pypto_pro.schema import Code, Form, Operand, kernel_op, macro
 from pypto_pro.staging.builder import fail
 from pypto_pro.staging.scalars import Integer, known

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pypto_pro.dtypes import DataType
-from pypto_pro.enums import TensorLayout
+from pypto_pro.core.dtypes import DataType
+from pypto_pro.core.enums import TensorLayout
 from pypto_pro.ops import structs
 from pypto_pro.schema import macro
 from pypto_pro.staging import scalars

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from pypto_pro.machine import BLOCK_BYTES, Core
+from pypto_pro.core.machine import BLOCK_BYTES, Core
+from pypto_pro.core.types import StructType
 from pypto_pro.schema import Code, Effect, Form, Operand, kernel_op
 from pypto_pro.staging.builder import builder
 from pypto_pro.staging.values import Pointer, Struct
-from pypto_pro.types import StructType
 
 
 def _copy_on_cube(code: Code, dst: Operand, source: Operand) -> None:

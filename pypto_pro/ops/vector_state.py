@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from pypto_pro.dtypes import I64
-from pypto_pro.machine import Core
+from pypto_pro.core.dtypes import I64
+from pypto_pro.core.machine import Core
 from pypto_pro.schema import Effect, Form, State, kernel_op
 from pypto_pro.staging.scalars import Integer, Scalar
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from backend_cce.source import KernelSource
 from pypto_pro._errors import PyptoProError, error
-from pypto_pro.annotations import DYNAMIC, STATIC, Ptr, Tensor
-from pypto_pro.diagnostics import Diagnostic, Note, calling_line, did_you_mean
-from pypto_pro.dtypes import I32, DataType
+from pypto_pro.core.annotations import DYNAMIC, STATIC, Ptr, Tensor
+from pypto_pro.core.diagnostics import Diagnostic, Note, calling_line, did_you_mean
+from pypto_pro.core.dtypes import I32, DataType
 from pypto_pro.frontend.signature import Signature
 from pypto_pro.frontend.variant import Parameter, PointerParameter, ScalarParameter, TensorParameter, TilingParameter
 from pypto_pro.runtime import arrays

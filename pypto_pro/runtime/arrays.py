@@ -6,8 +6,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from pypto_pro.annotations import Ptr, Tensor
-from pypto_pro.enums import TensorLayout
+from pypto_pro.core.annotations import Ptr, Tensor
+from pypto_pro.core.enums import TensorLayout
 from pypto_pro.runtime.launch import Buffer
 from pypto_pro.runtime.packing import Unfit, describe
 

@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from pypto_pro.annotations import Ptr, Tensor
-from pypto_pro.dtypes import U8, DataType
-from pypto_pro.enums import TensorLayout
+from pypto_pro.core.annotations import Ptr, Tensor
+from pypto_pro.core.dtypes import U8, DataType
+from pypto_pro.core.enums import TensorLayout
 from pypto_pro.runtime import arrays
 from pypto_pro.runtime.arguments import Binder
 from pypto_pro.runtime.element_types import Misreading, check_dtype, takes_any_tensor

@@ -15,8 +15,8 @@ from typing import Any
 
 from backend_cce.source import KernelSource
 from pypto_pro._errors import error
-from pypto_pro.diagnostics import Diagnostic, Note, Span, calling_line
-from pypto_pro.machine import CUBE_CORES, VECTOR_CORES
+from pypto_pro.core.diagnostics import Diagnostic, Note, Span, calling_line
+from pypto_pro.core.machine import CUBE_CORES, VECTOR_CORES
 from pypto_pro.runtime import cpu_build, locks
 from pypto_pro.runtime.launch import DEFAULT_TIMEOUT, Argument, Buffer
 from pypto_pro.runtime.report import allowed_kinds, merged, mode, report

@@ -11,11 +11,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from backend_cce import compilers, host_sources
-from backend_cce.host_toolchain import KERNEL_LIBRARY, Model, Toolchain
 from backend_cce.source import KernelSource
+from backend_cce.toolchain import compilers, host_sources
+from backend_cce.toolchain.host_toolchain import KERNEL_LIBRARY, Model, Toolchain
 from pypto_pro._errors import error
-from pypto_pro.diagnostics import Span
+from pypto_pro.core.diagnostics import Span
 from pypto_pro.runtime import cache
 
 _NOTICE = "building the model of the chip for this machine, which is done once"

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pypto_pro._errors import error
-from pypto_pro.diagnostics import calling_line
+from pypto_pro.core.diagnostics import calling_line
 from pypto_pro.ir.text import to_text
 from pypto_pro.runtime import files
 

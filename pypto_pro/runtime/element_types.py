@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from pypto_pro.annotations import Ptr, Tensor
-from pypto_pro.dtypes import BF16, E4M3, E5M2, E8M0, F16, F32, HF8, U8, U16, U32, DataType
+from pypto_pro.core.annotations import Ptr, Tensor
+from pypto_pro.core.dtypes import BF16, E4M3, E5M2, E8M0, F16, F32, HF8, U8, U16, U32, DataType
 from pypto_pro.runtime.packing import Unfit
 
 # The names that torch, numpy and ml_dtypes give to each dtype, where it is not our own.

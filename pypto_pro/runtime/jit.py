@@ -12,9 +12,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
-from pypto_pro import cann
-from pypto_pro.annotations import Tensor
-from pypto_pro.diagnostics import Diagnostic, Span, did_you_mean
+from pypto_pro.core import cann
+from pypto_pro.core.annotations import Tensor
+from pypto_pro.core.diagnostics import Diagnostic, Span, did_you_mean
 from pypto_pro.frontend.signature import Signature
 from pypto_pro.frontend.source import capture, has_wrapper
 from pypto_pro.frontend.variant import Variant

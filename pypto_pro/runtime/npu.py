@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from backend_cce.npu_toolchain import LIBRARY, SET_UP, Toolchain
 from backend_cce.source import KernelSource, Slot
-from pypto_pro import cann
+from backend_cce.toolchain.npu_toolchain import LIBRARY, SET_UP, Toolchain
 from pypto_pro._errors import error
-from pypto_pro.diagnostics import calling_line
-from pypto_pro.machine import BLOCK_BYTES, MAX_BLOCKS, Core
+from pypto_pro.core import cann
+from pypto_pro.core.diagnostics import calling_line
+from pypto_pro.core.machine import BLOCK_BYTES, MAX_BLOCKS, Core
 from pypto_pro.runtime.cache import held
 from pypto_pro.runtime.launch import DEFAULT_TIMEOUT, Argument, Buffer
 from pypto_pro.runtime.target import is_ascend_950

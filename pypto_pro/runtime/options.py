@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from pypto_pro._errors import PyptoProError, error
-from pypto_pro.annotations import is_count
-from pypto_pro.diagnostics import calling_line, listing
-from pypto_pro.dtypes import DataType
+from pypto_pro.core.annotations import is_count
+from pypto_pro.core.diagnostics import calling_line, listing
+from pypto_pro.core.dtypes import DataType
+from pypto_pro.core.machine import MAX_BLOCKS
 from pypto_pro.frontend.signature import Signature
 from pypto_pro.frontend.source import Definition
-from pypto_pro.machine import MAX_BLOCKS
 from pypto_pro.runtime.pipeline import PipelineConfig
 from pypto_pro.runtime.platform import NpuArch
 from pypto_pro.runtime.tilingkey import TilingKeySchema

@@ -7,8 +7,8 @@ import struct
 from numbers import Integral, Real
 from typing import Any
 
-from pypto_pro.dtypes import BOOL, F32, I64, DataType
-from pypto_pro.types import StructType
+from pypto_pro.core.dtypes import BOOL, F32, I64, DataType
+from pypto_pro.core.types import StructType
 
 _CODES = {I64: "q", F32: "f", BOOL: "?"}
 _LEAST_NORMAL, _LEAST_SUBNORMAL = 2.0**-126, 2.0**-149  # of FP32

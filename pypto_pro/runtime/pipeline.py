@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from pypto_pro._errors import error
-from pypto_pro.diagnostics import calling_line
+from pypto_pro.core.diagnostics import calling_line
 from pypto_pro.frontend.source import capture
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import IntEnum
 
-from pypto_pro.machine import CUBE_CORES, VECTOR_CORES
+from pypto_pro.core.machine import CUBE_CORES, VECTOR_CORES
 from pypto_pro.runtime.target import is_ascend_950, npu_module
 
 

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 
 from pypto_pro._errors import error, exception, warn
-from pypto_pro.diagnostics import Diagnostic, Span, calling_line, did_you_mean, listing
+from pypto_pro.core.diagnostics import Diagnostic, Span, calling_line, did_you_mean, listing
+from pypto_pro.core.kinds import CLASSES, HOW_TO_ALLOW, is_mistake
 from pypto_pro.frontend.directives import ACTIONS, requests
-from pypto_pro.kinds import CLASSES, HOW_TO_ALLOW, is_mistake
 
 MODES = ("fast", "checked", "strict")
 

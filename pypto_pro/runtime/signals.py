@@ -9,7 +9,7 @@ import ctypes
 from collections.abc import Generator
 
 from pypto_pro._errors import error
-from pypto_pro.diagnostics import calling_line
+from pypto_pro.core.diagnostics import calling_line
 
 _Poll = ctypes.CFUNCTYPE(ctypes.c_bool)
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from pypto_pro._errors import PyptoProError, error
-from pypto_pro.diagnostics import calling_line
+from pypto_pro.core.diagnostics import calling_line
 
 TARGETS = ("cpu", "npu")
 

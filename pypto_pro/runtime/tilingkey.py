@@ -8,8 +8,8 @@ from numbers import Integral
 from typing import Any
 
 from pypto_pro._errors import error
-from pypto_pro.annotations import is_count
-from pypto_pro.diagnostics import calling_line, listing
+from pypto_pro.core.annotations import is_count
+from pypto_pro.core.diagnostics import calling_line, listing
 
 KEY_BITS = 64
 

@@ -8,7 +8,7 @@ from inspect import Parameter, Signature
 from typing import Any
 
 from pypto_pro._errors import error
-from pypto_pro.diagnostics import Span, did_you_mean, listing
+from pypto_pro.core.diagnostics import Span, did_you_mean, listing
 
 
 @dataclass(slots=True)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from pypto_pro.dtypes import BOOL, I4, I32, I64, U8, DataType, signed, unsigned
-from pypto_pro.enums import MemorySpace
-from pypto_pro.types import PointerType, RegType, Type
+from pypto_pro.core.dtypes import BOOL, I4, I32, I64, U8, DataType, signed, unsigned
+from pypto_pro.core.enums import MemorySpace
+from pypto_pro.core.types import PointerType, RegType, Type
 
 _BY_LABEL = {dtype.label: dtype for dtype in DataType}
 

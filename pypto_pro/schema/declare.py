@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from pypto_pro._errors import error
-from pypto_pro.diagnostics import calling_line
+from pypto_pro.core.diagnostics import calling_line
 from pypto_pro.schema.binding import Argument, bind
 from pypto_pro.schema.forms import Form
 from pypto_pro.schema.invoke import checked_values, invoke, run_body

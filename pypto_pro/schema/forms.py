@@ -11,7 +11,7 @@ from types import NoneType
 from typing import Any
 
 from pypto_pro import ir
-from pypto_pro.dtypes import DataType, DTypes
+from pypto_pro.core.dtypes import DataType, DTypes
 from pypto_pro.schema.kinds import Kind, RunTimeInteger
 from pypto_pro.staging.scalars import Scalar
 from pypto_pro.staging.values import CLASSES, Pointer, Reg, Tile

@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from inspect import Parameter
 from typing import Any
 
-from pypto_pro import ir, types
+from pypto_pro import ir
 from pypto_pro._errors import exception
-from pypto_pro.diagnostics import Diagnostic, Span
-from pypto_pro.dtypes import DataType
-from pypto_pro.enums import PipeType
-from pypto_pro.machine import PIPES, Core
+from pypto_pro.core import types
+from pypto_pro.core.diagnostics import Diagnostic, Span
+from pypto_pro.core.dtypes import DataType
+from pypto_pro.core.enums import PipeType
+from pypto_pro.core.machine import PIPES, Core
 from pypto_pro.schema.binding import Argument, bind, usage
 from pypto_pro.schema.forms import Cell, Row
 from pypto_pro.schema.kinds import Kind

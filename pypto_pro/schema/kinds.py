@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Annotated, Any
 
-from pypto_pro.diagnostics import listing
-from pypto_pro.dtypes import DataType
+from pypto_pro.core.diagnostics import listing
+from pypto_pro.core.dtypes import DataType
 from pypto_pro.schema.roles import Role
 from pypto_pro.staging.scalars import Scalar, is_integer
 

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from pypto_pro.enums import CastLayout
-from pypto_pro.machine import REGISTER_BYTES
+from pypto_pro.core.enums import CastLayout
+from pypto_pro.core.machine import REGISTER_BYTES
 from pypto_pro.schema.op import Op, apply
 from pypto_pro.staging.builder import site, warn
 from pypto_pro.staging.values import Mask, Reg

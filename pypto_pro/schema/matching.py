@@ -7,8 +7,8 @@ from types import NoneType
 from typing import Any, NoReturn
 
 from pypto_pro import ir
-from pypto_pro.diagnostics import listing
-from pypto_pro.dtypes import DataType
+from pypto_pro.core.diagnostics import listing
+from pypto_pro.core.dtypes import DataType
 from pypto_pro.schema.forms import Cell, Row
 from pypto_pro.schema.kinds import Kind
 from pypto_pro.schema.op import Op

@@ -11,9 +11,9 @@ from functools import cached_property
 from typing import Any
 
 from pypto_pro import ir
-from pypto_pro.diagnostics import Diagnostic, Span, listing
-from pypto_pro.enums import PipeType
-from pypto_pro.machine import Core
+from pypto_pro.core.diagnostics import Diagnostic, Span, listing
+from pypto_pro.core.enums import PipeType
+from pypto_pro.core.machine import Core
 from pypto_pro.schema.forms import Form, Row
 from pypto_pro.schema.kinds import Kind
 from pypto_pro.schema.roles import Role, State

@@ -11,10 +11,10 @@ from typing import Any, NoReturn
 
 from pypto_pro import ir
 from pypto_pro._errors import error
-from pypto_pro.diagnostics import NOWHERE, Diagnostic, Note, Span, calling_line
-from pypto_pro.machine import Core
+from pypto_pro.core.diagnostics import NOWHERE, Diagnostic, Note, Span, calling_line
+from pypto_pro.core.machine import Core
+from pypto_pro.core.types import Type
 from pypto_pro.staging.guards import Guards
-from pypto_pro.types import Type
 
 
 @dataclass

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import sys
 
-from pypto_pro.dtypes import BF16, BOOL, F16, F32, DataType
+from pypto_pro.core.dtypes import BF16, BOOL, F16, F32, DataType
 
 # Significant bits, and the exponents of the smallest and the largest normal number.
 _FORMATS = {F16: (11, -14, 15), BF16: (8, -126, 127), F32: (24, -126, 127)}

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pypto_pro import ir
-from pypto_pro.dtypes import I64
+from pypto_pro.core.dtypes import I64
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder
 from pypto_pro.staging.scalars import Integer, Scalar

@@ -16,7 +16,7 @@ from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, Modul
 from typing import Any
 
 from pypto_pro._errors import error
-from pypto_pro.diagnostics import Span
+from pypto_pro.core.diagnostics import Span
 
 _PLAIN = (int, float, complex, str, bytes, range, CodeType, type(None), type(...))
 _PURE_BUILTINS = frozenset(

@@ -10,7 +10,8 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from pypto_pro import ir
-from pypto_pro.dtypes import DataType
+from pypto_pro.core.dtypes import DataType
+from pypto_pro.core.types import Type
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail
 from pypto_pro.staging.scalars import Integer, Scalar, Value
@@ -25,7 +26,6 @@ from pypto_pro.staging.values import (
     is_static,
     tile_pointer,
 )
-from pypto_pro.types import Type
 
 Move = tuple[ir.Var, ir.Expr]
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, cast
 
 from pypto_pro import ir
-from pypto_pro.dtypes import BF16, BOOL, F16, F32, I64, U64, DataType
+from pypto_pro.core.dtypes import BF16, BOOL, F16, F32, I64, U64, DataType
 from pypto_pro.staging.bounds import LARGEST_SIZE, MOST_TRIPS, largest_result
 from pypto_pro.staging.builder import builder, fail, span_of, warn
 from pypto_pro.staging.constants import fit, holds, is_double, overflow_threshold, shown

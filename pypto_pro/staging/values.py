@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, ClassVar, cast
 
-from pypto_pro import ir, types
-from pypto_pro.diagnostics import Span
-from pypto_pro.dtypes import DataType
-from pypto_pro.enums import MemorySpace, TensorLayout
+from pypto_pro import ir
+from pypto_pro.core import types
+from pypto_pro.core.diagnostics import Span
+from pypto_pro.core.dtypes import DataType
+from pypto_pro.core.enums import MemorySpace, TensorLayout
 from pypto_pro.staging.builder import builder, fail
 from pypto_pro.staging.constants import shown
 from pypto_pro.staging.scalars import Integer, Scalar, Value, as_expr, known

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from typing import Any
 
-from pypto_pro.diagnostics import did_you_mean
+from pypto_pro.core.diagnostics import did_you_mean
 from pypto_pro.runtime.jit import Kernel
 from pypto_pro.torch_ops.autograd import Derivative
 from pypto_pro.torch_ops.backward import backward_of

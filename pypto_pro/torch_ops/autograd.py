@@ -11,7 +11,7 @@ from torch._library.custom_ops import CustomOpDef
 from torch.autograd import forward_ad
 
 from pypto_pro._errors import PyptoProError, error
-from pypto_pro.diagnostics import calling_line
+from pypto_pro.core.diagnostics import calling_line
 from pypto_pro.torch_ops import schema
 from pypto_pro.torch_ops.backward import Backward, gradient_of
 from pypto_pro.torch_ops.launch import check_names, refusal

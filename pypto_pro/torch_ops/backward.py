@@ -13,9 +13,9 @@ from typing import Any, Protocol
 
 import torch
 
-from pypto_pro.annotations import Ptr
-from pypto_pro.diagnostics import did_you_mean, listing
-from pypto_pro.dtypes import U8
+from pypto_pro.core.annotations import Ptr
+from pypto_pro.core.diagnostics import did_you_mean, listing
+from pypto_pro.core.dtypes import U8
 from pypto_pro.runtime.jit import Kernel
 from pypto_pro.torch_ops import schema
 from pypto_pro.torch_ops.launch import Inputs, Launch, refusal

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 import torch
 
-from pypto_pro.dtypes import F32, DataType
+from pypto_pro.core.dtypes import F32, DataType
 from pypto_pro.runtime.element_types import our_dtype, torch_dtype_name
 from pypto_pro.torch_ops.launch import Inputs, Launch, check_names, evaluate, refusal
 

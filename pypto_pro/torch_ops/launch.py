@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pypto_pro._errors import PyptoProError, error
-from pypto_pro.diagnostics import calling_line, did_you_mean
-from pypto_pro.dtypes import DataType
+from pypto_pro.core.diagnostics import calling_line, did_you_mean
+from pypto_pro.core.dtypes import DataType
 from pypto_pro.runtime.jit import Kernel
 
 Rule = Callable[..., Any]

@@ -10,9 +10,9 @@ from typing import Any
 
 import torch
 
-from pypto_pro.annotations import Ptr, Tensor
-from pypto_pro.diagnostics import listing
-from pypto_pro.dtypes import DataType
+from pypto_pro.core.annotations import Ptr, Tensor
+from pypto_pro.core.diagnostics import listing
+from pypto_pro.core.dtypes import DataType
 from pypto_pro.torch_ops import schema
 from pypto_pro.torch_ops.dtypes import DtypeChoice
 from pypto_pro.torch_ops.launch import Inputs, Launch, check_names, evaluate, refusal

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from inspect import Parameter
 from typing import Any
 
-from pypto_pro.dtypes import BOOL, DataType
+from pypto_pro.core.dtypes import BOOL, DataType
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core.h"
+#include "machine/core.h"
 #include "pypto_pro.h"
 
 struct Outcome {

@@ -6,7 +6,7 @@
 #include <random>
 #include <vector>
 
-#include "formats.h"
+#include "numbers/formats.h"
 
 using namespace model;
 

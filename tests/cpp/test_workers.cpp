@@ -3,9 +3,9 @@
 #include <numeric>
 #include <random>
 
-#include "backup.h"
-#include "footprint.h"
 #include "harness.h"
+#include "machine/backup.h"
+#include "machine/footprint.h"
 
 using namespace model;
 

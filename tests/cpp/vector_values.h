@@ -3,7 +3,7 @@
 
 #include <cstring>
 
-#include "findings.h"
+#include "checker/findings.h"
 #include "harness.h"
 
 template <typename T>

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import pypto_pro.language as pl
-from backend_cce import instruction_sets
+from backend_cce.toolchain import instruction_sets
 from pypto_pro.language import Vf as vf
 from tests import cube
 from tests.support import cpu_only, error_of, run_vf

@@ -15,8 +15,8 @@ import pypto_pro.language as pl
 from backend_cce.source import KernelSource, Slot
 from pypto_pro import emulation
 from pypto_pro._errors import InvalidVal, NotSupported, RuntimeFailure
-from pypto_pro.diagnostics import NOWHERE
-from pypto_pro.machine import Core
+from pypto_pro.core.diagnostics import NOWHERE
+from pypto_pro.core.machine import Core
 from pypto_pro.runtime import npu
 from pypto_pro.runtime.launch import Buffer
 from pypto_pro.runtime.npu import NpuLauncher

@@ -10,8 +10,8 @@ import sys
 import pytest
 
 import pypto_pro.language as pl
-from pypto_pro import review
 from pypto_pro.language import Vf as vf
+from pypto_pro.tools import review
 from tests.manual import words
 from tests.support import compile_vf, cpu_only
 

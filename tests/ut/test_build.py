@@ -5,8 +5,8 @@ import textwrap
 
 import pytest
 
-from pypto_pro.aot import folder
-from pypto_pro.aot.names import Scope, library_name
+from pypto_pro.tools.aot import folder
+from pypto_pro.tools.aot.names import Scope, library_name
 from tests.command import pypto_pro
 
 KERNELS = """

@@ -13,8 +13,8 @@ from types import SimpleNamespace
 import pytest
 
 from pypto_pro._errors import RuntimeFailure
-from pypto_pro.cli import main
 from pypto_pro.runtime import cache
+from pypto_pro.tools.cli import main
 from tests.support import error_of
 
 ROOT = Path(__file__).parents[2]

@@ -51,7 +51,7 @@ def test_run_behaves_as_python_does(python, ending):
 def test_run_prints_diagnostics_with_only_the_programs_frames(python):
     program = """
         from pypto_pro._errors import warn
-        from pypto_pro.diagnostics import Diagnostic, Span
+        from pypto_pro.core.diagnostics import Diagnostic, Span
         from pypto_pro.runtime import jit
         warn(Diagnostic("odd", Span(__file__, 1), "something", severity="warning"))
         def main():

@@ -11,7 +11,7 @@ from tests.cube import ACC, LEFT, RIGHT, SCALE_LEFT, SCALE_RIGHT, build
 from tests.support import error_of, underlined, warnings_of
 
 SCRIPT = """
-from pypto_pro.dtypes import *
+from pypto_pro.core.dtypes import *
 from tests.cube import *
 
 AT, RELU = [0, 0, 0], pl.ReluPreMode.NormalRelu

@@ -5,7 +5,7 @@ import runpy
 
 import pytest
 
-from pypto_pro.kinds import CLASSES, Class
+from pypto_pro.core.kinds import CLASSES, Class
 from tests.documented import DIAGNOSTICS, DOCS, ERRORS, examples, program
 from tests.support import compile_kernel, error_of, warnings_of
 
@@ -49,7 +49,7 @@ def test_a_comment_can_name_every_documented_warning():
 
     kinds = {example.id for chapter in chapters for example in examples(*chapter)} - {"bad-matmul"}
 
-    assert kinds - set(CLASSES) == set(), "add them to pypto_pro/kinds.py"
+    assert kinds - set(CLASSES) == set(), "add them to pypto_pro/core/kinds.py"
 
 
 def test_the_manual_gives_each_kind_the_class_that_it_has():

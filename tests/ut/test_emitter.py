@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backend_cce import literals
-from backend_cce.emitter import emit
-from pypto_pro.dtypes import F32
+from backend_cce.emit import literals
+from backend_cce.emit.emitter import emit
+from pypto_pro.core.dtypes import F32
 from pypto_pro.ir.parser import parse
 from pypto_pro.ir.text import to_text
 from tests.support import compile_kernel, error_of, kernel_from

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import pypto_pro.language as pl
-from pypto_pro.machine import Core
+from pypto_pro.core.machine import Core
 from tests.support import compile_kernel, error_of, kernel_from, warnings_of
 
 Out = pl.Tensor[[8], pl.DT_INT64]

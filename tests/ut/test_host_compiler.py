@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from backend_cce import host_compiler
-from backend_cce.host_toolchain import Toolchain
-from pypto_pro.diagnostics import Span
+from backend_cce.toolchain import host_compiler
+from backend_cce.toolchain.host_toolchain import Toolchain
+from pypto_pro.core.diagnostics import Span
 from tests.support import error_of
 
 SPAN = Span("k.py", 1)

@@ -7,7 +7,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 LAYERS = [
-    "diagnostics kinds _errors enums dtypes machine cann types annotations",
+    "core _errors",
     "ir",
     "staging",
     "schema",
@@ -20,10 +20,8 @@ LAYERS = [
     "runtime",
     "emulation",
     "language",
-    "aot",
-    "doctor",
-    "selftest",
-    "cli review torch_ops __main__",
+    "torch_ops",
+    "tools __main__",
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
 # The backend is told everything through the IR.

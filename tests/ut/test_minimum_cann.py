@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 import pypto_pro.language as pl
-from pypto_pro.passes.minimum_cann import BY_OPERATION
+from pypto_pro.analysis.minimum_cann import BY_OPERATION
 from pypto_pro.runtime import npu
 from pypto_pro.schema import OPS
 from tests.command import pypto_pro

@@ -8,11 +8,11 @@ import shlex
 import pytest
 
 from backend_cce.files import INCLUDE
-from backend_cce.npu_toolchain import Toolchain
 from backend_cce.source import KernelSource, Slot
+from backend_cce.toolchain.npu_toolchain import Toolchain
 from pypto_pro._errors import RuntimeFailure
-from pypto_pro.diagnostics import Span
-from pypto_pro.machine import Core
+from pypto_pro.core.diagnostics import Span
+from pypto_pro.core.machine import Core
 from pypto_pro.runtime.npu import NpuLauncher, build
 
 DEFINITION, LOAD = Span("demo.py", 3, 0, 3, "def demo(a, k, n):"), Span("demo.py", 9, 4, 11, "    pl.load(t, a, [0])")

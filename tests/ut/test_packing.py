@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from pypto_pro.dtypes import F32
+from pypto_pro.core.dtypes import F32
 from pypto_pro.frontend.tiling import tiling_struct
 from pypto_pro.runtime.packing import TilingLayout, scalar_bits
 

@@ -6,8 +6,8 @@ import pytest
 
 import pypto_pro.language as pl
 from pypto_pro import ir
+from pypto_pro.core.machine import Core
 from pypto_pro.ir.text import to_text
-from pypto_pro.machine import Core
 from tests.pipelines import SUMS, N, Space, chain
 from tests.support import compile_kernel, error_of, underlined, warnings_of
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pypto_pro.language as pl
-from pypto_pro.passes.tiles import placed_tiles
+from pypto_pro.analysis.tiles import placed_tiles
 from tests.support import compile_kernel, error_of
 
 KIB = 1024

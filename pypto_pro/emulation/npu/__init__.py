@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
+from pypto_pro.core.machine import CUBE_CORES, VECTOR_CORES
 from pypto_pro.emulation import cards
 from pypto_pro.emulation.cards import Device, check_device
 from pypto_pro.emulation.generator import default_generator
@@ -58,7 +59,6 @@ from pypto_pro.emulation.npu.streams import (
     stream,
     synchronize,
 )
-from pypto_pro.machine import CUBE_CORES, VECTOR_CORES
 
 __all__ = [
     "Event",

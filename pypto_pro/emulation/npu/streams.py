@@ -10,10 +10,10 @@ from typing import Any
 
 import torch
 
+from pypto_pro.core.machine import CUBE_CORES, VECTOR_CORES
 from pypto_pro.emulation import ordering
 from pypto_pro.emulation.cards import Device, check_device
 from pypto_pro.emulation.compiling import untraced
-from pypto_pro.machine import CUBE_CORES, VECTOR_CORES
 
 _CURRENT = "pypto_pro.current_stream"
 """A key in torch's thread-local state, which autograd's threads inherit from the caller of `backward`."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pypto_pro.dtypes import (
+from pypto_pro.core.dtypes import (
     BF16,
     BOOL,
     F16,
@@ -18,7 +18,7 @@ from pypto_pro.dtypes import (
     signed,
     unsigned,
 )
-from pypto_pro.enums import RoundMode
+from pypto_pro.core.enums import RoundMode
 from pypto_pro.schema import Effect, Form, simt_op
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import fail

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
-from pypto_pro.dtypes import BF16, F16, F32, DataType
+from pypto_pro.core.dtypes import BF16, F16, F32, DataType
 from pypto_pro.schema import Effect, Form, simt_op
 from pypto_pro.staging.scalars import Number, Scalar
 

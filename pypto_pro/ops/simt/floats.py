@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from pypto_pro.dtypes import BOOL, F32, I32, I64, INTS, DataType
+from pypto_pro.core.dtypes import BOOL, F32, I32, I64, INTS, DataType
 from pypto_pro.ops.simt.families import HALVES, binary, declare, on_floats, on_halves, ternary, unary
 from pypto_pro.schema import Form
 from pypto_pro.staging.scalars import Number, Scalar

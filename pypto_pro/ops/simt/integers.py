@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pypto_pro.dtypes import I32, I64, INT32S, U32, U64
+from pypto_pro.core.dtypes import I32, I64, INT32S, U32, U64
 from pypto_pro.ops.simt.families import binary, declare, ternary, unary
 from pypto_pro.schema import Effect, Form, simt_op
 from pypto_pro.staging.scalars import Number, Scalar

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from pypto_pro.dtypes import F32, I32, I64
+from pypto_pro.core.dtypes import F32, I32, I64
 from pypto_pro.ops.simt.families import Like, binary, declare, on_floats, unary
 from pypto_pro.schema import Form
 from pypto_pro.staging.scalars import Number, Scalar

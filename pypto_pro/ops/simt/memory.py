@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from pypto_pro.diagnostics import listing
-from pypto_pro.dtypes import F32, INT32S, INT64S, SCALARS, U32, U64, DTypes
-from pypto_pro.enums import MemorySpace
+from pypto_pro.core.diagnostics import listing
+from pypto_pro.core.dtypes import F32, INT32S, INT64S, SCALARS, U32, U64, DTypes
+from pypto_pro.core.enums import MemorySpace
 from pypto_pro.ops.simt.families import HALVES
 from pypto_pro.schema import Effect, Form, InOut, Out, simt_op
 from pypto_pro.staging import scalars

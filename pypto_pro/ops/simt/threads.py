@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from pypto_pro import ir
-from pypto_pro.dtypes import I32, U32
-from pypto_pro.machine import WARP_SIZE
+from pypto_pro.core.dtypes import I32, U32
+from pypto_pro.core.machine import WARP_SIZE
 from pypto_pro.ops.simt.families import declare, nullary
 from pypto_pro.schema import OPS, Effect, Form, simt_op
 from pypto_pro.staging import scalars

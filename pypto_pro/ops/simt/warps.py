@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from pypto_pro.dtypes import BOOL, F16, F32, I32, INT32S, INT64S, U32, DataType
-from pypto_pro.machine import WARP_SIZE
+from pypto_pro.core.dtypes import BOOL, F16, F32, I32, INT32S, INT64S, U32, DataType
+from pypto_pro.core.machine import WARP_SIZE
 from pypto_pro.ops.simt.families import HALVES, declare, nullary, unary
 from pypto_pro.schema import Effect, Form, simt_op
 from pypto_pro.staging.builder import fail

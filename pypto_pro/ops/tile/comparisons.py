@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pypto_pro.dtypes import FLOATS, INTS
+from pypto_pro.core.dtypes import FLOATS, INTS
 from pypto_pro.ops.tile.vector_pipe import (
     NUMBERS,
     check_covers,

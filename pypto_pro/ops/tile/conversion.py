@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from pypto_pro.diagnostics import listing
-from pypto_pro.dtypes import (
+from pypto_pro.core.diagnostics import listing
+from pypto_pro.core.dtypes import (
     BF16,
     E4M3,
     E5M2,
@@ -21,7 +21,7 @@ from pypto_pro.dtypes import (
     DataType,
     DTypes,
 )
-from pypto_pro.enums import QuantMode, RoundMode
+from pypto_pro.core.enums import QuantMode, RoundMode
 from pypto_pro.ops.tile.vector_pipe import DN, ND, check_covers, check_same_type, check_within, operand, tile_op
 from pypto_pro.schema import Form, Out, macro
 from pypto_pro.staging.builder import fail, site

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from pypto_pro.dtypes import BF16, F16, F32, FLOATS, I8, I16, I32, INT16S, INT32S, INTS, NATIVE_INTS
-from pypto_pro.enums import MemorySpace, PipeType, TensorLayout
-from pypto_pro.machine import MEMORIES
+from pypto_pro.core.dtypes import BF16, F16, F32, FLOATS, I8, I16, I32, INT16S, INT32S, INTS, NATIVE_INTS
+from pypto_pro.core.enums import MemorySpace, PipeType, TensorLayout
+from pypto_pro.core.machine import MEMORIES
 from pypto_pro.ops.tile.vector_pipe import (
     DIVISIBLE,
     DN,

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import struct
 
-from pypto_pro import types
-from pypto_pro.diagnostics import listing
-from pypto_pro.dtypes import BF16, E4M3, F16, F32, HF8, I8, I32, I64, U32, U64, DataType
-from pypto_pro.enums import MemorySpace, STPhase
+from pypto_pro.core import types
+from pypto_pro.core.diagnostics import listing
+from pypto_pro.core.dtypes import BF16, E4M3, F16, F32, HF8, I8, I32, I64, U32, U64, DataType
+from pypto_pro.core.enums import MemorySpace, STPhase
 from pypto_pro.schema import Effect, Form, Operand, kernel_op
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import fail, site

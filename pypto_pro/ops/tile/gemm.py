@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pypto_pro.enums import MemorySpace, TensorLayout
+from pypto_pro.core.enums import MemorySpace, TensorLayout
 from pypto_pro.ops.tile import groups, views
 from pypto_pro.ops.tile.matmul import MX_GROUP, matmul, matmul_acc, matmul_mx, matmul_mx_acc
 from pypto_pro.ops.tile.moves import move

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pypto_pro.diagnostics import Diagnostic
-from pypto_pro.dtypes import I64
-from pypto_pro.machine import CROSS_CORE_IDS, MEMORIES, MUTEX_IDS
+from pypto_pro.core.diagnostics import Diagnostic
+from pypto_pro.core.dtypes import I64
+from pypto_pro.core.machine import CROSS_CORE_IDS, MEMORIES, MUTEX_IDS
+from pypto_pro.core.types import StructType, TileType
 from pypto_pro.ops import structs
 from pypto_pro.ops.sync import check_id
 from pypto_pro.ops.tile.placement import place
@@ -15,7 +16,6 @@ from pypto_pro.staging.builder import builder, fail, named, site, span_of
 from pypto_pro.staging.merging import pick
 from pypto_pro.staging.scalars import Integer, Scalar
 from pypto_pro.staging.values import Group, Struct, Tile
-from pypto_pro.types import StructType, TileType
 
 __all__ = ["make_tile_group"]
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from pypto_pro.diagnostics import listing
-from pypto_pro.dtypes import BF16, E4M3, E5M2, E8M0, F16, F32, FP4S, HF8, I8, I32
-from pypto_pro.enums import AccPhase, MemorySpace, PipeType, TensorLayout
+from pypto_pro.core.diagnostics import listing
+from pypto_pro.core.dtypes import BF16, E4M3, E5M2, E8M0, F16, F32, FP4S, HF8, I8, I32
+from pypto_pro.core.enums import AccPhase, MemorySpace, PipeType, TensorLayout
 from pypto_pro.schema import Code, Form, Operand, Out, kernel_op, macro
 from pypto_pro.staging.builder import fail, site
 from pypto_pro.staging.values import Tile, describe

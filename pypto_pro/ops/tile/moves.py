@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from pypto_pro import types
-from pypto_pro.diagnostics import listing
-from pypto_pro.dtypes import BF16, E8M0, F16, F32, FP4S, FP8S, I8, I32, U8, DataType
-from pypto_pro.enums import AccToVecMode, MemorySpace, PipeType, ReluPreMode, STPhase, TensorLayout
-from pypto_pro.machine import MEMORIES, per_block
+from pypto_pro.core import types
+from pypto_pro.core.diagnostics import listing
+from pypto_pro.core.dtypes import BF16, E8M0, F16, F32, FP4S, FP8S, I8, I32, U8, DataType
+from pypto_pro.core.enums import AccToVecMode, MemorySpace, PipeType, ReluPreMode, STPhase, TensorLayout
+from pypto_pro.core.machine import MEMORIES, per_block
 from pypto_pro.ops.tile import fixpipe, views
 from pypto_pro.schema import Code, Form, Operand, Out, kernel_op, macro
 from pypto_pro.staging import scalars

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 
-from pypto_pro.enums import PipeType, TensorLayout
-from pypto_pro.machine import Core
+from pypto_pro.core.enums import PipeType, TensorLayout
+from pypto_pro.core.machine import Core
+from pypto_pro.core.types import TileType
 from pypto_pro.ops import tensors
 from pypto_pro.ops.sync import mutex_lock, mutex_unlock
 from pypto_pro.ops.tile.elementwise import expands
@@ -20,7 +21,6 @@ from pypto_pro.staging.builder import fail
 from pypto_pro.staging.flow import repeat
 from pypto_pro.staging.scalars import Integer, Number
 from pypto_pro.staging.values import Tensor, describe
-from pypto_pro.types import TileType
 
 __all__ = ["init_output"]
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pypto_pro.enums import MemorySpace
-from pypto_pro.machine import MEMORIES
+from pypto_pro.core.enums import MemorySpace
+from pypto_pro.core.machine import MEMORIES
+from pypto_pro.core.types import TileType
 from pypto_pro.ops.tile.tile_type import box, check_whole_boxes
 from pypto_pro.schema import Code, Effect, Form, Handle, Operand, kernel_op, macro
 from pypto_pro.staging.builder import fail
 from pypto_pro.staging.values import Tile
-from pypto_pro.types import TileType
 
 __all__ = ["make_tile"]
 

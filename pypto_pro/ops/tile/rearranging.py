@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pypto_pro.dtypes import BF16, E4M3, E5M2, F16, F32, HF8, I16, INT8S, INT16S, INT32S, INT64S, U16, U32, DTypes
-from pypto_pro.enums import FillPadMode, MemorySpace, TensorLayout, TilePad
-from pypto_pro.machine import BLOCK_BYTES, MEMORIES
+from pypto_pro.core.dtypes import BF16, E4M3, E5M2, F16, F32, HF8, I16, INT8S, INT16S, INT32S, INT64S, U16, U32, DTypes
+from pypto_pro.core.enums import FillPadMode, MemorySpace, TensorLayout, TilePad
+from pypto_pro.core.machine import BLOCK_BYTES, MEMORIES
 from pypto_pro.ops.tile.elementwise import filling_pipe
 from pypto_pro.ops.tile.vector_pipe import (
     DN,

@@ -6,8 +6,8 @@ way round.
 
 from __future__ import annotations
 
-from pypto_pro.dtypes import BF16, F16, F32, FLOATS, I16, I32, INT8S, INT16S, INT32S, INT64S, DTypes
-from pypto_pro.machine import REGISTER_BYTES
+from pypto_pro.core.dtypes import BF16, F16, F32, FLOATS, I16, I32, INT8S, INT16S, INT32S, INT64S, DTypes
+from pypto_pro.core.machine import REGISTER_BYTES
 from pypto_pro.ops.tile.vector_pipe import (
     DN,
     NATIVE_NUMBERS,

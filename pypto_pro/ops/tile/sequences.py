@@ -5,8 +5,8 @@ Most keep their intermediate result in their first source.
 
 from __future__ import annotations
 
-from pypto_pro.dtypes import DataType
-from pypto_pro.enums import RoundMode
+from pypto_pro.core.dtypes import DataType
+from pypto_pro.core.enums import RoundMode
 from pypto_pro.ops.tile.conversion import cast
 from pypto_pro.ops.tile.elementwise import add, mul, relu, sub
 from pypto_pro.schema import macro

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pypto_pro.dtypes import FLOATS, U8, U16, U32
+from pypto_pro.core.dtypes import FLOATS, U8, U16, U32
 from pypto_pro.ops.tile.vector_pipe import (
     DN,
     ND,

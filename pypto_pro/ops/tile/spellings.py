@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from pypto_pro.dtypes import INT64S
+from pypto_pro.core.dtypes import INT64S
 from pypto_pro.ops.tile import comparisons as c
 from pypto_pro.ops.tile import elementwise as e
 from pypto_pro.ops.tile import reductions as r

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pypto_pro import types
-from pypto_pro.diagnostics import listing
-from pypto_pro.dtypes import E8M0, INT64S, DataType
-from pypto_pro.enums import MemorySpace, TensorLayout, TilePad
-from pypto_pro.machine import BLOCK_BYTES
+from pypto_pro.core import types
+from pypto_pro.core.diagnostics import listing
+from pypto_pro.core.dtypes import E8M0, INT64S, DataType
+from pypto_pro.core.enums import MemorySpace, TensorLayout, TilePad
+from pypto_pro.core.machine import BLOCK_BYTES
 from pypto_pro.schema import Place, macro
 from pypto_pro.staging.builder import fail
 

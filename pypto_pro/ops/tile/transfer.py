@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from pypto_pro import types
-from pypto_pro.diagnostics import listing
-from pypto_pro.dtypes import BF16, BOOL, F16, F32, I8, I16, I32, U8
-from pypto_pro.enums import AtomicType, MemorySpace, PipeType, ReluPreMode, STPhase, TensorLayout, TilePad
-from pypto_pro.machine import MEMORIES, Core
+from pypto_pro.core import types
+from pypto_pro.core.diagnostics import listing
+from pypto_pro.core.dtypes import BF16, BOOL, F16, F32, I8, I16, I32, U8
+from pypto_pro.core.enums import AtomicType, MemorySpace, PipeType, ReluPreMode, STPhase, TensorLayout, TilePad
+from pypto_pro.core.machine import MEMORIES, Core
 from pypto_pro.ops.tile import fixpipe, views, windows
 from pypto_pro.schema import Code, Form, Operand, Out, Role, kernel_op, macro
 from pypto_pro.staging import scalars

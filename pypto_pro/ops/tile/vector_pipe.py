@@ -5,9 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from pypto_pro.diagnostics import listing
-from pypto_pro.dtypes import E4M3, E5M2, FLOATS, FLOATS_AND_BF16, HF8, INT16S, INT32S, INT64S, INTS, NATIVE_INTS, DTypes
-from pypto_pro.enums import MemorySpace, PipeType, TensorLayout
+from pypto_pro.core.diagnostics import listing
+from pypto_pro.core.dtypes import (
+    E4M3,
+    E5M2,
+    FLOATS,
+    FLOATS_AND_BF16,
+    HF8,
+    INT16S,
+    INT32S,
+    INT64S,
+    INTS,
+    NATIVE_INTS,
+    DTypes,
+)
+from pypto_pro.core.enums import MemorySpace, PipeType, TensorLayout
 from pypto_pro.schema import Code, Form, Operand, kernel_op
 from pypto_pro.schema.declare import Declared
 from pypto_pro.schema.op import Rule, apply

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from pypto_pro import types
-from pypto_pro.dtypes import I64, DataType
-from pypto_pro.enums import MemorySpace, TensorLayout
+from pypto_pro.core import types
+from pypto_pro.core.dtypes import I64, DataType
+from pypto_pro.core.enums import MemorySpace, TensorLayout
 from pypto_pro.ops.elements import offset_of
 from pypto_pro.ops.tile.tile_type import TileType, check_whole_boxes
 from pypto_pro.schema import Code, Effect, Form, Handle, Operand, OutHandle, kernel_op, macro

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pypto_pro.dtypes import E8M0, I32
-from pypto_pro.enums import MemorySpace, TensorLayout
-from pypto_pro.machine import per_block
+from pypto_pro.core.dtypes import E8M0, I32
+from pypto_pro.core.enums import MemorySpace, TensorLayout
+from pypto_pro.core.machine import per_block
 from pypto_pro.ops import tensors
 from pypto_pro.schema import Code, Operand
 from pypto_pro.staging import scalars

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from pypto_pro import ir
-from pypto_pro.diagnostics import did_you_mean
-from pypto_pro.dtypes import F32, I32, I64, U16, U32, DataType
-from pypto_pro.enums import DataCopyMode
-from pypto_pro.machine import VECTOR_LOOP_DEPTH
+from pypto_pro.core.diagnostics import did_you_mean
+from pypto_pro.core.dtypes import F32, I32, I64, U16, U32, DataType
+from pypto_pro.core.enums import DataCopyMode
+from pypto_pro.core.machine import VECTOR_LOOP_DEPTH
+from pypto_pro.core.types import AddressType
 from pypto_pro.schema import Effect, Form, Operand, vector_macro, vector_op
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail, site, warn
 from pypto_pro.staging.scalars import Integer, Number, Scalar
 from pypto_pro.staging.values import AddrReg, Pointer
-from pypto_pro.types import AddressType
 
 __all__ = ["create_addr_reg"]
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from pypto_pro.dtypes import FLOATS, FLOATS_AND_BF16, I8, I16, I32, I64, INT32S
-from pypto_pro.enums import MergeMode, VFRoundMode
+from pypto_pro.core.dtypes import FLOATS, FLOATS_AND_BF16, I8, I16, I32, I64, INT32S
+from pypto_pro.core.enums import MergeMode, VFRoundMode
 from pypto_pro.ops.vf.destinations import check_merge_target
 from pypto_pro.ops.vf.lanewise import (
     NUMBERS,

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from pypto_pro.dtypes import BOOL, FLOATS, FLOATS_AND_BF16, FP8S, INT64S, NATIVE_INTS, U32
-from pypto_pro.enums import MergeMode
+from pypto_pro.core.dtypes import BOOL, FLOATS, FLOATS_AND_BF16, FP8S, INT64S, NATIVE_INTS, U32
+from pypto_pro.core.enums import MergeMode
 from pypto_pro.ops.vf import pairs
 from pypto_pro.ops.vf.lanewise import binary, lane_op, unary
 from pypto_pro.schema import Code, Form, Operand

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from pypto_pro.dtypes import U8, U32, DataType
-from pypto_pro.machine import REGISTER_BYTES
+from pypto_pro.core.dtypes import U8, U32, DataType
+from pypto_pro.core.machine import REGISTER_BYTES
 from pypto_pro.ops.vf import pairs
 from pypto_pro.ops.vf.lanewise import NUMBERS
 from pypto_pro.schema import Code, Operand

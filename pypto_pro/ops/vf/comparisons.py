@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from pypto_pro.dtypes import BOOL, INT64S, DataType
-from pypto_pro.enums import CompareMode, MergeMode
+from pypto_pro.core.dtypes import BOOL, INT64S, DataType
+from pypto_pro.core.enums import CompareMode, MergeMode
+from pypto_pro.core.types import RegType
 from pypto_pro.ops.vf import pairs
 from pypto_pro.ops.vf.conversions import view
 from pypto_pro.ops.vf.lanewise import MASK, NUMBERS, lane_op
@@ -12,7 +13,6 @@ from pypto_pro.schema import Code, Form, Operand, vector_macro, vector_op
 from pypto_pro.staging.builder import fail, site, warn
 from pypto_pro.staging.scalars import Number, Scalar
 from pypto_pro.staging.values import Mask, Reg, describe
-from pypto_pro.types import RegType
 
 __all__ = ["eq", "ge", "gt", "le", "lt", "ne", "select"]
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from pypto_pro import ir
-from pypto_pro.diagnostics import listing
-from pypto_pro.dtypes import (
+from pypto_pro.core.diagnostics import listing
+from pypto_pro.core.dtypes import (
     BF16,
     E4M3,
     E5M2,
@@ -27,13 +27,13 @@ from pypto_pro.dtypes import (
     DataType,
     DTypes,
 )
-from pypto_pro.enums import CastLayout, Choice, MergeMode, SaturateMode, VFRoundMode
+from pypto_pro.core.enums import CastLayout, Choice, MergeMode, SaturateMode, VFRoundMode
+from pypto_pro.core.types import RegType
 from pypto_pro.ops.vf.carriers import all_lanes, carried, carried_mask
 from pypto_pro.ops.vf.lanewise import ZEROING
 from pypto_pro.schema import Code, Form, Operand, vector_macro, vector_op
 from pypto_pro.staging.builder import fail, warn
 from pypto_pro.staging.values import Mask, Reg
-from pypto_pro.types import RegType
 
 __all__ = ["astype", "bit_cast"]
 

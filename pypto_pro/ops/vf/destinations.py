@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from pypto_pro.dtypes import DataType
-from pypto_pro.enums import LoadDist, MergeMode
+from pypto_pro.core.dtypes import DataType
+from pypto_pro.core.enums import LoadDist, MergeMode
 from pypto_pro.schema import Op
 from pypto_pro.schema.binding import Argument
 from pypto_pro.staging import scalars

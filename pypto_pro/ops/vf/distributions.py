@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from pypto_pro.diagnostics import listing
-from pypto_pro.dtypes import DataType
-from pypto_pro.enums import LoadDist, StoreDist
+from pypto_pro.core.diagnostics import listing
+from pypto_pro.core.dtypes import DataType
+from pypto_pro.core.enums import LoadDist, StoreDist
 from pypto_pro.staging.builder import fail, site
 
 _FIXED = {LoadDist.NORM: "NORM", LoadDist.BLK: "BLK", LoadDist.UNPK4: "UNPK4_B8", StoreDist.PACK4: "PK4_B32"}

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from pypto_pro.dtypes import F16, F32, FLOATS, FLOATS_AND_BF16, INT64S
-from pypto_pro.enums import CastLayout, MergeMode
+from pypto_pro.core.dtypes import F16, F32, FLOATS, FLOATS_AND_BF16, INT64S
+from pypto_pro.core.enums import CastLayout, MergeMode
 from pypto_pro.ops.vf.lanewise import ACCUMULATOR, MASK, WIDE_INTS, accumulate, binary, lane_op, with_scalar
 from pypto_pro.ops.vf.pairs import Words
 from pypto_pro.schema import Code, Form, Operand, vector_op

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from pypto_pro.dtypes import INT16S, INT32S, INT64S, U32, DataType, DTypes, signed, unsigned
-from pypto_pro.enums import DataCopyMode
+from pypto_pro.core.dtypes import INT16S, INT32S, INT64S, U32, DataType, DTypes, signed, unsigned
+from pypto_pro.core.enums import DataCopyMode
 from pypto_pro.ops.vf import pairs
 from pypto_pro.ops.vf.carriers import EVERY_DTYPE, carried, carrier
 from pypto_pro.ops.vf.stores import check_stored_dtype

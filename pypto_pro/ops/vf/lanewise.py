@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from pypto_pro.dtypes import FLOATS_AND_BF16, INT16S, INT32S, INT64S, NATIVE_INTS, DTypes
-from pypto_pro.enums import MergeMode
+from pypto_pro.core.dtypes import FLOATS_AND_BF16, INT16S, INT32S, INT64S, NATIVE_INTS, DTypes
+from pypto_pro.core.enums import MergeMode
 from pypto_pro.ops.vf import pairs
 from pypto_pro.ops.vf.pairs import Pair, Words
 from pypto_pro.schema import Code, Form, Operand, vector_op

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from pypto_pro.dtypes import U32, DataType
-from pypto_pro.enums import DataCopyMode, LoadDist
-from pypto_pro.machine import REGISTER_BYTES
+from pypto_pro.core.dtypes import U32, DataType
+from pypto_pro.core.enums import DataCopyMode, LoadDist
+from pypto_pro.core.machine import REGISTER_BYTES
 from pypto_pro.ops.vf import destinations, distributions
 from pypto_pro.ops.vf.addressing import Offset, access, block_strides, cursor, is_block_access, locate, refuse
 from pypto_pro.ops.vf.carriers import EVERY_DTYPE, carried, carrier

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from pypto_pro.dtypes import BF16, F16, F32, INT16S, INT32S, INT64S, DataType
-from pypto_pro.enums import MaskPattern, MaskWidth
+from pypto_pro.core.dtypes import BF16, F16, F32, INT16S, INT32S, INT64S, DataType
+from pypto_pro.core.enums import MaskPattern, MaskWidth
 from pypto_pro.ops.vf.carriers import lanes_of
 from pypto_pro.schema import Code, Form, Operand, State, vector_op
 from pypto_pro.staging.builder import fail

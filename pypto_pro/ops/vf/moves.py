@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from pypto_pro.dtypes import F32, FLOATS, I32, I64, INT64S, NATIVE_INTS, SCALARS, U32, U64, DataType, signed
-from pypto_pro.enums import DuplicatePos, IndexOrder, MergeMode
-from pypto_pro.machine import REGISTER_BYTES
+from pypto_pro.core.dtypes import F32, FLOATS, I32, I64, INT64S, NATIVE_INTS, SCALARS, U32, U64, DataType, signed
+from pypto_pro.core.enums import DuplicatePos, IndexOrder, MergeMode
+from pypto_pro.core.machine import REGISTER_BYTES
 from pypto_pro.ops.vf import pairs
 from pypto_pro.ops.vf.carriers import EVERY_DTYPE, all_lanes, carried, carried_mask
 from pypto_pro.ops.vf.destinations import check_merge_target, filled_dtype

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pypto_pro.enums import MemBarMode
+from pypto_pro.core.enums import MemBarMode
 from pypto_pro.schema import Form, vector_op
 
 __all__ = ["mem_bar"]

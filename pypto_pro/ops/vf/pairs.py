@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pypto_pro.dtypes import F32, I32, I64, U32, DataType
+from pypto_pro.core.dtypes import F32, I32, I64, U32, DataType
+from pypto_pro.core.types import RegType
 from pypto_pro.schema import Code, Operand
-from pypto_pro.types import RegType
 
 
 class Pair(NamedTuple):

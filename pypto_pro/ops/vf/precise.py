@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 
-from pypto_pro.dtypes import F16, F32, I32, U32
+from pypto_pro.core.dtypes import F16, F32, I32, U32
 from pypto_pro.ops.vf.carriers import all_lanes
 from pypto_pro.schema import Code, Operand
 

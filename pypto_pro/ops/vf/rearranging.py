@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from pypto_pro.dtypes import (
+from pypto_pro.core.dtypes import (
     F32,
     INT8S,
     INT16S,
@@ -20,7 +20,7 @@ from pypto_pro.dtypes import (
     signed,
     unsigned,
 )
-from pypto_pro.enums import PackPart, SqueezeMode
+from pypto_pro.core.enums import PackPart, SqueezeMode
 from pypto_pro.ops.vf import pairs
 from pypto_pro.ops.vf.carriers import EVERY_DTYPE, all_lanes, carried
 from pypto_pro.ops.vf.conversions import view

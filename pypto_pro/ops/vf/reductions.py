@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from pypto_pro.dtypes import FLOATS, INT32S, INT64S, U8, U16, U32
-from pypto_pro.enums import BinType, HistType, MergeMode
+from pypto_pro.core.dtypes import FLOATS, INT32S, INT64S, U8, U16, U32
+from pypto_pro.core.enums import BinType, HistType, MergeMode
 from pypto_pro.ops.vf import pairs
 from pypto_pro.ops.vf.carriers import all_lanes, fixed_mask
 from pypto_pro.ops.vf.lanewise import ACCUMULATOR, MASK, WIDE_INTS, ZEROING, accumulate, lane_op, unary

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from pypto_pro.dtypes import I16, I32, I64, INT64S, NATIVE_INTS, U32, signed
-from pypto_pro.enums import MergeMode
+from pypto_pro.core.dtypes import I16, I32, I64, INT64S, NATIVE_INTS, U32, signed
+from pypto_pro.core.enums import MergeMode
+from pypto_pro.core.types import RegType
 from pypto_pro.ops.vf import pairs
 from pypto_pro.ops.vf.lanewise import lane_op
 from pypto_pro.ops.vf.pairs import Words
@@ -11,7 +12,6 @@ from pypto_pro.schema import Code, Form, Operand
 from pypto_pro.staging.builder import site
 from pypto_pro.staging.scalars import Integer, Scalar, is_between, is_integer, require
 from pypto_pro.staging.values import Mask, Reg
-from pypto_pro.types import RegType
 
 __all__ = ["shift_left", "shift_right"]
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from pypto_pro.dtypes import F32, U32
-from pypto_pro.enums import DataCopyMode, StoreDist
+from pypto_pro.core.dtypes import F32, U32
+from pypto_pro.core.enums import DataCopyMode, StoreDist
 from pypto_pro.ops.vf import distributions
 from pypto_pro.ops.vf.addressing import Offset, access, block_strides, cursor, is_block_access, locate, refuse
 from pypto_pro.ops.vf.carriers import carried, carried_mask, carrier

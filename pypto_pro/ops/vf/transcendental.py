@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import math
 
-from pypto_pro.dtypes import F16, F32, FLOATS, DataType
-from pypto_pro.enums import CastLayout, ExpAlgo, MergeMode
+from pypto_pro.core.dtypes import F16, F32, FLOATS, DataType
+from pypto_pro.core.enums import CastLayout, ExpAlgo, MergeMode
 from pypto_pro.ops.vf import precise
 from pypto_pro.ops.vf.lanewise import MASK, WIDE_INTS, binary, binary_pairs, lane_op, unary
 from pypto_pro.ops.vf.pairs import Words

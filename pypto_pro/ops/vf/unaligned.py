@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from pypto_pro.dtypes import I32, U8, U16, U32, DataType
+from pypto_pro.core.dtypes import I32, U8, U16, U32, DataType
+from pypto_pro.core.types import AddressType, UnalignType
 from pypto_pro.ops.vf.addressing import cursor, pointer_to, refuse, rescale
 from pypto_pro.ops.vf.carriers import EVERY_DTYPE, lanes_of
 from pypto_pro.ops.vf.destinations import loaded_dtype
@@ -15,7 +16,6 @@ from pypto_pro.staging.destination import NO_DESTINATION, Destination
 from pypto_pro.staging.merging import is_same
 from pypto_pro.staging.scalars import Integer, known
 from pypto_pro.staging.values import AddrReg, Mask, Pointer, Reg, UnalignReg
-from pypto_pro.types import AddressType, UnalignType
 
 __all__ = [
     "clear_spr",

@@ -17,8 +17,9 @@ from dataclasses import replace
 
 from pypto_pro import ir
 from pypto_pro._errors import PyptoProError
-from pypto_pro.diagnostics import Diagnostic
-from pypto_pro.machine import Core
+from pypto_pro.analysis.tiles import Placed
+from pypto_pro.core.diagnostics import Diagnostic
+from pypto_pro.core.machine import Core
 from pypto_pro.passes.pipeline.channels import connect, hand_overs, unused_ids
 from pypto_pro.passes.pipeline.core_function import Changes, CoreFunction, spliced
 from pypto_pro.passes.pipeline.deadlock import check_progress
@@ -27,7 +28,6 @@ from pypto_pro.passes.pipeline.loops import Pipeline, find_pipelines
 from pypto_pro.passes.pipeline.schedule import schedule
 from pypto_pro.passes.pipeline.signals import Signals
 from pypto_pro.passes.pipeline.tracing import tiles_to_follow
-from pypto_pro.passes.tiles import Placed
 
 
 def pipeline_loops(kernel: ir.Kernel, preload: int | Sequence[int] | None) -> tuple[ir.Kernel, list[Diagnostic]]:

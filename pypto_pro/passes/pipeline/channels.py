@@ -9,9 +9,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pypto_pro import ir
-from pypto_pro.diagnostics import Diagnostic, Note, Span, listing
-from pypto_pro.enums import PipeType
-from pypto_pro.machine import CROSS_CORE_IDS, Core
+from pypto_pro.analysis.tiles import Placed
+from pypto_pro.core.diagnostics import Diagnostic, Note, Span, listing
+from pypto_pro.core.enums import PipeType
+from pypto_pro.core.machine import CROSS_CORE_IDS, Core
 from pypto_pro.ops.cross_core import AWAIT, SIGNAL
 from pypto_pro.ops.tile.groups import HAND_OVER
 from pypto_pro.passes.pipeline.core_function import (
@@ -22,7 +23,6 @@ from pypto_pro.passes.pipeline.core_function import (
     written_records,
 )
 from pypto_pro.passes.pipeline.loops import Pipeline, Stage, refuse
-from pypto_pro.passes.tiles import Placed
 
 _SYNC_ALL, _SYNC_ALL_IDS = "pl.system._sync_all", range(11, 15)
 """PTO's barrier across cores signals on these event ids."""

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from pypto_pro import ir, types
+from pypto_pro import ir
 from pypto_pro.analysis.accesses import Access, accesses
 from pypto_pro.analysis.aliases import Aliases
-from pypto_pro.diagnostics import Span
-from pypto_pro.dtypes import I64
-from pypto_pro.enums import PipeType
-from pypto_pro.passes.tiles import Placed, placed_tiles
+from pypto_pro.analysis.tiles import Placed, placed_tiles
+from pypto_pro.core import types
+from pypto_pro.core.diagnostics import Span
+from pypto_pro.core.dtypes import I64
+from pypto_pro.core.enums import PipeType
 from pypto_pro.schema import OPS, Op, Role
 
 RECORD_TYPES = (types.StructType, types.ArrayType)

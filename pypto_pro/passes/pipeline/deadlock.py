@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pypto_pro.machine import Core
+from pypto_pro.core.machine import Core
 from pypto_pro.passes.pipeline.channels import Channel
 from pypto_pro.passes.pipeline.loops import refuse
 

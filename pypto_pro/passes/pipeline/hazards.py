@@ -7,15 +7,15 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pypto_pro import ir
 from pypto_pro.analysis.accesses import Access, accesses_in
-from pypto_pro.diagnostics import Diagnostic, Note
-from pypto_pro.machine import Core
+from pypto_pro.analysis.tiles import Placed
+from pypto_pro.core.diagnostics import Diagnostic, Note
+from pypto_pro.core.machine import Core
+from pypto_pro.core.types import TileType
 from pypto_pro.ops.tile.groups import CURSOR
 from pypto_pro.passes.pipeline.core_function import CoreFunction, TileAccess, operations, written_records
 from pypto_pro.passes.pipeline.loops import Part, Pipeline
-from pypto_pro.passes.tiles import Placed
 from pypto_pro.schema import Effect, State
 from pypto_pro.staging.scalars import is_requirement
-from pypto_pro.types import TileType
 
 # The CPU target follows the other kinds of state, whose values decide whether they are reordered.
 _UNTRACED_STATE = (State.VECTOR_MASK, State.MASK_MODE, State.SQUEEZE_COUNT)

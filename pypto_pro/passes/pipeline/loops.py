@@ -10,8 +10,8 @@ from typing import NoReturn
 
 from pypto_pro import ir
 from pypto_pro._errors import error
-from pypto_pro.diagnostics import Note, Span
-from pypto_pro.machine import Core
+from pypto_pro.core.diagnostics import Note, Span
+from pypto_pro.core.machine import Core
 from pypto_pro.passes.pipeline.core_function import without_stages
 
 MAX_DELAY = 64

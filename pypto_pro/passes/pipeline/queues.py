@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from pypto_pro import ir
-from pypto_pro.diagnostics import Note, Span
+from pypto_pro.core.diagnostics import Note, Span
+from pypto_pro.core.types import OBJECT_TYPES, TileType
 from pypto_pro.ops.structs import COPY
 from pypto_pro.ops.tile.groups import CURSOR
 from pypto_pro.passes.pipeline.core_function import CoreFunction, RecordAccess, without_stages
 from pypto_pro.passes.pipeline.loops import Stage, refuse
 from pypto_pro.passes.pipeline.shapes import Shapes, set_shape
-from pypto_pro.types import OBJECT_TYPES, TileType
 
 
 @dataclass(frozen=True)

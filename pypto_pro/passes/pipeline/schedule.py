@@ -7,15 +7,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from pypto_pro import ir
-from pypto_pro.diagnostics import Span
-from pypto_pro.dtypes import BOOL, I64
+from pypto_pro.analysis.tiles import Placed
+from pypto_pro.core.diagnostics import Span
+from pypto_pro.core.dtypes import BOOL, I64
 from pypto_pro.passes.pipeline.core_function import CoreFunction, number, plus, spliced
 from pypto_pro.passes.pipeline.loops import Pipeline
 from pypto_pro.passes.pipeline.queues import Queues, Work, substituted
 from pypto_pro.passes.pipeline.shapes import Shapes
 from pypto_pro.passes.pipeline.signals import Signals
 from pypto_pro.passes.pipeline.tracing import Tracer
-from pypto_pro.passes.tiles import Placed
 
 
 def schedule(

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 
 from pypto_pro import ir
 from pypto_pro.analysis.accesses import Access, accesses_in
-from pypto_pro.diagnostics import Span
-from pypto_pro.dtypes import I64
-from pypto_pro.enums import PipeType
+from pypto_pro.core.diagnostics import Span
+from pypto_pro.core.dtypes import I64
+from pypto_pro.core.enums import PipeType
+from pypto_pro.core.types import TileType
 from pypto_pro.ops.tile.views import NARROW, VALID_EXTENT
 from pypto_pro.passes.pipeline.core_function import CoreFunction, call, number, target_of_type
 from pypto_pro.passes.pipeline.loops import Part
 from pypto_pro.schema import Effect, Role, op_in
-from pypto_pro.types import TileType
 
 Extents = list[ir.Var | None]
 """The valid rows and columns of a tile; None for one that its type fixes."""

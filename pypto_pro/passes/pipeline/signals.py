@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from pypto_pro import ir
-from pypto_pro.diagnostics import Span
-from pypto_pro.dtypes import I64
-from pypto_pro.enums import CrossCoreSyncMode, PipeType
-from pypto_pro.machine import CROSS_CORE_IDS, UNRESERVED_MUTEX_IDS, Core
+from pypto_pro.core.diagnostics import Span
+from pypto_pro.core.dtypes import I64
+from pypto_pro.core.enums import CrossCoreSyncMode, PipeType
+from pypto_pro.core.machine import CROSS_CORE_IDS, UNRESERVED_MUTEX_IDS, Core
 from pypto_pro.ops.cross_core import AWAIT, SIGNAL
 from pypto_pro.ops.sync import LOCK, UNLOCK
-from pypto_pro.passes.locks import lock_statement, locked_by_hand
 from pypto_pro.passes.pipeline.channels import Channel
 from pypto_pro.passes.pipeline.core_function import CoreFunction, number, plus
 from pypto_pro.passes.pipeline.loops import Stage
+from pypto_pro.passes.transforms.locks import lock_statement, locked_by_hand
 
 
 class Signals:

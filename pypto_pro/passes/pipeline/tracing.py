@@ -11,15 +11,15 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pypto_pro import ir
 from pypto_pro.analysis.accesses import accesses
-from pypto_pro.enums import PipeType
-from pypto_pro.machine import Core
+from pypto_pro.analysis.tiles import Placed
+from pypto_pro.core.enums import PipeType
+from pypto_pro.core.machine import Core
 from pypto_pro.ops import serial_order
 from pypto_pro.ops.ctrl import READ_CTRL, WRITE_CTRL
 from pypto_pro.passes.pipeline.channels import HandOver
 from pypto_pro.passes.pipeline.core_function import Changes, CoreFunction, call, number, operations
 from pypto_pro.passes.pipeline.loops import Pipeline, Stage
 from pypto_pro.passes.pipeline.shapes import Shapes, shape_accesses
-from pypto_pro.passes.tiles import Placed
 from pypto_pro.schema import Role
 
 _PIPES_UNDER_CTRL = (PipeType.V, PipeType.M, PipeType.MTE3, PipeType.FIX)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from pypto_pro._errors import PyptoProError, error
-from pypto_pro.diagnostics import calling_line
+from pypto_pro.core.diagnostics import calling_line
 from pypto_pro.runtime.cache import entries, limit, privacy
 
 Key = Iterable[str | bytes]

@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 
 from pypto_pro._errors import error
-from pypto_pro.diagnostics import calling_line
+from pypto_pro.core.diagnostics import calling_line
 from pypto_pro.runtime.cache import entries, locks
 
 VARIABLE = "PYPTO_PRO_CACHE_LIMIT"

@@ -9,7 +9,7 @@ import stat
 from pathlib import Path
 
 from pypto_pro._errors import error
-from pypto_pro.diagnostics import calling_line
+from pypto_pro.core.diagnostics import calling_line
 
 OTHERS_WRITE = stat.S_IWGRP | stat.S_IWOTH
 _OTHERS_ENTER = stat.S_IXGRP | stat.S_IXOTH

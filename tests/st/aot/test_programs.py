@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from backend_cce.host_toolchain import Toolchain
-from pypto_pro.diagnostics import NOWHERE
+from backend_cce.toolchain.host_toolchain import Toolchain
+from pypto_pro.core.diagnostics import NOWHERE
 from tests.manual import ROOT, blocks
 from tests.support import cpu_only
 

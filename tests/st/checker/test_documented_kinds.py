@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from backend_cce.host_sources import HOST
+from backend_cce.toolchain.host_sources import HOST
 from tests.documented import DIAGNOSTICS, examples, program
 from tests.support import cpu_only, error_of, warnings_of
 

@@ -10,8 +10,8 @@ import pytest
 import torch
 
 from backend_cce.source import KernelSource, Slot
-from pypto_pro.diagnostics import Span
-from pypto_pro.machine import Core
+from pypto_pro.core.diagnostics import Span
+from pypto_pro.core.machine import Core
 from pypto_pro.runtime.cpu import CpuLauncher
 from pypto_pro.runtime.launch import Buffer
 from tests.support import cpu_only, error_of

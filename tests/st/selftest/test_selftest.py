@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import torch
 
-from pypto_pro.selftest import examples, findings, on_device, steps
-from pypto_pro.selftest.questions import PROBES
-from pypto_pro.selftest.results import ExampleRun, Failure, Result
+from pypto_pro.tools.selftest import examples, findings, on_device, steps
+from pypto_pro.tools.selftest.questions import PROBES
+from pypto_pro.tools.selftest.results import ExampleRun, Failure, Result
 from tests import stand_ins
 from tests.command import pypto_pro
 from tests.support import cpu_only

@@ -7,8 +7,8 @@ import pypto_pro.language as pl
 from pypto_pro import ir
 from pypto_pro.analysis.accesses import accesses_in
 from pypto_pro.analysis.aliases import Aliases
+from pypto_pro.analysis.tiles import placed_tiles
 from pypto_pro.language import Vf as vf
-from pypto_pro.passes.tiles import placed_tiles
 from pypto_pro.schema import Role
 from tests.support import NUMPY, cpu_only, warnings_of
 

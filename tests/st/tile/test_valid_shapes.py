@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pypto_pro.language as pl
-from pypto_pro.kinds import is_mistake
+from pypto_pro.core.kinds import is_mistake
 from tests.support import assert_same, cpu_only, error_of, launch, warnings_of
 from tests.tiles import Operand, blank, run_tiles, sample
 

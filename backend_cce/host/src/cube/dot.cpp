@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats_blocks.h"
+#include "numbers/formats_blocks.h"
 
 namespace model {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "cube/fractal.h"
-#include "formats_blocks.h"
+#include "numbers/formats_blocks.h"
 
 namespace model {
 namespace {

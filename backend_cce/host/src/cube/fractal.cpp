@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "formats.h"
+#include "numbers/formats.h"
 
 namespace model {
 namespace {

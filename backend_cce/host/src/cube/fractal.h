@@ -5,10 +5,10 @@
 // Nothing in memory records it, so each instruction has its own idea of it, as on the chip.
 #pragma once
 
+#include "checker/runs.h"
 #include "model/cube.h"
-#include "runs.h"
-#include "transfer.h"
-#include "transpose.h"
+#include "tile/transfer.h"
+#include "tile/transpose.h"
 
 namespace model {
 

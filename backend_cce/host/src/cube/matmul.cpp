@@ -8,7 +8,7 @@
 
 #include "cube/dot.h"
 #include "cube/fractal.h"
-#include "formats.h"
+#include "numbers/formats.h"
 
 namespace model {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "cube/fractal.h"
-#include "formats.h"
+#include "numbers/formats.h"
 
 namespace model {
 namespace {

@@ -1,6 +1,6 @@
 // What the instructions that share a boxed tile have to agree on: its pitch, and who owns the accumulator.
-#include "chip.h"
 #include "cube/fractal.h"
+#include "machine/chip.h"
 
 namespace model {
 namespace {

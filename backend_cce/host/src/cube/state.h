@@ -4,7 +4,7 @@
 #include <map>
 #include <memory>
 
-#include "core.h"
+#include "machine/core.h"
 
 namespace model {
 

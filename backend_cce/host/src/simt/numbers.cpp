@@ -1,7 +1,7 @@
 // A thread's arithmetic, by the same rules as the vector unit's. Guess: CTRL has a say only in conversions.
-#include "chip.h"
-#include "formats.h"
+#include "machine/chip.h"
 #include "model/simt_calls.h"
+#include "numbers/formats.h"
 
 namespace model::simt {
 

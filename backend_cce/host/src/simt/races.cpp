@@ -1,6 +1,6 @@
 #include "simt/races.h"
 
-#include "history.h"
+#include "checker/history.h"
 #include "model/simt_calls.h"
 
 namespace model::simt {

@@ -5,7 +5,7 @@
 #include <array>
 #include <unordered_map>
 
-#include "chip.h"
+#include "machine/chip.h"
 
 namespace model::simt {
 

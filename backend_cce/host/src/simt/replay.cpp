@@ -1,6 +1,6 @@
 #include "simt/replay.h"
 
-#include "formats.h"
+#include "numbers/formats.h"
 
 namespace model::simt {
 

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "findings.h"
+#include "checker/findings.h"
 
 namespace model::simt {
 

@@ -3,7 +3,7 @@
 
 #include <exception>
 
-#include "chip.h"
+#include "machine/chip.h"
 #include "model/simt_calls.h"
 #include "simt/races.h"
 #include "simt/replay.h"

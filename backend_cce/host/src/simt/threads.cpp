@@ -2,8 +2,8 @@
 // function that never does is a plain loop on one.
 #include <optional>
 
+#include "machine/workers.h"
 #include "team.h"
-#include "workers.h"
 
 namespace model::simt {
 namespace {

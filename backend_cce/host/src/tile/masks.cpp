@@ -1,5 +1,5 @@
 // Comparisons, which give one bit for each element, and the selection that reads those bits.
-#include "chip.h"
+#include "machine/chip.h"
 #include "tile/matrix.h"
 
 namespace model::tile {

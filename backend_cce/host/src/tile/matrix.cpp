@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "causes.h"
-#include "transfer.h"
-#include "transpose.h"
+#include "checker/causes.h"
+#include "tile/transfer.h"
+#include "tile/transpose.h"
 
 namespace model::tile {
 namespace {

@@ -5,10 +5,10 @@
 #include <cstring>
 #include <memory>
 
-#include "core.h"
-#include "formats.h"
+#include "checker/runs.h"
+#include "machine/core.h"
 #include "model/tile_moves.h"
-#include "runs.h"
+#include "numbers/formats.h"
 
 namespace model::tile {
 

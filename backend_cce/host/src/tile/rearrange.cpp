@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "tile/matrix.h"
-#include "transfer.h"
+#include "tile/transfer.h"
 
 namespace model::tile {
 namespace {

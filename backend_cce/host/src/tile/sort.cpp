@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "tile/matrix.h"
-#include "transfer.h"
+#include "tile/transfer.h"
 
 namespace model::tile {
 namespace {

@@ -1,5 +1,5 @@
 // Instructions that work lane by lane.
-#include "causes.h"
+#include "checker/causes.h"
 #include "vector/lanes.h"
 
 namespace model::vec {

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
-#include "core.h"
-#include "formats_blocks.h"
+#include "machine/core.h"
 #include "model/vector_calls.h"
+#include "numbers/formats_blocks.h"
 
 namespace model::vec {
 

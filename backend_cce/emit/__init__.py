@@ -1,0 +1,1 @@
+"""Writes a checked kernel as C++."""

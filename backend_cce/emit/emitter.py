@@ -1,0 +1,87 @@
+"""Turns a checked kernel into `kernel.cpp`. It never asks which target the text is for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from backend_cce.emit import literals
+from backend_cce.emit.names import Identifiers, Names, struct_fields, tile_definition
+from backend_cce.emit.writer import Launched, Line, Writer
+from backend_cce.files import render
+from backend_cce.source import KernelSource, Slot
+from pypto_pro import ir
+from pypto_pro.core import types
+from pypto_pro.core.diagnostics import Span
+from pypto_pro.core.dtypes import DataType
+from pypto_pro.core.machine import Core
+from pypto_pro.schema import OPS
+
+_GUARDS = {Core.CUBE: "__DAV_CUBE__", Core.VECTOR: "__DAV_VEC__"}
+_BODY = "\0"
+"""Stands in the rendered frame where a body goes, so that each of its lines can be given its number."""
+
+
+@dataclass(frozen=True)
+class _Half:
+    core: str
+    guard: str
+    headers: list[str]
+    tile_types: dict[str, str]
+    launched: list[Launched]
+    lines: list[Line]
+
+
+def emit(kernel: ir.Kernel) -> KernelSource:
+    structs: dict[types.StructType, str] = {}
+    halves = [_write_half(function, kernel.parameters, structs) for function in kernel.functions]
+    name, names = Identifiers().new("k", kernel.name).rstrip("_"), Names(structs)
+    slots = tuple(_slot(parameter, names) for parameter in kernel.parameters)
+    frame = render(
+        "kernel.cpp.j2",
+        origin=literals.comment(kernel.span),
+        name=name,
+        parameters=[f"{names.type(parameter.type)} {names.variable(parameter)}" for parameter in kernel.parameters],
+        arguments=[slot.name for slot in slots],
+        structs={name: struct_fields(type) for type, name in structs.items()},
+        halves=halves,
+        body=_BODY,
+    )
+    text, spans = _fill(frame, halves)
+    calls = [(OPS[call.op], call) for function in kernel.functions for call in function.calls() if call.op in OPS]
+    return KernelSource(
+        name,
+        text,
+        slots,
+        tuple(function.core for function in kernel.functions),
+        kernel.span,
+        spans,
+        prints=any(op.prints for op, _ in calls),
+        syncs_blocks=any(op.ask(op.syncs_blocks, call) for op, call in calls),
+    )
+
+
+def _write_half(function: ir.Function, parameters: tuple[ir.Var, ...], structs: dict[types.StructType, str]) -> _Half:
+    names = Names(structs)
+    for parameter in parameters:  # first, so that they have the same names in every function
+        names.variable(parameter)
+    writer = Writer(function, parameters, names)
+    tile_types = {alias: tile_definition(type) for type, alias in names.tiles.items()}
+    headers = [*writer.scratch.headers, *['"pypto_simt.h"'] * bool(writer.launched)]
+    headers += sorted({OPS[call.op].header for call in function.calls() if call.op in OPS} - {""})
+    return _Half(function.core.value, _GUARDS[function.core], headers, tile_types, writer.launched, writer.lines)
+
+
+def _slot(parameter: ir.Var, names: Names) -> Slot:
+    type = parameter.type
+    assert isinstance(type, DataType | types.PointerType)
+    dtype = type if isinstance(type, DataType) else type.dtype
+    return Slot(names.variable(parameter), dtype.ctype, is_pointer=dtype is not type)
+
+
+def _fill(frame: str, halves: list[_Half]) -> tuple[str, dict[int, Span]]:
+    bodies = iter([body for half in halves for body in (*(f.lines for f in half.launched), half.lines)])
+    lines: list[Line] = []
+    for text in frame.split("\n"):
+        lines += next(bodies) if text == _BODY else [Line(text, None)]
+    spans = {number: line.span for number, line in enumerate(lines, 1) if line.span}
+    return "\n".join(line.text for line in lines), spans

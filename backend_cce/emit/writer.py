@@ -1,0 +1,227 @@
+"""Writes one function's statements as lines of C++."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from backend_cce.emit import literals
+from backend_cce.emit.expressions import Expressions
+from backend_cce.emit.lifetimes import Lifetimes
+from backend_cce.emit.names import Names
+from backend_cce.emit.scratch import Scratch
+from pypto_pro import ir
+from pypto_pro.core import types
+from pypto_pro.core.diagnostics import NOWHERE, Span
+from pypto_pro.core.dtypes import BOOL, FLOATS_AND_BF16, NATIVE_INTS, U32, DataType
+from pypto_pro.core.machine import Core
+from pypto_pro.schema import OPS, Operand
+from pypto_pro.schema.op import OLD_VALUE
+
+
+@dataclass(frozen=True)
+class Line:
+    """One statement at most, so that a line number from a compiler or the CPU target names one Python call."""
+
+    text: str
+    span: Span | None
+
+
+@dataclass(frozen=True)
+class Launched:
+    """A SIMT function."""
+
+    name: str
+    max_threads: int
+    parameters: list[str]
+    lines: list[Line]
+
+
+class Writer:
+    def __init__(self, function: ir.Function, parameters: tuple[ir.Var, ...], names: Names):
+        self.names, self.lifetimes = names, Lifetimes(function, parameters)
+        self.lines: list[Line] = []
+        self.launched: list[Launched] = []
+        self.scratch = Scratch(names, self._statement)
+        self.expressions = Expressions(names, self.lifetimes)
+        self._span, self._commented, self._depth = NOWHERE, ("", 0), 1
+        self._declare_early(None)
+        self._block(function.body)
+
+    def _line(self, text: str) -> None:
+        self.lines.append(Line("    " * self._depth + text, self._span if self._span.line else None))
+
+    def _statement(self, text: str) -> None:
+        self._line(text + ";")
+
+    @contextmanager
+    def _braces(self, opening: str) -> Iterator[None]:
+        self._line(opening + " {")
+        self._depth += 1
+        yield
+        self._depth -= 1
+        self._line("}")
+
+    def _block(self, block: ir.Block) -> None:
+        for statement in block:
+            self._span = statement.span
+            if (place := (self._span.file, self._span.line)) != self._commented and self._span.line:
+                self._commented = place
+                self._line(literals.comment(self._span))
+            match statement:
+                case ir.Assign():
+                    self._assign(statement)
+                case ir.If():
+                    self._if(statement)
+                case ir.For():
+                    self._for(statement)
+                case ir.Loop():
+                    self._loop(statement)
+                case ir.VectorScope():
+                    self._scope(statement)
+                case ir.Launch():
+                    self._launch(statement)
+                case ir.Stage():
+                    self._block(statement.body)
+                case ir.Jump():
+                    self._statement(statement.kind)
+
+    def _assign(self, statement: ir.Assign) -> None:
+        value = statement.value
+        if isinstance(value, ir.Call) and value.op in OPS and not self.expressions.is_expression(value):
+            for target in statement.targets:
+                if self.lifetimes.is_declared_by(target, statement):
+                    self._declare(target)
+            old = value.options.get(OLD_VALUE)
+            if old and old != statement.targets[0]:  # the instruction finds it in its destination
+                self._copy_register(self.expressions.spell(statement.targets[0]), self.expressions.spell(old))
+            self.expressions.write_call(value, statement.targets, self.scratch)
+            return
+        (target,) = statement.targets
+        if isinstance(value, ir.Var) and isinstance(value.type, types.RegType | types.MaskType):
+            self._copy_register(self.expressions.spell(target), self.expressions.spell(value))
+            return
+        source = (
+            self._pick(value) if isinstance(value, ir.Call) and value.op == "pick" else self.expressions.spell(value)
+        )
+        name, is_declaration = self.names.variable(target), self.lifetimes.is_declared_by(target, statement)
+        if is_declaration and target.name.isdigit() and not self.lifetimes.lives[target].is_read:
+            self._statement(f"(void){source:()}")  # a call made for its effect, such as an atomic update
+            return
+        text = f"&{source:()}" if self.expressions.is_pointer(target) else source.text
+        self._statement(f"{self._declarator(target) if is_declaration else name} = {text}")
+
+    def _copy_register(self, target: Operand, source: Operand) -> None:
+        if isinstance(target.type, types.MaskType):
+            self._statement(f"pmov({target}, {source})")
+            return
+        dtype = target.dtype if target.dtype in (*NATIVE_INTS, *FLOATS_AND_BF16) else U32
+        self._statement(f"vmov({target.cast(dtype)}, {source.cast(dtype)})")
+
+    def _pick(self, call: ir.Call) -> Operand:
+        index, choices = (self.expressions.spell(arg) for arg in call.args)
+        assert call.type
+        if len(choices.items) == 2:
+            first, second = choices.items
+            return Operand(f"{index:()} == 0 ? {first:()} : {second:()}", call.type, is_compound=True)
+        table, element = self.names.local("choices"), self.names.type(call.type)
+        if isinstance(call.type, types.TileType | types.StructType):
+            self._statement(f"{element}* {table}[] = {{{', '.join(f'&{item:()}' for item in choices.items)}}}")
+            return Operand(f"*{table}[{index}]", call.type, is_compound=True)
+        self._statement(f"{element}{'*' * isinstance(call.type, types.ArrayType)} {table}[] = {choices}")
+        return Operand(f"{table}[{index}]", call.type)
+
+    def _declarator(self, variable: ir.Var) -> str:
+        name, type = self.names.variable(variable), self.names.type(variable.type)
+        if self.lifetimes.lives[variable].is_object:
+            return f"{type} {name}" + (
+                f"[{variable.type.length}]" if isinstance(variable.type, types.ArrayType) else ""
+            )
+        if isinstance(variable.type, types.OBJECT_TYPES):
+            is_pointer = isinstance(variable.type, types.ArrayType) or self.expressions.is_pointer(variable)
+            return f"{type}{'*' if is_pointer else '&'} {name}"
+        is_constant = isinstance(variable.type, DataType) and self.lifetimes.is_fixed(variable)
+        return f"{'const ' * is_constant}{type} {name}"
+
+    def _declare(self, variable: ir.Var) -> None:
+        """With no value yet. A path that assigns nothing to a scalar finds 0, on both targets."""
+        type, text = variable.type, self._declarator(variable).removeprefix("const ")
+        if not self.lifetimes.lives[variable].is_object:
+            text += "" if isinstance(type, types.REGISTER_TYPES) else " = {}"
+        elif isinstance(type, types.TileType):
+            changeable = [str(full) for full, valid in zip(type.shape, type.valid_shape, strict=True) if valid == -1]
+            text += f"({', '.join(changeable)})" if changeable else ""
+        self._statement(text)
+
+    def _declare_early(self, scope: ir.VectorScope | None) -> None:
+        around = self._span
+        for variable in self.lifetimes.declared_early(scope):
+            # A report of lanes that were never written names this line.
+            self._span = (scope and self.lifetimes.lives[variable].assigned_at) or around
+            self._declare(variable)
+        self._span = around
+
+    def _if(self, statement: ir.If, keyword: str = "if") -> None:
+        condition, then, otherwise = statement.condition, statement.then, statement.otherwise
+        if not then:
+            condition, then, otherwise = _negated(condition), otherwise, []
+        with self._braces(f"{keyword} ({self.expressions.spell(condition)})"):
+            self._block(then)
+        if not otherwise:
+            return
+        self.lines.pop()
+        if len(otherwise) == 1 and isinstance(otherwise[0], ir.If):
+            self._span = otherwise[0].span
+            self._if(otherwise[0], "} else if")
+        else:
+            with self._braces("} else"):
+                self._block(otherwise)
+
+    def _for(self, loop: ir.For) -> None:
+        start, stop, step = (self.expressions.spell(bound) for bound in (loop.start, loop.stop, loop.step))
+        counter = self.names.variable(loop.counter)
+        up, down = f"{counter} < {stop:()}", f"{counter} > {stop:()}"
+        test = {1: up, -1: down, 0: f"{step:()} > 0 ? {up} : {down}"}[loop.direction]
+        if step.value is None:
+            self._statement(f"pypto::nonzero({step})")
+        advance = f"++{counter}" if step.value == 1 else f"{counter} += {step}"
+        with self._braces(f"for ({self.names.type(loop.counter.type)} {counter} = {start}; {test}; {advance})"):
+            self._iteration(loop.body)
+
+    def _loop(self, loop: ir.Loop) -> None:
+        match loop.body:
+            case [ir.If(leave, [ir.Jump("break")], []), *body]:
+                condition = self.expressions.spell(_negated(leave)).text
+            case body:
+                condition = "true"
+        with self._braces(f"while ({condition})"):
+            self._iteration(body)
+
+    def _iteration(self, body: ir.Block) -> None:
+        top, span = len(self.lines), self._span
+        self._block(body)
+        if any(call.op in OPS and OPS[call.op].joins_warp for call in ir.calls(body)):
+            self.lines.insert(top, Line(f"{'    ' * self._depth}pypto::rejoin({len(self.lines) - top + 1});", span))
+
+    def _launch(self, launch: ir.Launch) -> None:
+        name, parameters, names = self.names.local(f"simt_{launch.name}"), launch.parameters(), Names({})
+        declared = [f"{names.type(parameter.type)} {names.variable(parameter)}" for parameter in parameters]
+        body = Writer(ir.Function(Core.VECTOR, launch.body), parameters, names)
+        self.launched.append(Launched(name, launch.max_threads, declared, body.lines))
+        arguments = ["cce::dim3{{{}, {}, {}}}".format(*launch.threads), *map(self.names.variable, parameters)]
+        self._statement(f"cce::async_invoke<{name}>({', '.join(arguments)})")
+
+    def _scope(self, scope: ir.VectorScope) -> None:
+        with self._braces("__VEC_SCOPE__"):
+            self._declare_early(scope)
+            top = len(self.lines)
+            self._block(scope.body)
+            indent = "    " * self._depth
+            self.lines[top:top] = [Line(f"{indent}{text};", scope.span) for text in self.scratch.take_declarations()]
+
+
+def _negated(condition: ir.Expr) -> ir.Expr:
+    if isinstance(condition, ir.Call) and condition.op == "not":
+        return condition.args[0]
+    return ir.Call("not", (condition,), type=BOOL)

@@ -1,0 +1,132 @@
+#include "checker/history.h"
+
+#include "checker/races.h"
+
+namespace model {
+
+Accessor accessor_of(const Op& op) {
+    Core& core = this_core();
+    // No other pipe can tell apart what the scalar unit does between two signals, so a run of elements is one span.
+    const Time time = op.pipe == Pipe::S ? core[Pipe::S].published + 1 : op.time();
+    return {time, op.line, core.block, int16_t(core.pipe_id(op.pipe))};
+}
+
+GlobalHistory::GlobalHistory(const Launch& launch) : is_tracked_(launch.regions.size()) {
+    for (size_t slot = 0; slot < launch.slots.size(); ++slot) {
+        if (launch.request.arguments()[slot].kind == Argument::kScalar) continue;
+        if (launch.kernel.uses && !(launch.kernel.uses[slot] & Kernel::kWrites)) continue;
+        const Region& written = launch.regions[tag_of(launch.slots[slot])];
+        for (size_t tag = kOnChipSpaces; tag < launch.regions.size(); ++tag) {
+            const Region& other = launch.regions[tag];
+            const uintptr_t begin = std::max(written.on_host(0), other.on_host(0));
+            const uintptr_t end = std::min(written.on_host(written.end), other.on_host(other.end));
+            if (begin < end) is_tracked_[tag] = true;
+        }
+    }
+}
+
+size_t GlobalHistory::Spans::cut(uint16_t begin, uint16_t end) {
+    size_t first = first_after(begin);
+    if (first < spans_.size() && spans_[first].begin < begin) {
+        const Span split = spans_[first];
+        spans_[first++].end = begin;
+        if (split.end > end) spans_.insert(spans_.begin() + first, {end, split.end, split.accessor});
+    }
+    size_t last = first;
+    while (last < spans_.size() && spans_[last].end <= end) ++last;
+    if (last < spans_.size()) spans_[last].begin = std::max(spans_[last].begin, end);
+    spans_.erase(spans_.begin() + first, spans_.begin() + last);
+    return first;
+}
+
+void GlobalHistory::Spans::assign(const Span& span) {
+    const auto after = spans_.begin() + cut(span.begin, span.end);
+    const bool joins_before =
+        after != spans_.begin() && after[-1].end == span.begin && after[-1].accessor == span.accessor;
+    const bool joins_after = after != spans_.end() && after->begin == span.end && after->accessor == span.accessor;
+    if (joins_before && joins_after) {
+        after[-1].end = after->end;
+        spans_.erase(after);
+    } else if (joins_before) {
+        after[-1].end = span.end;
+    } else if (joins_after) {
+        after->begin = span.begin;
+    } else {
+        spans_.insert(after, span);
+    }
+}
+
+void GlobalHistory::Latest::add(const Span& span) {
+    overall.for_each(span.begin, span.end, [&](const Span& old) {
+        if (old.accessor.block != span.accessor.block) other_block.assign(old);
+    });
+    overall.assign(span);
+}
+
+void GlobalHistory::add(Kind kind, Range range, const Accessor& accessor) {
+    const uint8_t pipe_in_block = accessor.pipe_id % kGroupPipeIds;
+    for_each_page(range, [&](uintptr_t start, uint16_t begin, uint16_t end) {
+        Page& page = pages_[start];
+        auto layer = std::find_if(page.begin(), page.end(), [&](const Layer& each) {
+            return each.kind == kind && each.pipe_in_block == pipe_in_block;
+        });
+        if (layer == page.end()) layer = page.insert(layer, Layer{kind, pipe_in_block, {}});
+        layer->by_age[kCurrent].add({begin, end, accessor});
+    });
+}
+
+void GlobalHistory::outdate(Range range, const uint8_t* data) {
+    for_each_page(range, [&](uintptr_t start, uint16_t begin, uint16_t end) {
+        for (Layer& layer : pages_[start]) {
+            if (layer.kind != kRead && layer.kind != kWrite) continue;
+            Latest& current = layer.by_age[kCurrent];
+            for (Spans* spans : {&current.other_block, &current.overall}) {
+                outdated_.clear();
+                spans->for_each(begin, end, [&](const Span& span) {
+                    if (is_changed({start + span.begin, start + span.end}, range, data)) outdated_.push_back(span);
+                });
+                for (const Span& span : outdated_) {
+                    spans->erase(span.begin, span.end);
+                    layer.by_age[kOutdated].add(span);
+                }
+            }
+        }
+    });
+}
+
+bool GlobalHistory::precedes(const Accessor& earlier, const Op& op) const {
+    Core& core = this_core();
+    // Blocks that took turns on the same cores might have run side by side, whatever those cores' clocks say.
+    const bool took_turns = earlier.block != core.block && earlier.pipe_id / kGroupPipeIds == core.core_group.index;
+    if (!took_turns) {
+        const bool is_same_instruction = earlier.time == op.time() && earlier.pipe_id == core.pipe_id(op.pipe);
+        if (is_same_instruction || earlier.time <= ordered_until(core, op, earlier.pipe_id)) return true;
+    }
+    return core.acquired && is_acquired(earlier);
+}
+
+void GlobalHistory::release(uintptr_t flag) {
+    Core& core = this_core();
+    flags_[flag] = ++release_count_;
+    std::vector<Release>& releases = releases_[{core.block, core.pipe_id(Pipe::V)}];
+    const Time now = core[Pipe::V].now;
+    if (releases.empty() || releases.back().time < now) releases.push_back({now, release_count_});
+}
+
+void GlobalHistory::acquire(uintptr_t flag) const {
+    const auto found = flags_.find(flag);
+    if (found != flags_.end()) this_core().acquired = std::max(this_core().acquired, found->second);
+}
+
+bool GlobalHistory::is_acquired(const Accessor& earlier) const {
+    const Core& core = this_core();
+    // Fences do not order the pipes of one core.
+    if (earlier.block == core.block && earlier.pipe_id == core.pipe_id(Pipe::V)) return false;
+    const auto found = releases_.find({earlier.block, earlier.pipe_id});
+    if (found == releases_.end()) return false;
+    const auto is_too_early = [&](const Release& release) { return release.time < earlier.time; };
+    const auto release = std::partition_point(found->second.begin(), found->second.end(), is_too_early);
+    return release != found->second.end() && release->number <= core.acquired;
+}
+
+}  // namespace model

@@ -1,0 +1,160 @@
+// The parts of a transfer that are not what the kernel's author takes them for: elements past the end of an axis of
+// the tensor, and elements that a load leaves in its tile from the load before.
+#include <utility>
+
+#include "checker/races.h"
+#include "cube/fractal.h"
+
+namespace model {
+namespace {
+
+// Rows or columns of a tile.
+struct Interval {
+    int64_t begin, end;
+};
+
+// Calls `visit(begin, end)` for the bytes of its memory that hold this part of a tile.
+template <typename Visit>
+void for_each_run(const TileData& tile, Interval rows, Interval cols, Line line, Visit visit) {
+    if (rows.begin >= rows.end || cols.begin >= cols.end) return;
+    const int64_t start = offset_of(tile.address);
+    if (!is_boxed(tile)) {
+        const bool by_rows = tile.blocks == pto::BLayout::RowMajor;
+        const Interval across = by_rows ? rows : cols, along = by_rows ? cols : rows;
+        const int64_t pitch = bytes_of(tile.type, by_rows ? tile.cols : tile.rows);
+        for (int64_t run = across.begin; run < across.end; ++run) {
+            const int64_t first = start + run * pitch;
+            visit(first + bytes_of(tile.type, along.begin), first + bytes_of(tile.type, along.end));
+        }
+        return;
+    }
+    const Frame frame(tile, line);
+    const Extent first = frame.at(rows.begin, cols.begin), last = frame.at(rows.end, cols.end);
+    for (int64_t panel = first.depth / frame.per_line(); panel < frame.panels(last.depth); ++panel) {
+        const int64_t begin = std::max<int64_t>(frame.bytes(first.depth) - panel * kLineBytes, 0);
+        const int64_t end = std::min<int64_t>(frame.bytes(last.depth) - panel * kLineBytes, kLineBytes);
+        for (int64_t index = first.lines; index < last.lines; ++index) {
+            const int64_t line_start = start + (panel * frame.declared.lines + index) * kLineBytes;
+            visit(line_start + begin, line_start + end);
+        }
+    }
+}
+
+Memory& memory_of(const TileData& tile) { return this_core().core_group.memory(tile.space, core().subblock); }
+
+// Bytes that are undefined already keep their cause.
+void mark_bytes(Memory& memory, int64_t begin, int64_t end, Mark mark) {
+    std::replace(memory.marks + begin, memory.marks + end, Mark{0}, mark);
+}
+
+// The positions of a window of `length` that lie on its axis.
+Interval inside(const AxisPosition& axis, int64_t length) {
+    if (axis.offset <= -length || axis.offset >= axis.extent) return {0, 0};
+    return {std::max<int64_t>(-axis.offset, 0), std::min(axis.extent - axis.offset, length)};
+}
+
+bool fits(const AxisPosition& axis, int64_t length) { return axis.offset >= 0 && length <= axis.extent - axis.offset; }
+
+// One row of a tile that takes several whole rows of the tensor, which lie back to back, does so on purpose.
+bool is_flat(const TileData& tile, const TensorData& tensor) {
+    const WindowPlace& place = tensor.place;
+    return tile.valid_rows == 1 && place.col.offset == 0 && place.col.extent > 0 &&
+           tile.valid_cols % place.col.extent == 0 && tensor.stride[3] == place.col.extent;
+}
+
+// Where the window lies, but for the axes that it may leave.
+WindowPlace place_of(const TileData& tile, const TensorData& tensor) {
+    WindowPlace place = tensor.place;
+    if (tensor.order != pto::Layout::ND) return place;
+    if (is_flat(tile, tensor)) place.col = {};
+    if (tensor.stride[3] == 0) place.row = {};  // every row is the same one
+    return place;
+}
+
+bool stays_inside(const TileData& tile, const WindowPlace& place) {
+    if (!tile.valid_rows || !tile.valid_cols) return true;
+    return fits(place.row, tile.valid_rows) && fits(place.col, tile.valid_cols) && fits(place.other, 1);
+}
+
+void mark_outside_axes(const TileData& tile, const WindowPlace& place, Line line) {
+    const Mark mark = undefined(line, "a load past the end of an axis of its tensor", "outside-tensor",
+                                "a load moves the tile's whole valid shape: check the offsets and `order`, or narrow "
+                                "the last tile with pl.set_validshape. To run across rows on purpose, load from a "
+                                "flatter view made by pl.make_tensor");
+    Memory& memory = memory_of(tile);
+    const auto mark_part = [&](Interval rows, Interval cols) {
+        for_each_run(tile, rows, cols, line, [&](int64_t begin, int64_t end) { mark_bytes(memory, begin, end, mark); });
+    };
+    const int64_t all_rows = tile.valid_rows, all_cols = tile.valid_cols;
+    const Interval rows = fits(place.other, 1) ? inside(place.row, all_rows) : Interval{0, 0};
+    const Interval cols = inside(place.col, all_cols);
+    mark_part({0, rows.begin}, {0, all_cols});
+    mark_part({rows.end, all_rows}, {0, all_cols});
+    mark_part(rows, {0, cols.begin});
+    mark_part(rows, {cols.end, all_cols});
+}
+
+// What the load before brought in, and this one has not covered, is spent if it has been read. Data that is still
+// unread is there on purpose: it is padding, or another part of the tile.
+void mark_leftovers(const TileData& earlier, Line line) {
+    Memory& memory = memory_of(earlier);
+    const auto mark_spent = [&](int64_t begin, int64_t end) {
+        for (int64_t start = begin / kGranule * kGranule; start < end; start += kGranule) {
+            if (!is_spent(memory, start, tag_of(earlier.address))) continue;
+            const Mark mark =
+                undefined(line, "elements that this load leaves over from a larger load before it", "undefined-data",
+                          "keep them out with a mask or a smaller valid shape, or fill them first "
+                          "with pl.fillpad or pl.expands");
+            mark_bytes(memory, start, start + kGranule, mark);
+        }
+    };
+    for_each_run(earlier, {0, earlier.valid_rows}, {0, earlier.valid_cols}, line, mark_spent);
+}
+
+void check_for_leftovers(const TileData& tile, Line line) {
+    const auto [entry, is_first] = memory_of(tile).loads.try_emplace(tile.address, Load{tile, line});
+    if (is_first) return;
+    const Load earlier = std::exchange(entry->second, {tile, line});
+    const bool is_smaller = tile.valid_rows < earlier.tile.valid_rows || tile.valid_cols < earlier.tile.valid_cols;
+    // A load into a slice says that only a part is meant.
+    const bool is_comparable = earlier.line == line || !(tile.is_view || earlier.tile.is_view);
+    if (is_smaller && is_comparable) mark_leftovers(earlier.tile, line);
+}
+
+}  // namespace
+
+void place_window(TensorData& window, const int64_t* numbers, int count) {
+    window.place = {{numbers[0], numbers[1]}, {numbers[2], numbers[3]}};
+    for (int i = 4; i < count; i += 2) {
+        const AxisPosition axis = {numbers[i], numbers[i + 1]};
+        if (!fits(axis, 1)) window.place.other = axis;
+    }
+}
+
+void check_loaded_window(const TileData& tile, const TensorData& tensor, Line line) {
+    const bool has_bad_shape = tile.valid_rows > uint32_t(tile.rows) || tile.valid_cols > uint32_t(tile.cols);
+    if (!checking() || has_bad_shape) return;
+    const WindowPlace place = place_of(tile, tensor);
+    if (!stays_inside(tile, place)) mark_outside_axes(tile, place, line);
+    check_for_leftovers(tile, line);
+}
+
+void check_stored_window(const TileData& tile, const TensorData& tensor, Line line) {
+    const WindowPlace place = place_of(tile, tensor);
+    if (stays_inside(tile, place)) return;
+    warn("outside-tensor", line, [&] {
+        const auto span = [](const char* what, const AxisPosition& axis, int64_t length) {
+            return format("this store writes %s %ld to %ld along an axis of %ld", what, axis.offset,
+                          axis.offset + length - 1, axis.extent);
+        };
+        Details details = {
+            format("this store has the offset %ld on an axis of %ld", place.other.offset, place.other.extent),
+            "a store moves the tile's whole valid shape: check the offsets and `order`, or narrow the last tile with "
+            "pl.set_validshape. To run across rows on purpose, store to a flatter view made by pl.make_tensor"};
+        if (!fits(place.row, tile.valid_rows)) details.message = span("rows", place.row, tile.valid_rows);
+        if (!fits(place.col, tile.valid_cols)) details.message = span("columns", place.col, tile.valid_cols);
+        return details;
+    });
+}
+
+}  // namespace model

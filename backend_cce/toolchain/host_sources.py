@@ -1,0 +1,76 @@
+"""The C++ that the CPU target is built from, besides the kernel: the model of the chip, and a kernel's launcher."""
+
+from __future__ import annotations
+
+import functools
+import os
+import posixpath
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from backend_cce.files import INCLUDE, ROOT, TEMPLATES, render
+from backend_cce.source import KernelSource
+from pypto_pro.core.machine import Core
+
+HOST = ROOT / "host"
+_LAUNCHER = "cpu_launcher.cpp.j2"
+
+Files = Mapping[str, bytes]
+"""Texts by their relative paths."""
+
+
+def read() -> Files:
+    """All of the model, under `include/` and `src/`. Builds use this copy, so an edit cannot get under an old hash."""
+    files = {}
+    for prefix, top in [("include", HOST / "include"), ("include", INCLUDE), ("src", HOST / "src")]:
+        for parent, _, names in os.walk(top):
+            for name in names:
+                if not name.startswith("."):
+                    with open(f"{parent}/{name}", "rb", buffering=0) as file:
+                        files[f"{prefix}{parent.removeprefix(str(top))}/{name}"] = file.read()
+    return dict(sorted(files.items()))
+
+
+def write(files: Files, folder: Path) -> None:
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text)
+
+
+def kernel_headers(model: Files) -> Files:
+    """All that a kernel can include."""
+    files = {name.removeprefix("include/"): text for name, text in model.items() if name.startswith("include/")}
+    return {**files, "all.h": b'#include <pto/pto-inst.hpp>\n#include "pypto_pro.h"\n'}
+
+
+def units(model: Files) -> dict[str, list[bytes]]:
+    """Each translation unit, with its text and that of our headers that it includes."""
+
+    @functools.cache
+    def included(file: str) -> list[str]:
+        names = re.findall(r'^#include "(.+)"', model[file].decode(), re.MULTILINE)
+        places = (posixpath.dirname(file), "include", "src")
+        return [path for name in names for place in places if (path := posixpath.normpath(f"{place}/{name}")) in model]
+
+    def texts(unit: str) -> list[bytes]:
+        files = [unit]
+        for file in files:
+            files.extend(header for header in included(file) if header not in files)
+        return [model[file] for file in files]
+
+    return {name: texts(name) for name in model if name.endswith(".cpp")}
+
+
+def launcher(source: KernelSource) -> str:
+    return render(_LAUNCHER, **_launcher_values(source))
+
+
+def launcher_key(source: KernelSource) -> list[str | bytes]:
+    """What decides the launcher. Compiling its template would cost more than the rest of a look in the cache."""
+    return [(TEMPLATES / _LAUNCHER).read_bytes(), repr(_launcher_values(source))]
+
+
+def _launcher_values(source: KernelSource) -> dict[str, object]:
+    halves = {core.value: f"run_{core.value}" if core in source.cores else "nullptr" for core in Core}
+    return {"name": source.name, "slots": source.slots, "cores": [core.value for core in source.cores], **halves}

@@ -1,0 +1,1 @@
+"""Checks of one function. Each yields diagnostics and changes nothing."""

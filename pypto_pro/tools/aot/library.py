@@ -1,0 +1,100 @@
+"""What a library holds: each kernel, compiled to C++ for each of its tiling keys."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from backend_cce.source import KernelSource
+from pypto_pro._errors import error
+from pypto_pro.core.annotations import Tensor
+from pypto_pro.core.diagnostics import Span
+from pypto_pro.core.dtypes import DataType
+from pypto_pro.frontend.variant import Parameter, ScalarParameter
+from pypto_pro.runtime.arguments import compiled_shape
+from pypto_pro.runtime.jit import Kernel
+from pypto_pro.runtime.packing import Unfit, check_passable
+from pypto_pro.tools.aot.names import Scope
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    """Of its folder of sources, and of its shared library."""
+    key: int
+    source: KernelSource
+
+
+@dataclass(frozen=True)
+class Function:
+    """A kernel, as C++ calls it."""
+
+    name: str
+    kernel: Kernel
+    parameters: tuple[Parameter, ...]
+    variants: tuple[Variant, ...]
+    dtypes: Mapping[str, DataType]
+    """What was chosen for each parameter that the kernel's `datatype` names."""
+    scales: frozenset[str]
+    """The parameters that take unsigned bits, because they become a `scale=`."""
+
+
+@dataclass
+class Library:
+    name: str
+    functions: list[Function] = field(default_factory=list)
+    _names: Scope = field(default_factory=Scope)
+
+    @property
+    def variants(self) -> list[Variant]:
+        return [variant for function in self.functions for variant in function.variants]
+
+    @property
+    def span(self) -> Span:
+        """For errors that concern no one kernel."""
+        return self.variants[0].source.span
+
+    def add(
+        self, kernel: Kernel, shapes: Mapping[str, Any], dtypes: Mapping[str, Any], only: Mapping[str, Sequence[int]]
+    ) -> None:
+        """`only` narrows fields of the tiling key to some of their values."""
+        schema = kernel.options.tiling_key
+        name = self._names.new(kernel.options.name or kernel.__name__)
+        variants = []
+        scales: frozenset[str] = frozenset()
+        for key in _keys(kernel, only):
+            packed = schema.pack(key) if schema else 0
+            compiled = kernel.compile_for(shapes, key, dtypes)
+            scales |= kernel.binder.scales(compiled.ir)
+            variants.append(Variant(f"{name}-{packed}" if schema else name, packed, compiled.source))
+        chosen = {parameter: dtypes[parameter] for parameter in kernel.options.datatype or ()}
+        self.functions.append(Function(name, kernel, _parameters(kernel, shapes), tuple(variants), chosen, scales))
+
+
+def _keys(kernel: Kernel, only: Mapping[str, Sequence[int]]) -> Iterator[dict[str, int]]:
+    schema = kernel.options.tiling_key
+    if schema is None:
+        yield {}
+        return
+    keys = [dict(zip(schema.fields, values, strict=True)) for values in schema.enumerate_valid()]
+    wanted = {name: values for name, values in only.items() if name in schema.fields}
+    keys = [key for key in keys if all(key[name] in values for name, values in wanted.items())]
+    absent = [f"{name}={v}" for name, values in wanted.items() for v in values if all(k[name] != v for k in keys)]
+    if not keys or absent:
+        definition = kernel.signature.definition
+        message = f"{schema.cls_name} has no valid key" + (f" with {' and '.join(absent)}" if absent else "")
+        raise error("launch-value", definition.place, message, "see its values and its is_valid")
+    yield from keys
+
+
+def _parameters(kernel: Kernel, shapes: Mapping[str, Any]) -> tuple[Parameter, ...]:
+    binder = kernel.binder
+    tensors = {name: declared for name, declared in binder.declared.items() if isinstance(declared, Tensor)}
+    parameters = binder.parameters([compiled_shape(tensor, shapes.get(name))[0] for name, tensor in tensors.items()])
+    for scalar in (parameter for parameter in parameters if isinstance(parameter, ScalarParameter)):
+        try:
+            check_passable(scalar.dtype)
+        except Unfit as unfit:
+            raise binder.refuse(unfit.kind, scalar.name, unfit.problem, unfit.help) from None
+    return parameters

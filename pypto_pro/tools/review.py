@@ -1,0 +1,175 @@
+"""One self-contained HTML page on which to review compiled kernels."""
+
+from __future__ import annotations
+
+import ast
+import linecache
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from backend_cce.files import render
+from backend_cce.source import KernelSource
+from pypto_pro import ir
+from pypto_pro.analysis.liveness import Liveness
+from pypto_pro.analysis.tiles import Placed, placed_tiles
+from pypto_pro.compiler import Compiled
+from pypto_pro.core.diagnostics import Diagnostic, Span
+from pypto_pro.core.machine import MASK_REGISTERS, MEMORIES, VECTOR_REGISTERS, Memory
+from pypto_pro.core.types import MaskType, RegType
+from pypto_pro.ir.text import to_lines
+
+MARK = "pypto-pro report"
+START = f'<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n<meta name="generator" content="{MARK}">'
+"""How every page begins."""
+_INSTRUCTION = re.compile(r"\s*(?:[\w ]+ = )?(?!if|for|while)([a-z]\w*)\(")
+
+
+@dataclass(frozen=True)
+class Line:
+    number: int | str
+    text: str
+    places: str
+    """The Python line that it came from, then those of the calls that inlined it."""
+
+
+@dataclass(frozen=True)
+class MemoryPicture:
+    memory: Memory
+    lanes: list[list[Placed]]
+    """Tiles that overlap are drawn in different lanes."""
+    end: int
+
+
+@dataclass(frozen=True)
+class VectorLoop:
+    span: Span
+    depth: int
+    instructions: Counter[str]
+    """Those of one trip, less the loops inside it."""
+
+
+@dataclass(frozen=True)
+class VectorCall:
+    span: Span
+    instructions: Counter[str]
+    loops: list[VectorLoop]
+    registers: int
+    masks: int
+
+
+class _Places:
+    """Short keys for Python lines, safe in an attribute whatever a file is called."""
+
+    def __init__(self) -> None:
+        self._files: dict[str, int] = {}
+
+    def key(self, file: str, line: int) -> str:
+        return f"f{self._files.setdefault(file, len(self._files))}-{line}"
+
+    def of(self, span: Span | None) -> str:
+        return " ".join(self.key(each.file, each.line) for each in (span, *span.callers())) if span else ""
+
+
+def page(title: str, kernels: Sequence[Compiled], diagnostics: Sequence[Diagnostic]) -> str:
+    places = _Places()
+    sections = [
+        {
+            "name": compiled.ir.name,
+            "cores": [core.value for core in compiled.source.cores],
+            "panes": _panes(compiled, places),
+            "memories": list(_memories(compiled.ir)),
+            "vector_calls": list(_vector_calls(compiled)),
+        }
+        for compiled in kernels
+    ]
+    return render(
+        "review.html.j2",
+        mark=MARK,
+        title=title,
+        kernels=sections,
+        diagnostics=diagnostics,
+        at=places.of,
+        registers=VECTOR_REGISTERS,
+        masks=MASK_REGISTERS,
+    )
+
+
+def _panes(compiled: Compiled, places: _Places) -> dict[str, list[Line]]:
+    source = compiled.source
+    cpp = [(text, source.spans.get(number)) for number, text in enumerate(source.text.split("\n"), 1)]
+    spans = [each for span in (source.span, *source.spans.values()) for each in (span, *span.callers())]
+    return {
+        "Python": list(_python(spans, places)),
+        "IR": [Line(n, text, places.of(span)) for n, (text, span) in enumerate(to_lines(compiled.ir), 1)],
+        "C++": [Line(n, text, places.of(span)) for n, (text, span) in enumerate(cpp, 1)],
+    }
+
+
+def _python(spans: Iterable[Span], places: _Places) -> Iterator[Line]:
+    """Every function that gave the kernel a line."""
+    used: dict[str, dict[int, str]] = defaultdict(dict)
+    for span in spans:
+        used[span.file][span.line] = span.text
+    for file, known in used.items():
+        yield Line("", f"# {file}", "")
+        lines = linecache.getlines(file)
+        shown = known | {n: lines[n - 1].rstrip() for n in _lines_of_functions("".join(lines), known)}
+        for number in sorted(shown):
+            if number - 1 not in shown:
+                yield Line("", "", "")
+            yield Line(number, shown[number], places.key(file, number))
+
+
+def _lines_of_functions(text: str, containing: Iterable[int]) -> set[int]:
+    try:
+        functions = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.FunctionDef)]
+    except (SyntaxError, ValueError):  # edited since it ran
+        return set()
+    extents = [
+        range(min([f.lineno, *(d.lineno for d in f.decorator_list)]), (f.end_lineno or 0) + 1) for f in functions
+    ]
+    return {n for line in containing for n in min((e for e in extents if line in e), key=len, default=())}
+
+
+def _memories(kernel: ir.Kernel) -> Iterator[MemoryPicture]:
+    # Both halves of a mixed kernel may declare the same tile.
+    tiles = {(t.space, t.start, t.end, t.span): t for function in kernel.functions for t in placed_tiles(function)}
+    for space, memory in MEMORIES.items():
+        lanes: list[list[Placed]] = []
+        for tile in sorted((tile for tile in tiles.values() if tile.space is space), key=lambda tile: tile.start):
+            lane = next((lane for lane in lanes if lane[-1].end <= tile.start), None)
+            lanes.append([tile]) if lane is None else lane.append(tile)
+        if lanes:
+            yield MemoryPicture(memory, lanes, max(lane[-1].end for lane in lanes))
+
+
+def _vector_calls(compiled: Compiled) -> Iterator[VectorCall]:
+    statements = (statement for function in compiled.ir.functions for statement in ir.walk(function.body))
+    scopes = [statement for statement in statements if isinstance(statement, ir.VectorScope)]
+    for scope, (instructions, loops) in zip(scopes, _instructions(compiled.source), strict=True):
+        moments = Liveness(scope.body).after.values()
+        peaks = (
+            max((sum(isinstance(v.type, c) for v in live) for live in moments), default=0) for c in (RegType, MaskType)
+        )
+        yield VectorCall(scope.span, instructions, loops, *peaks)
+
+
+def _instructions(source: KernelSource) -> Iterator[tuple[Counter[str], list[VectorLoop]]]:
+    """Counted in the emitted text, where one operation may have become several."""
+    for scope in re.finditer(r"^( +)__VEC_SCOPE__ \{\n(.*?)^\1\}", source.text, re.M | re.S):
+        total: Counter[str] = Counter()
+        loops: list[VectorLoop] = []
+        enclosing: dict[int, VectorLoop] = {}  # by indentation
+        for number, line in enumerate(scope[2].split("\n"), source.text.count("\n", 0, scope.start(2)) + 1):
+            indent = len(line) - len(line.lstrip())
+            enclosing = {at: loop for at, loop in enclosing.items() if at < indent}
+            if line.startswith("for (", indent):
+                loops.append(VectorLoop(source.spans.get(number, source.span), len(enclosing), Counter()))
+                enclosing[indent] = loops[-1]
+            elif found := _INSTRUCTION.match(line):
+                total[found[1]] += 1
+                if enclosing:
+                    enclosing[max(enclosing)].instructions[found[1]] += 1
+        yield total, loops
