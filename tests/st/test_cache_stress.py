@@ -157,7 +157,7 @@ def test_a_truncated_npu_library_is_built_again(folder, tmp_path, monkeypatch):
 def on_own_disk(folder, start):
     """Runs steps with the cache moved to a small disk that only that process sees. Permissions would not stop root."""
     prefix = ["unshare", "--map-root-user", "--mount"]
-    mount = f"mount -t tmpfs -o size=64m none {shlex.quote(str(folder))}"
+    mount = f"mount -t tmpfs -o size=64m,mode=700 none {shlex.quote(str(folder))}"
     if not shutil.which("unshare") or subprocess.run([*prefix, "sh", "-c", mount], capture_output=True).returncode:
         pytest.skip("needs a mount namespace")
     # The shell stays in the folder that the mount covers.

@@ -76,7 +76,7 @@ def test_a_run_time_scalar_is_converted_to_the_dtype_of_the_register(dtype):
             vf.store_align(dst, vf.subs(reg, scalar, preg), preg, (2 + i) * lanes)
 
     def with_scalar(src, dst):
-        offsets(src, dst, pl.get_block_num() * factor)
+        offsets(src, dst, pl.get_block_num() * factor)  # pypto: ignore[bad-operand]
 
     a = operands(dtype, 1, rows=1)[0].ravel()
     out = run_vf(with_scalar, a, out=np.tile(a, 2))

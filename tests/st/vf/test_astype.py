@@ -296,7 +296,7 @@ def test_only_the_named_ctrl_bits_change():
     def kernel(out: pl.Tensor[[1, 8], pl.DT_INT64], ones: pl.DT_INT64):
         with pl.section_vector():
             out[0, 0] = pl.get_ctrl_spr(0, 63)
-            pl.set_ctrl_spr(53, 53, ones)
+            pl.set_ctrl_spr(53, 53, ones)  # pypto: ignore[bad-operand]
             pl.set_ctrl_spr(6, 10, 0b01001)
             out[0, 1] = pl.get_ctrl_spr(0, 63)
             out[0, 2] = pl.get_ctrl_spr(9, 10)

@@ -158,7 +158,8 @@ def unreached(statements):
         if isinstance(call, ir.Call) and call.op.startswith("vf."):
             op = OPS[call.op]
             used.add(op.form_for(op.arguments(call) | dict(zip(op.results, statement.targets, strict=True))))
-            used.update((op, option, given.value) for option, given in call.options.items())
+            constants = {option: given for option, given in call.options.items() if isinstance(given, ir.Const)}
+            used.update((op, option, given.value) for option, given in constants.items())
     primitives = [op for name, op in OPERATIONS.items() if op.forms and name != "_axis"]
     forms = [(op.name, number) for op in primitives for number, form in enumerate(op.forms) if form not in used]
     options = [(op, option, value) for op in primitives for option, values in op.options.items() for value in values]

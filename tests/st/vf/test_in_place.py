@@ -41,7 +41,7 @@ def test_a_result_is_the_same_in_a_new_register_and_over_either_source(dtype):
     if dtype in FLOATS:
         a[-1] = np.log(np.finfo(dtype).tiny) - 2  # whose exponential is subnormal
     else:
-        b &= 63  # they are shift counts too
+        b = b % 63 + 1  # they are shift counts and divisors too
     out = run_vf(each, a, b, out=np.tile(a, 3 * len(unary + binary)))
 
     fresh, *in_place = out.reshape(len(a), -1, 3, lanes).transpose(2, 0, 1, 3)

@@ -18,7 +18,7 @@ def spread(lanes, size):
 
 @pytest.mark.parametrize("dtype", [*WIDTHS, pl.DT_FP8E5M2])
 def test_patterns_and_counts_select_lanes(dtype):
-    counts = [0, 3, 20, 128, 1000, -1]
+    counts = [0, 3, 20, 128, 1000, 0xFFFFFFFF]
 
     @pl.vector_function
     def make(_, out):
@@ -27,7 +27,7 @@ def test_patterns_and_counts_select_lanes(dtype):
 
     i = np.arange(256 // dtype.size)
     prefixes = [i < n for n in (256, 0, 1, 2, 3, 4, 8, 16, 32, 64, 128)]
-    expected = [*prefixes, i % 3 == 0, i % 4 == 0, i < len(i) / 2, i < len(i) / 4, *(i < n % 2**32 for n in counts)]
+    expected = [*prefixes, i % 3 == 0, i % 4 == 0, i < len(i) / 2, i < len(i) / 4, *(i < n for n in counts)]
     assert_same(run_masks(make, len(expected), BYTES), [spread(lanes, dtype.size) for lanes in expected])
 
 

@@ -45,7 +45,7 @@ def test_offsets_count_the_elements_of_the_tile_whatever_the_register():
     def copy(src, out):
         narrow, wide = vf.load_align(src, 16, dtype=pl.DT_UINT8), vf.load_align(src, 32, dtype=pl.DT_INT64)
         words = vf.load_align(src, 48, dtype=pl.DT_INT32, post_update=True)
-        words = vf.load_align(src, 0, post_update=True)
+        words = vf.load_align(src, 0, dtype=pl.DT_INT32, post_update=True)
         put(out, pl.DT_UINT16, narrow, wide, words)
 
     x = noise(pl.DT_UINT16, 2)
