@@ -1,4 +1,4 @@
-"""The sizes and units of the Ascend 950."""
+"""The sizes and units that every Ascend 950 has. What differs between SKUs is in `chips`."""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -25,10 +25,6 @@ MAX_THREADS = 2048
 SIMT_UB_BYTES = 216 * 1024
 """What is left of UB for tiles in a kernel that launches threads, whose data cache takes the rest."""
 CTRL_RESET = 0x1000000000000008
-
-# The 957x parts, which the CPU target presents. The 958x parts have 32 and 64.
-CUBE_CORES = 28
-VECTOR_CORES = 56
 
 
 class Core(Enum):

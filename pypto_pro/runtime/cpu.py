@@ -15,8 +15,8 @@ from typing import Any
 
 from backend_cce.source import KernelSource
 from pypto_pro._errors import error
+from pypto_pro.core.chips import DEFAULT_CHIP
 from pypto_pro.core.diagnostics import Diagnostic, Note, Span, calling_line
-from pypto_pro.core.machine import CUBE_CORES, VECTOR_CORES
 from pypto_pro.runtime import cpu_build, locks
 from pypto_pro.runtime.launch import DEFAULT_TIMEOUT, Argument, Buffer
 from pypto_pro.runtime.report import allowed_kinds, merged, mode, report
@@ -83,7 +83,7 @@ class CpuLauncher:
     def _run_blocks(self, blocks: int, arguments: Sequence[Argument]) -> None:
         allowed_kinds()  # a misspelt kind is refused even if nothing is found
         threads = 1 if blocks == 1 or self._needs_order else thread_count()
-        words = [blocks, mode() != "fast", CUBE_CORES, VECTOR_CORES, threads, len(arguments)]
+        words = [blocks, mode() != "fast", DEFAULT_CHIP.cube_cores, DEFAULT_CHIP.vector_cores, threads, len(arguments)]
         for argument in arguments:
             if isinstance(argument, Buffer):
                 kind = _WRITABLE if argument.writable else _READ_ONLY

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import IntEnum
 
-from pypto_pro.core.machine import CUBE_CORES, VECTOR_CORES
+from pypto_pro.core.chips import DEFAULT_CHIP
 from pypto_pro.runtime.target import is_ascend_950, npu_module
 
 
@@ -37,7 +37,8 @@ def get_platform_info(force_refresh: bool = False) -> PlatformInfo:
     """
     npu = npu_module()
     if npu is None:
-        return PlatformInfo("DAV_3510", "a5", CUBE_CORES, CUBE_CORES, VECTOR_CORES)
+        chip = DEFAULT_CHIP
+        return PlatformInfo("DAV_3510", "a5", chip.cube_cores, chip.cube_cores, chip.vector_cores)
     device = npu.get_device_properties(npu.current_device())
     version, arch = ("DAV_3510", "a5") if is_ascend_950(device.name) else (device.name, "")
     return PlatformInfo(version, arch, device.cube_core_num, device.cube_core_num, device.vector_core_num)

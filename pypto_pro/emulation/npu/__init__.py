@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
-from pypto_pro.core.machine import CUBE_CORES, VECTOR_CORES
+from pypto_pro.core.chips import DEFAULT_CHIP
 from pypto_pro.emulation import cards
 from pypto_pro.emulation.cards import Device, check_device
 from pypto_pro.emulation.generator import default_generator
@@ -135,11 +135,11 @@ def __getattr__(name: str) -> Any:
 
 @dataclass(frozen=True)
 class DeviceProperties:
-    name: str = "Ascend950PR_9579"
+    name: str = DEFAULT_CHIP.device_name
     total_memory: int = memory.TOTAL_BYTES
-    cube_core_num: int = CUBE_CORES
-    vector_core_num: int = VECTOR_CORES
-    multi_processor_count: int = VECTOR_CORES
+    cube_core_num: int = DEFAULT_CHIP.cube_cores
+    vector_core_num: int = DEFAULT_CHIP.vector_cores
+    multi_processor_count: int = DEFAULT_CHIP.vector_cores
 
 
 def is_available() -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from pypto_pro.core.machine import CUBE_CORES, VECTOR_CORES
+from pypto_pro.core.chips import DEFAULT_CHIP
 from pypto_pro.emulation import ordering
 from pypto_pro.emulation.cards import Device, check_device
 from pypto_pro.emulation.compiling import untraced
@@ -163,12 +163,14 @@ def is_current_stream_capturing() -> bool:
 
 
 def get_stream_limit(stream: Stream) -> dict[str, int]:
-    return {"cube_core_num": CUBE_CORES, "vector_core_num": VECTOR_CORES} | _limits.get(stream.stream_id, {})
+    all_cores = {"cube_core_num": DEFAULT_CHIP.cube_cores, "vector_core_num": DEFAULT_CHIP.vector_cores}
+    return all_cores | _limits.get(stream.stream_id, {})
 
 
 def set_stream_limit(stream: Stream, cube_num: int = -1, vector_num: int = -1) -> None:
-    if not (-1 <= cube_num <= CUBE_CORES and -1 <= vector_num <= VECTOR_CORES):
-        raise ValueError(f"the device has {CUBE_CORES} cube and {VECTOR_CORES} vector cores")
+    cubes, vectors = DEFAULT_CHIP.cube_cores, DEFAULT_CHIP.vector_cores
+    if not (-1 <= cube_num <= cubes and -1 <= vector_num <= vectors):
+        raise ValueError(f"the device has {cubes} cube and {vectors} vector cores")
     given = {"cube_core_num": cube_num, "vector_core_num": vector_num}
     _limits.setdefault(stream.stream_id, {}).update({name: count for name, count in given.items() if count != -1})
 

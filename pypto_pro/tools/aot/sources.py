@@ -8,6 +8,7 @@ from pathlib import Path
 from backend_cce.files import INCLUDE, render
 from backend_cce.toolchain import host_sources, host_toolchain, instruction_sets, npu_toolchain
 from pypto_pro.core import cann, kinds
+from pypto_pro.core.chips import DEFAULT_CHIP
 from pypto_pro.core.diagnostics import listing
 from pypto_pro.runtime import cache
 from pypto_pro.tools.aot import interface
@@ -24,6 +25,7 @@ def fixed_files() -> Files:
     """Those that are the same for every library."""
     kinds_header = render("project/kinds.h.j2", classes=kinds.CLASSES, how_to_allow=kinds.HOW_TO_ALLOW)
     return {
+        "src/chip.h": render("project/chip.h.j2", chip=DEFAULT_CHIP).encode(),
         "src/kinds.h": kinds_header.encode(),
         **_tree(_LAUNCHER / "include", "include"),
         **_tree(_LAUNCHER / "src", "src"),

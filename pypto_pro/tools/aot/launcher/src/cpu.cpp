@@ -11,6 +11,7 @@
 #include <set>
 #include <sstream>
 
+#include "chip.h"
 #include "json.h"
 #include "kinds.h"
 #include "launch.h"
@@ -22,8 +23,6 @@ namespace pypto_pro::detail {
 [[gnu::visibility("default")]] inline std::mutex chip;
 
 namespace {
-
-constexpr int kCubeCores = 28, kVectorCores = 56;
 
 std::string variable(const char* name) {
     const char* value = std::getenv(name);
