@@ -9,7 +9,7 @@ from backend_cce.emit.names import Identifiers, Names, struct_fields, tile_defin
 from backend_cce.emit.writer import Launched, Line, Writer
 from backend_cce.files import render
 from backend_cce.source import KernelSource, Slot
-from pypto_pro import ir
+from pypto_pro import ir, ops  # noqa: F401  (ops fills OPS, so that parsed IR can be emitted)
 from pypto_pro.core import types
 from pypto_pro.core.diagnostics import Span
 from pypto_pro.core.dtypes import DataType
@@ -33,7 +33,7 @@ class _Half:
 
 def emit(kernel: ir.Kernel) -> KernelSource:
     structs: dict[types.StructType, str] = {}
-    halves = [_write_half(function, kernel.parameters, structs) for function in kernel.functions]
+    halves = [_write_half(function, structs) for function in kernel.functions]
     name, names = Identifiers().new("k", kernel.name).rstrip("_"), Names(structs)
     slots = tuple(_slot(parameter, names) for parameter in kernel.parameters)
     frame = render(
@@ -60,11 +60,11 @@ def emit(kernel: ir.Kernel) -> KernelSource:
     )
 
 
-def _write_half(function: ir.Function, parameters: tuple[ir.Var, ...], structs: dict[types.StructType, str]) -> _Half:
+def _write_half(function: ir.Function, structs: dict[types.StructType, str]) -> _Half:
     names = Names(structs)
-    for parameter in parameters:  # first, so that they have the same names in every function
+    for parameter in function.parameters:  # first, so that they have the same names in every function
         names.variable(parameter)
-    writer = Writer(function, parameters, names)
+    writer = Writer(function, names)
     tile_types = {alias: tile_definition(type) for type, alias in names.tiles.items()}
     headers = [*writer.scratch.headers, *['"pypto_simt.h"'] * bool(writer.launched)]
     headers += sorted({OPS[call.op].header for call in function.calls() if call.op in OPS} - {""})

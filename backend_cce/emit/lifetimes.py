@@ -28,9 +28,9 @@ class Life:
 
 
 class Lifetimes:
-    def __init__(self, function: ir.Function, parameters: tuple[ir.Var, ...]):
+    def __init__(self, function: ir.Function):
         self.lives: dict[ir.Var, Life] = {}
-        self._given = set(parameters)
+        self._given = set(function.parameters)
         self._visit(function.body, (), None)
         self._early: dict[int, list[ir.Var]] = defaultdict(list)
         for variable, life in self.lives.items():

@@ -33,7 +33,7 @@ class Identifiers:
 
     def new(self, prefix: str, name: str) -> str:
         # C++ reserves names with two underscores in a row.
-        wanted = unique = re.sub("__+", "_", identifier(prefix, name.replace("@", "_")))
+        wanted = unique = re.sub("__+", "_", identifier(prefix, name))
         while unique in self._taken:
             self._suffixes[wanted] += 1
             unique = f"{wanted.rstrip('_')}_{self._suffixes[wanted]}"

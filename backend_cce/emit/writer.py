@@ -39,8 +39,8 @@ class Launched:
 
 
 class Writer:
-    def __init__(self, function: ir.Function, parameters: tuple[ir.Var, ...], names: Names):
-        self.names, self.lifetimes = names, Lifetimes(function, parameters)
+    def __init__(self, function: ir.Function, names: Names):
+        self.names, self.lifetimes = names, Lifetimes(function)
         self.lines: list[Line] = []
         self.launched: list[Launched] = []
         self.scratch = Scratch(names, self._statement)
@@ -85,7 +85,7 @@ class Writer:
                 case ir.Stage():
                     self._block(statement.body)
                 case ir.Jump():
-                    self._statement(statement.kind)
+                    self._statement("return" if statement.leaves_function else statement.kind)
 
     def _assign(self, statement: ir.Assign) -> None:
         value = statement.value
@@ -103,10 +103,12 @@ class Writer:
             self._copy_register(self.expressions.spell(target), self.expressions.spell(value))
             return
         source = (
-            self._pick(value) if isinstance(value, ir.Call) and value.op == "pick" else self.expressions.spell(value)
+            self._pick(value)
+            if isinstance(value, ir.Call) and value.op == ir.Builtin.PICK
+            else self.expressions.spell(value)
         )
         name, is_declaration = self.names.variable(target), self.lifetimes.is_declared_by(target, statement)
-        if is_declaration and target.name.isdigit() and not self.lifetimes.lives[target].is_read:
+        if is_declaration and target.is_temporary and not self.lifetimes.lives[target].is_read:
             self._statement(f"(void){source:()}")  # a call made for its effect, such as an atomic update
             return
         text = f"&{source:()}" if self.expressions.is_pointer(target) else source.text
@@ -207,7 +209,7 @@ class Writer:
     def _launch(self, launch: ir.Launch) -> None:
         name, parameters, names = self.names.local(f"simt_{launch.name}"), launch.parameters(), Names({})
         declared = [f"{names.type(parameter.type)} {names.variable(parameter)}" for parameter in parameters]
-        body = Writer(ir.Function(Core.VECTOR, launch.body), parameters, names)
+        body = Writer(ir.Function(Core.VECTOR, parameters, launch.body), names)
         self.launched.append(Launched(name, launch.max_threads, declared, body.lines))
         arguments = ["cce::dim3{{{}, {}, {}}}".format(*launch.threads), *map(self.names.variable, parameters)]
         self._statement(f"cce::async_invoke<{name}>({', '.join(arguments)})")
@@ -222,6 +224,6 @@ class Writer:
 
 
 def _negated(condition: ir.Expr) -> ir.Expr:
-    if isinstance(condition, ir.Call) and condition.op == "not":
+    if isinstance(condition, ir.Call) and condition.op == ir.Builtin.NOT:
         return condition.args[0]
-    return ir.Call("not", (condition,), type=BOOL)
+    return ir.Call(ir.Builtin.NOT, (condition,), type=BOOL)

@@ -141,7 +141,9 @@ def _same_place(value: Tile | Pointer, repeat: int) -> Tile | Pointer:
     if not repeat:
         return value
     if isinstance(value, Pointer):
-        return _same_place(replace(value, expr=ir.Call("add", (value.expr, as_expr(0)), type=value.type)), repeat - 1)
+        return _same_place(
+            replace(value, expr=ir.Call(ir.Builtin.ADD, (value.expr, as_expr(0)), type=value.type)), repeat - 1
+        )
     current = builder()
     assert current.scope and isinstance(value.expr, ir.Var)
     shared, key = current.scope.shared, ("repeat", value, repeat)

@@ -68,7 +68,7 @@ def _translate_half(definition: Definition, variant: Variant, guards: Guards, co
             break
     for check in current.at_end:
         check()
-    function = ir.Function(core, current.declarations + current.block)
+    function = ir.Function(core, parameters, current.declarations + current.block)
     return _Half(
         function,
         parameters,

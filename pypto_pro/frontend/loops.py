@@ -113,7 +113,7 @@ def _count_trips(trips: Scalar, name: str) -> ir.Var:
     """In front of the vector function if possible: inside it, scalar work with a branch costs the hardware loop."""
     current, span = builder(), builder().span
     assert current.scope
-    count = ir.Call("trips", (trips.expr,), type=U16, span=span)
+    count = ir.Call(ir.Builtin.TRIPS, (trips.expr,), type=U16, span=span)
     if ir.may_fault(count) or not current.scope.inside.isdisjoint(ir.variables(count)):
         return current.save(count, f"{name}_trips")
     with current.before_scope():

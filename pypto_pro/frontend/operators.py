@@ -128,7 +128,7 @@ def _is(left: object, right: object) -> bool | Scalar:
         fail("unsupported-python", "`is` can compare a run-time value only with None", "compare numbers with ==")
     value = right if left is None else left
     pointer = value.pointer if isinstance(value, Tensor) else value
-    return isinstance(pointer, Pointer) and Scalar(ir.Call("is_null", (pointer.expr,), type=BOOL))
+    return isinstance(pointer, Pointer) and Scalar(ir.Call(ir.Builtin.IS_NULL, (pointer.expr,), type=BOOL))
 
 
 def _contains(container: object, item: object) -> bool | Scalar:

@@ -127,7 +127,7 @@ def _for_threads(argument: Argument) -> object:
         raise error("bad-layout", argument.span, message)
     if isinstance(value, Tensor):
         return replace(value, pitch=None)
-    data = Pointer(ir.Call("data", (value.expr,), type=types.PointerType(value.dtype, value.space)))
+    data = Pointer(ir.Call(ir.Builtin.DATA, (value.expr,), type=types.PointerType(value.dtype, value.space)))
     return SharedTile(data, value.shape, row_major(value.shape), value.layout, None, argument.span, valid_shape(value))
 
 

@@ -55,7 +55,7 @@ def leave(frame: Frame, value: object) -> None:
     jump(frame, "break")
 
 
-def jump(frame: Frame, kind: str) -> None:
+def jump(frame: Frame, kind: ir.JumpKind) -> None:
     builder().block.append(ir.Jump(kind, builder().span))
     frame.reachable = False
 

@@ -9,20 +9,24 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from pypto_pro.core.diagnostics import NOWHERE, Span
 from pypto_pro.core.dtypes import DataType
 from pypto_pro.core.machine import Core
 from pypto_pro.core.types import Type
+from pypto_pro.ir.builtins import FLOORED_DIVISIONS
+from pypto_pro.ir.builtins import Builtin as Builtin
 
 
 @dataclass(frozen=True, slots=True)
 class Var:
-    """Names are unique in a function. One that is a number marks a temporary, which Python never named."""
+    """Names are unique in a function. `names.NewVariables` makes new ones."""
 
     name: str
     type: Type = field(compare=False)
+    is_temporary: bool = field(default=False, compare=False)
+    """It holds a part of a Python expression, and has no name in the source."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -51,9 +55,10 @@ class Pack:
 
 @dataclass(frozen=True, slots=True)
 class Call:
-    """A declared operation such as `vf.add`, or an operator such as `add`. Only pure calls nest."""
+    """Only a call that changes nothing can be an operand of another."""
 
     op: str
+    """A `Builtin`, or the name of a declared operation such as `vf.add`."""
     args: tuple[Expr, ...]
     options: Mapping[str, Expr] = field(default_factory=dict, hash=False)
     type: Type | None = None
@@ -103,11 +108,19 @@ class Loop:
     span: Span
 
 
+JumpKind = Literal["break", "continue", "return", "trap"]
+
+
 @dataclass(frozen=True, slots=True)
 class Jump:
-    kind: str
-    """`break`, `continue` or `return`."""
+    """`trap` is a `return` from the kernel that the author wrote as `pl.trap()`, perhaps in a helper."""
+
+    kind: JumpKind
     span: Span
+
+    @property
+    def leaves_function(self) -> bool:
+        return self.kind in ("return", "trap")
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,7 +148,8 @@ class Launch:
     span: Span
 
     def parameters(self) -> tuple[Var, ...]:
-        return tuple(sorted(read(self.body).keys() - written(self.body).keys(), key=lambda variable: variable.name))
+        inputs = read(self.body).keys() - written(self.body).keys()
+        return tuple(sorted(inputs, key=lambda variable: variable.name))
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,6 +170,7 @@ class Function:
     """The part of a kernel that one kind of core runs. A rewrite makes a new one, and leaves these blocks alone."""
 
     core: Core
+    parameters: tuple[Var, ...]
     body: Block
 
     def calls(self) -> Iterator[Call]:
@@ -175,17 +190,19 @@ class Kernel:
 
 
 def blocks(statement: Statement) -> tuple[Block, ...]:
-    if isinstance(statement, Assign):
+    if isinstance(statement, (Assign, Jump)):
         return ()
     if isinstance(statement, If):
         return statement.then, statement.otherwise
-    return () if isinstance(statement, Jump) else (statement.body,)
+    return (statement.body,)
 
 
 def with_blocks(statement: Statement, new: Sequence[Block]) -> Statement:
     if isinstance(statement, If):
         return replace(statement, then=new[0], otherwise=new[1])
-    return statement if isinstance(statement, Assign | Jump) else replace(statement, body=new[0])
+    if isinstance(statement, (Assign, Jump)):
+        return statement
+    return replace(statement, body=new[0])
 
 
 def expressions(statement: Statement) -> tuple[Expr, ...]:
@@ -211,13 +228,13 @@ def targets(statement: Statement) -> tuple[Var, ...]:
 
 def walk(block: Block) -> Iterator[Statement]:
     """Every statement, in source order."""
-    pending = block[::-1]
+    pending = list(reversed(block))
     while pending:
         statement = pending.pop()
         yield statement
         if type(statement) is not Assign:
             for inner in reversed(blocks(statement)):
-                pending += inner[::-1]
+                pending += reversed(inner)
 
 
 def parts(*roots: Expr) -> list[Expr]:
@@ -240,18 +257,37 @@ def variables(*roots: Expr) -> list[Var]:
 
 def may_fault(expr: Expr) -> bool:
     """Whether it divides by a run-time value, and so must not move out from under a condition."""
-    return any(
-        isinstance(p, Call) and p.op in ("floordiv", "mod") and not isinstance(p.args[1], Const) for p in parts(expr)
-    )
+    divisions = (part for part in parts(expr) if isinstance(part, Call) and part.op in FLOORED_DIVISIONS)
+    return any(not isinstance(division.args[1], Const) for division in divisions)
 
 
 def calls(block: Block) -> Iterator[Call]:
-    return (expr for statement in walk(block) for expr in parts(*expressions(statement)) if type(expr) is Call)
+    for statement in walk(block):
+        for expr in parts(*expressions(statement)):
+            if type(expr) is Call:
+                yield expr
+
+
+def call_in(statement: Statement) -> Call | None:
+    """The call that the statement consists of, if it is one."""
+    if isinstance(statement, Assign) and isinstance(statement.value, Call):
+        return statement.value
+    return None
 
 
 def rewrite(block: Block, change: Callable[[Block], Block]) -> Block:
     """A copy with `change` applied to every block, the inner ones first."""
-    return change([s if type(s) is Assign else with_blocks(s, [rewrite(b, change) for b in blocks(s)]) for s in block])
+    result: Block = []
+    for statement in block:
+        if type(statement) is not Assign:
+            statement = with_blocks(statement, [rewrite(inner, change) for inner in blocks(statement)])
+        result.append(statement)
+    return change(result)
+
+
+def replace_each(block: Block, change: Callable[[Statement], Block]) -> Block:
+    """A copy in which each statement, at any depth, gives way to those that `change` makes of it."""
+    return rewrite(block, lambda inner: [new for old in inner for new in change(old)])
 
 
 def substitute(expr: Expr, values: Mapping[Var, Expr]) -> Expr:
@@ -285,13 +321,17 @@ def fixed_values(block: Block) -> dict[Var, Expr]:
     changing = written(block)
     fixed: dict[Var, Expr] = {}
     used: set[Var] = set()
-    branched = {t for s in walk(block) if isinstance(s, If) for t in written([s])}
+    conditional = written([statement for statement in walk(block) if isinstance(statement, If)])
     for statement in walk(block):
         used.update(variables(*expressions(statement)))
-        if isinstance(statement, Assign) and [changing[target] for target in statement.targets] == [1]:
-            (target,), value = statement.targets, substitute(statement.value, fixed)
-            if target not in used and target not in branched and changing.keys().isdisjoint(variables(value)):
-                fixed[target] = value
+        if not isinstance(statement, Assign) or len(statement.targets) != 1:
+            continue
+        (target,) = statement.targets
+        if changing[target] > 1 or target in used or target in conditional:
+            continue
+        value = substitute(statement.value, fixed)
+        if changing.keys().isdisjoint(variables(value)):
+            fixed[target] = value
     return fixed
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import json
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import lark
 
@@ -15,6 +16,7 @@ from pypto_pro.core import enums, types
 from pypto_pro.core.diagnostics import Span
 from pypto_pro.core.dtypes import F32, I64, DataType
 from pypto_pro.core.machine import Core
+from pypto_pro.ir.builtins import BUILTINS
 
 _WORDS = {"None": None, "True": True, "False": False, **{dtype.label: dtype for dtype in DataType}}
 _DIRECTIONS = {"up": 1, "down": -1, "either": 0}
@@ -49,14 +51,16 @@ class _Reader(lark.visitors.Transformer_NonRecursive[lark.Token, Any]):
 
     def start(self, *items: Any) -> ir.Kernel:
         name = json.loads(next(item for item in items if isinstance(item, lark.Token)))
-        parameters, functions = (tuple(i for i in items if isinstance(i, cls)) for cls in (ir.Var, ir.Function))
-        return ir.Kernel(name, parameters, functions, next(item for item in items if isinstance(item, Span)))  # type: ignore[arg-type]
+        span = next(item for item in items if isinstance(item, Span))
+        parameters = tuple(item for item in items if isinstance(item, ir.Var))
+        functions = [item for item in items if isinstance(item, ir.Function)]
+        return ir.Kernel(name, parameters, tuple(replace(each, parameters=parameters) for each in functions), span)
 
     def alias(self, name: str, cls: str, *fields: object) -> None:
         self._aliases[name] = getattr(types, cls)(*fields)
 
     def function(self, core: str, body: ir.Block) -> ir.Function:
-        return ir.Function(Core(core), body)
+        return ir.Function(Core(core), (), body)
 
     def block(self, *statements: ir.Statement) -> ir.Block:
         return list(statements)
@@ -65,7 +69,8 @@ class _Reader(lark.visitors.Transformer_NonRecursive[lark.Token, Any]):
         value, span = items[-2:]
         targets: tuple[ir.Var, ...] = items[0] if len(items) == 3 else ()
         if isinstance(value, ir.Call):
-            value = ir.Call(value.op, value.args, value.options, targets[0].type if len(targets) == 1 else None, span)
+            result = targets[0].type if len(targets) == 1 else None
+            value = replace(value, type=result, span=span)
         return ir.Assign(targets, value, span)
 
     def branch(self, condition: ir.Expr, span: Span, then: ir.Block, otherwise: ir.Block | None) -> ir.If:
@@ -90,7 +95,7 @@ class _Reader(lark.visitors.Transformer_NonRecursive[lark.Token, Any]):
         return ir.Stage(json.loads(name), body, span)
 
     def jump(self, kind: str, span: Span) -> ir.Jump:
-        return ir.Jump(str(kind), span)
+        return ir.Jump(cast(ir.JumpKind, str(kind)), span)
 
     def targets(self, *variables: ir.Var) -> tuple[ir.Var, ...]:
         return variables
@@ -103,9 +108,9 @@ class _Reader(lark.visitors.Transformer_NonRecursive[lark.Token, Any]):
     def pack(self, *items: ir.Expr) -> ir.Pack:
         return ir.Pack(items)
 
-    def var(self, name: str, type: types.Type | None) -> ir.Var:
+    def var(self, name: lark.Token, type: types.Type | None) -> ir.Var:
         if type is not None:
-            self._variables[name] = ir.Var(name[1:], type)
+            self._variables[name] = ir.Var(name[1:], type, is_temporary=name.type == "TEMPORARY")
         return self._variables[name]
 
     def const(self, value: object, dtype: DataType | None) -> ir.Const:
@@ -114,12 +119,19 @@ class _Reader(lark.visitors.Transformer_NonRecursive[lark.Token, Any]):
     def call(self, call: ir.Call, type: types.Type) -> ir.Call:
         return ir.Call(call.op, call.args, call.options, type)
 
-    def untyped_call(self, op: str, *arguments: Any) -> ir.Call:
-        options = {name: value for option in arguments if isinstance(option, dict) for name, value in option.items()}
-        return ir.Call(op[:-1], tuple(argument for argument in arguments if not isinstance(argument, dict)), options)
+    def untyped_call(self, opening: str, *arguments: Any) -> ir.Call:
+        name = opening.removesuffix("(")
+        operands: list[ir.Expr] = []
+        options: dict[str, ir.Expr] = {}
+        for argument in arguments:
+            if isinstance(argument, dict):
+                options |= argument
+            else:
+                operands.append(argument)
+        return ir.Call(BUILTINS.get(name, name), tuple(operands), options)
 
     def option(self, keyword: str, value: ir.Expr) -> dict[str, ir.Expr]:
-        return {keyword[:-1]: value}
+        return {keyword.removesuffix("="): value}
 
     def number(self, text: str) -> float:
         return int(text) if text.lstrip("-").isdigit() else float(text)

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Sequence
 
+from pypto_pro import ir
 from pypto_pro.core.dtypes import F32, I64, U32, U64
 from pypto_pro.schema import Code, Form, Handle, Operand, kernel_op, macro
 from pypto_pro.staging import scalars
@@ -44,9 +45,10 @@ def pto_assert(condition: Number, format_str: str | None = None, *args: Number |
         scalars.check_at_run_time(False, "failed-assertion", report, values, at="condition")
 
 
-@kernel_op(Form("return"))
+@macro()
 def trap() -> None:
     """End this core's work, as `return` in the kernel does. Other cores go on, and the host sees no error."""
+    builder().block.append(ir.Jump("trap", span_of()))
 
 
 def literal(text: str) -> str:

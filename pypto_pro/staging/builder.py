@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -14,6 +13,7 @@ from pypto_pro._errors import error
 from pypto_pro.core.diagnostics import NOWHERE, Diagnostic, Note, Span, calling_line
 from pypto_pro.core.machine import Core
 from pypto_pro.core.types import Type
+from pypto_pro.ir.names import NewVariables
 from pypto_pro.staging.guards import Guards
 
 
@@ -84,28 +84,20 @@ class Builder:
         """Temporaries that nothing refers to yet, so that their statement may write a named variable instead."""
         self.objects: list[ir.Var] = []
         """The structs and views made so far. Each has one storage, however often its statement runs."""
-        self._names: set[str] = set()
-        self._suffixes: Counter[str] = Counter()
+        self._new = NewVariables()
 
     def variable(self, name: str, type: Type) -> ir.Var:
-        unique = name
-        while unique in self._names:
-            self._suffixes[name] += 1
-            unique = f"{name}_{self._suffixes[name]}"
-        self._names.add(unique)
-        return self._make(unique, type)
+        return self._record(self._new.named(name, type))
 
     def temporary(self, type: Type) -> ir.Var:
-        self._suffixes[""] += 1
-        result = self._make(str(self._suffixes[""]), type)
+        result = self._record(self._new.temporary(type))
         self.reusable.add(result)
         return result
 
-    def _make(self, name: str, type: Type) -> ir.Var:
-        result = ir.Var(name, type)
+    def _record(self, variable: ir.Var) -> ir.Var:
         if self.scope:
-            self.scope.inside.add(result)
-        return result
+            self.scope.inside.add(variable)
+        return variable
 
     def assign(self, target: ir.Var, value: ir.Expr) -> None:
         self.block.append(ir.Assign((target,), value, self.span))

@@ -167,7 +167,7 @@ def pick(index: Integer, items: Sequence[object]) -> Any:
         fail("wrong-type", f"a run-time index needs elements of one type, but {merged.reason}")
     for column in zip(*(moves(merged, item) for item in items), strict=True):
         target, choices = column[0][0], ir.Pack(tuple(value for _, value in column))
-        current.assign(target, ir.Call("pick", (index.expr, choices), type=target.type, span=current.span))
+        current.assign(target, ir.Call(ir.Builtin.PICK, (index.expr, choices), type=target.type, span=current.span))
     return merged
 
 

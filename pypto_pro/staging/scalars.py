@@ -240,7 +240,7 @@ def _cast(value: Number, dtype: DataType) -> Scalar:
         return Scalar(ir.Const(fit(value, dtype), dtype))
     if value.dtype is dtype:
         return value
-    call = ir.Call("cast", (value.expr,), type=dtype, span=builder().span)
+    call = ir.Call(ir.Builtin.CAST, (value.expr,), type=dtype, span=builder().span)
     return bounded(call, upper_bound(value))
 
 
@@ -393,7 +393,11 @@ def truth(number: Number) -> bool | Scalar:
 
 
 def negate(condition: bool | Scalar) -> bool | Scalar:
-    return Scalar(ir.Call("not", (condition.expr,), type=BOOL)) if isinstance(condition, Scalar) else not condition
+    return (
+        Scalar(ir.Call(ir.Builtin.NOT, (condition.expr,), type=BOOL))
+        if isinstance(condition, Scalar)
+        else not condition
+    )
 
 
 def logical(name: str, a: bool | Scalar, b: bool | Scalar) -> bool | Scalar:
@@ -411,7 +415,7 @@ def select(condition: bool | Scalar, a: Number, b: Number) -> Any:
     if dtype is BOOL and (b is False or a is True):
         return logical("all", condition, truth(a)) if b is False else logical("any", condition, truth(b))
     args = condition.expr, convert(a, dtype).expr, convert(b, dtype).expr
-    call = ir.Call("select", args, type=dtype, span=builder().span)
+    call = ir.Call(ir.Builtin.SELECT, args, type=dtype, span=builder().span)
     return bounded(call, largest_result("max", upper_bound(a), upper_bound(b)))
 
 

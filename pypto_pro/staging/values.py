@@ -75,12 +75,12 @@ class Pointer(Value):
         """`count` values of the C type further on."""
         if known(count) == 0:
             return self
-        return Pointer(ir.Call("add", (self.expr, as_expr(count)), type=self.type), self.columns)
+        return Pointer(ir.Call(ir.Builtin.ADD, (self.expr, as_expr(count)), type=self.type), self.columns)
 
     def cast(self, dtype: DataType) -> Pointer:
         if dtype is self.dtype:
             return self
-        return Pointer(ir.Call("cast", (self.expr,), type=types.PointerType(dtype, self.type.space)))
+        return Pointer(ir.Call(ir.Builtin.CAST, (self.expr,), type=types.PointerType(dtype, self.type.space)))
 
 
 @dataclass(frozen=True)
@@ -222,7 +222,7 @@ def tile_pointer(tile: Tile) -> Pointer:
         fail("wrong-place", f"a vector function can reach only Vec tiles, not {describe(tile)}")
     shared = current.scope.shared
     if tile not in shared:
-        data = ir.Call("data", (tile.expr,), type=types.PointerType(tile.dtype, tile.space))
+        data = ir.Call(ir.Builtin.DATA, (tile.expr,), type=types.PointerType(tile.dtype, tile.space))
         with current.before_scope():
             shared[tile] = Pointer(current.save(data, f"{tile.expr.name}_data"), tile.shape[1])
     pointer: Pointer = shared[tile]

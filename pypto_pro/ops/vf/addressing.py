@@ -25,7 +25,7 @@ Offset = Integer | Sequence[Integer] | AddrReg
 
 def cursor(tile: Pointer, advances: bool = True) -> Pointer:
     """The pointer that all post-updating accesses of this tile expression share. A pass turns it into a variable."""
-    return Pointer(ir.Call("cursor", (tile.expr,), type=tile.type)) if advances else tile
+    return Pointer(ir.Call(ir.Builtin.CURSOR, (tile.expr,), type=tile.type)) if advances else tile
 
 
 def rescale(count: Integer, size: int, unit: int, at: str) -> Integer:

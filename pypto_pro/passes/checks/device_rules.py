@@ -79,12 +79,12 @@ def _scalars(block: ir.Block, among: Live) -> list[ir.Assign]:
 
 
 def _scalar_problem(call: ir.Call) -> str | None:
-    if call.op == "select":
+    if call.op == ir.Builtin.SELECT:
         return "a choice between two scalars"
     if isinstance(call.type, DataType) and call.type.is_float():
-        if call.op in ("div", "floordiv", "mod"):
+        if call.op in (ir.Builtin.DIV, ir.Builtin.FLOORDIV, ir.Builtin.MOD):
             return "scalar float division"
-        if call.op in ("min", "max"):
+        if call.op in (ir.Builtin.MIN, ir.Builtin.MAX):
             return f"{call.op} of scalar floats"
     return None
 

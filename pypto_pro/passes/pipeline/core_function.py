@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +14,7 @@ from pypto_pro.core import types
 from pypto_pro.core.diagnostics import Span
 from pypto_pro.core.dtypes import I64
 from pypto_pro.core.enums import PipeType
+from pypto_pro.ir.names import NewVariables
 from pypto_pro.schema import OPS, Op, Role
 
 RECORD_TYPES = (types.StructType, types.ArrayType)
@@ -66,13 +66,9 @@ class CoreFunction:
     def aliases(self) -> Aliases:
         return Aliases(self.function.body)
 
-    def fresh(self, name: str, type: types.Type) -> ir.Var:
-        """A temporary's name stays a number. No Python name can contain "@"."""
-        separator = "0" if name.isdigit() else "@"
-        candidates = (f"{name}{separator}{count}" for count in itertools.count(1))
-        unique = next(candidate for candidate in candidates if candidate not in self._names)
-        self._names.add(unique)
-        return ir.Var(unique, type)
+    @cached_property
+    def new(self) -> NewVariables:
+        return NewVariables.for_function(self.function)
 
     def tiles_of(self, variable: ir.Var) -> frozenset[Placed]:
         roots = self.aliases.roots(variable)
@@ -101,14 +97,11 @@ class CoreFunction:
                     records = frozenset(self.aliases.roots(variable))
                     yield RecordAccess(statement, variable, records, access.field if access else None, writes)
 
-    @cached_property
-    def _names(self) -> set[str]:
-        return {variable.name for variable in ir.written(self.function.body)}
-
 
 def operations(block: ir.Block) -> Iterator[tuple[ir.Assign, ir.Call, Op]]:
     for statement in ir.walk(block):
-        if isinstance(statement, ir.Assign) and isinstance(call := statement.value, ir.Call) and call.op in OPS:
+        call = ir.call_in(statement)
+        if isinstance(statement, ir.Assign) and call and call.op in OPS:
             yield statement, call, OPS[call.op]
 
 
@@ -151,4 +144,4 @@ def plus(expr: ir.Expr, amount: int) -> ir.Expr:
         return number(expr.value + amount)
     if not amount:
         return expr
-    return ir.Call("add" if amount > 0 else "sub", (expr, number(abs(amount))), type=I64)
+    return ir.Call(ir.Builtin.ADD if amount > 0 else ir.Builtin.SUB, (expr, number(abs(amount))), type=I64)

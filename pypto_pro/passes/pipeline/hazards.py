@@ -108,14 +108,14 @@ def _slots_at(function: CoreFunction, part: Part, cursors: set[ir.Var]) -> set[P
 
 
 def _tile_picks(block: ir.Block) -> Iterator[ir.Call]:
-    return (call for call in ir.calls(block) if call.op == "pick" and isinstance(call.type, TileType))
+    return (call for call in ir.calls(block) if call.op == ir.Builtin.PICK and isinstance(call.type, TileType))
 
 
 def is_bookkeeping(outer: ir.Statement, loop: ir.For) -> bool:
     """Whether `outer`, apart from `loop`, only works out scalars. Delayed stages may then run on past it."""
     inside = {id(statement) for statement in ir.walk([loop])}
     for statement in ir.walk([outer]):
-        is_return = isinstance(statement, ir.Jump) and statement.kind == "return"
+        is_return = isinstance(statement, ir.Jump) and statement.leaves_function
         if id(statement) not in inside and (is_return or isinstance(statement, ir.Stage | ir.VectorScope | ir.Launch)):
             return False
     for statement, _, op in operations([outer]):

@@ -158,9 +158,9 @@ def _delay(position: int, preload: int) -> int:
 
 
 def _check_traps(bodies: list[ir.Block]) -> None:
-    for call in itertools.chain(*map(ir.calls, bodies)):
-        if call.op == "pl.trap":
-            refuse(call.span, "pl.trap would leave the delayed stages unfinished", "leave the loop with `break`")
+    for statement in itertools.chain(*map(ir.walk, bodies)):
+        if isinstance(statement, ir.Jump) and statement.kind == "trap":
+            refuse(statement.span, "pl.trap would leave the delayed stages unfinished", "leave the loop with `break`")
 
 
 def _check_jumps(bodies: list[ir.Block], first: ir.Stage, last: ir.Stage) -> None:
@@ -177,8 +177,10 @@ def _check_jumps(bodies: list[ir.Block], first: ir.Stage, last: ir.Stage) -> Non
 
 
 def _jumps(block: ir.Block, leaves: bool) -> Iterator[ir.Jump]:
-    """Those that leave an iteration of the loop whose body is `block`."""
+    """Those that leave an iteration of the loop whose body is `block`. Traps have a rule of their own."""
     for statement in block:
+        if isinstance(statement, ir.Jump) and statement.kind == "trap":
+            continue
         if isinstance(statement, ir.Jump) and (leaves or statement.kind == "return"):
             yield statement
         if isinstance(statement, ir.Launch):  # its `return` ends a thread

@@ -71,7 +71,7 @@ class Queues:
             if delay == fed.stage.delay or record in local:
                 continue
             if (record, delay) not in copies:
-                copy = self._function.fresh(record.name, record.type)
+                copy = self._function.new.like(record)
                 fed.before.append(Work(delay, self._with_old_variables([_copy(copy, record, fed.span)], delay, fed)))
                 copies[record, delay] = self._queue(copy, delay, fed.stage.delay, fed, by_value=True)
             replaced.setdefault(id(access.statement), {})[record] = copies[record, delay]
@@ -107,7 +107,7 @@ class Queues:
 
     def _queue(self, value: ir.Var, start: int, end: int, fed: FedStage, by_value: bool = False) -> ir.Var:
         """A row of variables, along which `value` moves one place each step. Unlike an array, it can hold tiles."""
-        row = [value, *(self._function.fresh(value.name, value.type) for _ in range(start, end))]
+        row = [value, *(self._function.new.like(value) for _ in range(start, end))]
         for n in reversed(range(end - start)):
             move = _copy(row[n + 1], row[n], fed.span) if by_value else ir.Assign((row[n + 1],), row[n], fed.span)
             fed.after.append(Work(start + n, [move], needs_iteration=isinstance(value.type, OBJECT_TYPES)))

@@ -25,7 +25,7 @@ def schedule(
     stages, span = pipeline.on(function.core), pipeline.loop(function.core).span
     shapes = Shapes(function, pipeline.parts(function.core))
     queues, tracer = Queues(function, region, stages, shapes), Tracer(function, pipeline, shapes)
-    step, iterations = function.fresh("step", I64), function.fresh("iterations", I64)
+    step, iterations = function.new.named("step", I64), function.new.named("iterations", I64)
     advance = ir.Assign((step,), plus(step, 1), span)
     changes = tracer.marked_statements()
     delayed: list[Work] = []
@@ -61,19 +61,19 @@ def _drain(function: CoreFunction, work: Sequence[Work], advance: ir.Assign, ite
     (step,), span = advance.targets, advance.span
 
     def has_iteration(delay: int) -> ir.Expr:
-        is_left = ir.Call("lt", (plus(step, -delay), iterations), type=BOOL)
-        return ir.Call("all", (_has_begun(step, delay), is_left), type=BOOL)
+        is_left = ir.Call(ir.Builtin.LT, (plus(step, -delay), iterations), type=BOOL)
+        return ir.Call(ir.Builtin.ALL, (_has_begun(step, delay), is_left), type=BOOL)
 
     # The copies of the stages get variables of their own: a register cannot be shared by two vector scopes.
     stages: ir.Block = [node for each in work for node in each.block if isinstance(node, ir.Stage)]
-    renamed = {variable: function.fresh(variable.name, variable.type) for variable in ir.written(stages)}
+    renamed = {variable: function.new.like(variable) for variable in ir.written(stages)}
     body = [*substituted(_guarded(work, has_iteration, span), renamed), advance]
     steps = number(max(each.delay for each in work))
-    return [ir.For(function.fresh("drain", I64), number(0), steps, number(1), 1, body, span)]
+    return [ir.For(function.new.named("drain", I64), number(0), steps, number(1), 1, body, span)]
 
 
 def _has_begun(step: ir.Var, delay: int) -> ir.Expr:
-    return ir.Call("ge", (step, number(delay)), type=BOOL)
+    return ir.Call(ir.Builtin.GE, (step, number(delay)), type=BOOL)
 
 
 def _guarded(work: Sequence[Work], has_iteration: Callable[[int], ir.Expr], span: Span) -> ir.Block:

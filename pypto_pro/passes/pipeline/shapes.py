@@ -58,7 +58,7 @@ class Shapes:
             if tile.type.valid_shape[axis] != -1:
                 extents.append(None)
                 continue
-            extent = self._function.fresh(f"{tile.name}_{name}", I64)
+            extent = self._function.new.named(f"{tile.name}_{name}", I64)
             value = ir.Call(VALID_EXTENT, (tile,), {"axis": number(axis)}, I64, span)
             statements.append(ir.Assign((extent,), value, span))
             extents.append(extent)

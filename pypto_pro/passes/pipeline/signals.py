@@ -59,12 +59,12 @@ class Signals:
         ids = channel.ids
         if len(set(ids)) == 1:
             return number(ids[0])
-        value: ir.Expr = ir.Call("rem", (iteration, number(len(ids))), type=I64)
+        value: ir.Expr = ir.Call(ir.Builtin.REM, (iteration, number(len(ids))), type=I64)
         if ids == tuple(range(ids[0], ids[0] + len(ids))):
             value = plus(value, ids[0])
         else:
-            value = ir.Call("pick", (value, ir.Pack(tuple(map(number, ids)))), type=I64)
-        block.append(ir.Assign((event := self._function.fresh("event", I64),), value, span))
+            value = ir.Call(ir.Builtin.PICK, (value, ir.Pack(tuple(map(number, ids)))), type=I64)
+        block.append(ir.Assign((event := self._function.new.named("event", I64),), value, span))
         return event
 
     def _signal(self, channel: Channel, ids: Sequence[ir.Expr], span: Span) -> ir.Block:

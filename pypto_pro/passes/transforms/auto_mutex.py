@@ -72,5 +72,7 @@ def _call(op: str, pipe: PipeType, id: ir.Expr, conflicting: list[ir.Expr], span
     statement = lock_statement(op, pipe, id, span)
     if not conflicting:
         return statement
-    tests: list[ir.Expr] = [ir.Call("ne", (id, other), type=BOOL) for other in conflicting]
-    return ir.If(functools.reduce(lambda a, b: ir.Call("all", (a, b), type=BOOL), tests), [statement], [], span)
+    tests: list[ir.Expr] = [ir.Call(ir.Builtin.NE, (id, other), type=BOOL) for other in conflicting]
+    return ir.If(
+        functools.reduce(lambda a, b: ir.Call(ir.Builtin.ALL, (a, b), type=BOOL), tests), [statement], [], span
+    )

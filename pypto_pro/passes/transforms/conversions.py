@@ -2,33 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
-from itertools import count
 
 from pypto_pro import ir
 from pypto_pro.core.dtypes import BF16, F16, DataType
+from pypto_pro.ir.builtins import BUILTINS
+from pypto_pro.ir.names import NewVariables
 
 
 def converts_a_float(expr: ir.Expr) -> bool:
     """The scalar unit computes FP16 and BF16 in FP32, so any operator on them converts."""
-    if not (isinstance(expr, ir.Call) and isinstance(expr.type, DataType) and "." not in expr.op):
+    if not (isinstance(expr, ir.Call) and isinstance(expr.type, DataType) and expr.op in BUILTINS):
         return False
     source = expr.args[0].type
-    is_cast = expr.op == "cast" and isinstance(source, DataType) and (source.is_float() or expr.type.is_float())
+    is_cast = (
+        expr.op == ir.Builtin.CAST and isinstance(source, DataType) and (source.is_float() or expr.type.is_float())
+    )
     return is_cast or source in (F16, BF16)
 
 
 def hoist_conversions(function: ir.Function) -> ir.Function:
     """One that depends on its loop stays, and `check_device_rules` reports it."""
-    taken = {variable.name for variable in ir.written(function.body)}
-    names = (name for n in count() if (name := f"converted_{n}") not in taken)
+    new = NewVariables.for_function(function)
 
     def hoist(block: ir.Block, in_scope: bool) -> ir.Block:
         result: ir.Block = []
         for statement in block:
             if in_scope and isinstance(statement, ir.For):
-                result += _hoist_from(statement, lambda: next(names))
+                result += _hoist_from(statement, new)
             elif isinstance(statement, ir.If):
                 then, otherwise = (hoist(inner, in_scope) for inner in ir.blocks(statement))
                 result.append(replace(statement, then=then, otherwise=otherwise))
@@ -42,7 +43,7 @@ def hoist_conversions(function: ir.Function) -> ir.Function:
     return replace(function, body=hoist(function.body, False))
 
 
-def _hoist_from(loop: ir.For, new_name: Callable[[], str]) -> ir.Block:
+def _hoist_from(loop: ir.For, new: NewVariables) -> ir.Block:
     changing, fixed = ir.written([loop]), ir.fixed_values([loop])
     hoisted: dict[ir.Expr, ir.Var] = {}
 
@@ -50,7 +51,9 @@ def _hoist_from(loop: ir.For, new_name: Callable[[], str]) -> ir.Block:
         value = ir.substitute(expr, fixed)
         if converts_a_float(expr) and changing.keys().isdisjoint(ir.variables(value)) and not ir.may_fault(value):
             assert expr.type
-            return hoisted.get(value) or hoisted.setdefault(value, ir.Var(new_name(), expr.type))
+            if value not in hoisted:
+                hoisted[value] = new.named("converted", expr.type)
+            return hoisted[value]
         if isinstance(expr, ir.Pack):
             return ir.Pack(tuple(map(lift, expr.items)))
         return replace(expr, args=tuple(map(lift, expr.args))) if isinstance(expr, ir.Call) else expr

@@ -6,32 +6,34 @@ A cursor starts at the value of its expression, and starts again wherever that v
 from __future__ import annotations
 
 from dataclasses import replace
-from itertools import count
 
 from pypto_pro import ir
 from pypto_pro.core.types import PointerType
+from pypto_pro.ir.names import NewVariables
 
 
 def place_cursors(function: ir.Function) -> ir.Function:
-    taken = {variable.name for variable in ir.written(function.body)}
+    if not any(call.op == ir.Builtin.CURSOR for call in function.calls()):
+        return function
+    new = NewVariables.for_function(function)
 
-    def place(block: ir.Block) -> ir.Block:
-        return [new for old in block for new in (_place(old, taken) if isinstance(old, ir.VectorScope) else [old])]
+    def place(statement: ir.Statement) -> ir.Block:
+        return _place(statement, new) if isinstance(statement, ir.VectorScope) else [statement]
 
-    return replace(function, body=ir.rewrite(function.body, place))
+    return replace(function, body=ir.replace_each(function.body, place))
 
 
-def _place(scope: ir.VectorScope, taken: set[str]) -> ir.Block:
+def _place(scope: ir.VectorScope, new: NewVariables) -> ir.Block:
     changing = ir.written(scope.body)
     fixed = ir.fixed_values(scope.body)
     cursors: dict[ir.Expr, ir.Var] = {}
 
     def resolve(operand: ir.Expr) -> ir.Expr:
-        if not (isinstance(operand, ir.Call) and operand.op == "cursor"):
+        if not (isinstance(operand, ir.Call) and operand.op == ir.Builtin.CURSOR):
             return operand
         start = ir.substitute(operand.args[0], fixed)
         if start not in cursors:
-            cursors[start] = _new_cursor(start, taken)
+            cursors[start] = _new_cursor(start, new)
         return cursors[start]
 
     def use(statement: ir.Statement) -> ir.Statement:
@@ -51,15 +53,16 @@ def _place(scope: ir.VectorScope, taken: set[str]) -> ir.Block:
             return [replace(statement, body=starts + statement.body)]
         return [statement, *starts]
 
-    body = ir.rewrite(scope.body, lambda block: list(map(use, block)))
-    body = ir.rewrite(body, lambda block: [new for old in block for new in restart(old)])
-    before = [ir.Assign((cursors[s],), s, scope.span) for s in cursors if changing.keys().isdisjoint(ir.variables(s))]
+    body = ir.replace_each(scope.body, lambda statement: [use(statement)])
+    body = ir.replace_each(body, restart)
+    before: ir.Block = []
+    for start, cursor in cursors.items():
+        if changing.keys().isdisjoint(ir.variables(start)):
+            before.append(ir.Assign((cursor,), start, scope.span))
     return [*before, replace(scope, body=body)]
 
 
-def _new_cursor(start: ir.Expr, taken: set[str]) -> ir.Var:
+def _new_cursor(start: ir.Expr, new: NewVariables) -> ir.Var:
     assert start.type
-    base = next(v.name for v in ir.variables(start) if isinstance(v.type, PointerType)).removesuffix("_data")
-    name = next(name for n in count() if (name := f"{base}_cursor{f'_{n}' * bool(n)}") not in taken)
-    taken.add(name)
-    return ir.Var(name, start.type)
+    pointer = next(variable for variable in ir.variables(start) if isinstance(variable.type, PointerType))
+    return new.named(f"{pointer.name.removesuffix('_data')}_cursor", start.type)

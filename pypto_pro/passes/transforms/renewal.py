@@ -107,7 +107,7 @@ class _Flow:
                 case ir.For() | ir.Loop():
                     state = self._loop(statement, state)
                 case ir.Jump(kind):
-                    if kind != "return":
+                    if not statement.leaves_function:
                         (exits.breaks if kind == "break" else exits.continues).update(state)
                     return frozenset()
                 case ir.Stage(_, body):

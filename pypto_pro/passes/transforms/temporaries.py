@@ -35,7 +35,7 @@ def inline_temporaries(function: ir.Function) -> ir.Function:
 def _is_plain_read(statement: ir.Assign) -> bool:
     """One that needs no lock, into a temporary."""
     op = op_in(statement)
-    return op is not None and op.effect is Effect.READS and op.pipe is None and statement.targets[0].name.isdigit()
+    return op is not None and op.effect is Effect.READS and op.pipe is None and statement.targets[0].is_temporary
 
 
 def _substitute(statement: ir.Assign | ir.If, values: dict[ir.Var, ir.Expr]) -> ir.Statement:
