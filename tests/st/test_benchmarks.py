@@ -1,6 +1,7 @@
 """The benchmarks run, and time nothing whose result is wrong. No test here looks at a time."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -78,10 +79,31 @@ def test_a_row_says_whether_its_target_is_met(value, target, ending):
     assert str(Row("figure", "work", "measured", value, target)).endswith(ending)
 
 
-def test_the_first_build_is_of_a_kernel_that_runs_right(monkeypatch):
-    # In this process and its warm cache, since a build takes long.
-    monkeypatch.setattr(latency, "in_fresh_process", lambda function, *args, environment: function(*args))
+@pytest.fixture
+def environments(monkeypatch):
+    """Those asked for. The work is done in this process and its warm cache instead, since a build takes long."""
+    asked = []
+
+    def in_this_process(function, *args, environment):
+        asked.append(environment)
+        return function(*args)
+
+    monkeypatch.setattr(latency, "in_fresh_process", in_this_process)
+    return asked
+
+
+def test_the_first_build_is_timed_with_a_cache_of_its_own(environments, monkeypatch):
+    monkeypatch.setattr(latency, "perf_counter", iter([100.0, 145.0]).__next__)
 
     (row,) = latency.first_build(0)
 
-    assert "| one register |" in str(row)
+    assert str(row).endswith("| 45 s | 30 s or less | missed |")
+    (environment,) = environments
+    assert not Path(environment["PYPTO_PRO_CACHE"]).exists()
+
+
+def test_the_first_build_of_a_kernel_that_writes_nothing_gives_no_row(environments, monkeypatch):
+    monkeypatch.setattr(latency, "_kernel_in", lambda file: lambda a, b, out: None)
+
+    with pytest.raises(WrongResult, match="gets 64 of the 64 values"):
+        list(latency.first_build(0))
