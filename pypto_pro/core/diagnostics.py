@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import difflib
 import functools
 import linecache
 import os
 import sys
-import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from types import FrameType
@@ -108,6 +106,8 @@ def _is_the_users(file: str, module: str) -> bool:
 
 def did_you_mean(word: str, known: Iterable[str], prefix: str = "") -> str:
     """Help that names the closest of `known`, or nothing if none is close."""
+    import difflib  # late: only an error needs it
+
     close = difflib.get_close_matches(word, list(known), n=1)
     return f"did you mean {prefix}{close[0]}?" if close else ""
 
@@ -122,14 +122,16 @@ def _quote(span: Span) -> list[str]:
     if not span.text.strip():
         return []
     gutter = " " * len(str(span.line))
-    carets = "^" * max(1, _width(span.text[: span.end_column]) - _width(span.text[: span.column]))
-    indent = " " * _width(span.text[: span.column])
+    start, end = _width(span.text[: span.column]), _width(span.text[: span.end_column])
+    indent, carets = " " * start, "^" * max(1, end - start)
     return [f" {span.line} | {span.text.expandtabs(4).rstrip()}", f" {gutter} | {indent}{carets}"]
 
 
 def _width(text: str) -> int:
-    """Terminal columns: Chinese characters take two."""
-    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text.expandtabs(4))
+    """Terminal columns: a Chinese character takes two, and a combining accent none."""
+    import wcwidth  # late: it is slow to import, and only a report needs it
+
+    return wcwidth.width(text.expandtabs(4), control_codes="ignore")
 
 
 def _short_path(file: str) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -48,6 +47,8 @@ def _check_requests(place: Span) -> Iterator[Diagnostic]:
         yield finding("this comment asks for nothing", how_to_write, meant)
     for action, kind in asked:
         if action not in ACTIONS:
+            import difflib  # late: only a misspelt comment needs it
+
             closest = difflib.get_close_matches(action.lower(), ACTIONS, n=1)
             if closest or not any(other in ACTIONS for other, _ in asked):
                 yield finding("this comment asks for nothing", how_to_write, "".join(closest))

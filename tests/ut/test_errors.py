@@ -7,6 +7,7 @@ import pytest
 
 import pypto_pro.language as pl
 from pypto_pro import _errors
+from pypto_pro.core.diagnostics import Diagnostic, Span
 from tests.support import compile_kernel, error_of, kernel_from, underlined, warnings_of
 
 HELPERS = """
@@ -178,6 +179,15 @@ def test_a_diagnostic_shows_the_line_the_argument_the_calls_and_a_way_forward(er
         " called from kernel_0.py:13:9",
         " help: mode must be pl.MergeMode.ZEROING",
     ]
+
+
+@pytest.mark.parametrize(("before", "columns"), [("ab", 2), ("掩码", 4), ("e\u0301", 1), ("a\t", 4), ("\fa", 1)])
+def test_the_carets_stand_under_the_argument_in_a_terminal(before, columns):
+    span = Span("k.py", 1, len(before), len(before) + 3, before + "bad")
+
+    shown = str(Diagnostic("bad-call", span, "message"))
+
+    assert shown.splitlines()[-1] == "   | " + " " * columns + "^^^"
 
 
 def test_independent_errors_are_reported_together_and_their_consequences_are_not(errors):

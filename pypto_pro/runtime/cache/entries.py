@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import math
 import os
 import re
 import shutil
@@ -90,7 +91,10 @@ def size(folder: Path) -> int:
     """The room that it takes on a usual file system."""
     total = 0
     for parent, _, names in os.walk(folder):
-        total += _BLOCK + sum(-(-os.lstat(os.path.join(parent, name)).st_size // _BLOCK) * _BLOCK for name in names)
+        total += _BLOCK
+        for name in names:
+            length = os.lstat(os.path.join(parent, name)).st_size
+            total += math.ceil(length / _BLOCK) * _BLOCK
     return total
 
 
@@ -110,7 +114,10 @@ def remove(folder: Path) -> bool:
         with locks.exclusive(record, create=False, wait=False):
             # This writes nothing, as the disk may be full. Until the record goes, what is left is a damaged entry.
             for path in set(folder.iterdir()) - {record}:
-                shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+                if path.is_dir() and not path.is_symlink():
+                    shutil.rmtree(path)
+                else:
+                    path.unlink()
             record.unlink()
     except BlockingIOError:
         return False

@@ -14,6 +14,7 @@ from pypto_pro.runtime.cache import entries, locks
 
 VARIABLE = "PYPTO_PRO_CACHE_LIMIT"
 _DEFAULT = "1G"
+_UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
 _TALLY = "pypto-tally"
 """Holds the cache's size, so that a build need not measure it. Removals by hand only make that too large."""
 _TRIMMED = 0.8
@@ -27,7 +28,9 @@ def chosen() -> float:
     if not match:
         advice = "give a size such as 500M or 2G, or 0 for no limit"
         raise error("bad-environment", calling_line(), f"{VARIABLE} is {text!r}, which is not a size", advice)
-    return float(match[1]) * 1024.0 ** " KMGT".index(match[2] or " ") or math.inf
+    number, unit = match.groups(default="")
+    size = float(number) * _UNITS[unit]
+    return size if size > 0 else math.inf
 
 
 def count(root: Path, folder: Path, limit: float) -> None:

@@ -1,4 +1,7 @@
-"""File locks, which hold between threads as between processes, and end with a process however it dies."""
+"""File locks, which hold between threads as between processes, and end with a process however it dies.
+
+The filelock package does not serve here: its readers must write, and a read-only cache has to work.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +22,9 @@ def shared(path: Path) -> Iterator[int]:
 @contextlib.contextmanager
 def exclusive(path: Path, *, create: bool = True, wait: bool = True) -> Iterator[int]:
     """The holder may delete the file. If another holds it and `wait` is false, this raises BlockingIOError."""
-    with _locked(path, os.O_RDWR | create * os.O_CREAT, fcntl.LOCK_EX | (not wait) * fcntl.LOCK_NB) as file:
+    flags = os.O_RDWR | os.O_CREAT if create else os.O_RDWR
+    operation = fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB
+    with _locked(path, flags, operation) as file:
         yield file
 
 

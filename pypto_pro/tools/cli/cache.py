@@ -45,5 +45,7 @@ def _amount(found: Sequence[entries.Entry]) -> str:
 
 
 def _size(count: float) -> str:
-    power = sum(count >= 1024**n for n in (2, 3))
-    return f"{round(count / 1024 ** (power + 1), 1):g} {'KMG'[power]}iB"
+    for unit, size in ("GiB", 2**30), ("MiB", 2**20):
+        if count >= size:
+            return f"{round(count / size, 1):g} {unit}"
+    return f"{round(count / 2**10, 1):g} KiB"
