@@ -98,18 +98,6 @@ def test_the_default_is_a_private_folder_in_the_xdg_cache(tmp_path, monkeypatch)
     assert (tmp_path / "pypto_pro").stat().st_mode & 0o077 == 0
 
 
-def test_a_user_without_a_home_is_told_to_name_a_folder(monkeypatch):
-    def no_home(name):
-        raise RuntimeError("could not determine the home directory")
-
-    monkeypatch.delenv("PYPTO_PRO_CACHE")
-    monkeypatch.setattr("platformdirs.user_cache_path", no_home)
-
-    found = error_of(cache.cached, "k", [], writes(""))
-
-    assert found.kind == "cache" and "PYPTO_PRO_CACHE" in found.help
-
-
 @pytest.mark.parametrize("name", ["out", "pypto-record"])
 @pytest.mark.parametrize(
     "damage",

@@ -10,8 +10,6 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-import platformdirs
-
 from pypto_pro._errors import PyptoProError, error
 from pypto_pro.core.diagnostics import calling_line
 from pypto_pro.runtime.cache import entries, limit, privacy
@@ -28,11 +26,10 @@ _CANNOT_WRITE = (*_FULL, errno.EROFS)
 def root() -> Path:
     if chosen := os.environ.get("PYPTO_PRO_CACHE"):
         return Path(os.path.abspath(os.path.expanduser(chosen)))
-    try:
-        return platformdirs.user_cache_path("pypto_pro").absolute()
-    except RuntimeError:  # as in a container whose user has no home
-        advice = "set PYPTO_PRO_CACHE to a local folder you can write to"
-        raise error("cache", calling_line(), "there is no home folder for the build cache", advice) from None
+    # Not platformdirs: its import would add 3 ms to each process's first kernel.
+    base = os.environ.get("XDG_CACHE_HOME", "")
+    # The XDG specification has a relative path ignored.
+    return Path(base if os.path.isabs(base) else os.path.expanduser("~/.cache"), "pypto_pro").absolute()
 
 
 @contextlib.contextmanager
