@@ -10,7 +10,8 @@ Live = frozenset[ir.Var]
 class Liveness:
     """`after` holds, by each statement's id, what is live once it has run; `carried`, what a loop's next trip reads."""
 
-    def __init__(self, body: ir.Block):
+    def __init__(self, body: ir.Block, *, loops_surely_run: bool = True):
+        self._loops_surely_run = loops_surely_run
         self.after: dict[int, Live] = {}
         self.carried: dict[int, Live] = {}
         self._block(body, frozenset(), frozenset())
@@ -31,5 +32,7 @@ class Liveness:
                 return self._block(statement.then, live, at_jump) | self._block(statement.otherwise, live, at_jump)
         carried = self.carried[id(statement)] = self._block(statement.body, frozenset(), frozenset())
         self._block(statement.body, live | carried, live | carried)
+        if not self._loops_surely_run:
+            return carried | live
         # A loop is taken to run, or a register that it sets would seem to be in use from the top of the function.
         return carried | live.difference(ir.written(statement.body))

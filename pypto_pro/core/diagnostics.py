@@ -28,6 +28,8 @@ class Span:
     """The whole line, as it was when the function was defined."""
     caller: Span | None = None
     """The call that inlined the function holding this line."""
+    in_library: Span | None = None
+    """The place in our library that this call has reached. It is never shown, but tells spans apart."""
 
     def __str__(self) -> str:
         return f"{_short_path(self.file)}:{self.line}:{self.column + 1}"

@@ -5,6 +5,8 @@ from __future__ import annotations
 from enum import Enum
 from typing import Literal
 
+from pypto_pro.core.marks import builtin
+
 Family = Literal["bool", "int", "uint", "float"]
 
 
@@ -47,21 +49,27 @@ class DataType(Enum):
     def __repr__(self) -> str:
         return f"DT_{self.name}"
 
+    @builtin
     def get_bit(self) -> int:
         return self.bits
 
+    @builtin
     def is_float(self) -> bool:
         return self.family == "float"
 
+    @builtin
     def is_int(self) -> bool:
         return self.family in ("int", "uint")
 
+    @builtin
     def is_signed_int(self) -> bool:
         return self.family == "int"
 
+    @builtin
     def is_unsigned_int(self) -> bool:
         return self.family == "uint"
 
+    @builtin
     def to_c_type_string(self) -> str:
         return self.ctype
 

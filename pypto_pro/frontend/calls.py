@@ -9,6 +9,7 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from pypto_pro._errors import PyptoProError
+from pypto_pro.core.marks import is_builtin, is_library
 from pypto_pro.frontend import expressions, inlining, simt
 from pypto_pro.frontend.frames import Frame
 from pypto_pro.frontend.operators import BUILTINS
@@ -51,7 +52,7 @@ def call(frame: Frame, node: ast.Call, targets: tuple[str, ...]) -> Any:
         return inlining.call_vector_function(frame, definition_to_inline(callee), positional, keywords)
     args, kwargs = [a.value for a in positional], {name: a.value for name, a in keywords.items()}
     static = is_static(args) and is_static(kwargs)
-    if isinstance(callee, FunctionType) and not is_ours(callee) and not (static and _is_plain_python(callee)):
+    if _is_inlined(callee, static):
         builder().guards.require_identity(callee)
         return inlining.call_helper(frame, definition_to_inline(callee), positional, keywords, targets)
     if not callable(callee):
@@ -96,6 +97,12 @@ def _call_operation(
             destinations.reconsider(op, positional, keywords)
         raise
     return tuple(result) if isinstance(result, list) else result
+
+
+def _is_inlined(callee: object, takes_only_constants: bool) -> bool:
+    if not isinstance(callee, FunctionType) or is_builtin(callee):
+        return False
+    return is_library(callee) or not (takes_only_constants and _is_plain_python(callee))
 
 
 def _is_plain_python(function: FunctionType) -> bool:

@@ -107,6 +107,8 @@ class Frame:
         self.assigned_flags: dict[str, ir.Var] = {}
         self.discarded_call: Span | None = None
         """The latest call that was a statement of its own, so that its result does not matter."""
+        self.inlined_call: Span | None = None
+        """The latest call of a function, as opposed to an operation."""
         self.homes = NameHomes(translation)
         self.reachable = True
         self.branch_depth = 0

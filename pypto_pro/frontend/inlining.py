@@ -1,26 +1,31 @@
-"""Expands helpers and vector functions where they are called."""
+"""Expands helpers, vector functions and SIMT functions where they are called.
+
+`enter` binds a call's arguments in a new frame, and `inline` translates the body there. All kinds
+of function go through these two. They differ only in what is built around the body.
+"""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from pypto_pro import ir
 from pypto_pro._errors import error
 from pypto_pro.core.dtypes import DataType
 from pypto_pro.core.machine import Core
-from pypto_pro.frontend import names, statements, unassigned
+from pypto_pro.frontend import names, returns, statements, unassigned
+from pypto_pro.frontend.coalescing import coalesce_copies
 from pypto_pro.frontend.directives import check_comments
-from pypto_pro.frontend.frames import POISON, RESULT, AlreadyReported, Edge, Frame, assigned_names
+from pypto_pro.frontend.frames import RESULT, Frame, assigned_names
 from pypto_pro.frontend.outside import as_constant, depend_on_function, settle
 from pypto_pro.frontend.source import Definition
 from pypto_pro.schema.binding import Argument, bind
 from pypto_pro.schema.invoke import runs_here
-from pypto_pro.staging.builder import Scope, builder, fail, warn
-from pypto_pro.staging.merging import Conflict, Homes, leaves, parts, with_parts
+from pypto_pro.staging.builder import Scope, builder, fail
+from pypto_pro.staging.merging import leaves, parts, with_parts
 from pypto_pro.staging.scalars import Number, as_expr, is_integer
-from pypto_pro.staging.values import Pointer, Tile, describe
+from pypto_pro.staging.values import Mask, Pointer, Reg, Tile, describe
 
 MAX_CALL_DEPTH = 40
 
@@ -32,56 +37,71 @@ def call_helper(
     keywords: Mapping[str, Argument],
     targets: tuple[str, ...],
 ) -> object:
+    """The body becomes part of whatever calls it: a kernel, a vector function or a SIMT function."""
     current = builder()
-    if current.scope:
-        help = f"decorate {definition.name} with @pl.vector_function, or call it in the kernel"
-        fail("wrong-place", "a vector function can call only other vector functions", help)
     frame, arguments = enter(caller, definition, positional, keywords)
-    frame.targets = targets
-    assign_parameters(frame, {name: argument.value for name, argument in arguments.items()})
-    with current.into([]) as body:
-        statements.run(frame, frame.definition.node.body)
-        if frame.reachable:
-            statements.leave(frame, None)
-    result = _result(frame, body, targets[0] if len(targets) == 1 else f"{frame.definition.name}_result")
-    if len(frame.returns) == 1 and frame.returns[0].block is body:
-        body = body[:-1]
-    else:  # `return` is a `break` out of this loop
-        body = [ir.Loop(body, current.span)]
-        if frame.has_returned:
-            body.insert(0, ir.Assign((frame.has_returned,), as_expr(False), current.span))
-    if frame.translation.keeps_stages and getattr(frame.definition.function, "is_pipeline_stage", False):
+    # Register operations look at what their target holds, and a caller's names mean nothing here.
+    if not current.scope:
+        frame.targets = targets
+    values = {name: argument.value for name, argument in arguments.items()}
+    assign_parameters(frame, values)
+    result, body = inline(frame)
+    is_stage = getattr(definition.function, "is_pipeline_stage", False)
+    if current.scope:
+        _note_inlined_variables(current.scope, frame, tuple(values.values()), result)
+    elif is_stage and frame.translation.keeps_stages:
         if result is not None:
-            fail("bad-pipeline", f"the stage {frame.definition.name} returns a value", "leave its results in tiles")
-        body = [ir.Stage(frame.definition.name, body, current.span)]
+            message = f"the stage {definition.name} returns a value"
+            fail("bad-pipeline", message, "leave its results in tiles")
+        body = [ir.Stage(definition.name, body, current.span)]
     current.block += body
     return result
 
 
 def call_vector_function(
-    caller: Frame, definition: Definition, positional: Sequence[Argument], keywords: Mapping[str, Argument]
-) -> None:
+    caller: Frame,
+    definition: Definition,
+    positional: Sequence[Argument],
+    keywords: Mapping[str, Argument],
+) -> object:
+    """A kernel's call opens a vector scope. Inside one, a vector function is just a helper."""
     current = builder()
     if current.in_simt:
-        fail("wrong-place", "a SIMT function cannot call a vector function", "call both from the kernel, in turn")
-    frame, arguments = enter(caller, definition, positional, keywords)
+        help = "call both from the kernel, in turn"
+        fail("wrong-place", "a SIMT function cannot call a vector function", help)
     if current.scope:
-        assign_parameters(frame, _with_own_cursors({name: argument.value for name, argument in arguments.items()}))
-        statements.run(frame, definition.node.body)
-        return
+        return call_helper(caller, definition, positional, keywords, ())
+    frame, arguments = enter(caller, definition, positional, keywords)
     if not runs_here("a vector function", Core.VECTOR):
-        return
-    tiles = _tiles_among(arguments)
-    # Scalar arguments are worked out before the scope, where the device compiler allows any arithmetic.
-    values = {name: names.snapshot(frame, a.value, name, borrowing=True) for name, a in arguments.items()}
+        return None
+    _refuse_global_memory(arguments.values())
+    tiles = tiles_among(arguments.values())
+    # Scalar arguments are worked out before the scope, where bisheng allows any arithmetic.
+    values = {name: names.snapshot(frame, argument.value, name, borrowing=True) for name, argument in arguments.items()}
     scope = current.scope = Scope(current.span)
     try:
         with current.into([]) as body:
-            assign_parameters(frame, _with_own_cursors(values))
-            statements.run(frame, definition.node.body)
+            assign_parameters(frame, values)
+            result, inlined = inline(frame)
+            body += inlined
     finally:
         current.scope = None
+    if result is not None:
+        message = f"{definition.name} returns {describe(result)}, but nothing can be returned to a kernel"
+        fail("wrong-place", message, "store its results in a tile, or call it from a vector function")
+    body = coalesce_copies(body, scope.inlined)
     current.block += [*scope.prelude, ir.VectorScope(tiles, body, current.span)]
+    return None
+
+
+def inline(frame: Frame) -> tuple[object, ir.Block]:
+    """Translate the frame's function. Gives its result, and the statements that compute it."""
+    with builder().into([]) as body:
+        statements.run(frame, frame.definition.node.body)
+        if frame.reachable and frame.caller:
+            statements.leave(frame, None)
+    result = returns.merged_result(frame, body)
+    return result, returns.lower_jumps(frame, body)
 
 
 def enter(
@@ -100,6 +120,7 @@ def enter(
             argument.value = as_constant(settle(argument.value))
         _check_annotation(definition, name, signature.parameters[name].annotation, argument)
     builder().diagnostics += check_comments(definition)
+    caller.inlined_call = span
     return Frame(definition, caller.translation, caller, span), arguments
 
 
@@ -115,10 +136,36 @@ def _check_annotation(definition: Definition, name: str, annotation: object, arg
 
 
 def assign_parameters(frame: Frame, values: Mapping[str, object]) -> None:
+    if builder().scope:
+        values = _with_own_cursors(values)
     unassigned.clear_flags(frame)
-    changed = assigned_names(frame.definition.node)
-    names.assign(frame, {name: value for name, value in values.items() if name not in changed}, borrowing=True)
-    names.assign(frame, {name: value for name, value in values.items() if name in changed})
+    reassigned = assigned_names(frame.definition.node)
+    borrowed, copied = {}, {}
+    for name, value in values.items():
+        # Copying a register is an instruction, so its name gets a variable only once it is assigned.
+        if name not in reassigned or _is_only_registers(value):
+            borrowed[name] = value
+        else:
+            copied[name] = value
+    names.assign(frame, borrowed, borrowing=True)
+    names.assign(frame, copied)
+
+
+def _is_only_registers(value: object) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_only_registers, value))
+    return isinstance(value, Reg | Mask)
+
+
+def _note_inlined_variables(scope: Scope, frame: Frame, given: object, result: object) -> None:
+    """Those of the function's names, and those that carry what it returns."""
+    scope.inlined.update(frame.homes.variables())
+    returned = (result, *(edge.values[RESULT] for edge in frame.returns))
+    scope.inlined |= _registers_in(returned) - _registers_in(given)
+
+
+def _registers_in(value: object) -> set[ir.Var]:
+    return set(ir.variables(*(leaf.expr for leaf in leaves(value) if isinstance(leaf, Reg | Mask))))
 
 
 def _with_own_cursors(values: Mapping[str, object]) -> dict[str, object]:
@@ -154,44 +201,15 @@ def _same_place(value: Tile | Pointer, repeat: int) -> Tile | Pointer:
     return alias
 
 
-def _tiles_among(arguments: Mapping[str, Argument]) -> tuple[ir.Var, ...]:
-    tiles = []
-    for argument in arguments.values():
-        for leaf in leaves(argument.value):
-            if isinstance(leaf, Pointer):
-                help = "pl.load it into a Vec tile, and pass that"
-                raise error("wrong-place", argument.span, "a vector function cannot reach global memory", help)
-            if isinstance(leaf, Tile) and isinstance(leaf.expr, ir.Var):
-                tiles.append(leaf.expr)
-    return tuple(dict.fromkeys(tiles))
+def tiles_among(arguments: Iterable[Argument]) -> tuple[ir.Var, ...]:
+    """The tiles whose mutexes the call holds, each once."""
+    values = tuple(argument.value for argument in arguments)
+    tiles = [leaf.expr for leaf in leaves(values) if isinstance(leaf, Tile)]
+    return tuple(dict.fromkeys(tile for tile in tiles if isinstance(tile, ir.Var)))
 
 
-def _report_missing_results(frame: Frame) -> None:
-    """It is advice until a launch takes a path that returns nothing."""
-    name = frame.definition.name
-    message = f"some paths through {name} return nothing, and there its result is undefined"
-    warn("undefined-name", message, "return a value on every path; the result is never None", is_mild=True)
-    for edge in frame.returns:
-        if edge.values[RESULT] is None:
-            with builder().into([]) as check:
-                unassigned.report_unless(False, f"the result of {name}")
-            edge.block[-1:-1] = check  # before its jump
-
-
-def _result(frame: Frame, body: ir.Block, name: str) -> object:
-    if not frame.returns:  # it loops for ever
-        return None
-    if any(edge.values[RESULT] is POISON for edge in frame.returns):
-        raise AlreadyReported
-    if len(frame.returns) == 1 and frame.returns[0].block is body:
-        return frame.returns[0].values[RESULT]
-    edges = [Edge(edge.block, {name: edge.values[RESULT]}) for edge in frame.returns if edge.values[RESULT] is not None]
-    if not edges:
-        return None
-    is_discarded = frame.caller is not None and frame.call == frame.caller.discarded_call
-    if len(edges) < len(frame.returns) and not is_discarded:
-        _report_missing_results(frame)
-    result = names.join(edges, [name], Homes(), lasting=True)[name]
-    if isinstance(result, Conflict):
-        fail("wrong-type", f"{frame.definition.name} must always return the same type, but {result.reason}")
-    return result
+def _refuse_global_memory(arguments: Iterable[Argument]) -> None:
+    for argument in arguments:
+        if any(isinstance(leaf, Pointer) for leaf in leaves(argument.value)):
+            message = "a vector function cannot reach global memory"
+            raise error("wrong-place", argument.span, message, "pl.load it into a Vec tile, and pass that")

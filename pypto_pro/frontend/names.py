@@ -128,10 +128,14 @@ def _own(frame: Frame, value: object, path: str, homes: Homes, borrowing: bool) 
 
 
 def _can_be_shared(frame: Frame, variable: ir.Var) -> bool:
-    if isinstance(variable.type, RegType | MaskType):  # an operation may look for its old value in the name's own
-        return False
+    """Whether a name may refer to this variable rather than to a copy, since nothing will change it."""
     scope = builder().scope
-    return variable not in frame.translation.mutable or (scope is not None and variable not in scope.inside)
+    if isinstance(variable.type, RegType | MaskType):
+        # `b = a` copies a register, unless that was left behind by a function that has returned.
+        return scope is not None and variable in scope.inlined
+    if scope is not None and variable not in scope.inside:
+        return True
+    return variable not in frame.translation.mutable
 
 
 def _reuse_temporaries(assignments: list[Move]) -> list[Move]:

@@ -15,7 +15,8 @@ from pypto_pro.core import types
 from pypto_pro.core.diagnostics import calling_line
 from pypto_pro.core.enums import MemorySpace, TensorLayout
 from pypto_pro.core.machine import Core
-from pypto_pro.frontend import access, expressions, inlining, names, statements
+from pypto_pro.core.marks import builtin
+from pypto_pro.frontend import access, expressions, inlining, names
 from pypto_pro.frontend.frames import Frame
 from pypto_pro.frontend.vector_function import Grid, SimtFunction, definition_to_inline
 from pypto_pro.ops.tensors import row_major
@@ -24,11 +25,12 @@ from pypto_pro.schema.binding import Argument, bind
 from pypto_pro.schema.declare import op_of
 from pypto_pro.schema.invoke import runs_here
 from pypto_pro.staging.builder import builder, fail
-from pypto_pro.staging.merging import leaves, parts, with_parts
+from pypto_pro.staging.merging import parts, with_parts
 from pypto_pro.staging.scalars import Scalar, known
 from pypto_pro.staging.values import Element, Pointer, Record, SharedTile, Tensor, Tile, describe, is_static
 
 
+@builtin
 def launch(callee: Any, *, threads: int | Sequence[int], args: Sequence[Any] = ()) -> None:
     """Run a SIMT function on pipe V, in `threads` threads: one number, or up to three for x, y and z.
 
@@ -86,14 +88,14 @@ def _launch(
     if not runs_here("a SIMT function", Core.VECTOR):
         return
     frame.caller = None  # it is a function of its own in C++ too, so `return` needs no inlining
-    given = [leaf.expr for argument in arguments.values() for leaf in leaves(argument.value) if isinstance(leaf, Tile)]
-    tiles = tuple(dict.fromkeys(tile for tile in given if isinstance(tile, ir.Var)))
+    tiles = inlining.tiles_among(arguments.values())
     values = {name: names.snapshot(frame, _for_threads(a), name, borrowing=True) for name, a in arguments.items()}
     current.in_simt = True
     try:
         with current.into([]) as body:
             inlining.assign_parameters(frame, values)
-            statements.run(frame, function.definition.node.body)
+            _, inlined = inlining.inline(frame)
+            body += inlined
     finally:
         current.in_simt = False
     current.block.append(ir.Launch(function.definition.name, function.max_threads, shape, tiles, body, current.span))

@@ -15,6 +15,7 @@ import sys
 import warnings
 import zipimport
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from importlib.machinery import SourceFileLoader
 from importlib.util import decode_source
 from types import CodeType, FrameType, FunctionType
@@ -22,6 +23,7 @@ from typing import Any
 
 from pypto_pro._errors import PyptoProError, error
 from pypto_pro.core.diagnostics import NOWHERE, Span
+from pypto_pro.core.marks import is_library
 
 _KEPT_VERSIONS = 4
 
@@ -62,7 +64,12 @@ class Definition:
         return self.span(self.node)
 
     def span(self, node: Any, caller: Span | None = None) -> Span:
-        """Where `node` is, cut to its first line."""
+        """Where `node` is, cut to its first line. In our library, that is the user's call."""
+        if caller and is_library(self.function):
+            return replace(caller, in_library=self._own_span(node, caller.in_library))
+        return self._own_span(node, caller)
+
+    def _own_span(self, node: Any, caller: Span | None) -> Span:
         text = self._text.lines[node.lineno - 1]
         start = _column(text, node.col_offset)
         end = _column(text, node.end_col_offset) if node.end_lineno == node.lineno else len(text.rstrip())

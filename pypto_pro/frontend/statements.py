@@ -46,7 +46,7 @@ def run(frame: Frame, body: Sequence[ast.stmt]) -> None:
 
 
 def leave(frame: Frame, value: object) -> None:
-    """Return from an inlined helper."""
+    """Return from an inlined function. `returns.py` completes this once the body is translated."""
     current = builder()
     frame.returns.append(Edge(current.block, {RESULT: value}))
     if frame.loops:
@@ -71,7 +71,7 @@ def _run_or_report(frame: Frame, node: ast.stmt) -> None:
     except AlreadyReported:
         pass
     frame.values.update(dict.fromkeys(assigned_names(node), POISON))
-    if isinstance(node, ast.Return) and frame.caller and not builder().scope:
+    if isinstance(node, ast.Return) and frame.caller:
         leave(frame, POISON)
 
 
@@ -79,7 +79,9 @@ def _run(frame: Frame, node: ast.stmt) -> None:
     match node:
         case ast.Expr():
             frame.discarded_call = frame.span(node.value)
-            if isinstance(expressions.evaluate(frame, node.value), Reg | Mask):
+            result = expressions.evaluate(frame, node.value)
+            # A function may be called only for what it stores.
+            if isinstance(result, Reg | Mask) and frame.inlined_call != frame.discarded_call:
                 fail("bad-call", "this result is thrown away", "register operations return their result: assign it")
         case ast.Assign():
             _assign(frame, node.targets, node.value)
@@ -184,8 +186,9 @@ def _section(frame: Frame, node: ast.With) -> None:
 
 
 def _return(frame: Frame, node: ast.Return) -> None:
-    if builder().scope:
-        fail("unsupported-python", "a vector function cannot contain `return`", "store its results in a tile")
+    if builder().scope and frame.loops:
+        message = "bisheng cannot compile a `return` out of a loop inside a vector function"
+        fail("device-limit", message, "assign the result in the loop, and return it afterwards")
     value = expressions.evaluate(frame, node.value, frame.targets) if node.value else None
     if frame.caller:
         leave(frame, value)

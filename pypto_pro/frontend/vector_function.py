@@ -10,6 +10,7 @@ from typing import Any
 from pypto_pro._errors import error
 from pypto_pro.core.diagnostics import calling_line
 from pypto_pro.core.machine import MAX_THREADS
+from pypto_pro.core.marks import builtin
 from pypto_pro.frontend.outside import as_constant
 from pypto_pro.frontend.source import Definition, capture, has_wrapper
 from pypto_pro.staging.builder import warn
@@ -58,6 +59,7 @@ class Grid:
         self.function()
 
 
+@builtin
 def vector_function(
     fn: Callable[..., Any] | None = None, *, mode: str | None = None, max_threads: int | None = None
 ) -> Any:
@@ -75,6 +77,7 @@ def vector_function(
     return VectorFunction if fn is None else VectorFunction(fn)
 
 
+@builtin
 def function(fn: Callable[..., Any] | None = None, *, max_threads: int | None = None) -> Any:
     """Mark a function whose body is run by each thread of a launch, of which there are at most `max_threads`.
 

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, overload
 from pypto_pro.core import cann
 from pypto_pro.core.annotations import Tensor
 from pypto_pro.core.diagnostics import Diagnostic, Span, did_you_mean
+from pypto_pro.core.marks import builtin
 from pypto_pro.frontend.signature import Signature
 from pypto_pro.frontend.source import capture, has_wrapper
 from pypto_pro.frontend.variant import Variant
@@ -241,6 +242,7 @@ def jit(
 ) -> Callable[[Callable[..., Any]], Kernel]: ...
 
 
+@builtin
 def jit(
     function: Any = None,
     /,

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from pypto_pro._errors import error
 from pypto_pro.core.diagnostics import calling_line
+from pypto_pro.core.marks import builtin
 from pypto_pro.frontend.source import capture
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -40,6 +41,7 @@ class PipelineConfig:
         return tuple(0 if self.sync_only else count for count in self.preload)
 
 
+@builtin
 def stage(function: Function) -> Function:
     """Mark a helper as one stage of a pipelined loop."""
     capture(function).function.__dict__["is_pipeline_stage"] = True

@@ -42,6 +42,8 @@ class Scope:
     """Of the enclosing loops, outermost first."""
     inside: set[ir.Var] = field(default_factory=set)
     """The variables made in it. It cannot change any other."""
+    inlined: set[ir.Var] = field(default_factory=set)
+    """Those of them that belong to the functions that it calls, or carry their results."""
     shared: dict[Hashable, Any] = field(default_factory=dict)
     """What its operations remember, such as each tile's pointer."""
 

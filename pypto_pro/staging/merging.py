@@ -50,6 +50,9 @@ class Homes:
             self._variables[path, type] = self.create(path.replace(".", "_"), type)
         return self._variables[path, type]
 
+    def variables(self) -> list[ir.Var]:
+        return list(self._variables.values())
+
     def create(self, name: str, type: Type) -> ir.Var:
         return builder().variable(name, type)
 
