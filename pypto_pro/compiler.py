@@ -50,6 +50,7 @@ def compile_kernel(definition: Definition, variant: Variant) -> Compiled:
     guards = Guards()
     with _room_to_recurse():
         kernel, diagnostics = translate(definition, variant, guards)
+        guards.finish()
         diagnostics += [found for function in kernel.functions for found in check_replaced_tiles(function)]
         kernel = replace(kernel, functions=tuple(map(reset_valid_shapes, kernel.functions)))
         try:

@@ -44,6 +44,8 @@ def attribute(owner: object, name: str) -> object:
     """A reference to an attribute, or MISSING."""
     with _reported():
         try:
+            if isinstance(owner, int | float | str) and hasattr(owner, "__dict__"):  # only its value is constant
+                return _step(getattr, owner, name)
             return _apply(getattr, owner, name)
         except AttributeError:
             return MISSING

@@ -4,19 +4,22 @@ Each read, operator and call that involves something changeable is a step. A lau
 A *constant* that a step gives, such as a number, is in the compiled code, so it must be the same. Any other *object*
 reaches the code only through later steps, so it may be a new one: those steps are then given the new one. Thus a
 launch looks at what the kernel read, and never into the rest of a container.
+
+A call of the user's code is left out while nothing that it can reach has changed. A step that turns out to give another
+value every time keeps its first one.
 """
 
 from __future__ import annotations
 
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
-from pypto_pro._errors import error
 from pypto_pro.core.diagnostics import Span
+from pypto_pro.staging.reach import Reach, keys_and_values
 
 _PLAIN = (int, float, complex, str, bytes, range, CodeType, type(None), type(...))
 _PURE_BUILTINS = frozenset(
@@ -67,11 +70,18 @@ def _are_equal(now: Any, then: Any) -> bool:
     return (now == then) is True
 
 
-def _keys_and_values(mapping: dict[Any, Any]) -> tuple[Any, ...]:
-    return *mapping, *mapping.values()
+def _are_same_objects(now: Any, then: Any) -> bool:
+    """Tuples and bound methods are made afresh at each use, so they go by what they hold."""
+    if now is then:
+        return True
+    if type(now) is not type(then):
+        return False
+    if type(then) is tuple:
+        return len(now) == len(then) and all(map(_are_same_objects, now, then))
+    return isinstance(then, MethodType | BuiltinFunctionType) and now == then
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Step:
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
@@ -81,6 +91,23 @@ class _Step:
     gives_objects: bool
     gives_items: bool
     """The result is a tuple whose items count one by one."""
+    reach: Reach | None = None
+    """Of a call that is left out while this is unchanged."""
+    is_volatile: bool = False
+    """It gives another value every time."""
+
+
+class _Change(NamedTuple):
+    step: _Step
+    arguments: tuple[Any, ...]
+    result: Any
+    """What the step gives or raises now."""
+
+
+def _can_be_left_out(step: _Step, arguments: tuple[Any, ...]) -> bool:
+    if step.reach is None:
+        return step.is_volatile
+    return _are_same_objects(arguments, step.arguments) and not step.reach.has_changed()
 
 
 Present = dict[int, Any]
@@ -101,6 +128,8 @@ class Guards:
         """Those that the frontend made, with their items: they must be made again around the present objects."""
         self._taken: dict[Hashable, list[_Step]] = defaultdict(list)
         self._reads_since_call: dict[Hashable, _Step] = {}
+        self._calls: list[tuple[_Step, Reach]] = []
+        """Each with the state of its result as it was returned."""
 
     def follows(self, value: object) -> bool:
         """Whether it is an object that a step gave. Only another step may look into it."""
@@ -133,6 +162,7 @@ class Guards:
         taken_here.append(step)
         if is_call:
             self._reads_since_call.clear()
+            self._calls.append((step, Reach(result, is_constant)))
         if is_call or not self._repeats_a_read(step):
             self._steps.append(step)
         return result
@@ -145,24 +175,46 @@ class Guards:
         """Different objects meet on run-time paths, so the compiler is about to compare them, part by part."""
         for value in filter(self.follows, values):
             if isinstance(value, dict):
-                self.step(span, _keys_and_values, value, gives_items=True)
+                self.step(span, keys_and_values, value, gives_items=True)
             elif isinstance(value, tuple):
                 self.step(span, tuple, value, gives_items=True)
             else:
                 self.step(span, operator.eq, values[0], value)
 
+    def finish(self) -> None:
+        """Translation is over, so whatever the calls themselves change has been changed."""
+        for step, returned in self._calls:
+            # Later steps may have used the result up, and then they need a new one.
+            if isinstance(step.result, Iterator) or returned.has_changed():
+                continue
+            reach = Reach(step.arguments, is_constant)
+            if reach.is_complete:
+                step.reach = reach
+        self._calls.clear()
+
     def hold(self) -> bool:
-        """Whether compiling the kernel again would give the same code."""
-        change = self._first_change()
-        if change is None:
-            return True
-        step, now = change
+        """Whether the compiled code still has the constants that the program means."""
+        while change := self._first_change():
+            if not self._keep_first_value(change):
+                return False
+        return True
+
+    def _keep_first_value(self, change: _Change) -> bool:
+        """If the step differs only because it always does, as a clock or a counter, stop taking it."""
+        step = change.step
+        if step.is_volatile or not is_constant(change.result):
+            return False
+        before = Reach(change.arguments, is_constant)
         again = self._first_change()
-        if again and again[0] is step and is_constant((now, again[1])) and not _are_equal(again[1], now):
-            message = "this gives another value each time that it is evaluated, so it cannot be a constant"
-            advice = "evaluate it outside the kernel, and use the result or pass it as an argument"
-            raise error("not-constant", step.span, message, advice)
-        return False
+        if not again or again.step is not step or _are_equal(again.result, change.result):
+            return False
+        if _are_same_objects(again.arguments, change.arguments):
+            if not _are_same_objects(change.arguments, step.arguments):  # such as a counter that was replaced
+                return False
+            step.reach = step.reach or before
+            step.reach.forget_changes_in(before)
+        step.is_volatile = True
+        return True
 
     def _is_same_argument(self, now: Any, then: Any) -> bool:
         if type(now) is tuple and type(then) is tuple and not self.follows(then):
@@ -193,21 +245,21 @@ class Guards:
             self._containers[id(value)] = value, items
             self._note_containers(items)
 
-    def _first_change(self) -> tuple[_Step, Any] | None:
-        """The first step whose result differs, and what it gives or raises now."""
+    def _first_change(self) -> _Change | None:
+        """The first step whose result differs."""
         present: Present = {}
         for step in self._steps:
-            arguments: Any = step.arguments
+            arguments = step.arguments
             try:
                 if step.takes_objects:
-                    arguments = [self._present(argument, present) for argument in arguments]
-                now = step.function(*arguments)
+                    arguments = tuple([self._present(argument, present) for argument in arguments])
+                now = step.result if _can_be_left_out(step, arguments) else step.function(*arguments)
             except Exception as failure:  # compiling again reports it on the user's line
-                return step, failure
+                return _Change(step, arguments, failure)
             if now is step.result and not step.gives_objects:
                 continue
             if not self._agrees(step, now, present):
-                return step, now
+                return _Change(step, arguments, now)
         return None
 
     def _present(self, then: Any, present: Present) -> Any:

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import re
+import sys
 
 import pytest
 
@@ -65,6 +66,12 @@ ROADS = {
     "set": ("s = {1}", "2 + (5 in s)", "s.add(5)"),
     "iterator": ("d = collections.deque([2, 7])", "next(iter(d))", "d[0] = 3"),
     "type-of-number": ("k = 1", "2 + isinstance(k, float)", "k = 1.0"),
+    "attribute-of-a-number": ("class N(int): pass\nv = N(1)\nv.rows = 2", "v.rows", "v.rows = 3"),
+    "slot": ("class C: __slots__ = ['n']\nc = C()\nc.n = 2\nget = lambda: c.n", "get()", "c.n = 3"),
+    "inherited": ("class B: n = 2\nclass C(B): pass\nget = lambda: C().n", "get()", "B.n = 3"),
+    "array-in-a-call": ("a = np.array([2])\nget = lambda: np.sum(a)", "get()", "a[0] = 3"),
+    "ufunc": ("n = 2\nu = np.frompyfunc(lambda _: n, 1, 1)\nget = lambda: u(0)", "get()", "n = 3"),
+    "log-level": ("import logging\nlog = logging.Logger('', 2)\nget = lambda: log.level", "get()", "log.setLevel(3)"),
     "sign-of-zero": ("z = [0.0]", "2 + (str(z[0]) == '-0.0')", "z[0] = -0.0"),
 }
 IMPORTS = "import collections, dataclasses, functools, os, types\nimport numpy as np\n"
@@ -157,16 +164,104 @@ def test_a_call_is_made_once_for_both_cores_and_for_a_loop_that_is_translated_ag
     assert next(ids) == 3
 
 
-def test_a_call_that_never_gives_the_same_value_twice_is_refused():
-    ids = itertools.count()
+PLAIN = """
+plain = types.ModuleType("plain")
+sys.modules["plain"] = plain
+exec('''
+import dataclasses, itertools, logging, random, time
+import numpy as np
+SCALE, LAZY, calls, ids, log = 2, None, [], itertools.count(), logging.getLogger("plain")
+@dataclasses.dataclass
+class Arena:
+    top: int = 0
+    def take(self, size):
+        self.top += size
+        return self.top - size
+def logged():
+    calls.append(1)
+    log.debug("called")
+    print("called")
+    return SCALE
+def table():
+    calls.append(1)
+    time.sleep(0)
+    return np.cumsum(np.arange(4) * SCALE)
+def counted(): return next(ids) + 1000 * SCALE
+def drawn(): return random.randrange(2**40) + np.random.randint(9)
+def stamped(): return time.perf_counter_ns() + SCALE
+def lazy():
+    global LAZY
+    LAZY = LAZY or 2
+    return LAZY
+def fresh(): return Arena(SCALE)
+def rows():
+    yield SCALE
+''', vars(plain))
+arena = plain.Arena()
+"""
 
-    @pl.jit
-    def kernel(out: Out):
-        out[0] = next(ids)
 
-    found = error_of(kernel.compile_for().is_current)
+@pytest.fixture
+def calling(tmp_path, monkeypatch):
+    """Compiles a kernel that may call the module `plain`, and gives its globals too."""
+    monkeypatch.setitem(sys.modules, "plain", None)
 
-    assert (found.kind, underlined(found)) == ("not-constant", "next(ids)")
+    def compile_body(body):
+        kernel = kernel_from(tmp_path, body, IMPORTS + "import random, sys\n" + PLAIN)
+        return kernel.compile_for(), module_of(kernel)
+
+    return compile_body
+
+
+@pytest.mark.parametrize("call", ["plain.logged()", "plain.table()[1]"])
+def test_a_call_is_not_repeated_until_what_it_reaches_changes(calling, call):
+    compiled, names = calling(f"out[0] = {call}")
+
+    assert [compiled.is_current() for _ in range(3)] == [True] * 3
+    assert names["plain"].calls == [1]
+
+    names["plain"].SCALE = 3
+    assert not compiled.is_current()
+
+
+@pytest.mark.parametrize(
+    ("body", "state", "expected"),
+    [
+        ("out[0] = next(plain.ids)", "next(plain.ids)", 1),
+        ("out[0] = arena.take(32) + arena.take(64)", "arena.top", 96),
+        ("plain.logged()", "plain.calls", [1]),
+    ],
+)
+def test_a_side_effect_happens_once(calling, body, state, expected):
+    compiled, names = calling(body)
+
+    assert [compiled.is_current() for _ in range(3)] == [True] * 3
+    assert eval(state, names) == expected
+
+
+@pytest.mark.parametrize(
+    ("body", "meanwhile", "change"),
+    [
+        ("out[0] = plain.counted()", "next(plain.ids)", "plain.SCALE = 3"),
+        ("out[0] = plain.stamped()", "", "plain.SCALE = 3"),
+        ("out[0] = plain.drawn()", "random.random()", "plain.drawn = plain.lazy"),
+        ("out[0] = next(plain.ids)", "next(plain.ids)", "plain.ids = iter(range(50, 99))"),
+        ("out[0] = arena.take(32)", "arena.take(8)", "arena = plain.Arena(512)"),
+        ("out[0] = plain.lazy()", "", "plain.LAZY = 3"),
+        ("a = plain.fresh()\nout[0] = a.top + a.take(4) + a.take(4)", "", "plain.SCALE = 3"),
+        ("out[0] = sum([row for row in plain.rows()])", "", "plain.SCALE = 3"),
+    ],
+    ids=["counter", "clock", "random", "iterator", "allocator", "lazy", "fresh-object", "generator"],
+)
+def test_a_call_keeps_its_first_value_until_an_input_changes(calling, body, meanwhile, change):
+    compiled, names = calling(body)
+
+    for _ in range(3):
+        exec(meanwhile, names)
+        assert compiled.is_current()
+
+    exec(change, names)
+    assert not compiled.is_current()
 
 
 def wrapped(function):
