@@ -18,6 +18,8 @@ from pypto_pro.staging.values import Array, Struct, describe
 __all__ = ["struct", "struct_array"]
 
 COPY = "pl._copy_record"
+GET_FIELD, SET_FIELD = "pl._get_field", "pl._set_field"
+GET_ELEMENT, SET_ELEMENT = "pl._get_element", "pl._set_element"
 Initial = Number | Sequence[Number]
 
 

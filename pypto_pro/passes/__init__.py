@@ -1,9 +1,6 @@
-"""Checks, which yield diagnostics and change nothing, and rewrites. A check works on one function."""
+"""Everything between the frontend and the emitter, in the order in which it runs."""
 
-from collections.abc import Callable, Iterator
-
-from pypto_pro import ir
-from pypto_pro.core.diagnostics import Diagnostic
+from pypto_pro._errors import PyptoProError, exception
 from pypto_pro.passes.checks.barriers import check_barriers
 from pypto_pro.passes.checks.device_rules import check_device_rules
 from pypto_pro.passes.checks.matmul_shapes import check_matmul_shapes
@@ -11,19 +8,71 @@ from pypto_pro.passes.checks.memory import check_memory
 from pypto_pro.passes.checks.mx_scales import check_scale_addresses
 from pypto_pro.passes.checks.options import check_options
 from pypto_pro.passes.checks.registers import check_registers
+from pypto_pro.passes.checks.replaced_tiles import check_replaced_tiles
 from pypto_pro.passes.checks.saturation import check_saturation
 from pypto_pro.passes.checks.simt import check_room_for_threads
+from pypto_pro.passes.pipeline import pipeline_loops
+from pypto_pro.passes.running import Compilation, Pass, check, transform
+from pypto_pro.passes.transforms.auto_ids import choose_mutex_ids
+from pypto_pro.passes.transforms.auto_mutex import insert_locks
+from pypto_pro.passes.transforms.conversions import hoist_conversions
+from pypto_pro.passes.transforms.cursors import place_cursors
+from pypto_pro.passes.transforms.dead_code import remove_dead_code
+from pypto_pro.passes.transforms.placement import place_tiles
+from pypto_pro.passes.transforms.struct_reads import hoist_struct_reads
+from pypto_pro.passes.transforms.temporaries import inline_temporaries
+from pypto_pro.passes.transforms.valid_shapes import reset_valid_shapes
 
-Check = Callable[[ir.Function], Iterator[Diagnostic]]
+MAX_ERRORS = 10
 
-CHECKS: tuple[Check, ...] = (
-    check_options,
-    check_memory,
-    check_scale_addresses,
-    check_matmul_shapes,
-    check_device_rules,
-    check_registers,
-    check_saturation,
-    check_barriers,
-    check_room_for_threads,
+
+def run_passes(compilation: Compilation) -> None:
+    for each in PASSES:
+        each.run(compilation)
+
+
+def _place_tiles(compilation: Compilation) -> None:
+    try:
+        compilation.kernel = place_tiles(compilation.kernel)
+    except PyptoProError as problem:  # the checks still run, so that one error reports all that is wrong
+        compilation.diagnostics += problem.diagnostics
+
+
+def _stop_at_errors(compilation: Compilation) -> None:
+    if errors := compilation.errors():
+        raise exception(errors[:MAX_ERRORS])
+
+
+def _pipeline_loops(compilation: Compilation) -> None:
+    compilation.kernel, findings = pipeline_loops(compilation.kernel, compilation.preload)
+    compilation.diagnostics += findings
+
+
+PASSES = (
+    # Placement hides which addresses the author gave, and this check needs to know.
+    check(check_replaced_tiles),
+    transform(reset_valid_shapes),
+    Pass("place_tiles", _place_tiles),
+    # What can leave a vector function does so first, and the checks refuse only the rest.
+    transform(hoist_struct_reads),
+    transform(hoist_conversions),
+    check(check_options),
+    check(check_memory),
+    check(check_scale_addresses),
+    check(check_matmul_shapes),
+    check(check_device_rules),
+    check(check_registers),
+    check(check_saturation),
+    check(check_barriers),
+    check(check_room_for_threads),
+    Pass("stop_at_errors", _stop_at_errors),
+    Pass("pipeline_loops", _pipeline_loops),
+    transform(place_cursors),
+    # Before locking, so that an unused tile takes no id and an unused read no lock.
+    transform(remove_dead_code),
+    transform(choose_mutex_ids, needs_auto_mutex=True),
+    transform(insert_locks, needs_auto_mutex=True),
+    # Locking keeps track of each tile's ids, also where no lock reads them.
+    transform(remove_dead_code, needs_auto_mutex=True),
+    transform(inline_temporaries),
 )

@@ -8,7 +8,8 @@ from pypto_pro import ir
 from pypto_pro.core.dtypes import I32, U32
 from pypto_pro.core.machine import WARP_SIZE
 from pypto_pro.ops.simt.families import declare, nullary
-from pypto_pro.schema import OPS, Effect, Form, simt_op
+from pypto_pro.schema import OPS, Effect, Form, Place, simt_op
+from pypto_pro.schema.declare import op_of
 from pypto_pro.staging import scalars
 from pypto_pro.staging.scalars import Scalar
 from pypto_pro.staging.values import Record
@@ -25,7 +26,10 @@ def differs_between_threads(call: ir.Call) -> bool:
     """Whether threads that give it equal operands can get different results."""
     if call.op == "pl.simt._coordinate":
         return call.options["of"] == ir.Const("threadIdx")
-    return call.op.startswith("pl.simt.lane") or (call.op.startswith("pl.simt.") and OPS[call.op].effect is Effect.ACTS)
+    op = OPS.get(call.op)
+    if op is None or op.place is not Place.SIMT:
+        return False
+    return op.effect is Effect.ACTS or op in map(op_of, _OF_THE_LANE)
 
 
 @simt_op(Form("{of.value}.{axis.value}", dst=U32), effect=Effect.PURE)
@@ -86,6 +90,7 @@ lanemask_le = _lane_mask("le", "at most")
 lanemask_lt = _lane_mask("lt", "less than")
 lanemask_ge = _lane_mask("ge", "at least")
 lanemask_gt = _lane_mask("gt", "greater than")
+_OF_THE_LANE = (lane_id, lanemask_eq, lanemask_le, lanemask_lt, lanemask_ge, lanemask_gt)
 
 
 @simt_op(Form("__sync_workitems()"))

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from pypto_pro import ir
+from pypto_pro.analysis.launches import launches
 from pypto_pro.core.diagnostics import Diagnostic, Note, Span
 from pypto_pro.ops.simt.threads import BARRIER, differs_between_threads
-from pypto_pro.passes.checks.simt import launches
 
 
 def check_barriers(function: ir.Function) -> Iterator[Diagnostic]:
@@ -27,9 +27,12 @@ class _Divergence:
         self._varying: set[ir.Var] = set()
         self._left_early: dict[int, Span] = {}
         """The loops that some threads leave sooner than others."""
-        known = None
-        while known != (known := (len(self._varying), len(self._left_early))):
+        # A loop can carry a varying value back to an earlier statement.
+        changed = True
+        while changed:
+            before = len(self._varying) + len(self._left_early)
             self._visit(body, None)
+            changed = len(self._varying) + len(self._left_early) > before
 
     def _visit(self, block: ir.Block, cause: Span | None) -> dict[str, Span]:
         """`cause` is why only some threads are here. Returns the jumps out of the block that only some take."""

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from pypto_pro import ir
+from pypto_pro.analysis.conversions import converts_a_float
 from pypto_pro.analysis.liveness import Live, Liveness
 from pypto_pro.core.diagnostics import Diagnostic, Span
 from pypto_pro.core.dtypes import DataType
 from pypto_pro.core.machine import VECTOR_LOOP_DEPTH
-from pypto_pro.passes.transforms.conversions import converts_a_float
-from pypto_pro.passes.transforms.struct_reads import GET_ELEMENT, SET_ELEMENT
+from pypto_pro.ops.structs import GET_ELEMENT, SET_ELEMENT
 
 _IN_THE_KERNEL = "work it out in the kernel and pass it in"
 

@@ -42,9 +42,13 @@ def _check(call: ir.Call, stays_whole: Callable[[ir.Expr], bool]) -> Iterator[Di
         if extent == -1 and stays_whole(arguments[source]):
             extent = types[source].shape[axis]
         for name, needs in _NEEDS.items():
-            if name in types and letter in needs and (room := types[name].shape[needs.index(letter)]) < extent:
-                giver, unit = types[source].target_memory.name, ("rows", "columns")[needs.index(letter)]
-                message = f"the {giver} tile makes {letter} {extent}, but the "
-                message += f"{types[name].target_memory.name} tile has only {room} {unit}"
+            if name not in types or letter not in needs:
+                continue
+            needed_axis = needs.index(letter)
+            room = types[name].shape[needed_axis]
+            if room < extent:
+                giver, taker = types[source].target_memory.name, types[name].target_memory.name
+                unit = "columns" if needed_axis else "rows"
+                message = f"the {giver} tile makes {letter} {extent}, but the {taker} tile has only {room} {unit}"
                 help = f"make it larger, or narrow the {giver} tile with pl.set_validshape"
                 yield Diagnostic("small-operand", call.span, message, help, severity="warning")

@@ -12,4 +12,6 @@ def check_options(function: ir.Function) -> Iterator[Diagnostic]:
         for name, given in call.options.items():
             op = OPS[call.op]
             if name in op.options and isinstance(given, ir.Const):
-                yield from filter(None, [op.unsupported(name, given.value, given.span)])
+                problem = op.unsupported(name, given.value, given.span)
+                if problem:
+                    yield problem

@@ -5,20 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from pypto_pro import ir
-from pypto_pro.core.dtypes import BF16, F16, DataType
-from pypto_pro.ir.builtins import BUILTINS
+from pypto_pro.analysis.conversions import converts_a_float
 from pypto_pro.ir.names import NewVariables
-
-
-def converts_a_float(expr: ir.Expr) -> bool:
-    """The scalar unit computes FP16 and BF16 in FP32, so any operator on them converts."""
-    if not (isinstance(expr, ir.Call) and isinstance(expr.type, DataType) and expr.op in BUILTINS):
-        return False
-    source = expr.args[0].type
-    is_cast = (
-        expr.op == ir.Builtin.CAST and isinstance(source, DataType) and (source.is_float() or expr.type.is_float())
-    )
-    return is_cast or source in (F16, BF16)
 
 
 def hoist_conversions(function: ir.Function) -> ir.Function:

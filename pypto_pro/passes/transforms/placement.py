@@ -2,39 +2,40 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from pypto_pro import ir
 from pypto_pro._errors import error
+from pypto_pro.analysis.mx_scales import SCALE_RATIO, SCALES, scaled_tiles
 from pypto_pro.analysis.tiles import Placed, declared_tiles, memory_map, with_option
 from pypto_pro.core.diagnostics import Note
 from pypto_pro.core.dtypes import I64
 from pypto_pro.core.enums import MemorySpace
 from pypto_pro.core.machine import MEMORIES
-from pypto_pro.passes.checks.mx_scales import SCALE_RATIO, SCALES, scaled_tiles
 from pypto_pro.passes.transforms.dead_code import remove_dead_code
 
 Key = Hashable
-"""Stands for one tile in both halves of a kernel, where its names may differ."""
+"""Stands for one tile in the functions of both kinds of core, where its names may differ."""
 
 
 def place_tiles(kernel: ir.Kernel) -> ir.Kernel:
     """A tile that nothing uses is left without an address, to be dropped with the other dead code."""
     if all(tile.has_address for function in kernel.functions for tile in declared_tiles(function)):
         return kernel
-    halves = [(function, _keys(function)) for function in kernel.functions]
+    keyed = [(function, _keys(function)) for function in kernel.functions]
     tiles: dict[Key, Placed] = {}
     scales: dict[Key, Key] = {}
-    for function, keys in halves:
+    for function, keys in keyed:
         alive = remove_dead_code(function)
         used = {tile.name for tile in declared_tiles(alive)}
         tiles |= {keys[t.name]: t for t in declared_tiles(function) if t.has_address or t.name in used}
         scales |= {keys[data.name]: keys[scale.name] for data, scale in scaled_tiles(alive).items()}
     placed = _arrange(tiles, scales)
     functions = []
-    for function, keys in halves:
+    for function, keys in keyed:
         addresses = {name: ir.Const(placed[key].start, I64) for name, key in keys.items() if key in placed}
         functions.append(with_option(function, "address", addresses))
     return replace(kernel, functions=tuple(functions))
@@ -77,7 +78,8 @@ def _arrange(tiles: Mapping[Key, Placed], scales: Mapping[Key, Key]) -> dict[Key
 def _candidates(space: MemorySpace, others: Sequence[Placed]) -> list[int]:
     ends = [tile.start + tile.room for tile in others if tile.space is space]
     ends += [(tile.start + tile.room) * SCALE_RATIO for tile in others if tile.space is SCALES.get(space)]
-    return sorted({end + -end % MEMORIES[space].alignment for end in (0, *ends)})
+    alignment = MEMORIES[space].alignment
+    return sorted({math.ceil(end / alignment) * alignment for end in (0, *ends)})
 
 
 def _fits(tile: Placed, others: Sequence[Placed]) -> bool:

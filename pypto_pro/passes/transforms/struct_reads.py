@@ -6,10 +6,10 @@ from collections import Counter
 from dataclasses import replace
 
 from pypto_pro import ir
+from pypto_pro.ops.structs import GET_ELEMENT, GET_FIELD, SET_ELEMENT, SET_FIELD
 
-GET_ELEMENT, SET_ELEMENT = "pl._get_element", "pl._set_element"
-_READS = ("pl._get_field", GET_ELEMENT)
-_WRITES = ("pl._set_field", SET_ELEMENT)
+_READS = (GET_FIELD, GET_ELEMENT)
+_WRITES = (SET_FIELD, SET_ELEMENT)
 
 
 def hoist_struct_reads(function: ir.Function) -> ir.Function:
@@ -18,16 +18,10 @@ def hoist_struct_reads(function: ir.Function) -> ir.Function:
         return function
     assignments = ir.written(function.body)
 
-    def hoist(block: ir.Block) -> ir.Block:
-        result: ir.Block = []
-        for statement in block:
-            if isinstance(statement, ir.VectorScope):
-                result += _hoist_from(statement, assignments)
-            else:
-                result.append(statement)
-        return result
+    def hoist(statement: ir.Statement) -> ir.Block:
+        return _hoist_from(statement, assignments) if isinstance(statement, ir.VectorScope) else [statement]
 
-    return replace(function, body=ir.rewrite(function.body, hoist))
+    return replace(function, body=ir.replace_each(function.body, hoist))
 
 
 def _hoist_from(scope: ir.VectorScope, assignments: Counter[ir.Var]) -> ir.Block:

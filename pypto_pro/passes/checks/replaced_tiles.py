@@ -1,49 +1,23 @@
-"""Gives a tile that a loop makes the meaning of a new tile, although each iteration gets the same bytes.
-
-Such a tile starts fully valid, and the one that an earlier iteration made is gone.
-"""
+"""A tile that a loop makes is gone once the loop has made the next, since both have the same bytes."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pypto_pro import ir
 from pypto_pro.analysis.accesses import accesses
-from pypto_pro.analysis.aliases import Aliases, references
+from pypto_pro.analysis.aliases import references
+from pypto_pro.analysis.loop_tiles import tiles_made_in_loops
 from pypto_pro.analysis.tiles import placed_tiles
 from pypto_pro.core.diagnostics import Diagnostic, Note, Span
-from pypto_pro.core.dtypes import I64
 from pypto_pro.core.types import TileType
-from pypto_pro.ops.tile.placement import MADE_HERE
-from pypto_pro.ops.tile.views import NARROW
-
-
-def reset_valid_shapes(function: ir.Function) -> ir.Function:
-    """Only where the kernel ever narrows the tile."""
-    markers = _markers_in_loops(function.body)
-    if not markers:
-        return function
-    aliases = Aliases(function.body)
-    narrowed = (variable for call in function.calls() if call.op == NARROW for variable in references(call.args[0]))
-    tiles = {tile for variable in narrowed for tile in aliases.objects_of(variable)}
-
-    def reset(statement: ir.Statement) -> ir.Statement:
-        tile = markers.get(id(statement))
-        if tile is None or tile not in tiles:
-            return statement
-        assert isinstance(tile.type, TileType)
-        axes = zip(tile.type.shape, tile.type.valid_shape, strict=True)
-        extents = [ir.Const(full, I64) if valid == -1 else ir.Const(None) for full, valid in axes]
-        return ir.Assign((), ir.Call(NARROW, (tile, *extents), span=statement.span), statement.span)
-
-    return replace(function, body=ir.rewrite(function.body, lambda block: list(map(reset, block))))
 
 
 def check_replaced_tiles(function: ir.Function) -> Iterator[Diagnostic]:
     """Before placement. A tile whose author gave its address is only a name for those bytes, and may be kept."""
-    markers = _markers_in_loops(function.body)
+    markers = tiles_made_in_loops(function.body)
     pinned = {tile.name for tile in placed_tiles(function)}
     markers = {key: tile for key, tile in markers.items() if tile.name not in pinned}
     if not markers:
@@ -54,21 +28,6 @@ def check_replaced_tiles(function: ir.Function) -> Iterator[Diagnostic]:
         message = "this tile was made in an earlier iteration, and the loop has made another in its bytes since"
         help = "make a group of two before the loop, with pl.make_tile_group(type=..., depth=2), and take next()"
         yield Diagnostic("bad-tile", use, message, help, (Note(making, "each iteration makes its tile here"),))
-
-
-def _markers_in_loops(body: ir.Block) -> dict[int, ir.Var]:
-    """The tile of each statement that stands where a loop makes one, by the statement's identity."""
-    markers: dict[int, ir.Var] = {}
-    for outer in body:
-        if not isinstance(outer, ir.For | ir.Loop):
-            for inner in ir.blocks(outer):
-                markers |= _markers_in_loops(inner)
-            continue
-        for statement in ir.walk(outer.body):
-            match statement:
-                case ir.Assign(_, ir.Call(op, (ir.Var() as tile,))) if op == MADE_HERE:
-                    markers[id(statement)] = tile
-    return markers
 
 
 class _Holding(NamedTuple):
@@ -107,8 +66,10 @@ class _Flow:
                 case ir.For() | ir.Loop():
                     state = self._loop(statement, state)
                 case ir.Jump(kind):
-                    if not statement.leaves_function:
-                        (exits.breaks if kind == "break" else exits.continues).update(state)
+                    if kind == "break":
+                        exits.breaks.update(state)
+                    elif kind == "continue":
+                        exits.continues.update(state)
                     return frozenset()
                 case ir.Stage(_, body):
                     state = self.run(body, state, exits)
