@@ -34,8 +34,8 @@ class Scratch:
     def mask(self, name: str) -> Operand:
         return self._borrow(name, types.MaskType())
 
-    def unalign(self, name: str) -> Operand:
-        return self._borrow(name, types.UnalignType(stores=False))
+    def unalign(self, name: str, *, stores: bool) -> Operand:
+        return self._borrow(name, types.UnalignType(stores=stores))
 
     def name(self, name: str) -> str:
         return self._names.local(name)

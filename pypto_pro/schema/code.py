@@ -104,7 +104,7 @@ class Code(Protocol):
     def mask(self, name: str) -> Operand:
         """A mask register that is free until the function returns."""
 
-    def unalign(self, name: str) -> Operand:
+    def unalign(self, name: str, *, stores: bool) -> Operand:
         """An unalign register that is free until the function returns."""
 
     def name(self, name: str) -> str:

@@ -16,7 +16,7 @@ from pypto_pro.core.diagnostics import calling_line
 from pypto_pro.schema.binding import Argument, bind
 from pypto_pro.schema.forms import Form
 from pypto_pro.schema.invoke import checked_values, invoke, run_body
-from pypto_pro.schema.op import DESTINATION, OPS, Op, Place
+from pypto_pro.schema.op import DESTINATION, OPS, Effect, Op, Place
 from pypto_pro.staging.builder import Site, builder, is_building
 from pypto_pro.staging.destination import NO_DESTINATION, Destination
 from pypto_pro.staging.scalars import Value
@@ -28,6 +28,11 @@ _FACTS = {field.name for field in dataclasses.fields(Op)}
 def vector_op(*forms: Form, **facts: Any) -> Callable[[Declared], Declared]:
     """A register operation. `facts` are fields of `Op`, or `option=[default, other values...]`."""
     return _declare("vf", forms, {"place": Place.VECTOR_FUNCTION, **facts})
+
+
+def pure_op(*forms: Form, **facts: Any) -> Callable[[Declared], Declared]:
+    """A register operation that touches nothing but its operands and its results."""
+    return vector_op(*forms, effect=Effect.COMPUTES, **facts)
 
 
 def vector_macro(**facts: Any) -> Callable[[Declared], Declared]:

@@ -23,8 +23,8 @@ class Form:
     """One way to carry an operation out.
 
     `code` is a format string over the parameters and the result `dst` (or `dst0`, `dst1`); see `Operand`. Without
-    `dst` it is an expression that gives the result. Where one statement will not do, it is a function that takes a
-    `Code` and whichever parameters and results it names.
+    `dst` it is an expression that gives the result. Where the text depends on the operands, it is a function that
+    takes a `Code` and whichever parameters and results it names. Several instructions are an `Expansion`.
 
     `dtypes` lists the rows of a table. In each row every register, tile and pointer has that dtype and every `Number`
     is converted to it, unless `columns` says otherwise:
@@ -36,7 +36,7 @@ class Form:
     An optional operand that `code` does not mention must be absent. The first form that fits is used.
     """
 
-    def __init__(self, code: str | Callable[..., None], dtypes: DTypes = (), /, **columns: Any):
+    def __init__(self, code: str | Callable[..., Any], dtypes: DTypes = (), /, **columns: Any):
         self.code, self.dtypes, self.columns = code, dtypes, columns
 
     @cached_property
@@ -47,13 +47,19 @@ class Form:
 
     def rows(self, operands: Mapping[str, Kind], exact: bool) -> list[Row]:
         """`operands` includes the results. With `exact`, scalars are not converted."""
-        lengths = {len(c) for name, c in self.columns.items() if name in operands and isinstance(c, tuple)}
-        (count,) = (lengths | {len(self.dtypes)}) - {0} or {1}
-        options = {n: c if isinstance(c, list | tuple) else [c] for n, c in self.columns.items() if n not in operands}
-        return [
-            Row(self, options, {n: replace(self._cell(n, kind, row), exact=exact) for n, kind in operands.items()})
-            for row in range(count)
-        ]
+        lengths = {len(self.dtypes)} if self.dtypes else set()
+        options = {}
+        for name, column in self.columns.items():
+            if name not in operands:
+                options[name] = column if isinstance(column, list | tuple) else [column]
+            elif isinstance(column, tuple):
+                lengths.add(len(column))
+        assert len(lengths) <= 1, "the columns of a form differ in length"
+        rows = []
+        for row in range(max(lengths, default=1)):
+            cells = {name: replace(self._cell(name, kind, row), exact=exact) for name, kind in operands.items()}
+            rows.append(Row(self, options, cells))
+        return rows
 
     def _cell(self, name: str, kind: Kind, row: int) -> Cell:
         column = self.columns.get(name, ...)
@@ -68,6 +74,19 @@ class Form:
                 optional = not isinstance(self.code, str)
         cls = {int: RunTimeInteger, None: NoneType}.get(column, column)
         return Cell(cls, self.dtypes[row] if self.dtypes and cls in _HAVE_DTYPES else None, optional)
+
+
+class Expansion(Form):
+    """A form that is a macro, so that each of its instructions is a call in the IR.
+
+    `code` takes whichever parameters it names, calls other operations, and returns the result of the last. The calls
+    before that one are `implicit`.
+    """
+
+    @cached_property
+    def mentions(self) -> tuple[str, ...]:
+        assert callable(self.code)
+        return tuple(inspect.signature(self.code).parameters)
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,12 @@ from pypto_pro.core.dtypes import DataType
 from pypto_pro.core.enums import PipeType
 from pypto_pro.core.machine import PIPES, Core
 from pypto_pro.schema.binding import Argument, bind, usage
-from pypto_pro.schema.forms import Cell, Row
+from pypto_pro.schema.forms import Cell, Expansion, Row
+from pypto_pro.schema.implicit import InPlace, implicit, is_building_implicitly, made_explicit
 from pypto_pro.schema.kinds import Kind
 from pypto_pro.schema.lanes import with_hints
 from pypto_pro.schema.matching import find_row, typed_literals
-from pypto_pro.schema.op import DESTINATION, OLD_VALUE, Effect, Op, Place, apply
+from pypto_pro.schema.op import DESTINATION, IMPLICIT, OLD_VALUE, Effect, Op, Place, apply
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import Site, builder, fail, site, span_of
 from pypto_pro.staging.constants import is_double
@@ -134,11 +135,15 @@ def _remedy(op: Op, shown: str, kind: Kind, culprit: object) -> str:
     return usage(shown, op.signature) if is_wanted_elsewhere else ""
 
 
-def _expand(op: Op, values: dict[str, Any]) -> Any:
-    # A macro's options do not reach the IR, where a pass checks those of the others.
+def _check_options(op: Op, values: Mapping[str, Any]) -> None:
+    """A macro's options do not reach the IR, where a pass checks those of the others."""
     for name in op.options:
         if problem := op.unsupported(name, values[name], span_of(name), site().name):
             raise exception([problem])
+
+
+def _expand(op: Op, values: dict[str, Any]) -> Any:
+    _check_options(op, values)
     result = run_body(op, values)
     wanted = None if "dtype" in op.kinds else values.get("dtype")
     if wanted and isinstance(result, Reg) and result.dtype is not wanted:
@@ -160,6 +165,8 @@ def _build(op: Op, values: dict[str, Any]) -> Any:
         apply(op.check, values)
     if not _is_for_this_core(op, values):
         return None
+    if isinstance(row.form, Expansion):
+        return _expand_form(op, row, arguments, values)
     results = [apply(op.result, values) if op.result else _result_type(row.cells[name]) for name in op.results]
     destination: Destination = values[DESTINATION]
     merges = bool(op.merges and apply(op.merges, values))
@@ -169,13 +176,29 @@ def _build(op: Op, values: dict[str, Any]) -> Any:
     old = destination.old_register
     if (op.accumulates or merges) and old is not None and old.expr.type == results[0]:
         options[OLD_VALUE] = old.expr
+    if op.effect is Effect.COMPUTES and is_building_implicitly():
+        options[IMPLICIT] = ir.Const(True)
     args = tuple(arguments[name] for name in op.operands)
     call = ir.Call(op.name, args, options, results[0] if len(results) == 1 else None, span_of())
-    made = with_hints(op, values, [wrap(expr) for expr in _emit(op, call, results)])
+    made = with_hints(op, values, [wrap(expr) for expr in _emit(op, call, results, destination)])
     if merges and not destination.names:
         # It merges into nothing. Left reusable, it would now and then land in a name's register after all.
         builder().reusable.difference_update(result.expr for result in made)
     return made[0] if len(made) == 1 else tuple(made) or None
+
+
+def _expand_form(op: Op, row: Row, arguments: Mapping[str, ir.Expr], values: Mapping[str, Any]) -> Any:
+    _check_options(op, values)
+    converted = {name: wrap(arguments[name]) for name in op.operands if row.cells[name].cls is Scalar}
+    assert callable(row.form.code)
+    with implicit():
+        result = apply(row.form.code, {**values, **converted})
+    block = builder().block
+    assert ir.targets(block[-1]) == (result.expr,), f"an expansion of {op.name} must end with its result"
+    if not is_building_implicitly():  # the author asked for this result, so it stays
+        block[-1] = made_explicit(block[-1])
+    # What is known of its lanes follows from the operation, not from the way in which it was carried out.
+    return with_hints(op, values, [wrap(result.expr)])[0]
 
 
 def _as_expr(value: object, span: Span, is_operand: bool) -> ir.Expr:
@@ -220,11 +243,16 @@ def _check_accumulator(row: Row, destination: Destination) -> None:
     fail("wrong-type", message, f"assign it to a name that already holds a register of {dtype.name}")
 
 
-def _emit(op: Op, call: ir.Call, results: list[types.Type]) -> Sequence[ir.Expr]:
+def _emit(op: Op, call: ir.Call, results: list[types.Type], destination: Destination) -> Sequence[ir.Expr]:
     if op.effect is Effect.PURE:
         return [call]
     current = builder()
-    targets = tuple(new_variable(type) for type in results)
+    old = call.options.get(OLD_VALUE)
+    if isinstance(destination, InPlace) and isinstance(old, ir.Var):
+        targets: tuple[ir.Var, ...] = (old,)
+        current.reusable.discard(old)
+    else:
+        targets = tuple(new_variable(type) for type in results)
     block = current.declarations if op.effect is Effect.DECLARES else current.block
     block.append(ir.Assign(targets, call, call.span))
     if op.effect is Effect.DECLARES:

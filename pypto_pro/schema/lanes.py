@@ -8,6 +8,7 @@ from typing import Any
 
 from pypto_pro.core.enums import CastLayout
 from pypto_pro.core.machine import REGISTER_BYTES
+from pypto_pro.schema.implicit import is_building_implicitly
 from pypto_pro.schema.op import Op, apply
 from pypto_pro.staging.builder import site, warn
 from pypto_pro.staging.values import Mask, Reg
@@ -21,8 +22,9 @@ def with_hints(op: Op, values: Mapping[str, Any], results: list[Any]) -> list[An
     spacing = min((register.spacing for register in registers), default=0)
     if spacing == REGISTER_BYTES and not results:
         spacing = 0  # a store of one value is meant to fill memory
-    for name, mask in masks.items():
-        _check_width(name, mask, width, spacing)
+    if not is_building_implicitly():
+        for name, mask in masks.items():
+            _check_width(name, mask, width, spacing)
     stated = apply(op.hints, values) if op.hints else {}
     tags = [values.get("dtype"), *(register.dtype for register in registers), *(mask.dtype for mask in masks.values())]
     gaps = max((_gaps(mask) for mask in masks.values()), default=0)

@@ -35,6 +35,8 @@ class Place(Enum):
 class Effect(Enum):
     PURE = auto()
     """Its result depends on its operands alone, so it can be part of an expression."""
+    COMPUTES = auto()
+    """The same for registers and masks, which take a statement. It stays as it is written, unless it is `implicit`."""
     READS = auto()
     """It changes nothing, and is dropped if its result goes unused."""
     CREATES = auto()
@@ -48,6 +50,8 @@ DESTINATION = "destination"
 """The name by which a macro or a rule takes the call's `Destination`."""
 OLD_VALUE = "old"
 """The option in which a call that accumulates or merges holds the register that it starts from."""
+IMPLICIT = "implicit"
+"""The option that marks a call as the compiler's own; see `schema.implicit`."""
 
 Rule = Callable[..., Any]
 """A function that takes, by name, whichever of the operation's parameters it needs."""

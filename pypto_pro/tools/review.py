@@ -4,26 +4,23 @@ from __future__ import annotations
 
 import ast
 import linecache
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from backend_cce.files import render
-from backend_cce.source import KernelSource
 from pypto_pro import ir
-from pypto_pro.analysis.liveness import Liveness
+from pypto_pro.analysis.instructions import instructions
+from pypto_pro.analysis.registers import MASKS, VECTORS, Pressure
 from pypto_pro.analysis.tiles import Placed, placed_tiles
 from pypto_pro.compiler import Compiled
 from pypto_pro.core.diagnostics import Diagnostic, Span
 from pypto_pro.core.machine import MASK_REGISTERS, MEMORIES, VECTOR_REGISTERS, Memory
-from pypto_pro.core.types import MaskType, RegType
 from pypto_pro.ir.text import to_lines
 
 MARK = "pypto-pro report"
 START = f'<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n<meta name="generator" content="{MARK}">'
 """How every page begins."""
-_INSTRUCTION = re.compile(r"\s*(?:[\w ]+ = )?(?!if|for|while)([a-z]\w*)\(")
 
 
 @dataclass(frozen=True)
@@ -140,36 +137,33 @@ def _memories(kernel: ir.Kernel) -> Iterator[MemoryPicture]:
         lanes: list[list[Placed]] = []
         for tile in sorted((tile for tile in tiles.values() if tile.space is space), key=lambda tile: tile.start):
             lane = next((lane for lane in lanes if lane[-1].end <= tile.start), None)
-            lanes.append([tile]) if lane is None else lane.append(tile)
+            if lane is None:
+                lanes.append([tile])
+            else:
+                lane.append(tile)
         if lanes:
             yield MemoryPicture(memory, lanes, max(lane[-1].end for lane in lanes))
 
 
 def _vector_calls(compiled: Compiled) -> Iterator[VectorCall]:
-    statements = (statement for function in compiled.ir.functions for statement in ir.walk(function.body))
-    scopes = [statement for statement in statements if isinstance(statement, ir.VectorScope)]
-    for scope, (instructions, loops) in zip(scopes, _instructions(compiled.source), strict=True):
-        moments = Liveness(scope.body).after.values()
-        peaks = (
-            max((sum(isinstance(v.type, c) for v in live) for live in moments), default=0) for c in (RegType, MaskType)
-        )
-        yield VectorCall(scope.span, instructions, loops, *peaks)
+    for function in compiled.ir.functions:
+        for scope in ir.walk(function.body):
+            if isinstance(scope, ir.VectorScope):
+                total = Counter(name for statement in ir.walk(scope.body) for name in instructions(statement))
+                loops: list[VectorLoop] = []
+                _count_trip(scope.body, 0, Counter(), loops)
+                peak = Pressure(scope.body).peak(scope.body)
+                yield VectorCall(scope.span, total, loops, peak[VECTORS], peak[MASKS])
 
 
-def _instructions(source: KernelSource) -> Iterator[tuple[Counter[str], list[VectorLoop]]]:
-    """Counted in the emitted text, where one operation may have become several."""
-    for scope in re.finditer(r"^( +)__VEC_SCOPE__ \{\n(.*?)^\1\}", source.text, re.M | re.S):
-        total: Counter[str] = Counter()
-        loops: list[VectorLoop] = []
-        enclosing: dict[int, VectorLoop] = {}  # by indentation
-        for number, line in enumerate(scope[2].split("\n"), source.text.count("\n", 0, scope.start(2)) + 1):
-            indent = len(line) - len(line.lstrip())
-            enclosing = {at: loop for at, loop in enclosing.items() if at < indent}
-            if line.startswith("for (", indent):
-                loops.append(VectorLoop(source.spans.get(number, source.span), len(enclosing), Counter()))
-                enclosing[indent] = loops[-1]
-            elif found := _INSTRUCTION.match(line):
-                total[found[1]] += 1
-                if enclosing:
-                    enclosing[max(enclosing)].instructions[found[1]] += 1
-        yield total, loops
+def _count_trip(block: ir.Block, depth: int, counts: Counter[str], loops: list[VectorLoop]) -> None:
+    """Add the block's own instructions to `counts`, and each loop in it to `loops`."""
+    for statement in block:
+        if isinstance(statement, ir.For):
+            loop = VectorLoop(statement.span, depth, Counter())
+            loops.append(loop)
+            _count_trip(statement.body, depth + 1, loop.instructions, loops)
+            continue
+        counts.update(instructions(statement))
+        for inner in ir.blocks(statement):
+            _count_trip(inner, depth, counts, loops)

@@ -12,6 +12,7 @@ from pypto_pro.core.dtypes import BF16, BOOL, F16, F32, I8, I16, I32, U8
 from pypto_pro.core.enums import AtomicType, MemorySpace, PipeType, ReluPreMode, STPhase, TensorLayout, TilePad
 from pypto_pro.core.machine import MEMORIES, Core
 from pypto_pro.ops.tile import fixpipe, views, windows
+from pypto_pro.ops.tile.windows import WindowOperands
 from pypto_pro.schema import Code, Form, Operand, Out, Role, kernel_op, macro
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import fail, site
@@ -50,11 +51,11 @@ def load(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], *, order: Seque
     if tile.dtype is BOOL and tile.type.pad in (TilePad.max, TilePad.min):
         fail("unsupported-option", "a load can pad BOOL elements only with zero", at="tile")
     axes = windows.axes_of(tile, tensor, order)
-    origin, row, column, layout = windows.window(tile, tensor, offsets, axes)
-    if tile.layout is TensorLayout.NZ and layout != "NZ" and tile.type.fractal != 512:
+    window = windows.window(tile, tensor, offsets, axes)
+    if tile.layout is TensorLayout.NZ and window["layout"] != "NZ" and tile.type.fractal != 512:
         message = f"a load makes NZ boxes of 512 bytes, but this tile has fractal={tile.type.fractal}"
         fail("bad-layout", message, "leave out fractal=", at="tile")
-    _load(tile, origin, row, column, windows.bounds(tile, tensor, offsets, axes), layout=layout)
+    _load(tile, **window)
 
 
 @macro(aliases=_SPELLINGS)
@@ -105,10 +106,9 @@ def store(
         fail(
             "unsupported-dtype", f"unsupported dtype: there is no atomic add of {tensor.dtype.name}", help, at="atomic"
         )
-    origin, row, column, layout = windows.window(tile, tensor, offsets, axes)
+    window = windows.window(tile, tensor, offsets, axes)
     phase = phase if fixpipe.is_phased(phase) else None
-    bounds = windows.bounds(tile, tensor, offsets, axes)
-    _store(tile, origin, row, column, bounds, scale, layout=layout, adds=adds or None, relu=relu_pre_mode, phase=phase)
+    _store(tile, **window, scale=scale, adds=adds or None, relu=relu_pre_mode, phase=phase)
 
 
 @macro(aliases=_SPELLINGS)
@@ -160,26 +160,38 @@ def _check_sizes(tile: Tile, tensor: Tensor) -> None:
 
 
 def _write_load(
-    code: Code, tile: Operand, origin: Operand, row: Operand, column: Operand, bounds: Operand, layout: Operand
+    code: Code,
+    tile: Operand,
+    origin: Operand,
+    offsets: Operand,
+    shape: Operand,
+    strides: Operand,
+    axes: Operand,
+    layout: Operand,
+    restrided: Operand,
 ) -> None:
-    code(f"TLOAD({tile}, {windows.declare(code, tile, origin, row, column, bounds, layout)})")
+    window = windows.declare(code, tile, WindowOperands(origin, offsets, shape, strides, axes, layout, restrided))
+    code(f"TLOAD({tile}, {window})")
 
 
 def _write_store(
     code: Code,
     tile: Operand,
     origin: Operand,
-    row: Operand,
-    column: Operand,
-    bounds: Operand,
+    offsets: Operand,
+    shape: Operand,
+    strides: Operand,
     scale: Operand,
+    axes: Operand,
     layout: Operand,
+    restrided: Operand,
     adds: Operand,
     relu: Operand,
     phase: Operand,
 ) -> None:
     assert tile.type
-    window, name = windows.declare(code, tile, origin, row, column, bounds, layout), "TSTORE"
+    window = windows.declare(code, tile, WindowOperands(origin, offsets, shape, strides, axes, layout, restrided))
+    name = "TSTORE"
     if isinstance(scale.type, types.TileType):
         name = "TSTORE_FP"
     elif scale.type or relu.value or phase.value:
@@ -198,7 +210,15 @@ def _owner(tile: Tile) -> Core:
 
 @kernel_op(Form(_write_load), pipe=PipeType.MTE2, core=_owner)
 def _load(
-    tile: Out[Tile], origin: Pointer, row: Integer, column: Integer, bounds: Sequence[Integer], *, layout: str
+    tile: Out[Tile],
+    origin: Pointer,
+    offsets: Sequence[Integer],
+    shape: Sequence[Integer],
+    strides: Sequence[Integer],
+    *,
+    axes: Sequence[int],
+    layout: str,
+    restrided: bool | None,
 ) -> None: ...
 
 
@@ -212,12 +232,14 @@ def _load(
 def _store(
     tile: Tile,
     origin: Out[Pointer],
-    row: Integer,
-    column: Integer,
-    bounds: Sequence[Integer],
+    offsets: Sequence[Integer],
+    shape: Sequence[Integer],
+    strides: Sequence[Integer],
     scale: Scalar | Tile | None,
     *,
+    axes: Sequence[int],
     layout: str,
+    restrided: bool | None,
     adds: bool | None,
     relu: ReluPreMode | None,
     phase: STPhase | None,

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
-from pypto_pro.core.dtypes import E8M0, I32
+from pypto_pro.core.dtypes import E8M0, I32, I64
 from pypto_pro.core.enums import MemorySpace, TensorLayout
 from pypto_pro.core.machine import per_block
+from pypto_pro.core.types import TileType
 from pypto_pro.ops import tensors
 from pypto_pro.schema import Code, Operand
 from pypto_pro.staging import scalars
@@ -15,17 +16,46 @@ from pypto_pro.staging.builder import fail, site, warn
 from pypto_pro.staging.scalars import Integer
 from pypto_pro.staging.values import Pointer, Tensor, Tile, describe
 
-ND, DN, NZ, ZN, NN, ZZ = TensorLayout
+ND, DN = TensorLayout.ND, TensorLayout.DN
+NZ, ZN, NN, ZZ = TensorLayout.NZ, TensorLayout.ZN, TensorLayout.NN, TensorLayout.ZZ
 BOX_ROWS = 16
 
 
-class Window(NamedTuple):
+class _Placement(NamedTuple):
     origin: Pointer
     row: Integer
     column: Integer
-    """With `row`, the strides of the tile's two axes. For an NZ tensor, the two are its shape."""
+    layout: str
+
+
+class Window(TypedDict):
+    """The arguments in which a transfer keeps its window in the IR. The extents are the valid shape of its tile."""
+
+    origin: Pointer
+    """The tensor's pointer, advanced to the window's first element."""
+    offsets: Sequence[Integer]
+    shape: Sequence[Integer]
+    """The tensor's."""
+    strides: Sequence[Integer]
+    """Those of the tile's rows and columns. For an NZ tensor, the two are the shape of its last two axes."""
+    axes: Sequence[int]
+    """The tensor's axes along which the tile's rows and columns run."""
     layout: str
     """PTO's name for the arrangement."""
+    restrided: bool | None
+    """Whether the strides come from `set_stride`."""
+
+
+class WindowOperands(NamedTuple):
+    """A `Window`, as a form gets it."""
+
+    origin: Operand
+    offsets: Operand
+    shape: Operand
+    strides: Operand
+    axes: Operand
+    layout: Operand
+    restrided: Operand
 
 
 def axes_of(tile: Tile, tensor: Tensor, order: Sequence[int] | None) -> list[int]:
@@ -45,6 +75,19 @@ def axes_of(tile: Tile, tensor: Tensor, order: Sequence[int] | None) -> list[int
 
 def window(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], axes: list[int]) -> Window:
     _check_offsets(tensor, offsets)
+    placement = _place(tile, tensor, offsets, axes)
+    return Window(
+        origin=placement.origin,
+        offsets=offsets,
+        shape=tensor.shape,
+        strides=(placement.row, placement.column),
+        axes=axes,
+        layout=placement.layout,
+        restrided=True if tensor.pitch is not None else None,
+    )
+
+
+def _place(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], axes: list[int]) -> _Placement:
     if tensor.layout is NZ:
         return _boxed_window(tile, tensor, offsets, axes)
     origin = tensor.pointer + tensors.flat_offset(offsets, tensor.strides)
@@ -56,66 +99,90 @@ def window(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], axes: list[in
         row = column
     if tensor.pitch is None:
         _check_strides(tile, layout, axes, scalars.known(row), scalars.known(column))
-    return Window(origin, *tensors.pitch(tensor, row, column), layout.name)
+    return _Placement(origin, *tensors.pitch(tensor, row, column), layout.name)
 
 
-def bounds(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], axes: list[int]) -> list[Integer]:
-    """What the CPU target needs to tell that a window leaves an axis, or nothing if it cannot leave one.
-
-    That is an offset and an extent for the axis of the tile's rows, for that of its columns, and for any other axis
-    whose offset is known only at run time.
-    """
-    # After `set_stride`, and for packed values, a step in the tile is not a step along an axis.
-    if tensor.pitch is not None or tile.dtype.bits < 8:
-        return []
-    positions = list(zip(offsets, tensor.shape, strict=True))
-    rows = positions[axes[0]] if len(axes) == 2 else (0, 1)
-    columns = positions[axes[-1]]
-    if _holds_scales(tile) and tile.layout is ZZ:  # the tensor counts pairs of scales
-        columns = (columns[0] * 2, columns[1] * 2)
-    elif _holds_scales(tile):
-        rows = (rows[0] * 2, rows[1] * 2)
-    elif _is_column_of_a_row(tile, tensor, axes):
-        rows, columns = columns, rows
-    others = [
-        (offset, extent)
-        for axis, (offset, extent) in enumerate(positions)
-        if axis not in axes and scalars.known(offset) != 0 and not _is_known_to_fit(offset, extent, 1)
-    ]
-    if not others and _is_known_to_fit(*rows, tile.shape[0]) and _is_known_to_fit(*columns, tile.shape[1]):
-        return []
-    return [number for position in (rows, columns, *others) for number in position]
-
-
-def declare(
-    code: Code, tile: Operand, origin: Operand, row: Operand, column: Operand, bounds: Operand, layout: Operand
-) -> str:
-    """Writes the descriptor of a `Window`, and gives its name."""
+def declare(code: Code, tile: Operand, window: WindowOperands) -> str:
+    """Writes the descriptor of a window, and gives its name."""
+    assert isinstance(tile.type, TileType)
+    origin, layout = window.origin, window.layout.value
+    row, column = window.strides.items
     rows, columns = f"{tile:()}.GetValidRow()", f"{tile:()}.GetValidCol()"
-    shape, extents, strides = "pypto::WindowShape", f"{rows}, {columns}", f"1, 1, 1, {row}, {column}"
-    kind = f"pypto::Window<{origin.ctype}{f', Layout::{layout.value}' * (layout.value != 'ND')}>"
-    if layout.value == "NZ":
-        width = _box_columns(origin, getattr(tile.type, "target_memory", None))
-        if getattr(tile.type, "target_memory", None) is MemorySpace.Acc:  # the pitch is taken from the shape
+    shape = "pypto::WindowShape"
+    extents = f"{rows}, {columns}"
+    strides = f"1, 1, 1, {row}, {column}"
+    if layout == "NZ":
+        width = _box_columns(origin, tile.type.target_memory)
+        if tile.type.target_memory is MemorySpace.Acc:  # the pitch is taken from the shape
             rows, columns = row.text, column.text
         shape = f"Shape<1, -1, -1, {BOX_ROWS}, {width}>"
         extents = f"({columns} + {width - 1}) / {width}, ({rows} + {BOX_ROWS - 1}) / {BOX_ROWS}"
         strides = f"1, {row:()} * {width}, {BOX_ROWS * width}, {width}, 1"
-    elif layout.value.startswith("MX"):
-        shape, extents = f"TileShape2D<{origin.ctype}, -1, -1, Layout::{layout.value}>", f"{rows}, {columns}"
+    elif layout.startswith("MX"):
+        shape = f"TileShape2D<{origin.ctype}, -1, -1, Layout::{layout}>"
         strides = f"1, 1, {row}, {column}, 1"
-    if layout.value not in ("ND", "DN"):
-        kind = f"GlobalTensor<{origin.ctype}, {shape}, pypto::WindowStride, Layout::{layout.value}>"
+    if layout == "ND":
+        kind = f"pypto::Window<{origin.ctype}>"
+    elif layout == "DN":
+        kind = f"pypto::Window<{origin.ctype}, Layout::DN>"
+    else:
+        kind = f"GlobalTensor<{origin.ctype}, {shape}, pypto::WindowStride, Layout::{layout}>"
     name = code.name("window")
     code(f"{kind} {name}({origin}, {shape}({extents}), pypto::WindowStride({strides}))")
-    if bounds.items:
-        code(f"PYPTO_CHECK_AXES({name}, {bounds:*})")
+    if positions := _positions_to_check(code, tile.type, window):
+        numbers = ", ".join(f"{offset}, {extent}" for offset, extent in positions)
+        code(f"PYPTO_CHECK_AXES({name}, {numbers})")
     return name
 
 
-def _is_known_to_fit(offset: Integer, extent: Integer, length: int) -> bool:
-    offset, extent = scalars.known(offset), scalars.known(extent)
-    return isinstance(offset, int) and isinstance(extent, int) and offset + length <= extent
+class _Position(NamedTuple):
+    """Where a window starts along one axis of its tensor."""
+
+    offset: Operand
+    extent: Operand
+
+    def is_known_to_hold(self, length: int) -> bool:
+        offset, extent = self.offset.value, self.extent.value
+        return offset is not None and extent is not None and offset + length <= extent
+
+
+def _positions_to_check(code: Code, tile: TileType, window: WindowOperands) -> list[_Position]:
+    """What the CPU target needs to tell that a window leaves an axis, or nothing if it cannot leave one.
+
+    That is the axis of the tile's rows, that of its columns, and any other whose offset is known only at run time.
+    """
+    # After `set_stride`, and for packed values, a step in the tile is not a step along an axis.
+    if window.restrided.value or tile.dtype.bits < 8:
+        return []
+    axes = [axis.value for axis in window.axes.items]
+    positions = [_Position(*pair) for pair in zip(window.offsets.items, window.shape.items, strict=True)]
+    rows = positions[axes[0]] if len(axes) == 2 else _Position(code.constant(0, I64), code.constant(1, I64))
+    columns = positions[axes[-1]]
+    if _holds_scales(tile) and tile.layout is ZZ:
+        columns = _in_single_scales(code, columns)
+    elif _holds_scales(tile):
+        rows = _in_single_scales(code, rows)
+    elif tile.shape[1] == 1 and rows.extent.value == 1:  # one column and one row are the same run of memory
+        rows, columns = columns, rows
+    others = [
+        position
+        for axis, position in enumerate(positions)
+        if axis not in axes and position.offset.value != 0 and not position.is_known_to_hold(1)
+    ]
+    if not others and rows.is_known_to_hold(tile.shape[0]) and columns.is_known_to_hold(tile.shape[1]):
+        return []
+    return [rows, columns, *others]
+
+
+def _in_single_scales(code: Code, position: _Position) -> _Position:
+    """The tensor counts pairs of scales."""
+
+    def doubled(number: Operand) -> Operand:
+        if number.value is not None:
+            return code.constant(number.value * 2, I64)
+        return Operand(f"{number.cast(I64):()} * 2", I64, is_compound=True)
+
+    return _Position(doubled(position.offset), doubled(position.extent))
 
 
 def _is_column_of_a_row(tile: Tile, tensor: Tensor, axes: list[int]) -> bool:
@@ -123,7 +190,7 @@ def _is_column_of_a_row(tile: Tile, tensor: Tensor, axes: list[int]) -> bool:
     return tile.shape[1] == 1 and (len(axes) == 1 or scalars.known(tensor.shape[axes[0]]) == 1)
 
 
-def _holds_scales(tile: Tile) -> bool:
+def _holds_scales(tile: Tile | TileType) -> bool:
     return tile.dtype is E8M0 and tile.layout in (ZZ, NN)
 
 
@@ -155,14 +222,18 @@ def _plain_layout(tile: Tile, axes: list[int]) -> TensorLayout:
 
 def _check_strides(tile: Tile, layout: TensorLayout, axes: list[int], row: Integer, column: Integer) -> None:
     extents = [fixed if fixed > 0 else full for fixed, full in zip(tile.type.valid_shape, tile.shape, strict=True)]
-    way = 1 if layout is ND else -1
-    (runs, length), (between, along) = extents[::way], (row, column)[::way]
+    if layout is ND:
+        runs, length = extents
+        between, along = row, column
+    else:
+        length, runs = extents
+        along, between = row, column
     # A stride that is known only at run time may be 1, but hardly when the other one is.
     if length > 1 and along != 1 and (isinstance(along, int) or (between == 1 and runs > 1)):
         run = "row" if layout is ND else "column"
         message = f"{site().name} moves each {run} of this {tile.layout.name} tile as one run of memory, but the "
         message += f"tensor's stride along it is {along if isinstance(along, int) else 'not 1'}"
-        if runs > 1 and axes[::way] != sorted(axes):
+        if runs > 1 and axes != sorted(axes, reverse=layout is not ND):
             help = "an ascending order suits ND and NZ tiles; a descending one, such as [1, 0], suits DN, ZN and NZ"
             fail("bad-layout", message, help, at="order")
         # The chip runs this, and moves neighbouring elements.
@@ -172,15 +243,17 @@ def _check_strides(tile: Tile, layout: TensorLayout, axes: list[int], row: Integ
         warn("packed-stride", message, "state the strides in values with pl.set_stride", at="tensor")
 
 
-def _scale_window(tile: Tile, tensor: Tensor, origin: Pointer, axes: list[int]) -> Window:
-    way = 1 if axes[0] < axes[1] else -1
-    major, minor = tensors.pitch(tensor, *(tensor.strides[axis] for axis in axes))[::way]
+def _scale_window(tile: Tile, tensor: Tensor, origin: Pointer, axes: list[int]) -> _Placement:
+    row, column = tensors.pitch(tensor, *(tensor.strides[axis] for axis in axes))
     if scalars.known(tensor.strides[max(axes)]) != 2 or scalars.known(tensor.strides[-1]) != 1:
         fail("bad-layout", "pairs of MX scales must be neighbours along one of the two axes of order", at="order")
-    return Window(origin, major, minor, f"MX_{'A' if tile.layout is ZZ else 'B'}_{'ND' if way == 1 else 'DN'}")
+    side = "A" if tile.layout is ZZ else "B"
+    if axes[0] < axes[1]:
+        return _Placement(origin, row, column, f"MX_{side}_ND")
+    return _Placement(origin, column, row, f"MX_{side}_DN")
 
 
-def _boxed_window(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], axes: list[int]) -> Window:
+def _boxed_window(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], axes: list[int]) -> _Placement:
     if tensor.pitch is not None:
         fail("unsupported-option", "the strides of an NZ tensor cannot be changed by pl.set_stride", at="tensor")
     rank, width = len(tensor.shape), _box_columns(tensor, tile.space)
@@ -194,4 +267,4 @@ def _boxed_window(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], axes: 
     if tile.space is MemorySpace.Acc and (row, column) != (0, 0):
         fail("unsupported-option", "a store to an NZ tensor must start at [0, 0]", at="offsets")
     start = tensors.flat_offset([*offsets[:-2], row, column], [*tensor.strides[:-2], width, rows])
-    return Window(tensor.pointer + start, rows, columns, "NZ")
+    return _Placement(tensor.pointer + start, rows, columns, "NZ")

@@ -2,27 +2,33 @@
 
 from __future__ import annotations
 
-from pypto_pro.core.dtypes import FLOATS, FLOATS_AND_BF16, I8, I16, I32, I64, INT32S
+from collections.abc import Callable
+
+from pypto_pro import ir
+from pypto_pro.core.dtypes import FLOATS, FLOATS_AND_BF16, I8, I16, I32, I64, INT32S, INT64S
 from pypto_pro.core.enums import MergeMode, VFRoundMode
 from pypto_pro.ops.vf.destinations import check_merge_target
 from pypto_pro.ops.vf.lanewise import (
     NUMBERS,
     WIDE_INTS,
     ZEROING_OR_MERGING,
+    Binary,
     binary,
     binary_pairs,
     is_merging,
     lane_op,
-    mergeable,
     pairs_with_scalar,
     unary,
     unary_pairs,
     with_scalar,
 )
-from pypto_pro.ops.vf.pairs import Words
-from pypto_pro.schema import Code, Form, Operand
+from pypto_pro.ops.vf.moves import full, move
+from pypto_pro.ops.vf.pairs import Words, both_words
+from pypto_pro.schema import Code, Expansion, Form, Operand
+from pypto_pro.schema.declare import Declared
 from pypto_pro.staging.constants import holds
-from pypto_pro.staging.scalars import Number
+from pypto_pro.staging.destination import Destination
+from pypto_pro.staging.scalars import Number, Scalar
 from pypto_pro.staging.values import Mask, Reg
 
 __all__ = [
@@ -51,7 +57,35 @@ __all__ = [
 _SIGNED = (I8, I16, I32, *FLOATS)
 
 
-@lane_op(*mergeable("vadd", Words.add), mode=ZEROING_OR_MERGING, merges=is_merging, check=check_merge_target)
+def _mergeable(
+    instruction: str, on_pairs: Binary, zeroing: Callable[[], Callable[..., Reg]]
+) -> Callable[[Declared], Declared]:
+    """A binary operation that also takes MERGING, which the chip has only for moves.
+
+    `zeroing` gives the operation itself, which does not exist yet.
+    """
+
+    def merge(src0: Reg, src1: Reg, preg: Mask, mode: MergeMode, destination: Destination) -> Reg | Mask:
+        fresh = zeroing()(src0, src1, preg)
+        return move(fresh, preg, mode=mode, destination=destination)  # type: ignore[call-arg]
+
+    def merge_pairs(code: Code, dst: Operand, src0: Operand, src1: Operand, preg: Operand) -> None:
+        fresh = code.register(dst.dtype, "fresh")
+        Words(code, preg, dst.dtype).compute(fresh, on_pairs, src0, src1)
+        code(f"vmov({dst:uint32}, {fresh:uint32}, {both_words(code, preg)}, MODE_MERGING)")
+
+    return lane_op(
+        Expansion(merge, NUMBERS, mode=MergeMode.MERGING),
+        Form(merge_pairs, INT64S, mode=MergeMode.MERGING),
+        binary(instruction, NUMBERS),
+        binary_pairs(on_pairs),
+        mode=ZEROING_OR_MERGING,
+        merges=is_merging,
+        check=check_merge_target,
+    )
+
+
+@_mergeable("vadd", Words.add, lambda: add)
 def add(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
     """`src0 + src1`. Integers wrap; those of up to 32 bits saturate instead while CTRL bit 53 is set.
 
@@ -69,12 +103,12 @@ def mul(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -
     """`src0 * src1`. Integers overflow as in `add`."""
 
 
-@lane_op(*mergeable("vmax", Words.max), mode=ZEROING_OR_MERGING, merges=is_merging, check=check_merge_target)
+@_mergeable("vmax", Words.max, lambda: max)
 def max(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
     """The greater of the two. A NaN wins, and +0 is above -0. MERGING is as in `add`."""
 
 
-@lane_op(*mergeable("vmin", Words.min), mode=ZEROING_OR_MERGING, merges=is_merging, check=check_merge_target)
+@_mergeable("vmin", Words.min, lambda: min)
 def min(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
     """The lesser of the two. A NaN wins, and -0 is below +0. MERGING is as in `add`."""
 
@@ -94,17 +128,14 @@ def adds(src: Reg, scalar: Number, preg: Mask, /, *, mode: MergeMode | None = No
     """`src + scalar`. Here and in the other scalar forms, `scalar` is first converted to the register's dtype."""
 
 
-def _subtract_scalar(code: Code, dst: Operand, src: Operand, scalar: Operand, preg: Operand) -> None:
+def _subtract_scalar(src: Reg, scalar: Scalar, preg: Mask) -> Reg:
     # No instruction subtracts a scalar. Adding a negation that has wrapped would saturate the wrong way.
-    if scalar.value is not None and holds(src.dtype, -scalar.value):
-        code.zeroing("vadds", dst, src, code.constant(-scalar.value, src.dtype), preg)
-    else:
-        subtrahend = code.register(src.dtype, "subtrahend")
-        code(f"vbr({subtrahend}, {scalar})")
-        code.zeroing("vsub", dst, src, subtrahend, preg)
+    if isinstance(scalar.expr, ir.Const) and holds(src.dtype, -scalar.expr.value):
+        return adds(src, -scalar.expr.value, preg)
+    return sub(src, full(scalar, dtype=src.dtype), preg)
 
 
-@lane_op(Form(_subtract_scalar, NUMBERS), pairs_with_scalar(Words.sub))
+@lane_op(Expansion(_subtract_scalar, NUMBERS), pairs_with_scalar(Words.sub))
 def subs(src: Reg, scalar: Number, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
     """`src - scalar`."""
 

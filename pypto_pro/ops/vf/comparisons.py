@@ -9,7 +9,7 @@ from pypto_pro.ops.vf import pairs
 from pypto_pro.ops.vf.conversions import view
 from pypto_pro.ops.vf.lanewise import MASK, NUMBERS, lane_op
 from pypto_pro.ops.vf.pairs import Words
-from pypto_pro.schema import Code, Form, Operand, vector_macro, vector_op
+from pypto_pro.schema import Code, Form, Operand, pure_op, vector_macro
 from pypto_pro.staging.builder import fail, site, warn
 from pypto_pro.staging.scalars import Number, Scalar
 from pypto_pro.staging.values import Mask, Reg, describe
@@ -28,7 +28,7 @@ def _compare_lanes(code: Code, dst: Operand, src0: Operand, src1: Operand, preg:
         code(f"{'vcmp' if isinstance(src1.type, RegType) else 'vcmps'}_{name}({dst}, {src0}, {src1}, {preg})")
 
 
-@vector_op(Form(_compare_lanes, (*NUMBERS, *INT64S)), Form(_compare_lanes, (*NUMBERS, *INT64S), src1=Scalar))
+@pure_op(Form(_compare_lanes, (*NUMBERS, *INT64S)), Form(_compare_lanes, (*NUMBERS, *INT64S), src1=Scalar))
 def _compare(src0: Reg, src1: Reg | Number, preg: Mask, /, *, relation: CompareMode) -> Mask:
     """The active lanes in which `relation` holds."""
 

@@ -31,7 +31,7 @@ from pypto_pro.core.enums import CastLayout, Choice, MergeMode, SaturateMode, VF
 from pypto_pro.core.types import RegType
 from pypto_pro.ops.vf.carriers import all_lanes, carried, carried_mask
 from pypto_pro.ops.vf.lanewise import ZEROING
-from pypto_pro.schema import Code, Form, Operand, vector_macro, vector_op
+from pypto_pro.schema import Code, Form, Operand, pure_op, vector_macro
 from pypto_pro.staging.builder import fail, warn
 from pypto_pro.staging.values import Mask, Reg
 
@@ -78,8 +78,10 @@ def _ratio(src: DataType, dst: DataType) -> int:
 def _choices(src: DataType, dst: DataType) -> dict[str, list[Choice]]:
     """What each option may be, the default first."""
     slots = _SLOTS.get((src, dst), ())
-    roundings: list[Choice] = [*_USUAL_ROUNDINGS, *[VFRoundMode.CAST_ODD] * ((src, dst) == (F32, F16))]
-    if dst is HF8:
+    roundings: list[Choice] = [*_USUAL_ROUNDINGS]
+    if (src, dst) == (F32, F16):
+        roundings.append(VFRoundMode.CAST_ODD)
+    elif dst is HF8:
         roundings = [VFRoundMode.CAST_ROUND, VFRoundMode.CAST_HYBRID]
     elif dst in (E4M3, E5M2) or "round_mode" not in slots:
         roundings = roundings[:1]
@@ -154,7 +156,7 @@ def _mask_width(src: Reg, dtype: DataType, layout: CastLayout) -> int:
     return position & -position or group
 
 
-@vector_op(
+@pure_op(
     _form(_convert, list(_SLOTS)),
     _form(_exponent_to_bf16, [(E8M0, BF16)]),
     _form(_exponent_of_bf16, [(BF16, E8M0)]),

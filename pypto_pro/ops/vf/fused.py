@@ -8,7 +8,7 @@ from pypto_pro.core.dtypes import F16, F32, FLOATS, FLOATS_AND_BF16, INT64S
 from pypto_pro.core.enums import CastLayout, MergeMode
 from pypto_pro.ops.vf.lanewise import ACCUMULATOR, MASK, WIDE_INTS, accumulate, binary, lane_op, with_scalar
 from pypto_pro.ops.vf.pairs import Words
-from pypto_pro.schema import Code, Form, Operand, vector_op
+from pypto_pro.schema import Code, Form, Operand, pure_op
 from pypto_pro.staging.scalars import Number
 from pypto_pro.staging.values import Mask, Reg
 
@@ -69,7 +69,7 @@ def axpy_acc(acc: Reg, src: Reg, scalar: Number, preg: Mask, /, *, mode: MergeMo
     """`src * scalar + acc`. `acc` is left as it is."""
 
 
-@vector_op(
+@pure_op(
     Form("vmulscvt({dst}, {src}, {scalar}, {preg}, {layout})", (F32,), dst=F16),
     layout=[CastLayout.ZERO, CastLayout.ONE],
     aliases=MASK,

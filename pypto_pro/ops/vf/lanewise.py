@@ -7,9 +7,8 @@ from typing import Any
 
 from pypto_pro.core.dtypes import FLOATS_AND_BF16, INT16S, INT32S, INT64S, NATIVE_INTS, DTypes
 from pypto_pro.core.enums import MergeMode
-from pypto_pro.ops.vf import pairs
 from pypto_pro.ops.vf.pairs import Pair, Words
-from pypto_pro.schema import Code, Form, Operand, vector_op
+from pypto_pro.schema import Code, Form, Operand, pure_op
 from pypto_pro.schema.declare import Declared
 
 NUMBERS = (*NATIVE_INTS, *FLOATS_AND_BF16)
@@ -29,7 +28,7 @@ def is_merging(mode: MergeMode | None) -> bool:
 
 def lane_op(*forms: Form, **facts: Any) -> Callable[[Declared], Declared]:
     """An operation under a mask, whose other lanes become 0 unless `facts` allows another mode."""
-    return vector_op(*forms, **{"mode": ZEROING, **facts, "aliases": MASK | facts.get("aliases", {})})
+    return pure_op(*forms, **{"mode": ZEROING, **facts, "aliases": MASK | facts.get("aliases", {})})
 
 
 def unary(instruction: str, dtypes: DTypes, **columns: Any) -> Form:
@@ -63,21 +62,6 @@ def pairs_with_scalar(method: Binary) -> Form:
         Words(code, preg, dst.dtype).compute(dst, method, src, scalar)
 
     return Form(write, INT64S)
-
-
-def mergeable(instruction: str, method: Binary) -> tuple[Form, ...]:
-    """The forms of a binary operation that also takes MERGING, which the chip has only for moves."""
-
-    def merge(code: Code, dst: Operand, src0: Operand, src1: Operand, preg: Operand) -> None:
-        fresh = code.register(dst.dtype, "fresh")
-        if dst.bits == 64:
-            Words(code, preg, dst.dtype).compute(fresh, method, src0, src1)
-            code(f"vmov({dst:uint32}, {fresh:uint32}, {pairs.both_words(code, preg)}, MODE_MERGING)")
-        else:
-            code.zeroing(instruction, fresh, src0, src1, preg)
-            code(f"vmov({dst}, {fresh}, {preg}, MODE_MERGING)")
-
-    return Form(merge, (*NUMBERS, *INT64S), mode=MergeMode.MERGING), binary(instruction, NUMBERS), binary_pairs(method)
 
 
 def accumulate(code: Code, instruction: str, dst: Operand, acc: Operand, *arguments: object) -> None:

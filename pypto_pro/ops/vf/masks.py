@@ -5,7 +5,7 @@ from __future__ import annotations
 from pypto_pro.core.dtypes import BF16, F16, F32, INT16S, INT32S, INT64S, DataType
 from pypto_pro.core.enums import MaskPattern, MaskWidth
 from pypto_pro.ops.vf.carriers import lanes_of
-from pypto_pro.schema import Code, Form, Operand, State, vector_op
+from pypto_pro.schema import Code, Form, Operand, State, implicit, pure_op, vector_op
 from pypto_pro.staging.builder import fail
 from pypto_pro.staging.scalars import Integer, known
 from pypto_pro.staging.values import Mask, Reg
@@ -35,7 +35,7 @@ def _pattern_of_pairs(code: Code, dst: Operand, pattern: Operand) -> None:
     code(f"{dst} = pset_b32({lanes.value})", f"punpack({dst}, {dst}, LOWER)")
 
 
-@vector_op(
+@pure_op(
     Form(_pattern_of_pairs, dtype=INT64S),
     Form("pset_b{dtype.bits}({pattern})"),
     hints=_pattern_hints,
@@ -44,6 +44,12 @@ def _pattern_of_pairs(code: Code, dst: Operand, pattern: Operand) -> None:
 )
 def create_mask(*, pattern: MaskPattern | None = None, dtype: DataType | None = None) -> Mask:
     """A fixed pattern over the lanes of `dtype`; by default all lanes of FP32."""
+
+
+def full_mask(dtype: DataType) -> Mask:
+    """All lanes of `dtype`, for a macro that needs a mask of its own."""
+    with implicit():
+        return create_mask(dtype=dtype)
 
 
 def _first_lanes(code: Code, dst: Operand, scalar: Operand, dtype: Operand) -> None:
@@ -56,7 +62,7 @@ def _first_lanes(code: Code, dst: Operand, scalar: Operand, dtype: Operand) -> N
         code(f"punpack({dst}, {dst}, LOWER)")
 
 
-@vector_op(Form(_first_lanes), hints=_prefix_hints, dtype=_ANY_DTYPE)
+@pure_op(Form(_first_lanes), hints=_prefix_hints, dtype=_ANY_DTYPE)
 def update_mask(scalar: Integer, /, *, dtype: DataType | None = None) -> Mask:
     """The first `scalar` lanes of `dtype`, or all if there are fewer. The count itself is left as it is.
 
@@ -74,7 +80,7 @@ def _check_chunk(src: Reg, offset: int) -> None:
         )
 
 
-@vector_op(
+@pure_op(
     Form("movvp({dst}, {src:u}, {offset})", (*INT16S, *INT32S, F16, BF16, F32)),
     check=_check_chunk,
     hints=lambda: {"any_width": True},

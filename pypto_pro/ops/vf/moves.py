@@ -6,10 +6,11 @@ from pypto_pro.core.dtypes import F32, FLOATS, I32, I64, INT64S, NATIVE_INTS, SC
 from pypto_pro.core.enums import DuplicatePos, IndexOrder, MergeMode
 from pypto_pro.core.machine import REGISTER_BYTES
 from pypto_pro.ops.vf import pairs
-from pypto_pro.ops.vf.carriers import EVERY_DTYPE, all_lanes, carried, carried_mask
+from pypto_pro.ops.vf.carriers import EVERY_DTYPE, all_lanes, carried, carried_mask, carrier
 from pypto_pro.ops.vf.destinations import check_merge_target, filled_dtype
 from pypto_pro.ops.vf.lanewise import ZEROING_OR_MERGING, is_merging
-from pypto_pro.schema import Code, Form, Operand, vector_macro, vector_op
+from pypto_pro.ops.vf.masks import full_mask
+from pypto_pro.schema import Code, Form, Operand, pure_op, vector_macro
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import fail
 from pypto_pro.staging.destination import NO_DESTINATION, Destination
@@ -42,6 +43,8 @@ def full(
         fail("bad-call", "vf.full needs a mask to merge by", "pass one as its second argument", at="mode")
     check_merge_target(mode, destination)
     if isinstance(src, Reg):
+        if preg is None and src.dtype.size < 8:  # the instruction always takes a mask
+            preg = full_mask(carrier(src.dtype))
         return _broadcast(src, preg, dtype=dtype, mode=mode, pos=pos, destination=destination)
     if pos:
         fail("bad-call", f"pos chooses a lane of a register, but vf.full got {describe(src)}", at="pos")
@@ -78,7 +81,7 @@ def _one_value(preg: Mask | None, mode: MergeMode) -> dict[str, int]:
     return {"spacing": REGISTER_BYTES} if preg is None or (preg.is_full and mode is MergeMode.ZEROING) else {}
 
 
-@vector_op(Form(_write_fill, SCALARS, preg=object), hints=_one_value, merges=is_merging, mode=ZEROING_OR_MERGING)
+@pure_op(Form(_write_fill, SCALARS, preg=object), hints=_one_value, merges=is_merging, mode=ZEROING_OR_MERGING)
 def _fill(
     src: Number, preg: Mask | None, /, *, dtype: DataType, mode: MergeMode | None, destination: Destination
 ) -> Reg: ...
@@ -86,15 +89,15 @@ def _fill(
 
 def _write_broadcast(code: Code, dst: Operand, src: Operand, preg: Operand, mode: Operand, pos: Operand) -> None:
     if dst.bits < 64:
-        lanes = preg if preg.type else all_lanes(code, dst.bits)
-        return code(f"vdup({carried(dst)}, {carried(src)}, {lanes}, {pos}, {mode})")
+        return code(f"vdup({carried(dst)}, {carried(src)}, {preg}, {pos}, {mode})")
     words, every = pairs.split(code, src, "source"), all_lanes(code, 32)
     code(*(f"vdup({word}, {word}, {every}, {pos}, MODE_ZEROING)" for word in words))
     _write_words(code, dst, words, preg, mode)
 
 
-@vector_op(
-    Form(_write_broadcast, EVERY_DTYPE, preg=object),
+@pure_op(
+    Form(_write_broadcast, EVERY_DTYPE, preg=Mask),
+    Form(_write_broadcast, INT64S, preg=None),
     hints=_one_value,
     merges=is_merging,
     mode=ZEROING_OR_MERGING,
@@ -130,7 +133,7 @@ def _count_pairs(code: Code, dst: Operand, start: Operand, index_order: Operand)
     pairs.join(code, dst, pairs.Pair(low, high))
 
 
-@vector_op(
+@pure_op(
     Form(_count_signed, NATIVE_INTS),
     Form(_count_pairs, INT64S),
     Form("vci({dst}, {start}, {index_order})", FLOATS),
@@ -150,7 +153,7 @@ def _check_move(src: Reg | Mask, preg: Mask | None, mode: MergeMode, destination
         check_merge_target(mode, destination)
 
 
-@vector_op(
+@pure_op(
     Form(_copy, EVERY_DTYPE, preg=object),
     Form("pmov({dst}, {src})", src=Mask, dst=Mask),
     Form("pmov({dst}, {src}, {preg})", src=Mask, dst=Mask),
@@ -170,7 +173,7 @@ def _merge(code: Code, dst: Operand, base: Operand, src: Operand, preg: Operand)
     code(f"vsel({carried(dst)}, {carried(src)}, {carried(base)}, {carried_mask(code, preg, dst.dtype)})")
 
 
-@vector_op(
+@pure_op(
     Form(_merge, EVERY_DTYPE),
     Form("psel({dst}, {src}, {base}, {preg})", base=Mask, src=Mask, dst=Mask),
     aliases={"dst": "base"},

@@ -7,126 +7,164 @@ the normal range and multiplies its way back.
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
-from pypto_pro.core.dtypes import F16, F32, I32, U32
-from pypto_pro.ops.vf.carriers import all_lanes
-from pypto_pro.schema import Code, Operand
+from pypto_pro.core.dtypes import F16, F32, FLOATS, I32, U32
+from pypto_pro.core.enums import CastLayout
+from pypto_pro.ops.vf.arithmetic import abs, adds, maxs, mins, mul, muls, neg, sub
+from pypto_pro.ops.vf.bitwise import and_, or_
+from pypto_pro.ops.vf.comparisons import gt, lt, select
+from pypto_pro.ops.vf.conversions import astype, view
+from pypto_pro.ops.vf.fused import mul_add_dst
+from pypto_pro.ops.vf.lanewise import binary, unary
+from pypto_pro.ops.vf.masks import full_mask
+from pypto_pro.ops.vf.moves import full
+from pypto_pro.ops.vf.shifts import shift_left, shift_right
+from pypto_pro.schema import in_place, pure_op
+from pypto_pro.staging.values import Mask, Reg
 
 _LEAST_NORMAL = {F16: 2.0**-14, F32: 2.0**-126}
 _LIFT = {F16: 12, F32: 24}
 """An even power of two that makes every subnormal normal."""
-_BIAS, _FRACTION_BITS = 127, "(int16_t)23"
+_BIAS = 127
+_FRACTION_BITS = 23
+_SIGN_AND_FRACTION = 0x807FFFFF
+_BITS_OF_ONE = 0x3F800000
+_EXPONENT_LIMIT = 160
+"""Beyond this power of two, every quotient is 0 or infinite."""
 
 
-def exp(code: Code, dst: Operand, src: Operand, preg: Operand) -> None:
+@pure_op(unary("vexp", FLOATS))
+def _flushing_exp(src: Reg, preg: Mask, /) -> Reg: ...
+
+
+@pure_op(unary("vln", FLOATS))
+def _flushing_ln(src: Reg, preg: Mask, /) -> Reg: ...
+
+
+@pure_op(unary("vsqrt", FLOATS))
+def _flushing_sqrt(src: Reg, preg: Mask, /) -> Reg: ...
+
+
+@pure_op(binary("vdiv", (F32,)))
+def _flushing_div(src0: Reg, src1: Reg, preg: Mask, /) -> Reg: ...
+
+
+def exp(src: Reg, preg: Mask) -> Reg:
     """Where the result was flushed, it is the square of `exp(src / 2)`."""
-    root, negative = code.register(src.dtype, "root"), code.mask("negative")
-    code(f"vcmps_lt({negative}, {src}, {code.constant(0, src.dtype)}, {preg})")  # saturation gives 0 for a NaN too
-    code.zeroing("vmuls", root, src, code.constant(0.5, src.dtype), negative)
-    code.zeroing("vexp", dst, src, preg)
-    flushed = _below_normal(code, dst, negative)
-    code.zeroing("vexp", root, root, flushed)
-    code.zeroing("vmul", root, root, root, flushed)
-    code(f"vsel({dst}, {root}, {dst}, {flushed})")
+    negative = lt(src, 0.0, preg)  # saturation gives 0 for a NaN too
+    half = muls(src, 0.5, negative)
+    result = _flushing_exp(src, preg)
+    flushed = _below_normal(result, negative)
+    root = _flushing_exp(half, flushed)
+    return _select(mul(root, root, flushed), result, flushed)
 
 
-def ln(code: Code, dst: Operand, src: Operand, preg: Operand) -> None:
-    small, lifted = _below_normal(code, src, preg), code.register(src.dtype, "lifted")
-    _scale_where(code, lifted, src, 2.0 ** _LIFT[src.dtype], small)
+def ln(src: Reg, preg: Mask) -> Reg:
+    lift = _LIFT[src.dtype]
+    small = _below_normal(src, preg)
+    lifted = _scale_where(src, 2.0**lift, small)
     # Only true logarithms are corrected: saturation makes a NaN 0, and it must stay so.
-    code(f"vcmps_gt({small}, {lifted}, {code.constant(0, src.dtype)}, {small})")
-    code.zeroing("vln", dst, lifted, preg)
-    code.zeroing("vadds", lifted, dst, code.constant(-_LIFT[src.dtype] * math.log(2), src.dtype), small)
-    code(f"vsel({dst}, {lifted}, {dst}, {small})")
+    subnormal = gt(lifted, 0.0, small)
+    result = _flushing_ln(lifted, preg)
+    corrected = adds(result, -lift * math.log(2), subnormal)
+    return _select(corrected, result, subnormal)
 
 
-def sqrt(code: Code, dst: Operand, src: Operand, preg: Operand) -> None:
-    small = _below_normal(code, src, preg)
-    _scale_where(code, dst, src, 2.0 ** _LIFT[src.dtype], small)
-    code.zeroing("vsqrt", dst, dst, preg)
-    _scale_where(code, dst, dst, 2.0 ** (-_LIFT[src.dtype] // 2), small)
+def sqrt(src: Reg, preg: Mask) -> Reg:
+    lift = _LIFT[src.dtype]
+    small = _below_normal(src, preg)
+    root = _flushing_sqrt(_scale_where(src, 2.0**lift, small), preg)
+    return _scale_where(root, 2.0 ** (-lift // 2), small)
 
 
-def div_fp16(code: Code, dst: Operand, src0: Operand, src1: Operand, preg: Operand) -> None:
+def div_fp16(src0: Reg, src1: Reg, preg: Mask) -> Reg | Mask:
     """In FP32, where every FP16 number and every quotient of two is normal."""
-    every, a, b = all_lanes(code, 16), code.register(F32, "dividend"), code.register(F32, "divisor")
-    even, odd = code.register(F16, "even"), code.register(F16, "odd")
-    for half, part in ((even, "PART_EVEN"), (odd, "PART_ODD")):
-        code.zeroing("vcvt", a, src0, every, part)
-        code.zeroing("vcvt", b, src1, every, part)
-        code.zeroing("vdiv", a, a, b, every)
-        code.zeroing("vcvt", half, a, every, "ROUND_R", "RS_DISABLE", part)
-    code.zeroing("vor", f"{dst:u}", f"{even:u}", f"{odd:u}", preg)
+    every = full_mask(F16)
+
+    def divide(layout: CastLayout) -> Reg:
+        dividend = astype(src0, every, dtype=F32, layout=layout)
+        divisor = astype(src1, every, dtype=F32, layout=layout)
+        return astype(_flushing_div(dividend, divisor, every), every, dtype=F16, layout=layout)
+
+    return or_(divide(CastLayout.ZERO), divide(CastLayout.ONE), preg)
 
 
-def div_fp32(code: Code, dst: Operand, src0: Operand, src1: Operand, preg: Operand) -> None:
+def div_fp32(src0: Reg, src1: Reg, preg: Mask) -> Reg:
     """Divide the significands, round to the result's precision, and add what the exact remainder is worth."""
-    ordinary = code.mask("ordinary")
-    code(f"pmov({ordinary}, {preg})")
-    (a, exponent), (b, half) = (_lift(code, src, preg, ordinary) for src in (src0, src1))
-    special, quotient, scale, back = (code.register(F32, name) for name in ("special", "quotient", "scale", "back"))
-    code.zeroing("vdiv", special, a, b, preg)  # right wherever an operand is 0, infinite or NaN
-    for significand in (a, b):
-        _keep_significand(code, significand, ordinary)
+    top = _normalize(src0, preg, preg)
+    bottom = _normalize(src1, preg, top.ordinary)
+    ordinary = bottom.ordinary
+    special = _flushing_div(top.value, bottom.value, preg)  # right wherever an operand is 0, infinite or NaN
+    dividend = _significand(top.value, ordinary)
+    divisor = _significand(bottom.value, ordinary)
 
-    # The exponent is applied in two halves, so that only the second can round. Beyond 160 all is 0 or infinite.
-    code.zeroing("vsub", exponent, exponent, half, ordinary)
-    code.zeroing("vmaxs", exponent, exponent, -160, ordinary)
-    code.zeroing("vmins", exponent, exponent, 160, ordinary)
-    code.zeroing("vshrs", half, exponent, "(int16_t)1", ordinary)
-    code.zeroing("vsub", exponent, exponent, half, ordinary)
-    code.zeroing("vmul", a, a, _power_of_two(code, scale, half, ordinary), ordinary)
-    code.zeroing("vdiv", quotient, a, b, ordinary)
-    code.zeroing("vmul", quotient, quotient, _power_of_two(code, scale, exponent, ordinary), ordinary)
-    code(f"vsel({special}, {quotient}, {special}, {ordinary})")
+    # The exponent is applied in two halves, so that only the second can round.
+    exponent = sub(top.exponent, bottom.exponent, ordinary)
+    exponent = mins(maxs(exponent, -_EXPONENT_LIMIT, ordinary), _EXPONENT_LIMIT, ordinary)
+    first_half = shift_right(exponent, 1, ordinary)
+    second_half = sub(exponent, first_half, ordinary)
+    dividend = mul(dividend, _power_of_two(first_half, ordinary), ordinary)
+    unscaled = _flushing_div(dividend, divisor, ordinary)
+    scale = _power_of_two(second_half, ordinary)
+    quotient = mul(unscaled, scale, ordinary)
+    uncorrected = _select(quotient, special, ordinary)
 
-    code.zeroing("vabs", back, quotient, ordinary)
-    code(f"vcmps_lt({ordinary}, {back}, {code.constant(math.inf, F32)}, {ordinary})")
-    code.zeroing("vneg", exponent, exponent, ordinary)
-    code.zeroing("vmul", back, quotient, _power_of_two(code, back, exponent, ordinary), ordinary)
-    code.zeroing("vneg", back, back, ordinary)
-    code.zeroing("vmula", a, back, b, ordinary)
-    code.zeroing("vdiv", a, a, b, ordinary)
-    code.zeroing("vmula", quotient, a, scale, ordinary)
-    code(f"vsel({dst}, {quotient}, {special}, {ordinary})")
+    finite = lt(abs(quotient, ordinary), math.inf, ordinary)
+    rounded = mul(quotient, _power_of_two(neg(second_half, finite), finite), finite)
+    remainder = _add_product(dividend, neg(rounded, finite), divisor, finite)
+    correction = _flushing_div(remainder, divisor, finite)
+    corrected = _add_product(quotient, correction, scale, finite)
+    return _select(corrected, uncorrected, finite)
 
 
-def _below_normal(code: Code, value: Operand, preg: Operand) -> Operand:
-    small = code.mask("small")
-    code(f"vcmps_lt({small}, {value}, {code.constant(_LEAST_NORMAL[value.dtype], value.dtype)}, {preg})")
-    return small
+class _Normalized(NamedTuple):
+    value: Reg
+    """With its subnormals made normal."""
+    exponent: Reg
+    """The true biased exponent."""
+    ordinary: Mask
+    """The candidate lanes that hold neither 0, infinity nor NaN."""
 
 
-def _scale_where(code: Code, dst: Operand, src: Operand, factor: float, where: Operand) -> None:
-    scaled = code.register(src.dtype, "scaled")
-    code.zeroing("vmuls", scaled, src, code.constant(factor, src.dtype), where)
-    code(f"vsel({dst}, {scaled}, {src}, {where})")
+def _normalize(src: Reg, preg: Mask, candidates: Mask) -> _Normalized:
+    magnitude = abs(src, preg)
+    nonzero = gt(magnitude, 0.0, candidates)
+    ordinary = lt(magnitude, math.inf, nonzero)
+    small = _below_normal(magnitude, preg)
+    lifted = _scale_where(src, 2.0 ** _LIFT[F32], small)
+    lifted_exponent = shift_right(view(abs(lifted, preg), I32), _FRACTION_BITS, preg)
+    exponent = sub(lifted_exponent, full(_LIFT[F32], small, dtype=I32), preg)
+    return _Normalized(lifted, exponent, ordinary)
 
 
-def _lift(code: Code, src: Operand, preg: Operand, ordinary: Operand) -> tuple[Operand, Operand]:
-    """`src` with its subnormals made normal, and its true biased exponent. 0, infinity and NaN leave `ordinary`."""
-    lifted, exponent, lift = code.register(F32, "lifted"), code.register(I32, "exponent"), code.register(I32, "lift")
-    code.zeroing("vabs", lifted, src, preg)
-    for relation, bound in (("gt", 0), ("lt", math.inf)):
-        code(f"vcmps_{relation}({ordinary}, {lifted}, {code.constant(bound, F32)}, {ordinary})")
-    small = _below_normal(code, lifted, preg)
-    _scale_where(code, lifted, src, 2.0 ** _LIFT[F32], small)
-    code.zeroing("vabs", exponent.cast(F32), lifted, preg)
-    code.zeroing("vshrs", exponent, exponent, _FRACTION_BITS, preg)
-    code.zeroing("vdup", lift, _LIFT[F32], small)
-    code.zeroing("vsub", exponent, exponent, lift, preg)
-    return lifted, exponent
+def _below_normal(value: Reg, preg: Mask) -> Mask:
+    return lt(value, _LEAST_NORMAL[value.dtype], preg)
 
 
-def _keep_significand(code: Code, value: Operand, preg: Operand) -> None:
-    """Give a normal number the exponent of 1."""
-    bits = code.register(U32, "bits")
-    for instruction, pattern in (("vand", "0x807fffffu"), ("vor", "0x3f800000u")):
-        code(f"vbr({bits}, {pattern})")
-        code.zeroing(instruction, value.cast(U32), value.cast(U32), bits, preg)
+def _scale_where(src: Reg, factor: float, where: Mask) -> Reg:
+    return _select(muls(src, factor, where), src, where)
 
 
-def _power_of_two(code: Code, dst: Operand, exponent: Operand, preg: Operand) -> Operand:
-    code.zeroing("vadds", dst.cast(I32), exponent, _BIAS, preg)
-    code.zeroing("vshls", dst.cast(I32), dst.cast(I32), _FRACTION_BITS, preg)
-    return dst
+def _significand(value: Reg, preg: Mask) -> Reg:
+    """A normal number with the exponent of 1."""
+    fraction = and_(view(value, U32), full(_SIGN_AND_FRACTION, dtype=U32), preg)
+    bits = or_(fraction, full(_BITS_OF_ONE, dtype=U32), preg)
+    assert isinstance(bits, Reg)
+    return view(bits, F32)
+
+
+def _power_of_two(exponent: Reg, preg: Mask) -> Reg:
+    biased = adds(exponent, _BIAS, preg)
+    return view(shift_left(biased, _FRACTION_BITS, preg), F32)
+
+
+def _add_product(total: Reg, left: Reg, right: Reg, preg: Mask) -> Reg:
+    """Rounded once. It overwrites `total`."""
+    return mul_add_dst(left, right, preg, destination=in_place(total))  # type: ignore[call-arg]
+
+
+def _select(inside: Reg, outside: Reg, preg: Mask) -> Reg:
+    chosen = select(inside, outside, preg)
+    assert isinstance(chosen, Reg)
+    return chosen

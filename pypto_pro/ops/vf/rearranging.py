@@ -24,7 +24,7 @@ from pypto_pro.core.enums import PackPart, SqueezeMode
 from pypto_pro.ops.vf import pairs
 from pypto_pro.ops.vf.carriers import EVERY_DTYPE, all_lanes, carried
 from pypto_pro.ops.vf.conversions import view
-from pypto_pro.schema import Code, Form, Operand, vector_macro, vector_op
+from pypto_pro.schema import Code, Form, Operand, pure_op, vector_macro, vector_op
 from pypto_pro.staging.builder import fail, site
 from pypto_pro.staging.values import Mask, Reg
 
@@ -60,7 +60,8 @@ def _zip_lanes(src0: Reg | Mask, src1: Reg | Mask, dtype: DataType | None, apart
 
 def _zip_registers(code: Code, dst0: Operand, dst1: Operand, src0: Operand, src1: Operand, apart: Operand) -> None:
     if dst0.bits < 64:
-        code(f"v{'d' * apart.value}intlv({', '.join(str(carried(x)) for x in (dst0, dst1, src0, src1))})")
+        name = "vdintlv" if apart.value else "vintlv"
+        code(f"{name}({carried(dst0)}, {carried(dst1)}, {carried(src0)}, {carried(src1)})")
     elif apart.value:
         even, odd = pairs.new_pair(code, "even"), pairs.new_pair(code, "odd")
         code(f"vdintlv({even.low}, {even.high}, {src0:uint32}, {src1:uint32})")
@@ -76,10 +77,11 @@ def _zip_registers(code: Code, dst0: Operand, dst1: Operand, src0: Operand, src1
 def _zip_masks(
     code: Code, dst0: Operand, dst1: Operand, src0: Operand, src1: Operand, dtype: Operand, apart: Operand
 ) -> None:
-    code(f"p{'d' * apart.value}intlv_b{dtype.bits}({dst0}, {dst1}, {src0}, {src1})")
+    name = "pdintlv" if apart.value else "pintlv"
+    code(f"{name}_b{dtype.bits}({dst0}, {dst1}, {src0}, {src1})")
 
 
-@vector_op(
+@pure_op(
     Form(_zip_registers, EVERY_DTYPE),
     Form(_zip_masks, src0=Mask, src1=Mask, dst0=Mask, dst1=Mask),
     hints=lambda src0: {"spacing": 0} if isinstance(src0, Reg) else {},
@@ -106,7 +108,7 @@ def _pack(code: Code, dst: Operand, src: Operand, part: Operand) -> None:
     code(f"vbr({zero}, 0u)", f"vdintlv({dst:uint32}, {code.register(U32, 'spare')}, {halves})")
 
 
-@vector_op(
+@pure_op(
     Form(_pack, **_resizings((INT16S, INT8S), (INT32S, INT16S), (INT64S, INT32S))),
     Form("ppack({dst}, {src}, {part})", src=Mask, dst=Mask),
     hints=lambda src, dtype: _resized_mask(src, dtype, 0.5),
@@ -132,7 +134,7 @@ def _unpack(code: Code, dst: Operand, src: Operand, part: Operand) -> None:
     code(f"vintlv({halves}, {src:uint32}, {high})")
 
 
-@vector_op(
+@pure_op(
     Form(_unpack, **_resizings((INT8S, INT16S), (INT16S, INT32S), (INT32S, INT64S))),
     Form("punpack({dst}, {src}, {part})", src=Mask, dst=Mask),
     hints=lambda src, dtype: _resized_mask(src, dtype, 2),
@@ -173,5 +175,5 @@ def unsqueeze(preg: Mask, /, *, dtype: DataType | None = None) -> Reg:
     return _count_active(preg, dtype=dtype or (made_for if made_for in NATIVE_INTS else unsigned(made_for)))
 
 
-@vector_op(Form("vusqz({dst}, {preg})", NATIVE_INTS))
+@pure_op(Form("vusqz({dst}, {preg})", NATIVE_INTS))
 def _count_active(preg: Mask, /, *, dtype: DataType) -> Reg: ...

@@ -11,7 +11,7 @@ from pypto_pro.ops.vf import pairs
 from pypto_pro.ops.vf.carriers import all_lanes, fixed_mask
 from pypto_pro.ops.vf.lanewise import ACCUMULATOR, MASK, WIDE_INTS, ZEROING, accumulate, lane_op, unary
 from pypto_pro.ops.vf.pairs import Pair, Words
-from pypto_pro.schema import Code, Form, Operand, vector_op
+from pypto_pro.schema import Code, Form, Operand, pure_op
 from pypto_pro.schema.declare import Declared
 from pypto_pro.staging.values import Mask, Reg
 
@@ -22,7 +22,7 @@ _BINS: dict[str, Any] = {"bin_type": list(BinType), "hist_type": list(HistType)}
 
 
 def _reduction(name: str, on_pairs: Callable[..., None], **columns: Any) -> Callable[[Declared], Declared]:
-    return vector_op(
+    return pure_op(
         unary(f"vc{name}", _REDUCED, datablock=False, **columns),
         unary(f"vcg{name}", _REDUCED, datablock=True, **columns),
         Form(on_pairs, INT64S, datablock=False),
@@ -100,9 +100,7 @@ def pair_reduce_sum(src: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -
     """Lane `i` gets `src[2 * i] + src[2 * i + 1]`, and the upper half is 0. Inactive lanes count as 0."""
 
 
-@vector_op(
-    Form("{hist_type}({dst}, {src}, {preg}, {bin_type})", (U8,), dst=U16), accumulates=True, aliases=MASK, **_BINS
-)
+@pure_op(Form("{hist_type}({dst}, {src}, {preg}, {bin_type})", (U8,), dst=U16), accumulates=True, aliases=MASK, **_BINS)
 def histograms(src: Reg, preg: Mask, /, *, bin_type: BinType | None = None, hist_type: HistType | None = None) -> Reg:
     """Count the active bytes into the 128 bins of the register that is assigned to, adding to what they hold.
 
@@ -117,7 +115,7 @@ def _count_from(
     accumulate(code, hist_type.text, dst, acc, src, preg, bin_type)
 
 
-@vector_op(Form(_count_from, (U16,), src=U8), aliases=ACCUMULATOR, **_BINS)
+@pure_op(Form(_count_from, (U16,), src=U8), aliases=ACCUMULATOR, **_BINS)
 def histogram_acc(
     acc: Reg, src: Reg, preg: Mask, /, *, bin_type: BinType | None = None, hist_type: HistType | None = None
 ) -> Reg:

@@ -10,9 +10,10 @@ import math
 from pypto_pro.core.dtypes import F16, F32, FLOATS, DataType
 from pypto_pro.core.enums import CastLayout, ExpAlgo, MergeMode
 from pypto_pro.ops.vf import precise
+from pypto_pro.ops.vf.arithmetic import muls
 from pypto_pro.ops.vf.lanewise import MASK, WIDE_INTS, binary, binary_pairs, lane_op, unary
 from pypto_pro.ops.vf.pairs import Words
-from pypto_pro.schema import Code, Form, Operand, vector_op
+from pypto_pro.schema import Expansion, Form, pure_op
 from pypto_pro.staging.builder import fail, site
 from pypto_pro.staging.values import Mask, Reg
 
@@ -26,8 +27,8 @@ def _check_algorithm(precision: bool | None, algo: ExpAlgo | None) -> None:
 
 
 @lane_op(
-    Form(precise.exp, FLOATS, precision=True),
-    Form(precise.exp, FLOATS, algo=ExpAlgo.PRECISION_1ULP_FTZ_FALSE),
+    Expansion(precise.exp, FLOATS, precision=True),
+    Expansion(precise.exp, FLOATS, algo=ExpAlgo.PRECISION_1ULP_FTZ_FALSE),
     unary("vexp", FLOATS),
     check=_check_algorithm,
 )
@@ -46,18 +47,14 @@ def exp(
     """
 
 
-def _logarithm(base: float) -> Form:
-    def write(code: Code, dst: Operand, src: Operand, preg: Operand, precision: Operand) -> None:
-        if precision.value:
-            precise.ln(code, dst, src, preg)
-        else:
-            code.zeroing("vln", dst, src, preg)
-        code.zeroing("vmuls", dst, dst, code.constant(1 / math.log(base), dst.dtype), preg)
+def _logarithm(base: float) -> Expansion:
+    def scale_ln(src: Reg, preg: Mask, precision: bool | None) -> Reg:
+        return muls(ln(src, preg, precision=precision), 1 / math.log(base), preg)
 
-    return Form(write, FLOATS)
+    return Expansion(scale_ln, FLOATS)
 
 
-_LN = Form(precise.ln, FLOATS, precision=True), unary("vln", FLOATS)
+_LN = Expansion(precise.ln, FLOATS, precision=True), unary("vln", FLOATS)
 
 
 @lane_op(*_LN)
@@ -80,14 +77,14 @@ def log10(src: Reg, preg: Mask, /, *, mode: MergeMode | None = None, precision: 
     """`ln(src)` times `1 / ln(10)`, each rounded to the dtype."""
 
 
-@lane_op(Form(precise.sqrt, FLOATS, precision=True), unary("vsqrt", FLOATS))
+@lane_op(Expansion(precise.sqrt, FLOATS, precision=True), unary("vsqrt", FLOATS))
 def sqrt(src: Reg, preg: Mask, /, *, mode: MergeMode | None = None, precision: bool | None = None) -> Reg:
     """The square root, within 1 ULP. A subnormal operand counts as zero, unless `precision` is True."""
 
 
 @lane_op(
-    Form(precise.div_fp16, (F16,), precision=True),
-    Form(precise.div_fp32, (F32,), precision=True),
+    Expansion(precise.div_fp16, (F16,), precision=True),
+    Expansion(precise.div_fp32, (F32,), precision=True),
     binary("vdiv", (*WIDE_INTS, *FLOATS)),
     binary_pairs(Words.div),
 )
@@ -99,7 +96,7 @@ def div(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None, p
     """
 
 
-@vector_op(
+@pure_op(
     Form("vexpdif({dst}, {src0}, {src1}, {preg}, {layout})", FLOATS, dst=F32),
     layout=[CastLayout.ZERO, CastLayout.ONE],
     aliases={**MASK, "src": "src0", "max_val": "src1"},

@@ -129,7 +129,7 @@ def _load_from(
 def _write_load(code: Code, dst: Operand, align_reg: Operand, tile: Operand, stride: Operand) -> None:
     unit = _unit(dst.dtype)
     if not align_reg.type:
-        align_reg = code.unalign("loaded")
+        align_reg = code.unalign("loaded", stores=False)
         code(f"vldas({align_reg}, {tile.cast(unit)})")
     advance = f", {stride:uint32}, POST_UPDATE" if stride.type else ""
     code(f"vldus({dst.cast(unit)}, {align_reg}, {pointer_to(tile, unit, bool(advance))}{advance})")
@@ -211,7 +211,8 @@ def _count(src: Reg, count: Integer, at: str) -> Integer:
 
 
 def _write_append(code: Code, align_reg: Operand, tile: Operand, src: Operand, count: Operand) -> None:
-    unit, carry = _unit(src.dtype), align_reg if align_reg.type else code.unalign("stored")
+    unit = _unit(src.dtype)
+    carry = align_reg if align_reg.type else code.unalign("stored", stores=True)
     name, length = ("vstu", count) if isinstance(count.type, AddressType) else ("vstus", count.cast(U32))
     pointer = pointer_to(tile, unit, True)
     code(f"{name}({carry}, {length}, {src.cast(unit)}, {pointer}, POST_UPDATE)")
@@ -262,7 +263,8 @@ def store_unalign_post(
 def _write_flush(code: Code, align_reg: Operand, tile: Operand, stride: Operand, post: Operand) -> None:
     name = "vsta" if isinstance(stride.type, AddressType) else "vstas"
     pointer = pointer_to(tile, _unit(tile.dtype), post.value)
-    code(f"{name}({align_reg}, {pointer}, {stride}{', POST_UPDATE' * post.value})")
+    advance = ", POST_UPDATE" if post.value else ""
+    code(f"{name}({align_reg}, {pointer}, {stride}{advance})")
 
 
 @vector_op(Form(_write_flush, stride=object), check=_for_stores)

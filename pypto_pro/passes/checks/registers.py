@@ -2,26 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from pypto_pro import ir
-from pypto_pro.analysis.liveness import Liveness
+from pypto_pro.analysis.registers import Pressure, RegisterFile
 from pypto_pro.core.diagnostics import Diagnostic, Note, Span
 from pypto_pro.core.enums import SqueezeMode
-from pypto_pro.core.machine import ADDRESS_REGISTERS, MASK_REGISTERS, UNALIGN_REGISTERS, VECTOR_REGISTERS
-from pypto_pro.core.types import AddressType, MaskType, RegType, Type, UnalignType
-
-# How many there are, and whether more of them spill to UB.
-_FILES = {
-    "vector registers": (VECTOR_REGISTERS, True),
-    "masks": (MASK_REGISTERS, True),
-    "address registers": (ADDRESS_REGISTERS, False),
-    "unalign registers for loads": (UNALIGN_REGISTERS, False),
-    "unalign registers for stores": (UNALIGN_REGISTERS, False),
-}
-# Given no unalign register, these take one for as long as they run.
-_BORROWERS = {"vf._load_any": UnalignType(stores=False), "vf._append": UnalignType(stores=True)}
+from pypto_pro.core.types import AddressType
 
 
 def check_registers(function: ir.Function) -> Iterator[Diagnostic]:
@@ -34,31 +21,22 @@ def check_registers(function: ir.Function) -> Iterator[Diagnostic]:
             yield from found
 
 
-def _file_of(type: Type | None) -> str:
-    if isinstance(type, UnalignType):
-        return f"unalign registers for {'stores' if type.stores else 'loads'}"
-    names: dict[object, str] = {RegType: "vector registers", MaskType: "masks", AddressType: "address registers"}
-    return names.get(type.__class__, "")
-
-
 def _check_counts(body: ir.Block) -> Iterator[Diagnostic]:
-    after = Liveness(body).after
-    peaks: dict[str, tuple[int, Span]] = {}
+    pressure = Pressure(body)
+    peaks: dict[RegisterFile, int] = {}
+    places: dict[RegisterFile, Span] = {}
     for statement in ir.walk(body):
-        types: list[Type | None] = [variable.type for variable in after[id(statement)]]
-        if (call := _call_of(statement)) and call.op in _BORROWERS and call.args[0].type is None:
-            types.append(_BORROWERS[call.op])
-        for file, count in Counter(filter(None, map(_file_of, types))).items():
-            if count > peaks.get(file, _FILES[file])[0]:
-                peaks[file] = count, statement.span
-    for file, (count, span) in peaks.items():
-        limit, spills = _FILES[file]
-        message = f"{count} {file} are in use here, and the chip has {limit}"
-        if spills:
+        for file, count in pressure.at(statement).items():
+            if count > peaks.get(file, file.size):
+                peaks[file] = count
+                places[file] = statement.span
+    for file, count in peaks.items():
+        message = f"{count} {file.name} are in use here, and the chip has {file.size}"
+        if file.spills:
             help = "the rest go to UB, which is slow, and bisheng fails beyond 6 KiB; split the vector function"
-            yield Diagnostic("register-pressure", span, message, help, severity="warning")
+            yield Diagnostic("register-pressure", places[file], message, help, severity="warning")
         else:
-            yield Diagnostic("device-limit", span, message, "finish with one before starting another")
+            yield Diagnostic("device-limit", places[file], message, "finish with one before starting another")
 
 
 def _check_addresses(block: ir.Block, loops: Sequence[ir.For], outer: set[ir.Var]) -> Iterator[Diagnostic]:

@@ -6,15 +6,22 @@ from collections import defaultdict
 from dataclasses import replace
 
 from pypto_pro import ir
-from pypto_pro.schema import Effect, op_in
+from pypto_pro.schema import Effect, is_implicit, op_in
 
 
 def remove_dead_code(function: ir.Function) -> ir.Function:
     # Dropping an empty branch or loop can leave its condition's variables dead in turn.
-    body, size = function.body, None
-    while size != (size := sum(1 for _ in ir.walk(body))):
-        body = _sweep(body)
+    body = function.body
+    changed = True
+    while changed:
+        swept = _sweep(body)
+        changed = _size(swept) < _size(body)
+        body = swept
     return replace(function, body=body)
+
+
+def _size(body: ir.Block) -> int:
+    return sum(1 for _ in ir.walk(body))
 
 
 def _sweep(body: ir.Block) -> ir.Block:
@@ -42,4 +49,8 @@ def _live_variables(body: ir.Block) -> set[ir.Var]:
 
 def _acts(statement: ir.Assign) -> bool:
     op = op_in(statement)
-    return op is not None and op.effect is Effect.ACTS
+    if op is None:
+        return False
+    if op.effect is Effect.COMPUTES:  # authors tune their instructions on a board, and get those that they wrote
+        return not is_implicit(statement)
+    return op.effect is Effect.ACTS

@@ -9,7 +9,7 @@ from pypto_pro import ir
 from pypto_pro._errors import PyptoProError
 from pypto_pro.runtime import cpu_build
 from pypto_pro.runtime.report import collect
-from pypto_pro.schema import OPS, vector_macro
+from pypto_pro.schema import OPS, Expansion, vector_macro
 from pypto_pro.schema.kinds import RunTimeInteger
 from pypto_pro.staging.builder import builder
 from pypto_pro.staging.destination import Destination
@@ -161,6 +161,8 @@ def unreached(statements):
             constants = {option: given for option, given in call.options.items() if isinstance(given, ir.Const)}
             used.update((op, option, given.value) for option, given in constants.items())
     primitives = [op for name, op in OPERATIONS.items() if op.forms and name != "_axis"]
+    # An expansion leaves the calls that it is made of.
+    used.update(form for op in primitives for form in op.forms if isinstance(form, Expansion))
     forms = [(op.name, number) for op in primitives for number, form in enumerate(op.forms) if form not in used]
     options = [(op, option, value) for op in primitives for option, values in op.options.items() for value in values]
     return forms + [(op.name, *choice) for op, *choice in options if (op, *choice) not in used]
