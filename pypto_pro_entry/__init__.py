@@ -30,7 +30,12 @@ def at_startup() -> None:
     """Called by startup.pth, which is installed as pypto_pro_entry.pth."""
     _put_finder_first()
     # sys.argv is now "-m" and the module's arguments. The vendor's package cannot be run in this way.
-    if sys.argv[0] == "-m" and sys.orig_argv[-len(sys.argv)] in (PACKAGE, f"-m{PACKAGE}"):
+    if sys.argv[0] != "-m":
+        return
+    module = sys.orig_argv[-len(sys.argv)]
+    if module.startswith("-"):  # joined to its option, as in -umNAME
+        module = module.partition("m")[2]
+    if module == PACKAGE:
         _FINDER.is_asked = True
 
 

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import os
+import shutil
 from pathlib import Path
 
 
 def replace(path: Path, data: bytes, *, durable: bool = False) -> None:
     """By renaming: a reader sees the old file or the new, and nothing is written through a link.
 
-    With `durable`, the data is on the disk before it takes the name.
+    A file keeps its permissions. With `durable`, the data is on the disk before it takes the name.
     """
     partial = path.with_name(f".pypto-pro-{os.urandom(8).hex()}.partial")
     file = partial.open("xb")
     try:
         with file:
+            if path.is_file():
+                shutil.copymode(path, partial)
             file.write(data)
             if durable:
                 file.flush()

@@ -28,6 +28,7 @@ from pypto_pro.runtime.pipeline import PipelineConfig
 from pypto_pro.runtime.platform import NpuArch
 from pypto_pro.runtime.report import mistakes_among, mode, report
 from pypto_pro.runtime.tilingkey import TilingKeySchema
+from pypto_pro.staging.guards import has_same_value
 
 if TYPE_CHECKING:
     from pypto_pro.compiler import Compiled
@@ -49,6 +50,14 @@ class _Built:
     def mistakes(self) -> tuple[Diagnostic, ...]:
         """Those that the compiler found. Being allowed or collected at one launch does not excuse the next."""
         return mistakes_among(self.compiled.warnings, self.compiled.source.span)
+
+    def report_again(self) -> None:
+        """The environment may ask for more than it did at the first launch."""
+        source = self.compiled.source
+        if source.cann_needs:
+            cann.require_chosen(source.cann_needs, source.span)
+        if self.mistakes:
+            report(self.mistakes, source.span, once=True)
 
 
 class Kernel:
@@ -116,8 +125,7 @@ class Kernel:
     def _rebound(self, span: Span) -> Iterator[Diagnostic]:
         """Upstream copies closure variables at decoration, so kernels made in a loop would differ in silence."""
         for name, now in self.signature.definition.enclosed().items():
-            then = self._enclosed.get(name, now)
-            if then is not now and not (isinstance(now, int | float | str) and then == now):
+            if not has_same_value(now, self._enclosed.get(name, now)):
                 message = f"{name} was assigned again after {self.__name__} was defined, and the new value is used"
                 advice = f"to keep the earlier one, define the kernel in a function that takes {name} as a parameter"
                 yield Diagnostic("rebound-variable", span, message, advice, severity="warning")
@@ -167,8 +175,8 @@ class Kernel:
         built = self._built.get((constants, shapes))
         if built is None or not built.compiled.is_current():
             built = self._built[constants, shapes] = self._new_variant(constants, shapes)
-        elif built.mistakes:
-            report(built.mistakes, built.compiled.source.span, once=True)
+        else:
+            built.report_again()
         converter = built.converter
         if check_writes:
             check_writes(converter.written)

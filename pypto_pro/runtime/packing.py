@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import struct
+from collections.abc import Mapping, Set
 from numbers import Integral, Real
 from typing import Any
 
 from pypto_pro.core.dtypes import BOOL, F32, I64, DataType
 from pypto_pro.core.types import StructType
+from pypto_pro.staging.constants import shown
 
 _CODES = {I64: "q", F32: "f", BOOL: "?"}
 _LEAST_NORMAL, _LEAST_SUBNORMAL = 2.0**-126, 2.0**-149  # of FP32
@@ -23,7 +26,11 @@ class Unfit(Exception):
 
 def describe(value: object) -> str:
     name = type(value).__name__
-    return "None" if value is None else f"the {name} {value!r}" if isinstance(value, Real) else f"of type {name}"
+    if value is None:
+        return "None"
+    if isinstance(value, int) and value.bit_length() > 1024:
+        return shown(value)
+    return f"the {name} {value!r}" if isinstance(value, Real) else f"of type {name}"
 
 
 def check_passable(dtype: DataType) -> None:
@@ -35,7 +42,7 @@ def scalar_bits(value: Any, dtype: DataType, takes_unsigned_bits: bool = False) 
     """`value` as the 64 bits of a kernel's slot. `scale=` takes the bits of an FP32, which may come unsigned."""
     if dtype is F32:
         if not isinstance(value, float) and (not isinstance(value, Real) or isinstance(value, Integral)):
-            advice = f"write {int(value)}.0" if isinstance(value, Integral) else ""
+            advice = f"write {int(value)}.0" if isinstance(value, Integral) and abs(int(value)) < 2**128 else ""
             raise Unfit("launch-type", f"must be a float, but is {describe(value)}", advice)
         try:
             return _float_bits(value)
@@ -52,7 +59,9 @@ def scalar_bits(value: Any, dtype: DataType, takes_unsigned_bits: bool = False) 
     if takes_unsigned_bits and high < int(value) < 2**dtype.bits:
         value = int(value) - 2**dtype.bits
     if not low <= int(value) <= high:
-        raise Unfit("launch-value", f"is {value}, which {dtype} cannot hold", f"it must be in [{low}, {high}]")
+        raise Unfit(
+            "launch-value", f"is {shown(int(value))}, which {dtype} cannot hold", f"it must be in [{low}, {high}]"
+        )
     return int(value) & 0xFFFF_FFFF_FFFF_FFFF
 
 
@@ -97,8 +106,11 @@ class TilingLayout:
 
 def _float_bits(value: Any) -> int:
     """After `torch.set_flush_denormal(True)` the host's own conversion gives no subnormals, so those are worked out."""
-    bits = int.from_bytes(struct.pack("<f", value), "little")
-    magnitude = abs(float(value))
+    double = float(value)
+    if math.isinf(double) and double != value:  # a long double
+        raise OverflowError
+    bits = int.from_bytes(struct.pack("<f", double), "little")
+    magnitude = abs(double)
     return bits | round(magnitude / _LEAST_SUBNORMAL) if magnitude < _LEAST_NORMAL else bits
 
 
@@ -119,7 +131,7 @@ def _truth(value: Any) -> bool:
 
 def _elements(name: str, value: Any, length: int) -> Any:
     elements = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(elements, str | bytes | dict | set) or not hasattr(elements, "__len__"):
+    if isinstance(elements, str | bytes | Mapping | Set) or not hasattr(elements, "__len__"):
         raise Unfit("launch-type", f"needs a sequence for field {name}, which is {describe(value)}")
     if len(elements) != length:
         raise Unfit("launch-value", f"has {len(elements)} elements in field {name}, which is declared with {length}")

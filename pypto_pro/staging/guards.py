@@ -70,6 +70,19 @@ def _are_equal(now: Any, then: Any) -> bool:
     return (now == then) is True
 
 
+def has_same_value(now: Any, then: Any, depth: int = 8) -> bool:
+    """Whether two objects are known to give a kernel the same constants. `depth` ends a cycle."""
+    if now is then or is_constant(then):
+        return _are_equal(now, then)
+    if type(now) is not type(then) or depth == 0:
+        return False
+    if type(then) is dict:
+        now, then = keys_and_values(now), keys_and_values(then)
+    if type(then) not in (list, tuple) or len(now) != len(then):
+        return False
+    return all(has_same_value(new, old, depth - 1) for new, old in zip(now, then, strict=True))
+
+
 def _are_same_objects(now: Any, then: Any) -> bool:
     """Tuples and bound methods are made afresh at each use, so they go by what they hold."""
     if now is then:

@@ -105,6 +105,10 @@ def test_python_dash_m_and_its_children_get_our_package(run, tmp_path):
     assert run("python", "-m", "pypto_pro", "run", "parent.py") == "ours\n"
 
 
+def test_dash_m_may_be_joined_to_other_options(run):
+    assert run("python", "-Bmpypto_pro", "--version").startswith("pypto-pro ")
+
+
 def test_the_pytest_option_runs_our_kernels(run, tmp_path):
     (tmp_path / "test_example.py").write_text("from exp_sub import main as test_example\n")
 

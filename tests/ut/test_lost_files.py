@@ -61,6 +61,31 @@ def test_a_report_is_replaced_until_someone_edits_it(capsys, name):
     assert (done.status, "has been edited" in done.err, Path(name).read_text()) == (1, True, edited)
 
 
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_report_whose_end_was_cut_off_counts_as_edited(capsys, name):
+    pypto_pro(capsys, *COMMANDS[name])
+    edited = "".join(Path(name).read_text().splitlines(keepends=True)[:-1]) + "My notes\n"
+    Path(name).write_text(edited)
+
+    done = pypto_pro(capsys, *COMMANDS[name])
+
+    assert ("has been edited" in done.err, Path(name).read_text()) == (True, edited)
+
+
+def test_a_private_report_stays_private(capsys):
+    pypto_pro(capsys, "report", "k.py")
+    Path("k.html").chmod(0o600)
+
+    assert pypto_pro(capsys, "report", "k.py").status == 0
+    assert Path("k.html").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_name_that_is_too_long_gets_a_message(capsys):
+    done = pypto_pro(capsys, "report", "k.py", "-o", "a" * 300)
+
+    assert (done.status, "cannot write" in done.err) == (1, True)
+
+
 def test_what_the_program_itself_writes_is_kept(capsys):
     Path("k.py").write_text(PROGRAM + "import pathlib\npathlib.Path('k.html').write_text('a plot')\n")
 

@@ -4,6 +4,7 @@ import inspect
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 
 import pypto_pro.language as pl
@@ -12,7 +13,7 @@ from pypto_pro.runtime import npu
 from pypto_pro.schema import OPS
 from tests.command import pypto_pro
 from tests.stand_ins import install_cann, install_pto
-from tests.support import compile_kernel, error_of, kernel_from, underlined
+from tests.support import compile_kernel, cpu_only, error_of, kernel_from, underlined
 
 VARIABLE = "PYPTO_PRO_CANN_VERSION"
 RELEASES = ["9.0", "9.1", "9.2.0-beta.2", "latest"]
@@ -112,6 +113,17 @@ def test_the_first_error_names_a_release_that_serves_the_whole_kernel(tmp_path, 
     kernel = kernel_from(tmp_path, f'{SIGNAL}\npl.expands(t("INT64"), 1)', TILES)
 
     assert "9.2.0-beta.2" in error_of(compile_kernel, kernel).message
+
+
+@cpu_only
+def test_a_kernel_that_has_run_is_held_to_a_release_chosen_later(tmp_path, monkeypatch):
+    kernel = kernel_from(tmp_path, 'pl.expands(t("INT64"), 1)', TILES)
+    arguments = np.zeros((4, 64), np.float32), np.zeros(1, np.int64), 0
+    kernel(*arguments)
+
+    monkeypatch.setenv(VARIABLE, "9.1")
+
+    assert error_of(kernel, *arguments).kind == "needs-newer-cann"
 
 
 def test_an_unknown_release_is_refused(tmp_path, monkeypatch):

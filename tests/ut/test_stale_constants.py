@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import pypto_pro.language as pl
-from tests.support import compile_vf, error_of, kernel_from, underlined
+from tests.support import compile_vf, error_of, kernel_from, underlined, warnings_of
 
 Out = pl.Tensor[[8], pl.DT_INT64]
 
@@ -262,6 +262,29 @@ def test_a_call_keeps_its_first_value_until_an_input_changes(calling, body, mean
 
     exec(change, names)
     assert not compiled.is_current()
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "kinds"),
+    [
+        ("[64, (1, 2)]", "[64, (1, 2)]", []),
+        ("{'rows': 1000}", "{'rows': 1000}", []),
+        ("pl.TileType([1, 64], pl.DT_FP32)", "pl.TileType([1, 64], pl.DT_FP32)", []),
+        ("[64, 1]", "[64, 2]", ["rebound-variable"]),
+        ("1", "1.0", ["rebound-variable"]),
+    ],
+)
+def test_a_closure_variable_may_be_bound_again_to_an_equal_value(first, second, kinds):
+    value = eval(first)
+
+    @pl.jit
+    def kernel(out: Out):
+        with pl.section_vector():
+            out[0] = len(str(value))
+
+    value = eval(second)
+
+    assert [found.kind for found in warnings_of(kernel.compile_for)] == kinds
 
 
 def wrapped(function):
