@@ -13,7 +13,7 @@ from pypto_pro.frontend.frames import Edge, Frame
 from pypto_pro.frontend.outside import run_python, settle
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail
-from pypto_pro.staging.merging import Conflict, Homes, pin
+from pypto_pro.staging.merging import Conflict, VariableSlots, pin
 from pypto_pro.staging.scalars import Scalar
 from pypto_pro.staging.values import Array, Mask, Pointer, Record, Reg, describe, is_static
 
@@ -213,7 +213,7 @@ def _choose(test: Scalar, then: Callable[[], object], otherwise: Callable[[], ob
     a, b = (edge.values[name] for edge in edges)
     if not any(edge.block for edge in edges) and isinstance(a, scalars.Number) and isinstance(b, scalars.Number):
         return scalars.select(test, a, b)
-    chosen = names.join(edges, [name], Homes())[name]
+    chosen = names.join(edges, [name], VariableSlots())[name]
     if isinstance(chosen, Conflict):
         fail("wrong-type", f"the two sides must have the same type, but {chosen.reason}")
     current.block.append(ir.If(test.expr, edges[0].block, edges[1].block, current.span))

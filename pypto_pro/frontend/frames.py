@@ -14,7 +14,7 @@ from pypto_pro.core.machine import Core
 from pypto_pro.core.types import Type
 from pypto_pro.frontend.source import Definition
 from pypto_pro.staging.builder import builder, fail
-from pypto_pro.staging.merging import Homes
+from pypto_pro.staging.merging import VariableSlots
 
 MAX_NESTING = 200
 MAX_STATEMENTS = 100_000
@@ -66,7 +66,7 @@ class Translation:
             fail("too-large", message, "call helpers in a pl.range loop, which is not unrolled")
 
 
-class NameHomes(Homes):
+class NameSlots(VariableSlots):
     def __init__(self, translation: Translation):
         super().__init__()
         self._mutable = translation.mutable
@@ -109,7 +109,7 @@ class Frame:
         """The latest call that was a statement of its own, so that its result does not matter."""
         self.inlined_call: Span | None = None
         """The latest call of a function, as opposed to an operation."""
-        self.homes = NameHomes(translation)
+        self.slots = NameSlots(translation)
         self.reachable = True
         self.branch_depth = 0
         self.loops: list[LoopExits] = []

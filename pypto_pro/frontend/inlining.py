@@ -159,7 +159,7 @@ def _is_only_registers(value: object) -> bool:
 
 def _note_inlined_variables(scope: Scope, frame: Frame, given: object, result: object) -> None:
     """Those of the function's names, and those that carry what it returns."""
-    scope.inlined.update(frame.homes.variables())
+    scope.inlined.update(frame.slots.variables())
     returned = (result, *(edge.values[RESULT] for edge in frame.returns))
     scope.inlined |= _registers_in(returned) - _registers_in(given)
 

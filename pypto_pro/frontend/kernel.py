@@ -9,7 +9,7 @@ from pypto_pro import ir
 from pypto_pro.core.diagnostics import Diagnostic
 from pypto_pro.core.dtypes import I64, U8
 from pypto_pro.core.machine import Core
-from pypto_pro.core.types import PointerType, Type
+from pypto_pro.core.types import PointerType
 from pypto_pro.frontend import names, statements, unassigned
 from pypto_pro.frontend.directives import check_comments
 from pypto_pro.frontend.frames import Frame, Translation
@@ -24,7 +24,7 @@ from pypto_pro.staging.values import Pointer, wrap
 
 
 @dataclass(frozen=True)
-class _Half:
+class _CoreTranslation:
     function: ir.Function
     parameters: tuple[ir.Var, ...]
     sections: set[Core]
@@ -38,20 +38,20 @@ def translate(definition: Definition, variant: Variant, guards: Guards) -> tuple
 
     If there are errors among the diagnostics, the statements at fault are missing from it.
     """
-    vector = _translate_half(definition, variant, guards, Core.VECTOR)
-    halves = [vector]
+    vector = _translate_for_core(definition, variant, guards, Core.VECTOR)
+    cores = [vector]
     if vector.sections != {Core.VECTOR} or vector.may_miss_sections:
-        cube = _translate_half(definition, variant, guards, Core.CUBE)
+        cube = _translate_for_core(definition, variant, guards, Core.CUBE)
         sections = (vector.sections | cube.sections) or set(Core)
-        halves = [half for half in (cube, vector) if half.function.core in sections]
-    diagnostics = [diagnostic for half in halves for diagnostic in half.diagnostics]
-    if len(halves) == 1:
-        diagnostics += halves[0].left_to_other_core
-    functions = tuple(half.function for half in halves)
+        cores = [each for each in (cube, vector) if each.function.core in sections]
+    diagnostics = [diagnostic for each in cores for diagnostic in each.diagnostics]
+    if len(cores) == 1:
+        diagnostics += cores[0].left_to_other_core
+    functions = tuple(each.function for each in cores)
     return ir.Kernel(definition.name, vector.parameters, functions, definition.place), diagnostics
 
 
-def _translate_half(definition: Definition, variant: Variant, guards: Guards, core: Core) -> _Half:
+def _translate_for_core(definition: Definition, variant: Variant, guards: Guards, core: Core) -> _CoreTranslation:
     hindsight = Hindsight()
     while True:
         known = hindsight.count()
@@ -69,7 +69,7 @@ def _translate_half(definition: Definition, variant: Variant, guards: Guards, co
     for check in current.at_end:
         check()
     function = ir.Function(core, parameters, current.declarations + current.block)
-    return _Half(
+    return _CoreTranslation(
         function,
         parameters,
         translation.sections,
@@ -83,7 +83,7 @@ def _receive(frame: Frame, parameters: tuple[Parameter, ...]) -> tuple[ir.Var, .
     """Give each parameter its value, and return the variables that a launch fills."""
     current = builder()
     nodes = {node.arg: node for node in ast.walk(frame.definition.node.args) if isinstance(node, ast.arg)}
-    variables = [current.variable(p.name + "_bytes" * isinstance(p, TilingParameter), _type(p)) for p in parameters]
+    variables = [_variable_for(parameter) for parameter in parameters]
     extents: list[ir.Var] = []
     for parameter, variable in zip(parameters, variables, strict=True):
         current.span = frame.span(nodes[parameter.name])
@@ -99,16 +99,23 @@ def _receive(frame: Frame, parameters: tuple[Parameter, ...]) -> tuple[ir.Var, .
     return (*variables, *extents)
 
 
-def _type(parameter: Parameter) -> Type:
+def _variable_for(parameter: Parameter) -> ir.Var:
+    current = builder()
     if isinstance(parameter, ScalarParameter):
-        return parameter.dtype
-    return PointerType(U8 if isinstance(parameter, TilingParameter) else parameter.dtype)
+        return current.variable(parameter.name, parameter.dtype)
+    if isinstance(parameter, TilingParameter):
+        return current.variable(f"{parameter.name}_bytes", PointerType(U8))
+    return current.variable(parameter.name, PointerType(parameter.dtype))
 
 
 def _shape(parameter: TensorParameter, extents: list[ir.Var]) -> tuple[Integer, ...]:
+    """Adds a variable to `extents` for each that is left to run time."""
     shape: list[Integer] = []
     for axis, extent in enumerate(parameter.shape):
         if extent is None:
-            extents.append(builder().variable(f"{parameter.name}_dim{axis}", I64))
-        shape.append(Scalar(extents[-1], natural=True) if extent is None else extent)
+            variable = builder().variable(f"{parameter.name}_dim{axis}", I64)
+            extents.append(variable)
+            shape.append(Scalar(variable, natural=True))
+        else:
+            shape.append(extent)
     return tuple(shape)

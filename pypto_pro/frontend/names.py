@@ -18,7 +18,7 @@ from pypto_pro.frontend.frames import POISON, AlreadyReported, Edge, Frame, assi
 from pypto_pro.frontend.outside import look_up
 from pypto_pro.ops import vf
 from pypto_pro.staging.builder import builder, fail
-from pypto_pro.staging.merging import Conflict, Homes, Move, is_static_dict, merge, moves, parts, with_parts
+from pypto_pro.staging.merging import Conflict, Move, VariableSlots, is_static_dict, merge, moves, parts, with_parts
 from pypto_pro.staging.scalars import Value
 
 
@@ -28,10 +28,12 @@ def read(frame: Frame, name: str) -> object:
         if value is POISON:
             raise AlreadyReported
         if isinstance(value, Conflict):
-            fail("undefined-name", f"'{name}' is potentially undefined here: {value.reason}", value.help)
+            message = f"'{name}' is potentially undefined here: {value.reason}"
+            fail("undefined-name", message, value.help)
         unassigned.check_read(frame, name)
         return value
     if name in assigned_names(frame.definition.node):
+        # Under a condition, an earlier iteration may have assigned it. The loop then tries again.
         for loop in frame.loops:
             if frame.branch_depth > loop.branch_depth:
                 loop.expected.add(name)
@@ -42,7 +44,7 @@ def read(frame: Frame, name: str) -> object:
     try:
         return look_up(frame.definition, name)
     except KeyError:
-        if name == "vf":
+        if name == "vf":  # it needs no import
             return vf
     known = [*frame.values, *frame.translation.constants, *frame.definition.names()]
     fail("undefined-name", f"name '{name}' is not defined", did_you_mean(name, known))
@@ -51,48 +53,60 @@ def read(frame: Frame, name: str) -> object:
 def assign(frame: Frame, values: Mapping[str, object], *, borrowing: bool = False) -> None:
     """Assign to all the names at once.
 
-    With `borrowing`, other names' variables are shared: for parameters, while the caller cannot change them.
+    With `borrowing`, other names' variables are shared. That suits parameters, since the caller
+    cannot change its variables during the call.
     """
-    held = {name: _own(frame, value, name, frame.homes, borrowing) for name, value in values.items()}
-    builder().block += in_parallel(_reuse_temporaries([m for name in held for m in moves(held[name], values[name])]))
+    held = {name: _hold(frame, value, name, frame.slots, borrowing) for name, value in values.items()}
+    assignments = [move for name in held for move in moves(held[name], values[name])]
+    builder().block += in_parallel(_reuse_temporaries(assignments))
     frame.values.update(held)
     unassigned.note_assigned(frame, held)
 
 
 def snapshot(frame: Frame, value: object, name: str, *, borrowing: bool = False) -> Any:
     """The value as it is now, whatever is stored or (unless `borrowing`) assigned later."""
-    held = _own(frame, value, name, Homes(), borrowing)
-    builder().block += in_parallel(_reuse_temporaries(list(moves(held, value))))
+    held = _hold(frame, value, name, VariableSlots(), borrowing)
+    assignments = list(moves(held, value))
+    builder().block += in_parallel(_reuse_temporaries(assignments))
     return held
 
 
-def join(edges: Sequence[Edge], names: Iterable[str], homes: Homes, *, lasting: bool = False) -> dict[str, object]:
-    """What the names hold where `edges` meet. A name that only some of them assign keeps its value from those."""
+def join(
+    edges: Sequence[Edge], names: Iterable[str], slots: VariableSlots, *, must_persist: bool = False
+) -> dict[str, object]:
+    """What the names hold where `edges` meet. A name that only some assign keeps its value from those."""
     joined: dict[str, object] = {}
     for name in sorted(names):
-        values = [edge.values[name] for edge in edges if edge.values.get(name, POISON) is not POISON]
-        if values:
-            joined[name] = merge(values, name, homes, lasting=lasting or len(values) < len(edges))
-        elif any(name in edge.values for edge in edges):
+        assigned = [edge.values[name] for edge in edges if name in edge.values]
+        valid = [value for value in assigned if value is not POISON]
+        if valid:
+            is_partial = len(valid) < len(edges)
+            joined[name] = merge(valid, name, slots, must_persist=must_persist or is_partial)
+        elif assigned:
             joined[name] = POISON
     for edge in edges:
-        arrive(edge, joined)
+        add_moves(edge, joined)
     return joined
 
 
 def note_unassigned(frame: Frame, edges: Sequence[Edge], names: Iterable[str]) -> None:
-    """After a join: on a path that does not assign a name, it holds what an earlier iteration left in it."""
-    partial = {n: frame.values[n] for n in names if n in frame.values and any(n not in edge.values for edge in edges)}
-    for loop in frame.loops:
-        loop.partial += partial.items()
+    """After a join: on a path that does not assign a name, it holds what an earlier iteration left."""
+    for name in names:
+        is_partial = any(name not in edge.values for edge in edges)
+        if is_partial and name in frame.values:
+            for loop in frame.loops:
+                loop.partial.append((name, frame.values[name]))
 
 
-def arrive(edge: Edge, joined: Mapping[str, object]) -> None:
-    """Add to the edge whatever makes the variables of `joined` hold its values."""
-    given = {name: value for name, value in edge.values.items() if name in joined and value is not POISON}
-    statements = in_parallel([move for name in sorted(given) for move in moves(joined[name], given[name])])
+def add_moves(edge: Edge, joined: Mapping[str, object]) -> None:
+    """End the edge with the assignments that make the variables of `joined` hold its values."""
+    assignments: list[Move] = []
+    for name in sorted(edge.values):
+        if name in joined and edge.values[name] is not POISON:
+            assignments += moves(joined[name], edge.values[name])
+    statements = in_parallel(assignments)
     match edge.block:
-        case [*_, ir.Jump() as jump]:
+        case [*_, ir.Jump() as jump]:  # they go in front of it
             edge.block[-1:-1] = [replace(statement, span=jump.span) for statement in statements]
         case block:
             block += statements
@@ -114,17 +128,21 @@ def in_parallel(assignments: Sequence[Move]) -> ir.Block:
     return saves + writes
 
 
-def _own(frame: Frame, value: object, path: str, homes: Homes, borrowing: bool) -> Any:
-    if (pieces := parts(value)) is not None and not is_static_dict(value):
-        return with_parts(value, {k: _own(frame, v, f"{path}.{k}", homes, borrowing) for k, v in pieces.items()})
+def _hold(frame: Frame, value: object, path: str, slots: VariableSlots, borrowing: bool) -> Any:
+    """The value as a name holds it: each part that could change is replaced by a variable of `slots`."""
+    pieces = parts(value)
+    if pieces is not None and not is_static_dict(value):
+        held = {key: _hold(frame, piece, f"{path}.{key}", slots, borrowing) for key, piece in pieces.items()}
+        return with_parts(value, held)
     if not isinstance(value, Value) or isinstance(value.expr, ir.Const):
         return value
     expr = value.expr
+    # A temporary is given up, so that its statement can write the name's variable instead.
     is_temporary = expr in builder().reusable and not isinstance(expr.type, OBJECT_TYPES)
     if isinstance(expr, ir.Var) and not is_temporary and (borrowing or _can_be_shared(frame, expr)):
         return value
     assert expr.type
-    return replace(value, expr=homes.get(path, expr.type))
+    return replace(value, expr=slots.get(path, expr.type))
 
 
 def _can_be_shared(frame: Frame, variable: ir.Var) -> bool:
@@ -139,24 +157,30 @@ def _can_be_shared(frame: Frame, variable: ir.Var) -> bool:
 
 
 def _reuse_temporaries(assignments: list[Move]) -> list[Move]:
-    """Let the statement that has just computed a value write the name's variable itself.
-
-    For registers this is part of the language: an accumulating or merging operation finds the old value there.
-    """
+    """Turn `t = f(x); y = t` into `y = f(x)`. Gives the assignments that are still needed."""
     current = builder()
     remaining = []
     for target, value in assignments:
-        at = _producer(current.block, value, target) if value in current.reusable else None
-        others = [other for variable, other in assignments if variable is not target]
-        statement = None if at is None else current.block[at]
-        if at is not None and isinstance(statement, ir.Assign) and _can_write(statement, value, target, others):
-            current.block[at] = replace(
-                statement, targets=tuple(target if t == value else t for t in statement.targets)
-            )
-        else:
-            remaining.append((target, value))
+        if value in current.reusable:
+            others = [other for variable, other in assignments if variable is not target]
+            if _retarget(current.block, value, target, others):
+                continue
+        remaining.append((target, value))
     current.reusable.difference_update(value for _, value in assignments)
     return remaining
+
+
+def _retarget(block: ir.Block, temporary: ir.Expr, target: ir.Var, others: list[ir.Expr]) -> bool:
+    """Let the statement that computed `temporary` write `target`, if it can. `others` are read later."""
+    at = _producer(block, temporary, target)
+    if at is None:
+        return False
+    statement = block[at]
+    if not isinstance(statement, ir.Assign) or not _can_write(statement, temporary, target, others):
+        return False
+    targets = tuple(target if each == temporary else each for each in statement.targets)
+    block[at] = replace(statement, targets=targets)
+    return True
 
 
 def _producer(block: ir.Block, temporary: ir.Expr, target: ir.Var) -> int | None:
@@ -176,5 +200,6 @@ def _can_write(statement: ir.Assign, temporary: ir.Expr, target: ir.Var, others:
         return False
     # A register seen as another dtype is a source that a converting instruction must not overwrite.
     operands = statement.value.args if isinstance(statement.value, ir.Call) else ()
-    disguised = [operand for operand in operands if isinstance(operand.type, RegType) and operand != target]
-    return {temporary, target}.isdisjoint(ir.variables(*others, *disguised))
+    registers = [operand for operand in operands if isinstance(operand.type, RegType)]
+    reinterpreted = [register for register in registers if register != target]
+    return {temporary, target}.isdisjoint(ir.variables(*others, *reinterpreted))

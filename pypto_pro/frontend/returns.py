@@ -13,7 +13,7 @@ from pypto_pro._errors import error
 from pypto_pro.frontend import names, unassigned
 from pypto_pro.frontend.frames import POISON, RESULT, AlreadyReported, Edge, Frame
 from pypto_pro.staging.builder import builder, fail, warn
-from pypto_pro.staging.merging import Conflict, Homes
+from pypto_pro.staging.merging import Conflict, VariableSlots
 from pypto_pro.staging.scalars import as_expr
 
 
@@ -33,7 +33,7 @@ def merged_result(frame: Frame, body: ir.Block) -> object:
     function = frame.definition.name
     name = frame.targets[0] if len(frame.targets) == 1 else f"{function}_result"
     edges = [Edge(edge.block, {name: edge.values[RESULT]}) for edge in with_value]
-    result = names.join(edges, [name], Homes(), lasting=True)[name]
+    result = names.join(edges, [name], VariableSlots(), must_persist=True)[name]
     if isinstance(result, Conflict):
         fail("wrong-type", f"{function} must always return the same type, but {result.reason}")
     return result

@@ -162,7 +162,7 @@ def _if(frame: Frame, node: ast.If) -> None:
         frame.resume(assigned, before.values)
         frame.doubtful = before.doubtful
     frame.branch_depth -= 1
-    frame.resume(assigned, names.join(edges, assigned, frame.homes))
+    frame.resume(assigned, names.join(edges, assigned, frame.slots))
     names.note_unassigned(frame, edges, assigned)
     frame.doubtful = unassigned.doubtful_after(edges, assigned)
     frame.reachable = bool(edges)

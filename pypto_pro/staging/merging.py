@@ -5,12 +5,11 @@ Whatever differs among them goes into variables, part by part; what they share s
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, TypeGuard
 
 from pypto_pro import ir
-from pypto_pro.core.dtypes import DataType
 from pypto_pro.core.types import Type
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail
@@ -38,7 +37,7 @@ class Conflict:
     help: str = "give the two different names"
 
 
-class Homes:
+class VariableSlots:
     """The variables behind Python names: one for each name and type."""
 
     def __init__(self) -> None:
@@ -58,6 +57,7 @@ class Homes:
 
 
 def parts(value: object) -> Mapping[Any, Any] | None:
+    """The members of a list, dict, record or aggregate, by key. None for anything else."""
     if isinstance(value, tuple):
         return dict(enumerate(value))
     if isinstance(value, dict):
@@ -70,7 +70,9 @@ def parts(value: object) -> Mapping[Any, Any] | None:
 
 
 def with_parts(value: Any, new: Mapping[Any, Any]) -> Any:
-    if all(a is b for a, b in zip(new.values(), (parts(value) or {}).values(), strict=True)):
+    """The same kind of container, with other members."""
+    old = parts(value) or {}
+    if all(a is b for a, b in zip(new.values(), old.values(), strict=True)):
         return value  # which keeps a named tuple of Python's what it is
     if isinstance(value, tuple):
         return tuple(new.values())
@@ -85,6 +87,7 @@ def is_static_dict(value: object) -> bool:
 
 
 def leaves(value: object) -> Iterator[Value]:
+    """The run-time values in it, at any depth."""
     if is_static_dict(value):
         return
     if isinstance(value, Value):
@@ -99,49 +102,49 @@ def pin(value: object) -> None:
 
 
 def is_same(a: object, b: object) -> bool:
+    """Stricter than ==, which takes 1 for 1.0 and 0.0 for -0.0."""
     if a is b:
         return True
+    if type(a) is not type(b):
+        return False
     left, right = parts(a), parts(b)
     if left is not None and right is not None:
-        return type(a) is type(b) and list(left) == list(right) and all(is_same(left[k], right[k]) for k in left)
+        return list(left) == list(right) and all(is_same(left[key], right[key]) for key in left)
     if isinstance(a, float):
         return repr(a) == repr(b)
-    return type(a) is type(b) and (a == b) is True
+    return (a == b) is True  # an array's == gives an array
 
 
-def merge(values: Sequence[Any], path: str, homes: Homes, *, lasting: bool = False) -> Any:
-    """What stands for any of `values`, once each has been given to it by `moves`.
+def merge(values: Sequence[Any], path: str, slots: VariableSlots, *, must_persist: bool = False) -> Any:
+    """The merged value, or a Conflict. What differs is in variables, which `moves` assigns on each path.
 
-    `lasting` is for a result that must outlive the statements that computed the values.
+    With `must_persist`, even a value that all paths agree on goes into a variable, if later
+    statements could change it.
     """
     first = values[0]
-    if conflict := next((value for value in values if isinstance(value, Conflict)), None):
+    if conflict := _first_conflict(values):
         return conflict
     if any(value is not first for value in values):
         builder().guards.before_merging(builder().span, values)
     elif is_static_dict(first):
         return first
-    pieces = parts(first)
-    if pieces is not None and all(_is_alike(first, value) for value in values):
-        columns = [parts(value) or {} for value in values]
-        merged = {key: merge([c[key] for c in columns], f"{path}.{key}", homes, lasting=lasting) for key in pieces}
-        return next((part for part in merged.values() if isinstance(part, Conflict)), None) or with_parts(first, merged)
-    if all(is_same(first, value) for value in values) and not (lasting and _is_passing(first)):
+
+    if parts(first) is not None and all(_has_same_keys(first, value) for value in values):
+        return _merge_parts(values, path, slots, must_persist)
+    all_agree = all(is_same(first, value) for value in values)
+    if all_agree and not (must_persist and _is_transient(first)):
         return _with_shared_hints(first, values)
     if all(isinstance(value, int | float | Scalar) for value in values):
-        return Scalar(homes.get(path, scalars.common_type(list(values))))
+        return Scalar(slots.get(path, scalars.common_type(list(values))))
     if builder().scope and any(isinstance(value, Tile) for value in values):
-        return merge([_as_address(value) for value in values], path, homes, lasting=lasting)
-    odd = [value for value in values if not _can_share_variable(first, value)]
-    if not odd and isinstance(first, Value) and first.expr.type:
-        return _with_shared_hints(replace(first, expr=homes.get(path, first.expr.type)), values)
-    other = next(value for value in odd if not is_same(first, value))
-    shown = describe(first), describe(other)
-    difference = f"{shown[0]} on one path and {shown[1] if shown[0] != shown[1] else 'a different one'} on another"
-    if {type(first), type(other)} == {Tile, type(None)}:
-        help = "give it a tile on every path. A tile operation writes its first argument, and returns None"
-        return Conflict(f"it is {difference}", help)
-    return Conflict(f"it is {difference}")
+        addresses = [_as_address(value) for value in values]
+        return merge(addresses, path, slots, must_persist=must_persist)
+
+    misfits = [value for value in values if not _can_share_variable(first, value)]
+    if not misfits and isinstance(first, Value) and first.expr.type:
+        variable = slots.get(path, first.expr.type)
+        return _with_shared_hints(replace(first, expr=variable), values)
+    return _conflict(first, next(value for value in misfits if not is_same(first, value)))
 
 
 def moves(merged: object, value: Any) -> Iterator[Move]:
@@ -152,9 +155,14 @@ def moves(merged: object, value: Any) -> Iterator[Move]:
         given = parts(value) or {}
         for key, piece in pieces.items():
             yield from moves(piece, given[key])
-    elif isinstance(merged, Value) and isinstance(merged.expr, ir.Var) and not is_same(merged, value):
-        type, value = merged.expr.type, _as_address(value) if isinstance(merged, Pointer) else value
-        yield merged.expr, (scalars.convert(value, type) if isinstance(type, DataType) else value).expr
+        return
+    if not isinstance(merged, Value) or not isinstance(merged.expr, ir.Var) or is_same(merged, value):
+        return
+    if isinstance(merged, Pointer):
+        value = _as_address(value)
+    elif isinstance(merged, Scalar):
+        value = scalars.convert(value, merged.dtype)
+    yield merged.expr, value.expr
 
 
 def pick(index: Integer, items: Sequence[object]) -> Any:
@@ -163,15 +171,43 @@ def pick(index: Integer, items: Sequence[object]) -> Any:
         return items[index]
     current = builder()
     if current.scope:
-        fail("wrong-place", "a vector function cannot index a list at run time", "index it in the kernel")
-    name = current.site.targets[0] if current.site and len(current.site.targets) == 1 else "picked"
-    merged = merge(items, name, Homes())
+        message = "a vector function cannot index a list at run time"
+        fail("wrong-place", message, "index it in the kernel")
+    targets = current.site.targets if current.site else ()
+    merged = merge(items, targets[0] if len(targets) == 1 else "picked", VariableSlots())
     if isinstance(merged, Conflict):
         fail("wrong-type", f"a run-time index needs elements of one type, but {merged.reason}")
-    for column in zip(*(moves(merged, item) for item in items), strict=True):
-        target, choices = column[0][0], ir.Pack(tuple(value for _, value in column))
-        current.assign(target, ir.Call(ir.Builtin.PICK, (index.expr, choices), type=target.type, span=current.span))
+    # Each variable of the result is picked on its own, from what every item would move into it.
+    for alternatives in zip(*(moves(merged, item) for item in items), strict=True):
+        target, _ = alternatives[0]
+        choices = ir.Pack(tuple(value for _, value in alternatives))
+        picked = ir.Call(ir.Builtin.PICK, (index.expr, choices), type=target.type, span=current.span)
+        current.assign(target, picked)
     return merged
+
+
+def _merge_parts(containers: Sequence[Any], path: str, slots: VariableSlots, must_persist: bool) -> Any:
+    members = [parts(container) or {} for container in containers]
+    merged = {}
+    for key in members[0]:
+        alternatives = [member[key] for member in members]
+        merged[key] = merge(alternatives, f"{path}.{key}", slots, must_persist=must_persist)
+    return _first_conflict(merged.values()) or with_parts(containers[0], merged)
+
+
+def _first_conflict(values: Iterable[object]) -> Conflict | None:
+    return next((value for value in values if isinstance(value, Conflict)), None)
+
+
+def _conflict(first: object, second: object) -> Conflict:
+    one, other = describe(first), describe(second)
+    if one == other:
+        other = "a different one"
+    reason = f"it is {one} on one path and {other} on another"
+    if {type(first), type(second)} == {Tile, type(None)}:
+        help = "give it a tile on every path. A tile operation writes its first argument, and returns None"
+        return Conflict(reason, help)
+    return Conflict(reason)
 
 
 def _as_address(value: object) -> Any:
@@ -179,26 +215,35 @@ def _as_address(value: object) -> Any:
     return tile_pointer(value) if isinstance(value, Tile) else value
 
 
-def _is_alike(a: object, b: object) -> bool:
+def _has_same_keys(a: object, b: object) -> bool:
     same_class = type(a) is type(b) or (isinstance(a, tuple) and isinstance(b, tuple))
     return same_class and set(parts(a) or ()) == set(parts(b) or ())
 
 
-def _is_passing(value: object) -> bool:
+def _is_transient(value: object) -> bool:
     """Whether later statements could change it, or leave its C++ scope."""
     if isinstance(value, Tile) and builder().scope:
         return False
-    return _can_share_variable(value, value) and isinstance(value, Value) and value.expr not in builder().stable
+    return _is_copyable(value) and value.expr not in builder().stable
+
+
+def _is_copyable(value: object) -> TypeGuard[Value]:
+    """The chip cannot copy unalign and address registers."""
+    return isinstance(value, Value) and not isinstance(value, UnalignReg | AddrReg)
 
 
 def _can_share_variable(a: object, b: object) -> bool:
-    # The chip cannot copy unalign and address registers.
-    copyable = isinstance(a, Value) and not isinstance(a, UnalignReg | AddrReg)
-    return copyable and isinstance(a, Value) and isinstance(b, Value) and a.expr.type == b.expr.type
+    return _is_copyable(a) and isinstance(b, Value) and a.expr.type == b.expr.type
 
 
 def _with_shared_hints(merged: Any, values: Sequence[Any]) -> Any:
-    """Keep only what is known of all of them."""
-    hints = [field for field in fields(merged) if not field.compare] if isinstance(merged, Value) else []
-    lost = {h.name: h.default for h in hints if any(getattr(v, h.name) != getattr(merged, h.name) for v in values)}
+    """Keep only what is known of all of them. A hint is a field that takes no part in ==."""
+    if not isinstance(merged, Value):
+        return merged
+    lost: dict[str, Any] = {}
+    for hint in fields(merged):
+        if hint.compare:
+            continue
+        if any(getattr(value, hint.name) != getattr(merged, hint.name) for value in values):
+            lost[hint.name] = hint.default
     return replace(merged, **lost) if lost else merged

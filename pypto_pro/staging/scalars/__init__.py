@@ -1,0 +1,60 @@
+"""Scalars: Python's numbers, and those that are known only at run time.
+
+Operators convert their operands, conversions are checked, and checks compare. So `arithmetic`,
+`conversions` and `checks` depend on each other, and inside this package are imported as modules.
+"""
+
+from pypto_pro.staging.scalars.arithmetic import OPERATORS, binary, unary
+from pypto_pro.staging.scalars.base import (
+    Integer,
+    Number,
+    Scalar,
+    Value,
+    as_expr,
+    dtype_of,
+    is_integer,
+    known,
+    shareable,
+)
+from pypto_pro.staging.scalars.bounds import bounded, is_non_negative, loop_counter, upper_bound
+from pypto_pro.staging.scalars.checks import REQUIRE, check_at_run_time, is_requirement, require, require_range
+from pypto_pro.staging.scalars.conditions import is_between, is_multiple, logical, negate, select, truth
+from pypto_pro.staging.scalars.conversions import convert, convert_exactly, is_whole, stored, widen
+from pypto_pro.staging.scalars.promotion import common_type, promote
+
+__all__ = [
+    "OPERATORS",
+    "REQUIRE",
+    "Integer",
+    "Number",
+    "Scalar",
+    "Value",
+    "as_expr",
+    "binary",
+    "bounded",
+    "check_at_run_time",
+    "common_type",
+    "convert",
+    "convert_exactly",
+    "dtype_of",
+    "is_between",
+    "is_integer",
+    "is_multiple",
+    "is_non_negative",
+    "is_requirement",
+    "is_whole",
+    "known",
+    "logical",
+    "loop_counter",
+    "negate",
+    "promote",
+    "require",
+    "require_range",
+    "select",
+    "shareable",
+    "stored",
+    "truth",
+    "unary",
+    "upper_bound",
+    "widen",
+]
