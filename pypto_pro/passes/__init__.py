@@ -15,6 +15,7 @@ from pypto_pro.passes.pipeline import pipeline_loops
 from pypto_pro.passes.running import Compilation, Pass, check, transform
 from pypto_pro.passes.transforms.auto_ids import choose_mutex_ids
 from pypto_pro.passes.transforms.auto_mutex import insert_locks
+from pypto_pro.passes.transforms.constants import share_constants
 from pypto_pro.passes.transforms.conversions import hoist_conversions
 from pypto_pro.passes.transforms.cursors import place_cursors
 from pypto_pro.passes.transforms.dead_code import remove_dead_code
@@ -56,6 +57,8 @@ PASSES = (
     # What can leave a vector function does so first, and the checks refuse only the rest.
     transform(hoist_struct_reads),
     transform(hoist_conversions),
+    # Before the checks, so that register pressure is that of what is emitted.
+    transform(share_constants),
     check(check_options),
     check(check_memory),
     check(check_scale_addresses),

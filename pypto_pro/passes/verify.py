@@ -9,9 +9,9 @@ from pypto_pro._errors import InternalError
 from pypto_pro.core.dtypes import BOOL
 from pypto_pro.ir.builtins import BUILTINS, Builtin
 from pypto_pro.schema import OPS, Effect, Op, Place
-from pypto_pro.schema.op import OLD_VALUE
+from pypto_pro.schema.op import IMPLICIT, OLD_VALUE
 
-_COMPILERS_OPTIONS = (OLD_VALUE,)
+_COMPILERS_OPTIONS = (OLD_VALUE, IMPLICIT)
 """Options that no signature has."""
 
 

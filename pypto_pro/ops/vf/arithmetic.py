@@ -57,35 +57,35 @@ __all__ = [
 _SIGNED = (I8, I16, I32, *FLOATS)
 
 
-def _mergeable(
-    instruction: str, on_pairs: Binary, zeroing: Callable[[], Callable[..., Reg]]
-) -> Callable[[Declared], Declared]:
-    """A binary operation that also takes MERGING, which the chip has only for moves.
-
-    `zeroing` gives the operation itself, which does not exist yet.
-    """
-
-    def merge(src0: Reg, src1: Reg, preg: Mask, mode: MergeMode, destination: Destination) -> Reg | Mask:
-        fresh = zeroing()(src0, src1, preg)
-        return move(fresh, preg, mode=mode, destination=destination)  # type: ignore[call-arg]
+def _mergeable(instruction: str, on_pairs: Binary) -> Callable[[Declared], Declared]:
+    """Declares a binary operation that also takes MERGING, which the chip has only for moves."""
 
     def merge_pairs(code: Code, dst: Operand, src0: Operand, src1: Operand, preg: Operand) -> None:
         fresh = code.register(dst.dtype, "fresh")
         Words(code, preg, dst.dtype).compute(fresh, on_pairs, src0, src1)
         code(f"vmov({dst:uint32}, {fresh:uint32}, {both_words(code, preg)}, MODE_MERGING)")
 
-    return lane_op(
-        Expansion(merge, NUMBERS, mode=MergeMode.MERGING),
-        Form(merge_pairs, INT64S, mode=MergeMode.MERGING),
-        binary(instruction, NUMBERS),
-        binary_pairs(on_pairs),
-        mode=ZEROING_OR_MERGING,
-        merges=is_merging,
-        check=check_merge_target,
-    )
+    def decorate(function: Declared) -> Declared:
+        def merge(src0: Reg, src1: Reg, preg: Mask, mode: MergeMode, destination: Destination) -> Reg | Mask:
+            fresh = operation(src0, src1, preg)
+            return move(fresh, preg, mode=mode, destination=destination)  # type: ignore[call-arg]
+
+        declare = lane_op(
+            Expansion(merge, NUMBERS, mode=MergeMode.MERGING),
+            Form(merge_pairs, INT64S, mode=MergeMode.MERGING),
+            binary(instruction, NUMBERS),
+            binary_pairs(on_pairs),
+            mode=ZEROING_OR_MERGING,
+            merges=is_merging,
+            check=check_merge_target,
+        )
+        operation: Declared = declare(function)
+        return operation
+
+    return decorate
 
 
-@_mergeable("vadd", Words.add, lambda: add)
+@_mergeable("vadd", Words.add)
 def add(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
     """`src0 + src1`. Integers wrap; those of up to 32 bits saturate instead while CTRL bit 53 is set.
 
@@ -103,12 +103,12 @@ def mul(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -
     """`src0 * src1`. Integers overflow as in `add`."""
 
 
-@_mergeable("vmax", Words.max, lambda: max)
+@_mergeable("vmax", Words.max)
 def max(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
     """The greater of the two. A NaN wins, and +0 is above -0. MERGING is as in `add`."""
 
 
-@_mergeable("vmin", Words.min, lambda: min)
+@_mergeable("vmin", Words.min)
 def min(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
     """The lesser of the two. A NaN wins, and -0 is below +0. MERGING is as in `add`."""
 

@@ -161,8 +161,9 @@ def unreached(statements):
             constants = {option: given for option, given in call.options.items() if isinstance(given, ir.Const)}
             used.update((op, option, given.value) for option, given in constants.items())
     primitives = [op for name, op in OPERATIONS.items() if op.forms and name != "_axis"]
-    # An expansion leaves the calls that it is made of.
+    # An expansion leaves only the calls that it is made of.
     used.update(form for op in primitives for form in op.forms if isinstance(form, Expansion))
+    primitives = [op for op in primitives if not all(isinstance(form, Expansion) for form in op.forms)]
     forms = [(op.name, number) for op in primitives for number, form in enumerate(op.forms) if form not in used]
     options = [(op, option, value) for op in primitives for option, values in op.options.items() for value in values]
     return forms + [(op.name, *choice) for op, *choice in options if (op, *choice) not in used]
