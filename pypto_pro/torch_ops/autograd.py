@@ -13,7 +13,7 @@ from torch.autograd import forward_ad
 from pypto_pro._errors import PyptoProError, error
 from pypto_pro.core.diagnostics import calling_line
 from pypto_pro.torch_ops import schema
-from pypto_pro.torch_ops.backward import Backward, gradient_of
+from pypto_pro.torch_ops.backward import Backward, autograd_available, gradient_of
 from pypto_pro.torch_ops.launch import check_names, refusal
 from pypto_pro.torch_ops.operator import Operator, as_tuple
 
@@ -30,10 +30,26 @@ class _CheckedOperator(CustomOpDef):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         for position, name in self.scalars:
             value = args[position] if position < len(args) else kwargs.get(name)
-            if isinstance(value, torch.Tensor) and value.requires_grad and torch.is_grad_enabled():
-                message = f"{name} requires a gradient, but {self._qualname} takes it as a plain number"
+            if isinstance(value, torch.Tensor) and (need := _derivative_needed(value)):
+                message = f"{name} {need}, but {self._qualname} takes it as a plain number"
                 raise refusal(message, f"declare it a pl.Tensor, or pass {name}.item()")
         return self._opoverload(*args, **kwargs)
+
+
+def _has_tangent(tensor: torch.Tensor) -> bool:
+    return forward_ad.unpack_dual(tensor).tangent is not None
+
+
+def _derivative_needed(tensor: torch.Tensor) -> str | None:
+    if tensor.requires_grad and torch.is_grad_enabled():
+        return "requires a gradient"
+    return "has a tangent" if _has_tangent(tensor) else None
+
+
+def _anchor(tensor: torch.Tensor) -> torch.Tensor:
+    """A tensor with no elements that depends on `tensor`, so that autograd sees what else depends on it."""
+    with autograd_available(), torch.enable_grad():
+        return tensor.unsqueeze(0)[:0].neg()
 
 
 class Derivative:
@@ -43,6 +59,7 @@ class Derivative:
         self._forward, self._backward = forward, backward
         self._constant = frozenset(non_differentiable)
         self._reads = backward.reads if backward else []
+        self._values_read = backward.values_read if backward else []
         self._backward_operator: Any = None
         self._place = calling_line()
         """Where it was registered. A backward pass may run on a thread that has no line of the user's."""
@@ -66,6 +83,7 @@ class Derivative:
             tensors = {n: v for n, v in inputs.items() if isinstance(v, torch.Tensor) and n not in self._constant}
             self._refuse_tangents(tensors)
             self._refuse_untracked_writes(tensors)
+            self._refuse_transforms(tensors)
             return record(keyset, *args)
 
         for key in _AUTOGRAD_KEYS:
@@ -74,9 +92,17 @@ class Derivative:
 
     def _refuse_tangents(self, tensors: dict[str, torch.Tensor]) -> None:
         for name, tensor in tensors.items():
-            if forward_ad.unpack_dual(tensor).tangent is not None:
+            if _has_tangent(tensor):
                 message = f"{self._forward.name} has no forward-mode derivative, and {name} has a tangent"
                 raise refusal(message, "use reverse mode, such as torch.autograd.grad")
+
+    def _refuse_transforms(self, tensors: dict[str, torch.Tensor]) -> None:
+        """custom_op's autograd formula does not work under them, and torch's error asks for a setup_context."""
+        if not torch._C._are_functorch_transforms_active() or not torch.is_grad_enabled():
+            return
+        if any(tensor.requires_grad for tensor in tensors.values()):
+            message = f"torch.func cannot differentiate {self._forward.name}"
+            raise refusal(message, "use backward(), torch.autograd.grad or torch.autograd.functional.jacobian")
 
     def _refuse_untracked_writes(self, tensors: dict[str, torch.Tensor]) -> None:
         written = [name for name in self._forward.mutated if name in tensors and tensors[name].is_floating_point()]
@@ -94,8 +120,13 @@ class Derivative:
         ctx.set_materialize_grads(False)  # so that a gradient that arrives can be told from none
         ctx.output_types = {name: (tensor.shape, tensor.dtype) for name, tensor in outputs.items()}
         known = schema.by_name(self._forward.inputs, inputs) | outputs
-        needed = {*self._reads, *self._wanted(ctx)}
-        kept = {name: value for name, value in known.items() if name in needed}
+        kept = {name: value for name, value in known.items() if name in self._reads}
+        # An input that gives only its shape need not be kept, and may be overwritten, as by `x += operator(x)`.
+        ctx.unread_shapes = {}
+        for name in self._wanted(ctx):
+            if name not in self._values_read:
+                ctx.unread_shapes[name] = known[name].shape
+                kept[name] = _anchor(known[name])
         ctx.scalars = {name: value for name, value in kept.items() if not isinstance(value, torch.Tensor)}
         ctx.tensor_names = [name for name in kept if name not in ctx.scalars]
         ctx.save_for_backward(*(kept[name] for name in ctx.tensor_names))
@@ -108,6 +139,9 @@ class Derivative:
             return (None,) * len(self._forward.inputs)
         backward = self._backward_for(arrived, wanted)
         known = ctx.scalars | dict(zip(ctx.tensor_names, ctx.saved_tensors, strict=True))
+        for name, shape in ctx.unread_shapes.items():
+            known[name] = known[name].sum().expand(shape)
+        self._refuse_tangents({gradient_of(name): gradient for name, gradient in arrived.items()})
         model = next(iter(arrived.values()))
         for name, (shape, dtype) in ctx.output_types.items():
             if name in arrived:

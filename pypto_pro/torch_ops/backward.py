@@ -5,9 +5,10 @@ That keeps it opaque to torch.compile, and makes a second derivative an error.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -26,6 +27,8 @@ from pypto_pro.torch_ops.schema import Input
 class Backward(Protocol):
     reads: list[str]
     """Inputs and outputs of the forward operator, and gradients that arrive."""
+    values_read: list[str]
+    """Those of `reads` that give more than a shape and a dtype."""
     differentiates: list[str]
     """The inputs that it can give a gradient."""
 
@@ -59,6 +62,8 @@ class _KernelBackward(Operator):
             raise refusal(f"the backward kernel writes no gradient, such as {gradient_of(_tensors(forward)[0])}")
         super().__init__(f"{forward.name}_backward", self._completed(launch, forward), forward.inputs)
         self.reads = [each.name for each in self.inputs]
+        # A rule may look at values, or at strides.
+        self.values_read = [name for name in self.reads if name in declared or name in self.launch.rule_inputs()]
         self._forward = forward
         _check_reads(forward, self.reads, self.mutated)
 
@@ -100,6 +105,7 @@ class _FunctionBackward:
         parameters = inspect.signature(function).parameters.values()
         self.reads = [each.name for each in parameters if each.name in offered or each.default is each.empty]
         _check_reads(forward, self.reads, ())
+        self.values_read = self.reads
         self.differentiates = _tensors(forward)
         self._inputs = [replace(offered[name], default=inspect.Parameter.empty) for name in self.reads]
 
@@ -118,7 +124,8 @@ class _FunctionBackward:
         values = schema.by_name(self._inputs, args)
         if _is_empty_batch(self._forward, values):
             return [each.new_zeros(each.shape) for each in inputs]
-        returned = self._call_function(values)
+        with autograd_available():
+            returned = self._call_function(values)
         # An operator's results may share no memory with its arguments, or with one another.
         taken = {_memory(each) for each in (*inputs, *args) if isinstance(each, torch.Tensor)}
         results = []
@@ -128,11 +135,12 @@ class _FunctionBackward:
             if not is_plain or _memory(gradient) in taken:
                 gradient = input.new_empty(input.shape).copy_(gradient)
             taken.add(_memory(gradient))
-            results.append(gradient)
+            results.append(gradient.detach())
         return results
 
     def _call_function(self, values: Inputs) -> Mapping[str, Any]:
-        tensors = {name: value.contiguous() for name, value in values.items() if isinstance(value, torch.Tensor)}
+        tensors = {name: value for name, value in values.items() if isinstance(value, torch.Tensor)}
+        tensors = {name: tensor.detach().contiguous() for name, tensor in tensors.items()}
         versions = {name: tensor._version for name, tensor in tensors.items() if not tensor.is_inference()}
         returned = self._function(**{**values, **tensors})
         subject = f"the backward function of {self._forward.name}"
@@ -158,6 +166,15 @@ class _FunctionBackward:
             given = f"{gradient_of(name)} of shape {list(gradient.shape)} on {gradient.device}"
             raise refusal(f"{subject} returns {given}, but {name} has shape {list(input.shape)} on {input.device}")
         return gradient
+
+
+@contextlib.contextmanager
+def autograd_available() -> Iterator[None]:
+    """Make torch.enable_grad() work, which inside an operator records nothing."""
+    keys = torch._C.DispatchKey
+    exclude = torch._C._SetExcludeDispatchKeyGuard
+    with exclude(keys.AutogradFunctionality, False), exclude(keys.ADInplaceOrView, False), torch.no_grad():
+        yield
 
 
 def _tensors(forward: Operator) -> list[str]:

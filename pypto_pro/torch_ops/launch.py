@@ -61,13 +61,16 @@ class Launch:
         return self.zeroed if isinstance(self.zeroed, bool) else output in self.zeroed
 
     def needs(self) -> list[str]:
-        """The inputs that its rules take."""
-        followers = [*self.outputs.values(), *(self.dtypes or {}).values()]
-        names = [rule for rule in followers if isinstance(rule, str)]
-        for rule in (*followers, *self.computed.values(), self.blocks, self.key):
-            if callable(rule):
-                names += _parameters(rule)
-        return names
+        """The inputs that it follows for a shape or a dtype, and those that its rules take."""
+        followed = [rule for rule in self._followers() if isinstance(rule, str)]
+        return followed + self.rule_inputs()
+
+    def rule_inputs(self) -> list[str]:
+        rules = [*self._followers(), *self.computed.values(), self.blocks, self.key]
+        return [name for rule in rules if callable(rule) for name in _parameters(rule)]
+
+    def _followers(self) -> list[object]:
+        return [*self.outputs.values(), *(self.dtypes or {}).values()]
 
 
 def evaluate(rule: Any, inputs: Inputs) -> Any:

@@ -3,6 +3,7 @@
 import pytest
 import torch
 from torch.autograd import forward_ad
+from torch.utils.checkpoint import checkpoint
 
 import pypto_pro.language as pl
 from pypto_pro import torch_ops
@@ -126,6 +127,49 @@ def test_forward_mode_is_refused(x, w):
     assert "x has a tangent" in by_transform.message
 
 
+def test_a_tangent_is_not_lost_on_the_way_backward(x, w):
+    y = whole(x, w)[0]
+    with forward_ad.dual_level():
+        loss = (y * forward_ad.make_dual(torch.ones_like(y), torch.ones_like(y))).sum()
+
+        assert "grad_y has a tangent" in error_of(torch.autograd.grad, loss, x).message
+
+
+def test_torch_func_is_refused_with_a_way_forward(x, w):
+    refusal = error_of(torch.func.grad(lambda x: whole(x, w.detach())[0].sum()), x.detach())
+
+    assert "torch.autograd.grad" in refusal.help
+
+
+@pytest.mark.parametrize("backward", [slope_in_x, lambda w, grad_y: {"grad_x": w * grad_y}], ids=["kernel", "function"])
+def test_an_input_that_the_backward_does_not_read_may_be_overwritten(x, w, backward):
+    hidden = x * 1
+    hidden += register("residual", backward)(hidden, w.detach())[0]
+
+    (slope,) = torch.autograd.grad(hidden.sum(), x, create_graph=True)
+
+    assert slope.tolist() == [6, 8]
+    with pytest.raises(RuntimeError, match="no autograd formula"):
+        torch.autograd.grad((slope + x).sum(), x)
+
+
+def test_a_backward_function_may_recompute_with_autograd(x, w):
+    def recompute(x, w, grad_y):
+        with torch.enable_grad():
+            return {"grad_x": torch.autograd.grad(x.requires_grad_() * w, x, grad_y)[0]}
+
+    register("recomputed", recompute)(x, w.detach())[0].sum().backward()
+
+    assert x.grad.tolist() == [5, 7]
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_an_operator_may_be_checkpointed(x, w, reentrant):
+    checkpoint(lambda x: partial(x * 2, w.detach())[0], x, use_reentrant=reentrant).sum().backward()
+
+    assert x.grad.tolist() == [10, 14]
+
+
 def test_a_learnt_value_is_not_taken_for_a_plain_number(x, w):
     @pl.jit
     def scale(x: Vector, factor: pl.DT_FP32, y: Vector):
@@ -136,6 +180,9 @@ def test_a_learnt_value_is_not_taken_for_a_plain_number(x, w):
 
     assert "factor requires a gradient" in error_of(operator, x, w[0]).message
     assert "factor requires a gradient" in error_of(operator, x, factor=w[0]).message
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(torch.tensor(2.0), torch.tensor(1.0))
+        assert "factor has a tangent" in error_of(operator, x, dual).message
 
 
 def test_a_gradient_is_not_lost_through_a_mutated_input(x, w):

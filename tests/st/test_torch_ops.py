@@ -147,6 +147,21 @@ def test_the_dtype_follows_the_inputs_and_a_pointer_gets_a_contiguous_copy(devic
     torch.testing.assert_close(same(x), x)
 
 
+def test_a_transposed_dn_tensor_is_refused_by_a_launch_and_copied_by_an_operator(device):
+    @pl.jit
+    def copy(x: pl.Tensor[[8, 8], pl.DT_FP32, pl.DN], y: pl.Tensor[[8, 8], pl.DT_FP32]):
+        tile = pl.make_tile(pl.TileType([8, 8], pl.DT_FP32))
+        with pl.section_vector():
+            pl.load(tile, x, [0, 0])
+            pl.store(y, tile, [0, 0])
+
+    x, y = torch.arange(64.0, device=device).reshape(8, 8).t(), torch.zeros(8, 8, device=device)
+    copy(x.contiguous(), y)
+
+    assert "untransposed" in error_of(copy, x, y).help
+    assert torch.equal(torch_ops.register("tests::dn", copy, outputs={"y": [8, 8]})(x), y)
+
+
 def test_an_operator_made_for_one_dtype_refuses_another(device):
     options = {"outputs": {"y": "x"}, "computed": COUNTED, "dtypes": {"x": pl.DT_BF16, "y": pl.DT_BF16}}
     same_bf16 = torch_ops.register("tests::same_bf16", copy_flat, **options)
