@@ -16,6 +16,7 @@ from pypto_pro.emulation.torch_npu.fused import require_floats
 
 _UNLIMITED = 2**31 - 1
 _COMPRESSED_MASK_SIZE = 2048
+_COMPRESSED_BIAS_ROWS = 1024
 _STATISTIC_COPIES = 8
 """The device writes each row's maximum and sum as a whole 32-byte block."""
 _LAYOUTS = ("BSH", "SBH", "BSND", "BNSD", "TND")
@@ -92,14 +93,23 @@ def npu_fusion_attention(
     masking = _Masking(atten_mask, SparseMode(sparse_mode), pre_tockens, next_tockens)
     queries, keys, values = _split_heads(query, key, value, head_num, input_layout)
     if is_packed:
+        sequences = _sequences(actual_seq_qlen, actual_seq_kvlen, len(query), len(key))
+        longest_query = max(rows.stop - rows.start for rows, _ in sequences)
+        longest_key = max(columns.stop - columns.start for _, columns in sequences)
+        masking.check_shape([(longest_query, longest_key)])
         parts = [
             _attend(queries[:, :, rows], keys[:, :, columns], values[:, :, columns], None, masking, scale, keep_prob)
-            for rows, columns in _sequences(actual_seq_qlen, actual_seq_kvlen, len(query), len(key))
+            for rows, columns in sequences
         ]
         output = torch.cat([part.output for part in parts], dim=2)
         row_max = _join_statistics([part.row_max for part in parts], softmax_layout)
         row_sum = _join_statistics([part.row_sum for part in parts], softmax_layout)
     else:
+        batch, heads = queries.shape[:2]
+        scores = queries.shape[2], keys.shape[2]
+        masking.check_shape([scores, (1, 1, *scores), (batch, 1, *scores), (batch, heads, *scores)])
+        if pse is not None:
+            _check_bias(pse, batch, heads, *scores)
         output, row_max, row_sum = _attend(queries, keys, values, pse, masking, scale, keep_prob)
 
     output = _from_bnsd(output, input_layout).to(query.dtype).contiguous()
@@ -121,9 +131,24 @@ def _check_operands(query: Tensor, key: Tensor, value: Tensor, pse: Tensor | Non
         raise ValueError(f"keep_prob must be above 0 and at most 1, not {keep}")
 
 
+def _check_bias(pse: Tensor, batch: int, heads: int, queries: int, keys: int) -> None:
+    if pse.dim() == 4 and pse.shape[2] == _COMPRESSED_BIAS_ROWS < queries:
+        raise NotImplementedError("the emulated npu_fusion_attention does not implement a compressed ALiBi pse")
+    _require_shape("pse", pse, [(batch, heads, queries, keys), (batch, heads, 1, keys), (1, heads, queries, keys)])
+
+
+def _require_shape(name: str, tensor: Tensor, shapes: Sequence[tuple[int, ...]]) -> None:
+    """The device takes only these, where torch would broadcast many more."""
+    if tensor.shape not in shapes:
+        choices = " or ".join(str(list(shape)) for shape in dict.fromkeys(shapes))
+        raise ValueError(f"{name} has shape {list(tensor.shape)}, and must have {choices}")
+
+
 def _split_heads(query: Tensor, key: Tensor, value: Tensor, heads: int, layout: str) -> tuple[Tensor, Tensor, Tensor]:
     """All three in FP32 as BNSD, with a key and a value head for each query head."""
     if layout.endswith("H"):
+        if heads < 1 or query.shape[-1] % heads:
+            raise ValueError(f"head_num is {heads}, which does not divide the query's width, {query.shape[-1]}")
         query = query.unflatten(-1, (heads, -1))
         key = key.unflatten(-1, (-1, query.shape[-1]))
         value = value.unflatten(-1, (key.shape[-2], -1))
@@ -169,6 +194,8 @@ def _sequences(
 
 
 def _slices(ends: Sequence[int], total: int) -> list[slice]:
+    if ends[-1] == 0 and any(ends):
+        raise NotImplementedError("the emulated npu_fusion_attention does not implement lengths that end in zeros")
     if list(ends) != sorted(ends) or ends[0] < 0 or ends[-1] != total:
         raise ValueError(f"sequence lengths are running totals, which must rise to {total}, unlike {list(ends)}")
     return [slice(start, end) for start, end in itertools.pairwise([0, *ends])]
@@ -201,6 +228,11 @@ class _Masking:
                 wanted = f"torch.ones({size}, {size}).triu(1).bool()"
                 raise ValueError(f"with sparse_mode={self.mode.value}, atten_mask must be {wanted}")
 
+    def check_shape(self, shapes: Sequence[tuple[int, ...]]) -> None:
+        """`shapes` are those that a mask may have if it is not compressed."""
+        if self.mask is not None and self.mode < SparseMode.CAUSAL_FROM_TOP_LEFT:
+            _require_shape("atten_mask", self.mask, shapes)
+
     def hidden(self, queries: int, keys: int) -> Tensor | None:
         """True where a query may not see a key. With no mask the device hides nothing, whatever the mode."""
         if self.mask is None:
@@ -215,8 +247,6 @@ class _Masking:
         if self.mode is SparseMode.BAND:
             return outside_band
 
-        if self.mask.shape[-2] < queries or self.mask.shape[-1] < keys:
-            raise ValueError(f"atten_mask has shape {list(self.mask.shape)}, too small for [{queries}, {keys}]")
         hidden = self.mask[..., :queries, :keys].bool()  # packed sequences share the mask of the longest
         if self.mode is SparseMode.DEFAULT and (outside_band & ~hidden).any():
             raise ValueError("atten_mask keeps scores outside pre_tockens and next_tockens, which the device may skip")

@@ -43,13 +43,16 @@ def npu_rotary_mul(
     require_floats("npu_rotary_mul", input, r1, r2)
     if rotate is not None:
         raise NotImplementedError("the emulated npu_rotary_mul does not implement rotate")
+    if rotary_mode in ("quarter", "interleave-half"):
+        raise NotImplementedError(f"the emulated npu_rotary_mul does not implement rotary_mode={rotary_mode!r}")
     if rotary_mode not in ("half", "interleave"):
         raise ValueError(f"rotary_mode must be 'half' or 'interleave', not {rotary_mode!r}")
     if input.dim() not in (3, 4) or input.shape[-1] % 2:
         raise ValueError(f"the input needs 3 or 4 axes, the last of even length; it has shape {list(input.shape)}")
     for factor in (r1, r2):
-        if factor.dim() != input.dim() or torch.broadcast_shapes(factor.shape, input.shape) != input.shape:
-            message = f"r1 and r2 need the input's shape, {list(input.shape)}, or 1 on some of its axes"
+        has_same_rows = factor.dim() == input.dim() and factor.shape[-1] == input.shape[-1]
+        if not has_same_rows or torch.broadcast_shapes(factor.shape, input.shape) != input.shape:
+            message = f"r1 and r2 need the input's shape, {list(input.shape)}, or 1 on some axes before the last"
             raise ValueError(f"{message}; one has {list(factor.shape)}")
     values = input.float()
     if rotary_mode == "half":

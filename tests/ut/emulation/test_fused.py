@@ -121,6 +121,17 @@ def test_attention_refuses_what_it_would_get_wrong(torch_npu, options, refusal, 
         torch_npu.npu_fusion_attention(*(operand.npu() for operand in operands()), **usual | options)
 
 
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [("atten_mask", (4, 6)), ("atten_mask", (2, 1, 1, 5)), ("atten_mask", (1, HEADS, 3, 5)), ("pse", (3, 5))],
+)
+def test_attention_takes_only_the_shapes_that_the_vendor_lists(torch_npu, name, shape):
+    option = torch.zeros(shape, dtype=torch.float32 if name == "pse" else torch.bool).npu()
+
+    with pytest.raises(ValueError, match=f"{name} has shape"):
+        torch_npu.npu_fusion_attention(*(operand.npu() for operand in operands()), HEADS, "BNSD", **{name: option})
+
+
 def test_rms_norm_of_fp16_does_not_overflow(torch_npu):
     x, gamma = (1000 * torch.randn(2, 3, 8)).half(), torch.randn(3, 8)
 
@@ -139,6 +150,10 @@ def test_rotary_mul_pairs_halves_or_neighbours(torch_npu, mode, expected):
     assert result.flatten().tolist() == expected
     with pytest.raises(NotImplementedError, match="rotate"):
         torch_npu.npu_rotary_mul(x, x, x, rotate=torch.eye(4).npu())
+    with pytest.raises(NotImplementedError, match="quarter"):
+        torch_npu.npu_rotary_mul(x, x, x, "quarter")
+    with pytest.raises(ValueError, match="before the last"):
+        torch_npu.npu_rotary_mul(x, x[..., :1], x[..., :1], mode)
 
 
 def test_swiglu_gates_the_second_half_by_the_first(torch_npu):
