@@ -21,6 +21,9 @@ device_types = {"npu"}
 selected = 0
 """The card that `torch.npu.set_device` named, which the label npu:0 then stands for."""
 
+is_another_named = False
+"""Whether the program has named any card but 0. Until then, all its tensors are on one."""
+
 
 def check_device(device: Device) -> int:
     """The index that `device` names, or 0. A device of another type is refused."""
@@ -31,6 +34,8 @@ def check_device(device: Device) -> int:
         device = device.index
     if device is None or device <= 0:
         return 0
+    global is_another_named
+    is_another_named = True
     # With this stack level, Python shows it once.
     warnings.warn(f"there is one emulated device, so npu:{device} means npu:0", stacklevel=1)
     return device

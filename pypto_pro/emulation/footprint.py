@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -60,3 +61,8 @@ class Footprint(NamedTuple):
             return True
         holes = np.unpackbits(np.frombuffer(self.holes, np.uint8), count=self.shape[0])
         return np.logical_not(holes)[:, None]
+
+
+@functools.lru_cache(maxsize=1024)
+def contiguous_footprint(start: int, size: int) -> Footprint:
+    return Footprint(start, (size,), (1,), 1)

@@ -11,14 +11,46 @@ import torch
 
 from backend_cce.source import KernelSource
 from pypto_pro.emulation import cards, memory, ordering
-from pypto_pro.emulation.footprint import Footprint
+from pypto_pro.emulation.footprint import Footprint, contiguous_footprint
 from pypto_pro.emulation.npu import streams
 from pypto_pro.runtime.launch import Argument, Buffer
 
+_NOTHING_TO_CHECK = contextlib.nullcontext()
+
+
+def launching(
+    source: KernelSource, stream: Any, arguments: Sequence[Argument]
+) -> contextlib.AbstractContextManager[None]:
+    """Put the launch that runs inside this block on `stream`."""
+    is_on_default_stream = stream is None or streams.id_of(stream) == ordering.DEFAULT_STREAM
+    if not is_on_default_stream or streams.has_side_streams() or cards.is_another_named:
+        return _checked(source, stream, arguments)
+    _remember(source, arguments)
+    return _NOTHING_TO_CHECK
+
+
+def _remember(source: KernelSource, arguments: Sequence[Argument]) -> None:
+    """With one stream and one card, nothing can be wrong yet. But a stream that is made later must wait for this."""
+    if bytes in map(type, arguments):
+        ordering.host_waits_for_device()  # as the upload of a tiling object does
+    work = None
+    for slot, argument in zip(source.slots, arguments, strict=True):
+        if type(argument) is not Buffer or not argument.size or not isinstance(argument.owner, torch.Tensor):
+            continue
+        storage = argument.owner.untyped_storage()
+        history = getattr(storage, "history", None)
+        if history is None or not (slot.is_read or slot.is_written):
+            continue
+        if argument.owner.is_contiguous():
+            touched = contiguous_footprint(argument.address - storage.data_ptr(), argument.size)
+        else:
+            touched = Footprint.of(argument.owner)
+        work = work or ordering.enqueue("a kernel", ordering.DEFAULT_STREAM)
+        history.add(touched, slot.is_written, work)
+
 
 @contextlib.contextmanager
-def launching(source: KernelSource, stream: Any, arguments: Sequence[Argument]) -> Iterator[None]:
-    """Put the launch that runs inside this block on `stream`."""
+def _checked(source: KernelSource, stream: Any, arguments: Sequence[Argument]) -> Iterator[None]:
     slots = [
         (slot, argument)
         for slot, argument in zip(source.slots, arguments, strict=True)

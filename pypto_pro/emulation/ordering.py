@@ -52,9 +52,9 @@ class History:
 
     by_stream: dict[int, dict[tuple[Footprint, bool], Work]] = field(default_factory=dict)
 
-    def add(self, access: Access, work: Work) -> None:
+    def add(self, footprint: Footprint, is_write: bool, work: Work) -> None:
         entries = self.by_stream.setdefault(work.stream, {})
-        key = access.footprint, access.is_write
+        key = footprint, is_write
         entries.pop(key, None)
         entries[key] = work
         if len(entries) > REMEMBERED_ACCESSES:
@@ -97,11 +97,17 @@ def host_waits_for_device() -> None:
         host_waits(_clocks.pop(stream, {}))
 
 
-def submit(name: str, stream: int, accesses: Iterable[Access], is_fill: bool = False) -> None:
-    """Record work on `stream`, and report the first conflict that it has not waited for."""
+def enqueue(name: str, stream: int, is_fill: bool = False) -> Work:
+    """The next piece of work on `stream`, from the user's current line."""
     frame = calling_frame()
     work = Work(name, stream, next(_ticks), frame.f_code.co_filename, frame.f_lineno, is_fill)
     _clocks.setdefault(stream, {})[stream] = work.tick
+    return work
+
+
+def submit(name: str, stream: int, accesses: Iterable[Access], is_fill: bool = False) -> None:
+    """Record work on `stream`, and report the first conflict that it has not waited for."""
+    work = enqueue(name, stream, is_fill)
     findings = []
     for access in accesses:
         for earlier, earlier_wrote in access.history.conflicts(access, stream):
@@ -110,7 +116,7 @@ def submit(name: str, stream: int, accesses: Iterable[Access], is_fill: bool = F
                 stream_waits(stream, snapshot(earlier.stream))
             else:
                 findings.append(_race(access, work, earlier, earlier_wrote))
-        access.history.add(access, work)
+        access.history.add(access.footprint, access.is_write, work)
     if findings:
         worst = min(findings, key=lambda finding: finding.is_mild)
         # Importing the runtime takes a while, and a program that launches no kernel never needs it.
