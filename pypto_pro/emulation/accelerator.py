@@ -32,6 +32,7 @@ def register() -> None:
         setattr(torch._C, name, untraced(function))
     torch.Generator = Generator  # type: ignore[misc]
     torch.Event = Event  # type: ignore[misc]
+    torch.Stream = Stream  # type: ignore[misc]
     torch.Tensor.pin_memory = _pin_memory  # type: ignore[assignment,method-assign]
     torch._tensor_str._tensor_str = _tensor_str
 
@@ -47,6 +48,11 @@ class _StandIn(type(torch._C.Generator)):  # type: ignore[misc]
         if "_makes" in vars(cls):
             return isinstance(instance, cls._makes)
         return type.__instancecheck__(cls, instance)  # a user's subclass
+
+    def __subclasscheck__(cls, subclass: type) -> bool:
+        if "_makes" in vars(cls):
+            return issubclass(subclass, cls._makes)
+        return type.__subclasscheck__(cls, subclass)
 
 
 class Generator(torch._C.Generator, metaclass=_StandIn):
@@ -70,6 +76,21 @@ class Event(torch._C.Event, metaclass=_StandIn):
         if device is None or _is_npu(device):
             return npu.Event(**options)
         return torch._C.Event(device, **options)
+
+
+class Stream(torch._C.Stream, metaclass=_StandIn):
+    """`torch.Stream`. torch's own would be the default stream again, with waits that do nothing."""
+
+    _makes = (torch._C.Stream,)
+
+    def __new__(cls, *args: Any, **options: Any) -> Any:
+        if cls is not Stream:
+            return torch._C.Stream.__new__(cls, *args, **options)
+        names_existing_stream = len(args) > 1 or "stream_id" in options
+        device = args[0] if args else options.get("device")
+        if not names_existing_stream and (device is None or _is_npu(device)):
+            return npu.Stream(*args, **options)
+        return torch._C.Stream(*args, **options)
 
 
 def _pin_memory(tensor: torch.Tensor, device: Any = None) -> torch.Tensor:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 
@@ -71,6 +71,11 @@ def _kernels() -> dict[str, Callable[..., Any]]:
         "_copy_from": _copy_from,
         "_to_copy": _to_copy,
         "native_dropout": _dropout,
+        "native_batch_norm": _batch_norm,
+        "histc": functools.partial(fallback.run_as, _histogram, aten("histc")),
+        # The device has no nested tensors. This answer makes TransformerEncoder keep its padding.
+        "_nested_tensor_from_mask_left_aligned": lambda tensor, mask: False,
+        "_nested_tensor_from_mask": _refuse_nesting,
         # torch's own has no memory for the CPU's operators to read.
         "_efficientzerotensor": torch.zeros,
         # The host's allocator never hands out memory that is still in use.
@@ -149,6 +154,26 @@ def _dropout(tensor: torch.Tensor, probability: float, train: bool | None) -> tu
     kept.bernoulli_(1 - probability)
     scale = 0.0 if probability == 1 else 1 / (1 - probability)
     return tensor * kept * scale, kept
+
+
+def _batch_norm(tensor: Any, weight: Any, bias: Any, mean: Any, variance: Any, training: bool, *rest: float) -> Any:
+    """Only the schema of the "legit" operator admits that training writes the running statistics."""
+    updates_statistics = training and mean is not None and variance is not None
+    name = "_native_batch_norm_legit" if updates_statistics else "native_batch_norm"
+    return fallback.run(aten(name), tensor, weight, bias, mean, variance, training, *rest)
+
+
+def _histogram(tensor: torch.Tensor, *args: Any, **kwargs: Any) -> torch.Tensor:
+    """A board's histc takes integers too, which is how mixture-of-experts models count their tokens."""
+    if tensor.is_floating_point():
+        return torch.histc(tensor, *args, **kwargs)
+    return torch.histc(tensor.double(), *args, **kwargs).to(tensor.dtype)
+
+
+def _refuse_nesting(*args: Any, **kwargs: Any) -> NoReturn:
+    raise NotImplementedError(
+        "the emulated npu device has no nested tensors. Make the TransformerEncoder with enable_nested_tensor=False"
+    )
 
 
 def _matmul(operator: Any, /, *tensors: torch.Tensor, **scalars: Any) -> Any:

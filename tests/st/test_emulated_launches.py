@@ -98,6 +98,48 @@ def test_any_wait_will_do(matrices, side, wait):
     assert y.sum().item() == 64
 
 
+def test_the_first_side_stream_must_wait_for_earlier_launches(matrices, monkeypatch):
+    x, y = matrices
+    monkeypatch.setattr(torch.npu.Stream, "_latest_id", 0)
+    monkeypatch.setattr("pypto_pro.emulation.cards.is_another_named", False)
+    copy_row(x[1:], y[1:])
+
+    with torch.npu.Stream():
+        assert x.sum().item() == 128
+        assert y[0].sum().item() == 0
+        found = error_of(y[1].sum)
+
+    assert found.kind == "stream-race"
+    assert "copy_row(x[1:], y[1:])" in found.notes[0].span.text
+
+
+def test_torch_s_own_stream_class_makes_a_stream_of_the_device(matrices, side):
+    x, y = matrices
+    generic = torch.Stream(device="npu")
+    copy_row[side, 1](x, y)
+
+    generic.wait_stream(side)
+    with generic:
+        total = y.sum()
+
+    assert error_of(total.item).kind == "stream-race"
+    generic.synchronize()
+    assert total.item() == 64
+    assert isinstance(side, torch.Stream)
+
+
+def test_batch_norm_writes_its_statistics_only_in_training(matrices, side):
+    norm = torch.nn.BatchNorm1d(64).npu()
+    with side:
+        norm.eval()(matrices[0])
+    assert norm.running_mean.sum().item() == 0
+
+    with side:
+        norm.train()(matrices[0])
+
+    assert error_of(norm.running_mean.cpu).kind == "stream-race"
+
+
 def test_an_event_covers_only_the_work_before_it(matrices, side):
     x, y = matrices
     copy_row[side, 1](x, y, 0)

@@ -1,5 +1,6 @@
 """Hugging Face's libraries on the npu device. They are the `models` extra."""
 
+import copy
 import runpy
 import sys
 from collections import Counter
@@ -37,15 +38,46 @@ def test_distilgpt2_with_our_kernels_gives_the_logits_and_tokens_of_plain_torch(
     monkeypatch.setattr(CpuLauncher, "launch", counted)
     inputs = transformers.AutoTokenizer.from_pretrained(example["MODEL"])("The cat sat on the", return_tensors="pt")
     options = {"max_new_tokens": 4, "do_sample": False, "output_logits": True, "return_dict_in_generate": True}
-    expected = transformers.AutoModelForCausalLM.from_pretrained(example["MODEL"]).generate(**inputs, **options)
+    plain = transformers.AutoModelForCausalLM.from_pretrained(example["MODEL"], dtype=torch.float32)
+    expected = plain.generate(**inputs, **options)
+    with torch.no_grad():
+        exact = plain.double()(expected.sequences[:, :-1]).logits[0, -4:]
 
     result = example["load_with_kernels"]().generate(**inputs.to("npu:0"), **options)
 
     assert result.sequences.tolist() == expected.sequences.tolist()
-    # FP32's rounding adds up over six layers.
-    torch.testing.assert_close(torch.stack(result.logits).cpu(), torch.stack(expected.logits), rtol=1e-5, atol=0)
+    # Both round to FP32 at each step, in different orders. So both should be about as far from FP64.
+    our_error = (torch.cat(result.logits).cpu() - exact).abs()
+    torch_error = (torch.cat(expected.logits) - exact).abs()
+    assert our_error.max() <= 2 * torch_error.max()
     # For each token, 6 layers with two norms each, and a last norm.
     assert launches == {"k_layer_norm_kernel": 4 * 13, "k_gelu_kernel": 4 * 6, "k_softmax_kernel": 4 * 6}
+
+
+SMALL = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 4, "intermediate_size": 16}
+MODELS = {
+    "BertForMaskedLM": SMALL,
+    "LlamaForCausalLM": SMALL | {"num_key_value_heads": 2},
+    "MixtralForCausalLM": SMALL | {"num_key_value_heads": 2, "num_local_experts": 3},
+    "T5ForConditionalGeneration": {"d_model": 16, "d_kv": 4, "d_ff": 16, "num_layers": 1, "decoder_start_token_id": 0},
+}
+
+
+@cpu_only
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_has_the_loss_and_gradients_that_it_has_on_the_cpu(name):
+    torch.manual_seed(0)
+    architecture = getattr(transformers, name)
+    on_cpu = architecture(architecture.config_class(vocab_size=32, **MODELS[name])).eval()
+    tokens = torch.randint(3, 32, (2, 6))
+
+    def loss_and_gradients(model):
+        loss = model(input_ids=tokens.to(model.device), labels=tokens.to(model.device)).loss
+        return loss, torch.autograd.grad(loss, list(model.parameters()))
+
+    result = loss_and_gradients(copy.deepcopy(on_cpu).npu())
+
+    torch.testing.assert_close(result, loss_and_gradients(on_cpu), check_device=False)
 
 
 def test_device_map_auto_puts_the_model_on_the_device(device, tmp_path):

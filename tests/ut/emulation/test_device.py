@@ -237,6 +237,24 @@ def test_recurrent_layers_give_the_cpu_s_values_and_gradients(layer, bias):
     torch.testing.assert_close(on_device.weight_hh_l0.grad.cpu(), on_cpu.weight_hh_l0.grad)
 
 
+def test_a_transformer_encoder_infers_with_a_padding_mask():
+    torch.manual_seed(0)
+    on_cpu = torch.nn.TransformerEncoder(torch.nn.TransformerEncoderLayer(6, 2, 8, batch_first=True), 1).eval()
+    tokens, is_padding = torch.randn(1, 4, 6), torch.tensor([[False, False, False, True]])
+    expected = on_cpu(tokens, src_key_padding_mask=is_padding)
+
+    with torch.no_grad():
+        result = on_cpu.npu()(tokens.npu(), src_key_padding_mask=is_padding.npu())
+
+    torch.testing.assert_close(result.cpu()[:, :3], expected[:, :3])
+
+
+def test_histc_counts_integers():
+    counts = torch.histc(torch.tensor([0, 2, 2, 3], dtype=torch.int32).npu(), bins=3, min=0, max=2)
+
+    assert (counts.tolist(), counts.dtype) == ([1, 0, 2], torch.int32)
+
+
 def test_a_module_moves_its_parameters_in_place():
     model = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.Linear(2, 2))
     shared = model[1].weight = model[0].weight
