@@ -105,7 +105,7 @@ class _Step:
     gives_items: bool
     """The result is a tuple whose items count one by one."""
     reach: Reach | None = None
-    """Of a call that is left out while this is unchanged."""
+    """Of a call, when translation ended."""
     is_volatile: bool = False
     """It gives another value every time."""
 
@@ -120,6 +120,8 @@ class _Change(NamedTuple):
 def _can_be_left_out(step: _Step, arguments: tuple[Any, ...]) -> bool:
     if step.reach is None:
         return step.is_volatile
+    if not (step.reach.is_complete or step.is_volatile):
+        return False
     return _are_same_objects(arguments, step.arguments) and not step.reach.has_changed()
 
 
@@ -200,9 +202,7 @@ class Guards:
             # Later steps may have used the result up, and then they need a new one.
             if isinstance(step.result, Iterator) or returned.has_changed():
                 continue
-            reach = Reach(step.arguments, is_constant)
-            if reach.is_complete:
-                step.reach = reach
+            step.reach = Reach(step.arguments, is_constant)
         self._calls.clear()
 
     def hold(self) -> bool:
@@ -226,6 +226,8 @@ class Guards:
                 return False
             step.reach = step.reach or before
             step.reach.forget_changes_in(before)
+        else:  # it is given new objects each time, which earlier steps check
+            step.reach = None
         step.is_volatile = True
         return True
 

@@ -264,6 +264,15 @@ def test_a_call_keeps_its_first_value_until_an_input_changes(calling, body, mean
     assert not compiled.is_current()
 
 
+@pytest.mark.parametrize("call", ["counted", "stamped"])
+def test_an_input_of_an_ever_changing_call_may_change_before_the_second_launch(calling, call):
+    compiled, names = calling(f"out[0] = plain.{call}()")
+
+    names["plain"].SCALE = 3
+
+    assert not compiled.is_current()
+
+
 @pytest.mark.parametrize(
     ("first", "second", "kinds"),
     [
