@@ -1,10 +1,12 @@
 import dataclasses
+from unittest import mock
 
 import pytest
 
 import pypto_pro.language as pl
 from pypto_pro import compiler
-from pypto_pro.ir import parser
+from pypto_pro._errors import InternalError
+from pypto_pro.passes.running import transform
 from tests.signatures import check, plugin
 
 
@@ -13,6 +15,7 @@ def compile_spoiled(monkeypatch):
     """Compiles a kernel as a faulty emitter would: with one line too many."""
     monkeypatch.setattr(plugin, "_seen", set())
     monkeypatch.setattr(plugin, "_unchecked", {})
+    monkeypatch.setattr(plugin, "_not_reemitted", [])
     unobserved = compiler.compile_kernel.__wrapped__
 
     def spoiled(*args):
@@ -49,9 +52,27 @@ def test_a_missing_clang_fails_only_in_ci(compile_spoiled, monkeypatch):
         plugin.require_clang()
 
 
-def test_a_parser_that_loses_something_is_noticed(compile_spoiled, monkeypatch):
-    parse = parser.parse
-    monkeypatch.setattr(parser, "parse", lambda text: dataclasses.replace(parse(text), functions=()))
+def test_a_missing_clang_is_named_in_the_summary(monkeypatch):
+    monkeypatch.setattr(check, "CLANG", "no-such-clang")
+    reporter = mock.Mock()
 
-    with pytest.raises(AssertionError, match="print, parse, print"):
+    plugin.pytest_terminal_summary(reporter)
+
+    assert "not type-checked" in reporter.write_line.call_args.args[0]
+
+
+def test_cpp_that_the_ir_text_does_not_give_is_noticed(compile_spoiled, request):
+    compile_spoiled()
+
+    with pytest.raises(pytest.fail.Exception, match=rf"(?s){request.node.name}.*\n-uint8_t too_much"):
+        plugin.reemit_waiting()
+
+
+def test_a_pass_that_breaks_the_ir_is_named(compile_spoiled, monkeypatch):
+    def lose_parameters(function):
+        return dataclasses.replace(function, parameters=())
+
+    monkeypatch.setattr(compiler, "run_passes", plugin.verifying([transform(lose_parameters)]))
+
+    with pytest.raises(InternalError, match="after lose_parameters"):
         compile_spoiled()
