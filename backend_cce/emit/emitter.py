@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from dataclasses import dataclass
 
 from backend_cce.emit import literals
@@ -22,7 +23,7 @@ _BODY = "\0"
 
 
 @dataclass(frozen=True)
-class _Half:
+class _CoreCode:
     core: str
     guard: str
     headers: list[str]
@@ -33,8 +34,9 @@ class _Half:
 
 def emit(kernel: ir.Kernel) -> KernelSource:
     structs: dict[types.StructType, str] = {}
-    halves = [_write_half(function, structs) for function in kernel.functions]
-    name, names = Identifiers().new("k", kernel.name).rstrip("_"), Names(structs)
+    functions = [_write_function(function, structs) for function in kernel.functions]
+    name = Identifiers().new("k", kernel.name).rstrip("_")
+    names = Names(structs)
     slots = tuple(_slot(parameter, names) for parameter in kernel.parameters)
     frame = render(
         "kernel.cpp.j2",
@@ -43,10 +45,10 @@ def emit(kernel: ir.Kernel) -> KernelSource:
         parameters=[f"{names.type(parameter.type)} {names.variable(parameter)}" for parameter in kernel.parameters],
         arguments=[slot.name for slot in slots],
         structs={name: struct_fields(type) for type, name in structs.items()},
-        halves=halves,
+        functions=functions,
         body=_BODY,
     )
-    text, spans = _fill(frame, halves)
+    text, spans = _fill(frame, functions)
     calls = [(OPS[call.op], call) for function in kernel.functions for call in function.calls() if call.op in OPS]
     return KernelSource(
         name,
@@ -60,28 +62,36 @@ def emit(kernel: ir.Kernel) -> KernelSource:
     )
 
 
-def _write_half(function: ir.Function, structs: dict[types.StructType, str]) -> _Half:
+def _write_function(function: ir.Function, structs: dict[types.StructType, str]) -> _CoreCode:
     names = Names(structs)
     for parameter in function.parameters:  # first, so that they have the same names in every function
         names.variable(parameter)
     writer = Writer(function, names)
     tile_types = {alias: tile_definition(type) for type, alias in names.tiles.items()}
-    headers = [*writer.scratch.headers, *['"pypto_simt.h"'] * bool(writer.launched)]
+    headers = list(writer.scratch.headers)
+    if writer.launched:
+        headers.append('"pypto_simt.h"')
     headers += sorted({OPS[call.op].header for call in function.calls() if call.op in OPS} - {""})
-    return _Half(function.core.value, _GUARDS[function.core], headers, tile_types, writer.launched, writer.lines)
+    return _CoreCode(function.core.value, _GUARDS[function.core], headers, tile_types, writer.launched, writer.lines)
 
 
 def _slot(parameter: ir.Var, names: Names) -> Slot:
     type = parameter.type
     assert isinstance(type, DataType | types.PointerType)
     dtype = type if isinstance(type, DataType) else type.dtype
-    return Slot(names.variable(parameter), dtype.ctype, is_pointer=dtype is not type)
+    return Slot(names.variable(parameter), dtype.ctype, is_pointer=isinstance(type, types.PointerType))
 
 
-def _fill(frame: str, halves: list[_Half]) -> tuple[str, dict[int, Span]]:
-    bodies = iter([body for half in halves for body in (*(f.lines for f in half.launched), half.lines)])
+def _fill(frame: str, functions: list[_CoreCode]) -> tuple[str, dict[int, Span]]:
+    bodies: deque[list[Line]] = deque()
+    for function in functions:
+        bodies.extend(launched.lines for launched in function.launched)
+        bodies.append(function.lines)
     lines: list[Line] = []
     for text in frame.split("\n"):
-        lines += next(bodies) if text == _BODY else [Line(text, None)]
+        if text == _BODY:
+            lines += bodies.popleft()
+        else:
+            lines.append(Line(text, None))
     spans = {number: line.span for number, line in enumerate(lines, 1) if line.span}
     return "\n".join(line.text for line in lines), spans

@@ -12,6 +12,7 @@ from backend_cce.emit.scratch import Scratch
 from pypto_pro import ir
 from pypto_pro.core import types
 from pypto_pro.core.dtypes import DataType
+from pypto_pro.ir.builtins import BUILTINS
 from pypto_pro.schema import OPS, Form, Operand
 
 
@@ -22,8 +23,10 @@ class Expressions:
     def spell(self, expr: ir.Expr) -> Operand:
         match expr:
             case ir.Var():
-                name, is_pointer = self._names.variable(expr), self.is_pointer(expr)
-                return Operand("*" * is_pointer + name, expr.type, is_compound=is_pointer)
+                name = self._names.variable(expr)
+                if self.is_pointer(expr):
+                    return Operand(f"*{name}", expr.type, is_compound=True)
+                return Operand(name, expr.type)
             case ir.Const():
                 text = _constant(expr)
                 return Operand(text, expr.type, expr.value, is_compound=text.startswith("-"))
@@ -31,7 +34,7 @@ class Expressions:
                 items = tuple(map(self.spell, expr.items))
                 return Operand("{" + ", ".join(item.text for item in items) + "}", items=items)
         assert expr.type
-        if expr.op not in OPS:
+        if expr.op in BUILTINS:
             return operators.spell(expr.op, [self.spell(arg) for arg in expr.args], expr.type)
         form, arguments = _form(expr, ())
         assert isinstance(form.code, str)
@@ -64,8 +67,9 @@ class Expressions:
 
 def _form(call: ir.Call, results: Sequence[ir.Var]) -> tuple[Form, dict[str, ir.Expr]]:
     op = OPS[call.op]
-    given = results or ([ir.Var("", call.type)] if call.type else [])
-    arguments = op.arguments(call) | dict(zip(op.results, given, strict=True))
+    if not results and call.type:  # an expression has no variable, but its type may choose the form
+        results = [ir.Var("", call.type)]
+    arguments = op.arguments(call) | dict(zip(op.results, results, strict=True))
     return op.form_for(arguments), arguments
 
 

@@ -25,7 +25,10 @@ def number(value: float, dtype: DataType) -> str:
         return f"(uint64_t){value:#x}ULL" if value > 0xFFFF else f"(uint64_t){value}"
     if dtype in (I32, I64) and abs(value) < 2**31:
         return str(value)
-    return f"{value}u" if dtype is U32 else f"({dtype.ctype}){value}{'LL' * (dtype is I64)}"
+    if dtype is U32:
+        return f"{value}u"
+    suffix = "LL" if dtype is I64 else ""
+    return f"({dtype.ctype}){value}{suffix}"
 
 
 def string(text: str) -> str:
@@ -48,6 +51,8 @@ def _float(value: float) -> str:
     if math.isnan(value):
         return '__builtin_nanf("")'
     if math.isinf(value):
-        return "-" * (value < 0) + "__builtin_huge_valf()"
-    shortest = next(near for digits in range(1, 10) if fit(near := float(f"{value:.{digits}g}"), F32) == value)
+        return "-__builtin_huge_valf()" if value < 0 else "__builtin_huge_valf()"
+    # Nine digits are enough to tell any two FP32 values apart.
+    roundings = (float(f"{value:.{digits}g}") for digits in range(1, 10))
+    shortest = next(rounded for rounded in roundings if fit(rounded, F32) == value)
     return f"{shortest!r}f"

@@ -45,7 +45,10 @@ class Writer:
         self.launched: list[Launched] = []
         self.scratch = Scratch(names, self._statement)
         self.expressions = Expressions(names, self.lifetimes)
-        self._span, self._commented, self._depth = NOWHERE, ("", 0), 1
+        self._span = NOWHERE
+        self._commented = "", 0
+        """The file and line of the Python that was quoted last."""
+        self._depth = 1
         self._declare_early(None)
         self._block(function.body)
 
@@ -66,7 +69,8 @@ class Writer:
     def _block(self, block: ir.Block) -> None:
         for statement in block:
             self._span = statement.span
-            if (place := (self._span.file, self._span.line)) != self._commented and self._span.line:
+            place = self._span.file, self._span.line
+            if self._span.line and place != self._commented:
                 self._commented = place
                 self._line(literals.comment(self._span))
             match statement:
@@ -90,29 +94,34 @@ class Writer:
     def _assign(self, statement: ir.Assign) -> None:
         value = statement.value
         if isinstance(value, ir.Call) and value.op in OPS and not self.expressions.is_expression(value):
-            for target in statement.targets:
-                if self.lifetimes.is_declared_by(target, statement):
-                    self._declare(target)
-            old = value.options.get(OLD_VALUE)
-            if old and old != statement.targets[0]:  # the instruction finds it in its destination
-                self._copy_register(self.expressions.spell(statement.targets[0]), self.expressions.spell(old))
-            self.expressions.write_call(value, statement.targets, self.scratch)
+            self._instruction(statement, value)
             return
         (target,) = statement.targets
         if isinstance(value, ir.Var) and isinstance(value.type, types.RegType | types.MaskType):
             self._copy_register(self.expressions.spell(target), self.expressions.spell(value))
             return
-        source = (
-            self._pick(value)
-            if isinstance(value, ir.Call) and value.op == ir.Builtin.PICK
-            else self.expressions.spell(value)
-        )
-        name, is_declaration = self.names.variable(target), self.lifetimes.is_declared_by(target, statement)
+        if isinstance(value, ir.Call) and value.op == ir.Builtin.PICK:
+            source = self._pick(value)
+        else:
+            source = self.expressions.spell(value)
+        name = self.names.variable(target)
+        is_declaration = self.lifetimes.is_declared_by(target, statement)
         if is_declaration and target.is_temporary and not self.lifetimes.lives[target].is_read:
             self._statement(f"(void){source:()}")  # a call made for its effect, such as an atomic update
             return
-        text = f"&{source:()}" if self.expressions.is_pointer(target) else source.text
-        self._statement(f"{self._declarator(target) if is_declaration else name} = {text}")
+        left = self._declarator(target) if is_declaration else name
+        right = f"&{source:()}" if self.expressions.is_pointer(target) else source.text
+        self._statement(f"{left} = {right}")
+
+    def _instruction(self, statement: ir.Assign, call: ir.Call) -> None:
+        """A call that takes its results as arguments."""
+        for target in statement.targets:
+            if self.lifetimes.is_declared_by(target, statement):
+                self._declare(target)
+        old = call.options.get(OLD_VALUE)
+        if old and old != statement.targets[0]:  # the instruction finds it in its destination
+            self._copy_register(self.expressions.spell(statement.targets[0]), self.expressions.spell(old))
+        self.expressions.write_call(call, statement.targets, self.scratch)
 
     def _copy_register(self, target: Operand, source: Operand) -> None:
         if isinstance(target.type, types.MaskType):
@@ -129,38 +138,44 @@ class Writer:
             return Operand(f"{index:()} == 0 ? {first:()} : {second:()}", call.type, is_compound=True)
         table, element = self.names.local("choices"), self.names.type(call.type)
         if isinstance(call.type, types.TileType | types.StructType):
-            self._statement(f"{element}* {table}[] = {{{', '.join(f'&{item:()}' for item in choices.items)}}}")
+            addresses = ", ".join(f"&{item:()}" for item in choices.items)
+            self._statement(f"{element}* {table}[] = {{{addresses}}}")
             return Operand(f"*{table}[{index}]", call.type, is_compound=True)
-        self._statement(f"{element}{'*' * isinstance(call.type, types.ArrayType)} {table}[] = {choices}")
+        if isinstance(call.type, types.ArrayType):
+            element += "*"
+        self._statement(f"{element} {table}[] = {choices}")
         return Operand(f"{table}[{index}]", call.type)
 
     def _declarator(self, variable: ir.Var) -> str:
         name, type = self.names.variable(variable), self.names.type(variable.type)
         if self.lifetimes.lives[variable].is_object:
-            return f"{type} {name}" + (
-                f"[{variable.type.length}]" if isinstance(variable.type, types.ArrayType) else ""
-            )
+            if isinstance(variable.type, types.ArrayType):
+                return f"{type} {name}[{variable.type.length}]"
+            return f"{type} {name}"
         if isinstance(variable.type, types.OBJECT_TYPES):
             is_pointer = isinstance(variable.type, types.ArrayType) or self.expressions.is_pointer(variable)
             return f"{type}{'*' if is_pointer else '&'} {name}"
-        is_constant = isinstance(variable.type, DataType) and self.lifetimes.is_fixed(variable)
-        return f"{'const ' * is_constant}{type} {name}"
+        if isinstance(variable.type, DataType) and self.lifetimes.is_fixed(variable):
+            return f"const {type} {name}"
+        return f"{type} {name}"
 
     def _declare(self, variable: ir.Var) -> None:
         """With no value yet. A path that assigns nothing to a scalar finds 0, on both targets."""
         type, text = variable.type, self._declarator(variable).removeprefix("const ")
         if not self.lifetimes.lives[variable].is_object:
-            text += "" if isinstance(type, types.REGISTER_TYPES) else " = {}"
+            if not isinstance(type, types.REGISTER_TYPES):
+                text += " = {}"
         elif isinstance(type, types.TileType):
             changeable = [str(full) for full, valid in zip(type.shape, type.valid_shape, strict=True) if valid == -1]
-            text += f"({', '.join(changeable)})" if changeable else ""
+            if changeable:
+                text += f"({', '.join(changeable)})"
         self._statement(text)
 
     def _declare_early(self, scope: ir.VectorScope | None) -> None:
         around = self._span
         for variable in self.lifetimes.declared_early(scope):
-            # A report of lanes that were never written names this line.
-            self._span = (scope and self.lifetimes.lives[variable].assigned_at) or around
+            if scope:  # a report of lanes that were never written names this line
+                self._span = self.lifetimes.lives[variable].assigned_at or around
             self._declare(variable)
         self._span = around
 
@@ -207,7 +222,9 @@ class Writer:
             self.lines.insert(top, Line(f"{'    ' * self._depth}pypto::rejoin({len(self.lines) - top + 1});", span))
 
     def _launch(self, launch: ir.Launch) -> None:
-        name, parameters, names = self.names.local(f"simt_{launch.name}"), launch.parameters(), Names({})
+        name = self.names.local(f"simt_{launch.name}")
+        parameters = launch.parameters()
+        names = Names(structs={})
         declared = [f"{names.type(parameter.type)} {names.variable(parameter)}" for parameter in parameters]
         body = Writer(ir.Function(Core.VECTOR, parameters, launch.body), names)
         self.launched.append(Launched(name, launch.max_threads, declared, body.lines))

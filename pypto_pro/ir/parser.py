@@ -39,6 +39,11 @@ def _parser() -> lark.Lark:
     return lark.Lark(Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8"), parser="lalr")
 
 
+def _placed(option: ir.Expr, span: Span) -> ir.Expr:
+    """A diagnostic may point at an option, and the text gives only its statement's line."""
+    return replace(option, span=span) if isinstance(option, ir.Const) else option
+
+
 @lark.v_args(inline=True)
 class _Reader(lark.visitors.Transformer_NonRecursive[lark.Token, Any]):
     """One method for each rule of the grammar. They are called in the order of the text."""
@@ -70,7 +75,8 @@ class _Reader(lark.visitors.Transformer_NonRecursive[lark.Token, Any]):
         targets: tuple[ir.Var, ...] = items[0] if len(items) == 3 else ()
         if isinstance(value, ir.Call):
             result = targets[0].type if len(targets) == 1 else None
-            value = replace(value, type=result, span=span)
+            options = {name: _placed(option, span) for name, option in value.options.items()}
+            value = replace(value, options=options, type=result, span=span)
         return ir.Assign(targets, value, span)
 
     def branch(self, condition: ir.Expr, span: Span, then: ir.Block, otherwise: ir.Block | None) -> ir.If:

@@ -45,7 +45,7 @@ def _check_addresses(block: ir.Block, loops: Sequence[ir.For], outer: set[ir.Var
         if any(isinstance(v.type, AddressType) and v not in usable for v in ir.variables(*ir.expressions(statement))):
             message = "an address register can be used only inside the loop or branch that makes it"
             yield Diagnostic("device-limit", statement.span, message, "pass an integer offset here")
-        if isinstance(statement, ir.Assign) and (call := _call_of(statement)) and call.op == "vf._address":
+        if isinstance(statement, ir.Assign) and (call := ir.call_in(statement)) and call.op == "vf._address":
             usable.update(statement.targets)
             yield from _check_axes(call, loops)
         for inner in ir.blocks(statement):
@@ -77,7 +77,7 @@ def _follow_squeezes(block: ir.Block, waiting: Span | None, found: list[Diagnost
         elif isinstance(statement, ir.For):
             for _ in range(min(statement.stop.value, 2) if isinstance(statement.stop, ir.Const) else 2):
                 waiting = _follow_squeezes(statement.body, waiting, found)
-        elif (call := _call_of(statement)) and call.op == "vf.squeeze_store_unalign":
+        elif (call := ir.call_in(statement)) and call.op == "vf.squeeze_store_unalign":
             waiting = None
         elif call and call.op == "vf._squeeze" and call.options["gather_mode"] == ir.Const(SqueezeMode.STORE_REG):
             if waiting:
@@ -87,7 +87,3 @@ def _follow_squeezes(block: ir.Block, waiting: Span | None, found: list[Diagnost
                 found.append(Diagnostic("device-limit", call.span, message, help, (Note(waiting, earlier),)))
             waiting = call.span
     return waiting
-
-
-def _call_of(statement: ir.Statement) -> ir.Call | None:
-    return statement.value if isinstance(statement, ir.Assign) and isinstance(statement.value, ir.Call) else None

@@ -73,6 +73,5 @@ def _call(op: str, pipe: PipeType, id: ir.Expr, conflicting: list[ir.Expr], span
     if not conflicting:
         return statement
     tests: list[ir.Expr] = [ir.Call(ir.Builtin.NE, (id, other), type=BOOL) for other in conflicting]
-    return ir.If(
-        functools.reduce(lambda a, b: ir.Call(ir.Builtin.ALL, (a, b), type=BOOL), tests), [statement], [], span
-    )
+    differs_from_all = functools.reduce(lambda a, b: ir.Call(ir.Builtin.ALL, (a, b), type=BOOL), tests)
+    return ir.If(differs_from_all, [statement], [], span)
