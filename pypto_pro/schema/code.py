@@ -86,7 +86,11 @@ class Operand:
             return ", ".join(item.text for item in self.items)
         if spec == "field":
             return field_name(self.value)
-        return self.cast(_BY_LABEL.get(spec) or {"u": unsigned, "i": signed}[spec](self.dtype)).text
+        if spec == "u":
+            return self.cast(unsigned(self.dtype)).text
+        if spec == "i":
+            return self.cast(signed(self.dtype)).text
+        return self.cast(_BY_LABEL[spec]).text
 
 
 class Code(Protocol):

@@ -142,7 +142,8 @@ def store_fp(tensor: Tensor, tile: Tile, scale: Tile, offsets: Sequence[Integer]
 
 def _in_elements(tile: Tile, tensor: Tensor, index: Sequence[Integer], order: Sequence[int] | None) -> list[Integer]:
     # The lower axis counts in the tile's rows even when the transfer transposes.
-    units = dict(zip(sorted(windows.axes_of(tile, tensor, order))[::-1], tile.shape[::-1], strict=False))
+    last_first = sorted(windows.axes_of(tile, tensor, order), reverse=True)
+    units = dict(zip(last_first, reversed(tile.shape), strict=False))
     return [scalars.widen(position) * units.get(axis, 1) for axis, position in enumerate(index)]
 
 

@@ -103,7 +103,9 @@ def access(
     """An aligned access. `after` begins with its offset; with an address register `vlds` is `vld`, and so on."""
     if isinstance(getattr(after[0], "type", None), AddressType):
         name = name.removesuffix("s")
-    arguments = [*before, pointer_to(tile, dtype, post.value), *after, *["POST_UPDATE"] * post.value]
+    arguments = [*before, pointer_to(tile, dtype, post.value), *after]
+    if post.value:
+        arguments.append("POST_UPDATE")
     return f"{name}({', '.join(map(str, arguments))})"
 
 

@@ -16,7 +16,9 @@ def lanes_of(dtype: DataType) -> int:
 
 
 def carrier(dtype: DataType) -> DataType:
-    return dtype if dtype in NUMBERS else U32 if dtype.size == 8 else U8
+    if dtype in NUMBERS:
+        return dtype
+    return U32 if dtype.size == 8 else U8
 
 
 def carried(register: Operand) -> Operand:

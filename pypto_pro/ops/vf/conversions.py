@@ -153,7 +153,9 @@ def _mask_width(src: Reg, dtype: DataType, layout: CastLayout) -> int:
     # Two 16-bit lanes go with one byte of a 4-bit type, and the first one's bit governs both.
     group = 4 if 4 in (src.dtype.bits, dtype.bits) else max(src.dtype.size, dtype.size)
     position = [*CastLayout].index(layout) * src.dtype.size if dtype.bits > src.dtype.bits else 0
-    return position & -position or group
+    if position == 0:
+        return group
+    return position & -position  # the largest power of two that divides it
 
 
 @pure_op(

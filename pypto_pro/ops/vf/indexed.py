@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from pypto_pro.core.dtypes import INT16S, INT32S, INT64S, U32, DataType, DTypes, signed, unsigned
+from pypto_pro.core.dtypes import I16, INT16S, INT32S, INT64S, U16, U32, DataType, DTypes, signed, unsigned
 from pypto_pro.core.enums import DataCopyMode
 from pypto_pro.ops.vf import pairs
 from pypto_pro.ops.vf.carriers import EVERY_DTYPE, carried, carrier
@@ -25,7 +25,9 @@ def _indexed_by(indices: dict[int, DTypes]) -> tuple[DTypes, DTypes]:
 
 
 def _gathered(dtype: DataType) -> DataType:
-    return dtype if dtype.size > 1 else INT16S[not dtype.is_signed_int()]
+    if dtype.size > 1:
+        return dtype
+    return I16 if dtype.is_signed_int() else U16
 
 
 def _word_indices(code: Code, index: Operand, preg: Operand) -> tuple[pairs.Pair, Operand]:
@@ -41,7 +43,8 @@ def _word_indices(code: Code, index: Operand, preg: Operand) -> tuple[pairs.Pair
 
 def _gather_elements(code: Code, dst: Operand, tile: Operand, index: Operand, preg: Operand) -> None:
     if dst.bits < 64:
-        return code(f"vgather2{'_bc' * (index.bits > dst.bits)}({dst:i}, {tile:i}, {index:u}, {preg})")
+        name = "vgather2_bc" if index.bits > dst.bits else "vgather2"
+        return code(f"{name}({dst:i}, {tile:i}, {index:u}, {preg})")
     (places, words), value = _word_indices(code, index, preg), pairs.new_pair(code, "value")
     code(*(f"vgather2({word}, {tile:uint32}, {at}, {words})" for word, at in zip(value, places, strict=True)))
     pairs.join(code, dst, value)
