@@ -20,6 +20,7 @@ from pypto_pro.passes.transforms.conversions import hoist_conversions
 from pypto_pro.passes.transforms.cursors import place_cursors
 from pypto_pro.passes.transforms.dead_code import remove_dead_code
 from pypto_pro.passes.transforms.placement import place_tiles
+from pypto_pro.passes.transforms.scratch import reuse_scratch
 from pypto_pro.passes.transforms.struct_reads import hoist_struct_reads
 from pypto_pro.passes.transforms.temporaries import inline_temporaries
 from pypto_pro.passes.transforms.valid_shapes import reset_valid_shapes
@@ -78,4 +79,5 @@ PASSES = (
     # Locking keeps track of each tile's ids, also where no lock reads them.
     transform(remove_dead_code, needs_auto_mutex=True),
     transform(inline_temporaries),
+    transform(reuse_scratch),
 )

@@ -104,3 +104,16 @@ def test_the_scratch_registers_of_a_sequence_count_toward_the_pressure(dtype, pr
         [vf.store_align(tile, register, every) for register in registers]
 
     assert [found.kind for found in warnings_of(compile_vf, crowded, dtype)] == expected
+
+
+def test_more_sequences_declare_no_more_masks():
+    def declarations(count):
+        @pl.vector_function
+        def divide(tile):
+            every = vf.create_mask()
+            x = vf.load_align(tile, 0)
+            [vf.store_align(tile, vf.div(x, x, every, precision=True), every) for _ in range(count)]
+
+        return compile_vf(divide, pl.DT_FP32).source.text.count("MaskReg ")
+
+    assert declarations(6) == declarations(2)
