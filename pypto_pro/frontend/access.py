@@ -9,8 +9,8 @@ from types import MethodType, ModuleType
 from typing import Any
 
 from pypto_pro.core.diagnostics import did_you_mean, listing
+from pypto_pro.frontend.captured import MISSING, attribute, refer, settle
 from pypto_pro.frontend.frames import Frame
-from pypto_pro.frontend.outside import MISSING, attribute, refer, settle
 from pypto_pro.frontend.vector_function import SimtFunction
 from pypto_pro.ops import elements, structs, vf
 from pypto_pro.ops.simt import memory
@@ -107,8 +107,10 @@ def set_item(owner: object, index: object, value: Any) -> None:
         elif isinstance(owner, Array):
             structs.set_element(owner, _integer(index), value)
         else:
-            help = "lists are immutable in a kernel; a pl.struct can hold one that changes"
-            fail("wrong-type", f"the elements of {describe(owner)} cannot be assigned", help * isinstance(owner, tuple))
+            help = ""
+            if isinstance(owner, tuple):
+                help = "lists are immutable in a kernel; a pl.struct can hold one that changes"
+            fail("wrong-type", f"the elements of {describe(owner)} cannot be assigned", help)
 
 
 def element(owner: Tensor, index: object) -> Element:

@@ -10,10 +10,10 @@ from typing import Any
 
 from pypto_pro._errors import PyptoProError
 from pypto_pro.core.marks import is_builtin, is_library
-from pypto_pro.frontend import expressions, inlining, simt
+from pypto_pro.frontend import expressions, inlining, limits, simt
+from pypto_pro.frontend.captured import call_python, is_plain_python, mapping_items, refer, run_python
 from pypto_pro.frontend.frames import Frame
 from pypto_pro.frontend.operators import BUILTINS
-from pypto_pro.frontend.outside import call_python, mapping_items, refer, run_python
 from pypto_pro.frontend.vector_function import VectorFunction, definition_to_inline
 from pypto_pro.ops.vf import destinations
 from pypto_pro.schema.binding import Argument
@@ -22,16 +22,18 @@ from pypto_pro.schema.invoke import invoke
 from pypto_pro.schema.op import Op
 from pypto_pro.staging.builder import Site, builder, fail
 from pypto_pro.staging.destination import Destination
-from pypto_pro.staging.guards import is_ours
 from pypto_pro.staging.values import describe, is_static
 
 # These only rearrange lists or look at classes, so run-time values may pass through them.
 _STRUCTURAL = (tuple, list, zip, enumerate, reversed, isinstance)
+_GIVE_ITERATORS = (zip, enumerate, reversed)
+_MAKE_LISTS = (*_GIVE_ITERATORS, tuple, list, sorted, set, frozenset)
 
 
 def call(frame: Frame, node: ast.Call, targets: tuple[str, ...]) -> Any:
     callee = expressions.evaluate(frame, node.func)
-    if callee is len and len(node.args) == 1 and not node.keywords and not isinstance(node.args[0], ast.Starred):
+    if callee is len and _has_one_argument(node):
+        # A reference, so that the length of a global list does not depend on its elements.
         sized = expressions.evaluate(frame, node.args[0], as_reference=True)
         return refer(len, sized) if is_static(sized) else _call_builtin(len, [sized], {})
     positional, keywords = _arguments(frame, node, takes_element=simt.takes_element(callee))
@@ -44,29 +46,50 @@ def call(frame: Frame, node: ast.Call, targets: tuple[str, ...]) -> Any:
     if isinstance(callee, MethodType):
         positional.insert(0, Argument(refer(getattr, callee, "__self__"), span))
         callee = refer(getattr, callee, "__func__")
+
     if op := op_of(callee):
         return _call_operation(frame, op, positional, keywords, targets)
     if simt.is_callee(callee):
         return simt.call(frame, callee, positional, keywords, targets)
     if isinstance(callee, VectorFunction):
         return inlining.call_vector_function(frame, definition_to_inline(callee), positional, keywords)
-    args, kwargs = [a.value for a in positional], {name: a.value for name, a in keywords.items()}
-    static = is_static(args) and is_static(kwargs)
-    if _is_inlined(callee, static):
+    args = [argument.value for argument in positional]
+    kwargs = {name: argument.value for name, argument in keywords.items()}
+    takes_only_constants = is_static(args) and is_static(kwargs)
+    if _is_inlined(callee, takes_only_constants):
         builder().guards.require_identity(callee)
-        return inlining.call_helper(frame, definition_to_inline(callee), positional, keywords, targets)
+        definition = definition_to_inline(callee)
+        return inlining.call_helper(frame, definition, positional, keywords, targets)
+    _check_callable(callee)
+    if takes_only_constants or callee in _STRUCTURAL:
+        return _call_at_compile_time(callee, args, kwargs)
+    return _call_builtin(callee, args, kwargs)
+
+
+def _has_one_argument(node: ast.Call) -> bool:
+    return len(node.args) == 1 and not node.keywords and not isinstance(node.args[0], ast.Starred)
+
+
+def _check_callable(callee: object) -> None:
     if not callable(callee):
         fail("wrong-type", f"{describe(callee)} cannot be called")
     if callee is print:
-        fail("unsupported-python", "print would run once, at compile time", "pl.printf prints when the kernel runs")
+        help = "pl.printf prints when the kernel runs"
+        fail("unsupported-python", "print would run once, at compile time", help)
     if getattr(callee, "is_kernel", False):
         fail("wrong-place", "a kernel cannot launch another", "call it as a helper, without @pl.jit")
-    if callee is isinstance and len(args) == 2 and list in (args[1] if isinstance(args[1], tuple) else args[1:]):
-        args[1] = (args[1], tuple)  # which is what a list is here
-    if static or callee in _STRUCTURAL:
-        result = call_python(callee, args, kwargs)
-        return run_python(tuple, result) if callee in (zip, enumerate, reversed) else result
-    return _call_builtin(callee, args, kwargs)
+
+
+def _call_at_compile_time(callee: Any, args: list[object], kwargs: dict[str, object]) -> object:
+    if callee is isinstance and len(args) == 2:
+        classes = args[1] if isinstance(args[1], tuple) else (args[1],)
+        if list in classes:
+            args[1] = (*classes, tuple)  # which is what a list is in a kernel
+    # `zip` stops at its shortest argument, so only its result can tell.
+    if callee in _MAKE_LISTS and callee is not zip and args:
+        limits.check_range(args[0])
+    result = call_python(callee, args, kwargs)
+    return limits.as_tuple(result) if callee in _GIVE_ITERATORS else result
 
 
 def _arguments(frame: Frame, node: ast.Call, takes_element: bool) -> tuple[list[Argument], dict[str, Argument]]:
@@ -102,15 +125,7 @@ def _call_operation(
 def _is_inlined(callee: object, takes_only_constants: bool) -> bool:
     if not isinstance(callee, FunctionType) or is_builtin(callee):
         return False
-    return is_library(callee) or not (takes_only_constants and _is_plain_python(callee))
-
-
-def _is_plain_python(function: FunctionType) -> bool:
-    """Whether it is a lambda, or cannot see the kernel language at all. Given constants, it is then simply called."""
-    if function.__name__ == "<lambda>":
-        return True
-    function = inspect.unwrap(function)
-    return not function.__closure__ and not any(map(is_ours, list(function.__globals__.values())))
+    return is_library(callee) or not (takes_only_constants and is_plain_python(callee))
 
 
 def _call_builtin(callee: Any, args: list[object], kwargs: dict[str, object]) -> object:

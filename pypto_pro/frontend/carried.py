@@ -40,7 +40,7 @@ def translate_body(
     while True:
         roll_back = _checkpoint(frame)
         older_objects = len(current.objects)
-        frame.doubtful = unassigned.doubtful_after([entry], carried)
+        frame.maybe_unassigned = unassigned.maybe_unassigned_after([entry], carried)
         exits, body = _attempt(frame, assigned, carried, iterate)
 
         # An object that the body makes has one storage, which the next iteration overwrites.
@@ -69,7 +69,7 @@ def translate_body(
     ways_out: list[Edge] = exits.breaks if isinstance(node, ast.While) else edges
     if not surely_runs:
         ways_out = [entry, *ways_out]
-    frame.doubtful = unassigned.doubtful_after(ways_out, assigned)
+    frame.maybe_unassigned = unassigned.maybe_unassigned_after(ways_out, assigned)
     frame.reachable = isinstance(node, ast.For) or bool(exits.breaks)
     return body
 

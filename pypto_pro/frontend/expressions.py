@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from pypto_pro import ir
-from pypto_pro.frontend import access, calls, names, operators
-from pypto_pro.frontend.frames import Edge, Frame
-from pypto_pro.frontend.outside import run_python, settle
+from pypto_pro.frontend import access, calls, limits, names, operators
+from pypto_pro.frontend.captured import run_python, settle
+from pypto_pro.frontend.frames import Edge, Frame, assigned_names
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail
 from pypto_pro.staging.merging import Conflict, VariableSlots, pin
@@ -136,8 +136,8 @@ def elements(value: object) -> tuple[Any, ...]:
         return tuple(access.get_item(value, n) for n in range(value.type.length))
     if not is_static(value):
         fail("wrong-type", f"{describe(value)} cannot be unpacked")
-    result: tuple[Any, ...] = run_python(tuple, value)
-    return result
+    limits.check_range(value)
+    return limits.as_tuple(value)
 
 
 def _constant(frame: Frame, node: ast.expr, where: str) -> Any:
@@ -147,15 +147,26 @@ def _constant(frame: Frame, node: ast.expr, where: str) -> Any:
     return value
 
 
-def _comprehend(frame: Frame, element: ast.expr, generators: Sequence[ast.comprehension]) -> Iterator[object]:
-    """Unrolled, so what it runs over must have a known length."""
+def _comprehend(
+    frame: Frame, element: ast.expr, generators: Sequence[ast.comprehension], repeats: int = 1
+) -> Iterator[object]:
+    """Unrolled, so what it runs over must have a known length.
+
+    `repeats` is how often, at least, the enclosing generators will do this from now on.
+    """
     if not generators:
         frame.translation.count_statement()
         value = evaluate(frame, element)
         yield value if _is_fresh(value) else names.snapshot(frame, value, "element")
         return
-    first, outer, doubtful = generators[0], frame.values, frame.doubtful
+    first, outer, maybe_unassigned = generators[0], frame.values, frame.maybe_unassigned
     items = elements(evaluate(frame, first.iter))
+    # If each trip is known to make the same number of elements, the total is known now.
+    trips = repeats * len(items)
+    limits.check_length(trips)
+    is_regular = not first.ifs and all(_is_independent(inner, first) for inner in generators[1:])
+    if is_regular and len(generators) == 1:
+        frame.translation.expect_statements(trips)
     pin(items)
     unrolled = builder().guards.unrolled
     unrolled.append(0)
@@ -164,12 +175,19 @@ def _comprehend(frame: Frame, element: ast.expr, generators: Sequence[ast.compre
             unrolled[-1] = iteration
             own_names = unpack(first.target, item)
             frame.values = {**outer, **own_names}
-            frame.doubtful = doubtful.difference(own_names)
-            if all(run_python(bool, _constant(frame, test, "a comprehension's test")) for test in first.ifs):
-                yield from _comprehend(frame, element, generators[1:])
+            frame.maybe_unassigned = maybe_unassigned.difference(own_names)
+            tests = (_constant(frame, test, "a comprehension's test") for test in first.ifs)
+            if all(run_python(bool, test) for test in tests):
+                trips_left = trips - iteration if is_regular else 1
+                yield from _comprehend(frame, element, generators[1:], trips_left)
     finally:
-        frame.values, frame.doubtful = outer, doubtful
+        frame.values, frame.maybe_unassigned = outer, maybe_unassigned
         unrolled.pop()
+
+
+def _is_independent(inner: ast.comprehension, outer: ast.comprehension) -> bool:
+    mentioned = {node.id for node in ast.walk(inner.iter) if isinstance(node, ast.Name)}
+    return mentioned.isdisjoint(assigned_names(outer.target))
 
 
 def _is_fresh(value: object) -> bool:
@@ -225,6 +243,7 @@ def _and_or(frame: Frame, operands: Sequence[ast.expr], is_and: bool) -> object:
     first = evaluate(frame, operands[0])
     if len(operands) == 1:
         return first
+    first = scalars.shareable(first)  # it is both the test and a possible result
     return _unless_decided(truth(first), is_and, first, lambda: _and_or(frame, operands[1:], is_and))
 
 
@@ -246,6 +265,8 @@ def _unless_decided(test: bool | Scalar, is_and: bool, decided: object, rest: Ca
 def _compare(frame: Frame, left: object, rest: Sequence[tuple[ast.cmpop, ast.expr]]) -> Any:
     operator, node = rest[0]
     right = evaluate(frame, node)
+    if len(rest) > 1:
+        right = scalars.shareable(right)
     result = operators.compare(operator, left, right)
     if len(rest) == 1:
         return result

@@ -47,6 +47,8 @@ class Translation:
     """The variables behind names. Another name gets a copy of one, never the variable itself."""
     nesting: int = 0
     statements: int = 0
+    least_statements: dict[Definition, int] = field(default_factory=dict)
+    """For each function met so far, a lower bound on its size once inlined."""
 
     @contextmanager
     def deeper(self) -> Iterator[None]:
@@ -61,9 +63,13 @@ class Translation:
 
     def count_statement(self) -> None:
         self.statements += 1
-        if self.statements > MAX_STATEMENTS:
-            message = f"with its helpers inlined, the kernel has more than {MAX_STATEMENTS:,} statements"
-            fail("too-large", message, "call helpers in a pl.range loop, which is not unrolled")
+        self.expect_statements(0)
+
+    def expect_statements(self, count: int) -> None:
+        """At least so many more are about to be translated."""
+        if self.statements + count > MAX_STATEMENTS:
+            message = f"once inlined and unrolled, the kernel has more than {MAX_STATEMENTS:,} statements"
+            fail("too-large", message, "do the repeated work in a pl.range loop, which is not unrolled")
 
 
 class NameSlots(VariableSlots):
@@ -83,7 +89,7 @@ class Edge:
 
     block: ir.Block
     values: Mapping[str, object]
-    doubtful: frozenset[str] = frozenset()
+    maybe_unassigned: frozenset[str] = frozenset()
 
 
 @dataclass
@@ -100,9 +106,13 @@ class LoopExits:
 
 class Frame:
     def __init__(self, definition: Definition, translation: Translation, caller: Frame | None, call: Span | None):
-        self.definition, self.translation, self.caller, self.call = definition, translation, caller, call
+        self.definition = definition
+        self.translation = translation
+        self.caller = caller
+        """None for a kernel or a launched SIMT function, whose `return` is a real one."""
+        self.call = call
         self.values: dict[str, object] = {}
-        self.doubtful: frozenset[str] = frozenset()
+        self.maybe_unassigned: frozenset[str] = frozenset()
         """The names that some path to here has not assigned."""
         self.assigned_flags: dict[str, ir.Var] = {}
         self.discarded_call: Span | None = None
@@ -126,7 +136,7 @@ class Frame:
 
     def edge(self, names: frozenset[str]) -> Edge:
         values = {name: self.values[name] for name in names if name in self.values}
-        return Edge(builder().block, values, self.doubtful)
+        return Edge(builder().block, values, self.maybe_unassigned)
 
     def resume(self, names: frozenset[str], values: Mapping[str, object]) -> None:
         """Go on from a point at which `names` hold `values`, or nothing."""
@@ -150,7 +160,8 @@ def assigned_names(node: ast.AST) -> frozenset[str]:
         inner = pending.pop()
         if isinstance(inner, ast.Name) and isinstance(inner.ctx, ast.Store):
             names.add(inner.id)
-        elif isinstance(inner, ast.Assign | ast.Expr) and inner is not node:  # asked about by each loop around it
+        elif isinstance(inner, ast.Assign | ast.Expr) and inner is not node:
+            # Through the cache, since each loop around the statement asks about it.
             names |= assigned_names(inner)
         elif not isinstance(inner, ast.Name | ast.Constant | ast.comprehension):
             pending += ast.iter_child_nodes(inner)

@@ -14,11 +14,11 @@ from pypto_pro import ir
 from pypto_pro._errors import error
 from pypto_pro.core.dtypes import DataType
 from pypto_pro.core.machine import Core
-from pypto_pro.frontend import names, returns, statements, unassigned
+from pypto_pro.frontend import limits, names, returns, statements, unassigned
+from pypto_pro.frontend.captured import as_constant, depend_on_function, settle
 from pypto_pro.frontend.coalescing import coalesce_copies
 from pypto_pro.frontend.directives import check_comments
 from pypto_pro.frontend.frames import RESULT, Frame, assigned_names
-from pypto_pro.frontend.outside import as_constant, depend_on_function, settle
 from pypto_pro.frontend.source import Definition
 from pypto_pro.schema.binding import Argument, bind
 from pypto_pro.schema.invoke import runs_here
@@ -26,8 +26,6 @@ from pypto_pro.staging.builder import Scope, builder, fail
 from pypto_pro.staging.merging import leaves, parts, with_parts
 from pypto_pro.staging.scalars import Number, as_expr, is_integer
 from pypto_pro.staging.values import Mask, Pointer, Reg, Tile, describe
-
-MAX_CALL_DEPTH = 40
 
 
 def call_helper(
@@ -96,6 +94,7 @@ def call_vector_function(
 
 def inline(frame: Frame) -> tuple[object, ir.Block]:
     """Translate the frame's function. Gives its result, and the statements that compute it."""
+    limits.check_call(frame.definition, frame.translation)
     with builder().into([]) as body:
         statements.run(frame, frame.definition.node.body)
         if frame.reachable and frame.caller:
@@ -110,8 +109,8 @@ def enter(
     chain = [frame.definition.function for frame in caller.chain()]
     if definition.function in chain:
         fail("recursion", f"{definition.name} calls itself, and calls are inlined", "write it as a pl.range loop")
-    if len(chain) > MAX_CALL_DEPTH:
-        fail("too-large", f"calls nest more than {MAX_CALL_DEPTH} deep here")
+    if len(chain) > limits.MAX_CALL_DEPTH:
+        fail("too-large", f"calls nest more than {limits.MAX_CALL_DEPTH} deep here")
     span, signature = builder().span, definition.signature()
     depend_on_function(definition.function)
     arguments = bind(definition.name, signature, span, positional, keywords)

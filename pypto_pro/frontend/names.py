@@ -14,11 +14,11 @@ from pypto_pro import ir
 from pypto_pro.core.diagnostics import did_you_mean
 from pypto_pro.core.types import OBJECT_TYPES, MaskType, RegType
 from pypto_pro.frontend import unassigned
+from pypto_pro.frontend.captured import look_up
 from pypto_pro.frontend.frames import POISON, AlreadyReported, Edge, Frame, assigned_names
-from pypto_pro.frontend.outside import look_up
 from pypto_pro.ops import vf
 from pypto_pro.staging.builder import builder, fail
-from pypto_pro.staging.merging import Conflict, Move, VariableSlots, is_static_dict, merge, moves, parts, with_parts
+from pypto_pro.staging.merging import Conflict, Move, VariableSlots, is_opaque, merge, moves, parts, with_parts
 from pypto_pro.staging.scalars import Value
 
 
@@ -130,8 +130,9 @@ def in_parallel(assignments: Sequence[Move]) -> ir.Block:
 
 def _hold(frame: Frame, value: object, path: str, slots: VariableSlots, borrowing: bool) -> Any:
     """The value as a name holds it: each part that could change is replaced by a variable of `slots`."""
-    pieces = parts(value)
-    if pieces is not None and not is_static_dict(value):
+    if is_opaque(value):
+        return value
+    if (pieces := parts(value)) is not None:
         held = {key: _hold(frame, piece, f"{path}.{key}", slots, borrowing) for key, piece in pieces.items()}
         return with_parts(value, held)
     if not isinstance(value, Value) or isinstance(value.expr, ir.Const):

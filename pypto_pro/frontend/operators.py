@@ -12,7 +12,8 @@ from typing import Any
 
 from pypto_pro import ir
 from pypto_pro.core.dtypes import BOOL, F32, I64
-from pypto_pro.frontend.outside import run_python
+from pypto_pro.frontend import limits
+from pypto_pro.frontend.captured import run_python
 from pypto_pro.ops import tensors
 from pypto_pro.ops.control import Range
 from pypto_pro.staging import scalars
@@ -67,6 +68,9 @@ def binary(op: ast.AST, left: Any, right: Any) -> Any:
     joins_lists = name in ("add", "mul") and all(isinstance(x, tuple | int) for x in (left, right))
     if joins_lists and name == "mul":
         pin((left, right))
+        items, count = (left, right) if isinstance(left, tuple) else (right, left)
+        if isinstance(count, int):
+            limits.check_length(len(items) * count)
     if joins_lists or (is_static(left) and is_static(right)):
         return run_python(scalars.OPERATORS.get(name) or getattr(operator, name), left, right)
     if name == "add" and is_integer(left):
@@ -179,10 +183,15 @@ def _sum(values: object, start: object = 0) -> Any:
 
 
 def _abs(value: object) -> Any:
-    number = _number(value)
+    number = scalars.shareable(_number(value))
     assert isinstance(number, Scalar)
     # 0 - x rather than -x, so that the magnitude of either zero is +0.
     return scalars.select(scalars.binary("le", number, 0), 0 - number, number)
+
+
+def _divmod(a: object, b: object) -> tuple[Number, Number]:
+    dividend, divisor = scalars.shareable(_number(a)), scalars.shareable(_number(b))
+    return dividend // divisor, dividend % divisor
 
 
 def _len(value: object) -> int:
@@ -204,6 +213,6 @@ BUILTINS: dict[object, Callable[..., Any]] = {
     builtins.int: lambda value: scalars.convert(_number(value), I64),
     builtins.float: lambda value: scalars.convert(_number(value), F32),
     builtins.bool: lambda value: scalars.truth(_number(value)),
-    builtins.divmod: lambda a, b: (_number(a) // _number(b), _number(a) % _number(b)),
+    builtins.divmod: _divmod,
 }
 """Those that also work on run-time values."""

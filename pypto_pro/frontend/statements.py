@@ -160,11 +160,11 @@ def _if(frame: Frame, node: ast.If) -> None:
             if frame.reachable:
                 edges.append(frame.edge(assigned))
         frame.resume(assigned, before.values)
-        frame.doubtful = before.doubtful
+        frame.maybe_unassigned = before.maybe_unassigned
     frame.branch_depth -= 1
     frame.resume(assigned, names.join(edges, assigned, frame.slots))
     names.note_unassigned(frame, edges, assigned)
-    frame.doubtful = unassigned.doubtful_after(edges, assigned)
+    frame.maybe_unassigned = unassigned.maybe_unassigned_after(edges, assigned)
     frame.reachable = bool(edges)
     current.block.append(ir.If(test.expr, blocks[0], blocks[1], current.span))
 

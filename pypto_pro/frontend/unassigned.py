@@ -25,21 +25,21 @@ def clear_flags(frame: Frame) -> None:
 
 
 def note_assigned(frame: Frame, names: Collection[str]) -> None:
-    if frame.doubtful:
-        frame.doubtful = frame.doubtful.difference(names)
+    if frame.maybe_unassigned:
+        frame.maybe_unassigned = frame.maybe_unassigned.difference(names)
     for name in names:
         if name in frame.assigned_flags:
             builder().assign(frame.assigned_flags[name], as_expr(True))
 
 
-def doubtful_after(edges: Sequence[Edge], names: Iterable[str]) -> frozenset[str]:
+def maybe_unassigned_after(edges: Sequence[Edge], names: Iterable[str]) -> frozenset[str]:
     """The names that may have no value where `edges` meet. `names` are those that the paths differ in."""
     missing = frozenset(name for name in names if any(name not in edge.values for edge in edges))
-    return missing.union(*(edge.doubtful for edge in edges))
+    return missing.union(*(edge.maybe_unassigned for edge in edges))
 
 
 def check_read(frame: Frame, name: str) -> None:
-    if name not in frame.doubtful:
+    if name not in frame.maybe_unassigned:
         return
     # A register that nothing has written is undefined data, which matters only if it is stored.
     if any(isinstance(leaf, Reg | Mask) for leaf in leaves(frame.values[name])):

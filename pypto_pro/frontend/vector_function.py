@@ -11,7 +11,7 @@ from pypto_pro._errors import error
 from pypto_pro.core.diagnostics import calling_line
 from pypto_pro.core.machine import MAX_THREADS
 from pypto_pro.core.marks import builtin
-from pypto_pro.frontend.outside import as_constant
+from pypto_pro.frontend.captured import as_constant
 from pypto_pro.frontend.source import Definition, capture, has_wrapper
 from pypto_pro.staging.builder import warn
 

@@ -26,7 +26,7 @@ def distinct(diagnostics: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
     """A line that is inlined twice, or translated for both kinds of core, is reported once."""
     first: dict[object, Diagnostic] = {}
     for diagnostic in diagnostics:
-        place = replace(diagnostic.span, caller=None)
+        place = replace(diagnostic.span, caller=None, in_library=None)
         first.setdefault((diagnostic.kind, diagnostic.is_mild, place), diagnostic)
     return tuple(first.values())
 

@@ -1,4 +1,4 @@
-"""Fits Python numbers to dtypes."""
+"""Python numbers: how they fit dtypes, and tables of them."""
 
 from __future__ import annotations
 
@@ -9,6 +9,11 @@ from pypto_pro.core.dtypes import BF16, BOOL, F16, F32, DataType
 
 # Significant bits, and the exponents of the smallest and the largest normal number.
 _FORMATS = {F16: (11, -14, 15), BF16: (8, -126, 127), F32: (24, -126, 127)}
+
+_TABLE_LENGTH = 32
+_KEPT_TABLES = 16
+_recent_tables: dict[int, tuple[float, ...]] = {}
+"""By id. Holding a tuple keeps its id from passing to another."""
 
 
 def fit(number: float, dtype: DataType) -> float:
@@ -44,6 +49,23 @@ def overflow_threshold(dtype: DataType) -> float:
 def shown(number: float) -> str:
     """For a message. Python refuses to print an integer of thousands of digits."""
     return str(number) if is_double(number) else f"an integer of {int(number).bit_length()} bits"
+
+
+def is_number_table(value: object) -> bool:
+    """Whether it is a long tuple of plain numbers, which no walk over a value needs to look into.
+
+    A kernel may mention one thousands of times, so recent answers are kept.
+    """
+    if type(value) is not tuple or len(value) < _TABLE_LENGTH:
+        return False
+    if id(value) in _recent_tables:
+        return True
+    if not set(map(type, value)) <= {bool, int, float}:
+        return False
+    if len(_recent_tables) >= _KEPT_TABLES:
+        _recent_tables.clear()
+    _recent_tables[id(value)] = value
+    return True
 
 
 def _round(number: float, dtype: DataType) -> float:

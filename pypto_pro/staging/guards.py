@@ -19,6 +19,7 @@ from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, Modul
 from typing import Any, NamedTuple
 
 from pypto_pro.core.diagnostics import Span
+from pypto_pro.staging.constants import is_number_table
 from pypto_pro.staging.reach import Reach, keys_and_values
 
 _PLAIN = (int, float, complex, str, bytes, range, CodeType, type(None), type(...))
@@ -40,7 +41,7 @@ def is_constant(value: object) -> bool:
     if isinstance(value, _PLAIN):
         return True
     if type(value) is tuple:
-        return all(map(is_constant, value))
+        return is_number_table(value) or all(map(is_constant, value))
     if isinstance(value, slice):
         return is_constant((value.start, value.stop, value.step))
     if isinstance(value, MethodType):
@@ -168,6 +169,10 @@ class Guards:
         for earlier in taken_here:
             if self._is_same_argument(arguments, earlier.arguments):
                 return earlier.result
+        # Only a call can have changed a list since it was last read, so it is not copied again.
+        if function is tuple and (latest := self._reads_since_call.get((tuple, *objects))):
+            taken_here.append(latest)
+            return latest.result
 
         self._note_containers(arguments)
         result = function(*arguments)

@@ -13,6 +13,7 @@ from pypto_pro import ir
 from pypto_pro.core.types import Type
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail
+from pypto_pro.staging.constants import is_number_table
 from pypto_pro.staging.scalars import Integer, Scalar, Value
 from pypto_pro.staging.values import (
     AddrReg,
@@ -81,14 +82,14 @@ def with_parts(value: Any, new: Mapping[Any, Any]) -> Any:
     return Record(new) if isinstance(value, Record) else replace(value, **new)
 
 
-def is_static_dict(value: object) -> bool:
-    """Such a dict has no run-time value to look for, and may lead back to itself."""
-    return isinstance(value, dict) and is_static(value)
+def is_opaque(value: object) -> bool:
+    """A container of constants that is not walked: a table is long, and a dict may lead back to itself."""
+    return is_number_table(value) or (isinstance(value, dict) and is_static(value))
 
 
 def leaves(value: object) -> Iterator[Value]:
     """The run-time values in it, at any depth."""
-    if is_static_dict(value):
+    if is_opaque(value):
         return
     if isinstance(value, Value):
         yield value
@@ -126,7 +127,7 @@ def merge(values: Sequence[Any], path: str, slots: VariableSlots, *, must_persis
         return conflict
     if any(value is not first for value in values):
         builder().guards.before_merging(builder().span, values)
-    elif is_static_dict(first):
+    elif is_opaque(first):
         return first
 
     if parts(first) is not None and all(_has_same_keys(first, value) for value in values):

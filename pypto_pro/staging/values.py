@@ -13,7 +13,7 @@ from pypto_pro.core.diagnostics import Span
 from pypto_pro.core.dtypes import DataType
 from pypto_pro.core.enums import MemorySpace, TensorLayout
 from pypto_pro.staging.builder import builder, fail
-from pypto_pro.staging.constants import shown
+from pypto_pro.staging.constants import is_number_table, shown
 from pypto_pro.staging.scalars import Integer, Scalar, Value, as_expr, known
 
 
@@ -236,7 +236,9 @@ def is_static(value: object) -> bool:
         part = pending.pop()
         if isinstance(part, Value | Aggregate | Record):
             return False
-        if isinstance(part, tuple | list | dict) and id(part) not in seen:  # the user's may contain themselves
+        if id(part) in seen or is_number_table(part):  # the user's containers may hold themselves
+            continue
+        if isinstance(part, tuple | list | dict):
             seen.add(id(part))
             pending += part.values() if isinstance(part, dict) else part
     return True

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextvars
 import enum
+import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from types import FunctionType, ModuleType
@@ -16,6 +17,7 @@ from typing import Any
 from pypto_pro._errors import PyptoProError
 from pypto_pro.frontend.source import Definition
 from pypto_pro.staging.builder import builder, fail
+from pypto_pro.staging.constants import is_number_table
 from pypto_pro.staging.guards import is_constant, is_ours
 
 MISSING = object()
@@ -23,6 +25,8 @@ MISSING = object()
 
 def as_constant(value: object) -> object:
     """Lists and tuples are one thing in a kernel, and numpy's numbers are Python's."""
+    if is_number_table(value):
+        return value
     if type(value) in (list, tuple):
         return tuple(map(as_constant, value))  # type: ignore[call-overload]
     if _is_one_numpy_value(value):
@@ -71,6 +75,14 @@ def call_python(callee: object, args: Sequence[object], kwargs: Mapping[str, obj
         return _step(_call_apart, *arguments, is_call=True)
 
 
+def is_plain_python(function: FunctionType) -> bool:
+    """Whether it is a lambda, or cannot see the kernel language. Given constants, it is simply called."""
+    if function.__name__ == "<lambda>":
+        return True
+    function = inspect.unwrap(function)
+    return not function.__closure__ and not any(map(is_ours, list(function.__globals__.values())))
+
+
 def mapping_items(mapping: object) -> tuple[tuple[Any, Any], ...]:
     """For `**mapping`."""
     items: tuple[tuple[Any, Any], ...] = run_python(_items, mapping)
@@ -95,9 +107,11 @@ def settle(value: Any, enclosing: tuple[int, ...] = ()) -> Any:
     if id(value) in enclosing:
         fail("unsupported-python", "this list contains itself, so a kernel cannot hold it", "take only what is needed")
     items = current.guards.step(current.span, tuple, value, gives_items=True)
+    is_named_tuple = type(value) not in (list, tuple)
+    if is_number_table(items) and not is_named_tuple:
+        return items
     enclosing += (id(value),)
     settled = tuple(settle(_reference(item), enclosing) for item in items)
-    is_named_tuple = type(value) not in (list, tuple)
     return value if is_named_tuple else settled
 
 
