@@ -198,9 +198,9 @@ def astype(
 def view(register: Reg, dtype: DataType) -> Reg:
     """The same register under another dtype, which costs no instruction."""
     expr = register.expr
-    if isinstance(expr, ir.Call) and expr.op == "cast":
+    if isinstance(expr, ir.Call) and expr.op == ir.Builtin.CAST:
         expr = expr.args[0]
-    cast = expr if expr.type == RegType(dtype) else ir.Call("cast", (expr,), type=RegType(dtype))
+    cast = expr if expr.type == RegType(dtype) else ir.Call(ir.Builtin.CAST, (expr,), type=RegType(dtype))
     return Reg(cast, max(register.spacing, register.dtype.size if register.dtype.size > dtype.size else 0))
 
 
