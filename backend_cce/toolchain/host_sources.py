@@ -38,10 +38,11 @@ def write(files: Files, folder: Path) -> None:
         (folder / name).write_bytes(text)
 
 
-def kernel_headers(model: Files) -> Files:
-    """All that a kernel can include."""
+def kernel_headers(model: Files, *, reports: bool = False) -> Files:
+    """All that a kernel can include. For `reports`, see model/instruction.h."""
     files = {name.removeprefix("include/"): text for name, text in model.items() if name.startswith("include/")}
-    return {**files, "all.h": b'#include <pto/pto-inst.hpp>\n#include "pypto_pro.h"\n'}
+    switch = b"#define MODEL_REPORTS\n" if reports else b""
+    return {**files, "all.h": switch + b'#include <pto/pto-inst.hpp>\n#include "pypto_pro.h"\n'}
 
 
 def units(model: Files) -> dict[str, list[bytes]]:

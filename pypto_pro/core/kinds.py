@@ -18,6 +18,21 @@ class Class(Enum):
     SPLIT = "split"
     """A mistake, but for a harmless case, which is advice. Whoever finds that case marks it `is_mild`."""
 
+    def is_mistake(self, is_mild: bool) -> bool:
+        if self is Class.SPLIT:
+            return not is_mild
+        return self is Class.MISTAKE
+
+
+class Verdict(Enum):
+    IGNORE = "ignore"
+    WARN = "warn"
+    RAISE_AS_ASKED = "raise as asked"
+    """By a `# pypto: error[kind]` comment."""
+    RAISE_AS_MISTAKE = "raise as mistake"
+    """Its help then says how to allow it."""
+    RAISE_AS_STRICT = "raise as strict"
+
 
 CLASSES = {
     "advancing-store": Class.ADVICE,
@@ -81,7 +96,17 @@ HOW_TO_ALLOW = "if it is meant, put `# pypto: ignore[{kind}]` on the line; PYPTO
 
 def is_mistake(finding: Diagnostic) -> bool:
     """Whether a finding that is no fault raises by default."""
-    kind_class = CLASSES[finding.kind]
-    if kind_class is Class.SPLIT:
-        return not finding.is_mild
-    return kind_class is Class.MISTAKE
+    return CLASSES[finding.kind].is_mistake(finding.is_mild)
+
+
+def verdict(action: str | None, *, is_mistake: bool, is_allowed: bool, is_strict: bool) -> Verdict:
+    """What becomes of a finding that is no fault. `action` is what a `# pypto:` comment asks for."""
+    if action == "ignore":
+        return Verdict.IGNORE
+    if action == "error":
+        return Verdict.RAISE_AS_ASKED
+    if is_allowed:
+        return Verdict.WARN
+    if is_mistake:
+        return Verdict.RAISE_AS_MISTAKE
+    return Verdict.RAISE_AS_STRICT if is_strict else Verdict.WARN

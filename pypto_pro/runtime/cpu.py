@@ -4,39 +4,26 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import json
+import functools
 import os
 import re
 import signal
 import struct
 from collections.abc import Sequence
-from enum import IntEnum
 from typing import Any
 
 from backend_cce.source import KernelSource
 from pypto_pro._errors import error
 from pypto_pro.core.chips import DEFAULT_CHIP
 from pypto_pro.core.diagnostics import Diagnostic, Note, Span, calling_line
-from pypto_pro.runtime import cpu_build, locks
+from pypto_pro.runtime import cpu_build, locks, stepping
+from pypto_pro.runtime import model_interface as interface
 from pypto_pro.runtime.launch import DEFAULT_TIMEOUT, Argument, Buffer
+from pypto_pro.runtime.model_interface import Sharing, Status
 from pypto_pro.runtime.report import allowed_kinds, merged, mode, report
-from pypto_pro.runtime.signals import SignalHandlers
 from pypto_pro.runtime.target import npu_module
 
-# As in backend_cce/host/include/model/launch.h.
-_SCALAR, _READ_ONLY, _WRITABLE = range(3)
-
 _COUNT = re.compile(r"[1-9][0-9]{0,3}")
-
-_handlers = SignalHandlers()
-
-
-class Sharing(IntEnum):
-    """What came of sharing a launch's blocks among threads, as in launch.h."""
-
-    NOT_TRIED = 0
-    KEPT = 1
-    UNDONE = 2
 
 
 def thread_count() -> int:
@@ -60,19 +47,43 @@ def _storage_offset(buffer: Buffer) -> int:
     return 0
 
 
+def _address_of(data: bytes) -> int:
+    return ctypes.cast(ctypes.c_char_p(data), ctypes.c_void_p).value or 0
+
+
+def _text(data: bytes) -> str:
+    return data.decode(errors="replace")
+
+
+def _show_output(status: Status, shown: int) -> int:
+    """Print what the kernel has printed after its first `shown` bytes. Returns how many are now shown."""
+    if status.output_bytes <= shown:
+        return shown
+    print(_text(ctypes.string_at(status.output + shown, status.output_bytes - shown)), end="", flush=True)
+    return int(status.output_bytes)
+
+
+class _Build:
+    """The libraries of a kernel and of the model that it runs on."""
+
+    def __init__(self, source: KernelSource, timeout: float, *, reports: bool):
+        self.model, library = cpu_build.load(source, timeout, reports=reports)
+        self.kernel = ctypes.byref(ctypes.c_char.in_dll(library, "pypto_kernel"))
+
+
 class CpuLauncher:
     def __init__(self, source: KernelSource, timeout: float = DEFAULT_TIMEOUT):
         self._source = source
-        model, kernel = cpu_build.load(source, timeout)
-        self._model = model
-        self._run = model.pypto_launch
-        self._run.restype = ctypes.c_char_p
-        self._kernel = ctypes.byref(ctypes.c_char.in_dll(kernel, "pypto_kernel"))
-        self._request = struct.Struct(f"{6 + 4 * len(source.slots)}Q")
-        self._latest_sharing = model.pypto_sharing
-        self.sharing = Sharing.NOT_TRIED
+        self._timeout = timeout
+        self._build = _Build(source, timeout, reports=False)
+        self._arguments = struct.Struct(f"{interface.ARGUMENT_WORDS * len(source.slots)}Q")
+        self._names: dict[str, tuple[bytes, int]] = {}
         self._needs_order = False
-        self._names: ctypes.Array[ctypes.c_char_p] | None = None
+        self.sharing = Sharing.NOT_TRIED
+
+    @functools.cached_property
+    def _reporting_build(self) -> _Build:
+        return _Build(self._source, self._timeout, reports=True)
 
     def launch(self, blocks: int, stream: Any, arguments: Sequence[Argument]) -> None:
         """Run the kernel to its end. The emulated device, if there is one, checks the launch against its streams."""
@@ -82,51 +93,94 @@ class CpuLauncher:
 
     def _run_blocks(self, blocks: int, arguments: Sequence[Argument]) -> None:
         allowed_kinds()  # a misspelt kind is refused even if nothing is found
-        threads = 1 if blocks == 1 or self._needs_order else thread_count()
-        words = [blocks, mode() != "fast", DEFAULT_CHIP.cube_cores, DEFAULT_CHIP.vector_cores, threads, len(arguments)]
-        for argument in arguments:
-            if isinstance(argument, Buffer):
-                kind = _WRITABLE if argument.writable else _READ_ONLY
-                words += (kind, argument.address, argument.size, _storage_offset(argument))
-            elif isinstance(argument, bytes):
-                address = ctypes.cast(ctypes.c_char_p(argument), ctypes.c_void_p).value or 0
-                words += (_READ_ONLY, address, len(argument), 0)
-            else:
-                words += (_SCALAR, argument, 0, 0)
-        if self._names is None:
-            names = [a.parameter.encode() if isinstance(a, Buffer) else b"the tiling data" for a in arguments]
-            self._names = (ctypes.c_char_p * len(names))(*names)
+        visit = stepping.visitor.get()
+        build = self._reporting_build if visit else self._build
+        model = build.model
+        request = self._request(blocks, len(arguments), is_stepped=visit is not None)
+        packed = self._pack(arguments)
+        status = Status()
+        pointer = ctypes.byref(status)
+        shown = 0
         with locks.chip:
-            _handlers.prepare(self._model)
-            answer = self._run(self._kernel, self._request.pack(*words), self._names)
-            raised = _handlers.raised
-            self.sharing = Sharing(self._latest_sharing()) if threads > 1 else Sharing.NOT_TRIED
-        self._needs_order |= self.sharing is Sharing.UNDONE  # so trying again would be wasted
-        if answer:
-            self._deliver(json.loads(answer.decode(errors="replace")), raised)
+            try:
+                model.pypto_launch(build.kernel, request, packed, pointer)
+                # Python runs its signal handlers here, as it does between any two statements.
+                while status.state >= interface.PAUSED_FOR_SIGNALS:
+                    if visit and status.state == interface.PAUSED_AT_INSTRUCTION:
+                        shown = _show_output(status, shown)
+                        visit(stepping.Pause(model, status, self._source))
+                    model.pypto_resume(pointer)
+            except BaseException:
+                model.pypto_abandon(pointer)
+                self._take_results(model, status, shown)
+                raise
+        findings = self._take_results(model, status, shown) if status.run else []
+        self.sharing = Sharing(status.sharing) if status.sharing else Sharing.NOT_TRIED
+        if self.sharing is Sharing.UNDONE:
+            self._needs_order = True  # trying again would be wasted
 
-    def _deliver(self, answer: dict[str, Any], raised: BaseException | None) -> None:
-        """`raised` came from a signal handler."""
-        if answer["output"]:
-            print(answer["output"], end="", flush=True)
-        if raised is not None:
-            raise raised
-        if answer["interrupted"]:
+        if status.state == interface.REFUSED:
+            message = "a signal handler cannot launch a kernel while it has interrupted another"
+            raise error("launch-value", calling_line(), message, "raise from the handler, or set a flag in it")
+        if status.state == interface.INTERRUPTED:
             signal.raise_signal(signal.SIGINT)  # for Python's handler, which runs only on the main thread
             raise KeyboardInterrupt
-        # The model merges repeats by C++ line, and one Python statement may have become several.
-        report(merged(map(self._diagnostic, answer["findings"])), self._source.span)
+        if findings:
+            # The model merges repeats by C++ line, and one Python statement may have become several.
+            report(merged(findings), self._source.span)
 
-    def _diagnostic(self, finding: dict[str, Any]) -> Diagnostic:
+    def _request(self, blocks: int, argument_count: int, *, is_stepped: bool) -> bytes:
+        threads = 1 if blocks == 1 or self._needs_order else thread_count()
+        pauses = interface.PAUSE_FOR_SIGNALS
+        if is_stepped:
+            pauses |= interface.PAUSE_AT_INSTRUCTIONS
+        chip = DEFAULT_CHIP
+        checking = mode() != "fast"
+        listener = 0
+        return interface.REQUEST.pack(
+            blocks, checking, chip.cube_cores, chip.vector_cores, threads, argument_count, pauses, listener
+        )
+
+    def _pack(self, arguments: Sequence[Argument]) -> bytes:
+        words: list[int] = []
+        for argument in arguments:
+            if isinstance(argument, Buffer):
+                kind = interface.WRITABLE if argument.writable else interface.READ_ONLY
+                name = self._c_string(argument.parameter)
+                words += (kind, argument.address, argument.size, _storage_offset(argument), name)
+            elif isinstance(argument, bytes):
+                name = self._c_string("the tiling data")
+                words += (interface.READ_ONLY, _address_of(argument), len(argument), 0, name)
+            else:
+                words += (interface.SCALAR, argument, 0, 0, 0)
+        return self._arguments.pack(*words)
+
+    def _c_string(self, name: str) -> int:
+        """The address of a copy that lives as long as this launcher."""
+        if name not in self._names:
+            data = name.encode()
+            self._names.setdefault(name, (data, _address_of(data)))
+        return self._names[name][1]
+
+    def _take_results(self, model: ctypes.CDLL, status: Status, shown: int) -> list[Diagnostic]:
+        """Print the rest of an ended launch's output, and give its findings."""
+        try:
+            _show_output(status, shown)
+            return [self._diagnostic(status.findings[index]) for index in range(status.finding_count)]
+        finally:
+            model.pypto_release(ctypes.byref(status))
+
+    def _diagnostic(self, finding: interface.Finding) -> Diagnostic:
+        notes = (finding.notes[index] for index in range(finding.note_count))
         return Diagnostic(
-            finding["kind"],
-            self._span(finding["line"]),
-            finding["message"],
-            finding["help"],
-            tuple(Note(self._span(line), message) for line, message in finding["notes"]),
-            "error" if finding["fatal"] else "warning",
-            finding["count"],
-            bool(finding["mild"]),
+            _text(finding.kind),
+            self._span(finding.line),
+            _text(finding.message),
+            _text(finding.help),
+            tuple(Note(self._span(note.line), _text(note.message)) for note in notes),
+            "error" if finding.is_fault else "warning",
+            finding.count,
+            finding.is_mild,
         )
 
     def _span(self, line: int) -> Span:

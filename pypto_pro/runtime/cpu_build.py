@@ -37,16 +37,16 @@ _models: dict[str, ctypes.CDLL] = {}
 """A kernel binds to the first library of its model's name, so a second, from another cache, must not be used."""
 
 
-def load(source: KernelSource, timeout: float) -> tuple[ctypes.CDLL, ctypes.CDLL]:
-    """The libraries of the model and of the kernel."""
-    with built(source, timeout) as (model, kernel):
+def load(source: KernelSource, timeout: float, *, reports: bool = False) -> tuple[ctypes.CDLL, ctypes.CDLL]:
+    """The libraries of the model and of the kernel, which `reports` all its instructions or only some."""
+    with built(source, timeout, reports=reports) as (model, kernel):
         if model.name not in _models:
             _models.setdefault(model.name, _open(model, source.span))
         return _models[model.name], _open(kernel, source.span)
 
 
 @contextlib.contextmanager
-def built(source: KernelSource, timeout: float) -> Iterator[tuple[Path, Path]]:
+def built(source: KernelSource, timeout: float, *, reports: bool = False) -> Iterator[tuple[Path, Path]]:
     """Their files, which stay in the cache for as long as this is open."""
     span = source.span
     choice = (os.environ.get("CXX"), os.environ.get("PYPTO_PRO_ISA"))
@@ -55,12 +55,13 @@ def built(source: KernelSource, timeout: float) -> Iterator[tuple[Path, Path]]:
     host = _hosts[choice]
 
     def build(folder: Path) -> None:
-        with _headers(host, span) as headers:
+        with _headers(host, span, reports) as headers:
             host.toolchain.build_kernel(source, folder, Model(model / host.library, *headers), timeout)
 
+    key = [host.library, source.text, f"{reports=}", *host_sources.launcher_key(source)]
     with (
         cache.held("cpu-model", [host.library], lambda folder: _build_model(host, folder, span), _NOTICE) as model,
-        cache.held("cpu", [host.library, source.text, *host_sources.launcher_key(source)], build) as kernel,
+        cache.held("cpu", key, build) as kernel,
     ):
         yield model / host.library, kernel / KERNEL_LIBRARY
 
@@ -87,9 +88,9 @@ def _build_model(host: _Host, folder: Path, span: Span) -> None:
 
 
 @contextlib.contextmanager
-def _headers(host: _Host, span: Span) -> Iterator[tuple[Path, Path]]:
+def _headers(host: _Host, span: Span, reports: bool) -> Iterator[tuple[Path, Path]]:
     """A copy of the headers, and their precompiled form, which holds only while they stay untouched."""
-    toolchain, files = host.toolchain, host_sources.kernel_headers(host.files)
+    toolchain, files = host.toolchain, host_sources.kernel_headers(host.files, reports=reports)
     with cache.held("cpu-headers", [*files, *files.values()], lambda new: host_sources.write(files, new)) as headers:
         key = [*toolchain.key, toolchain.version, str(headers), str((headers / "all.h").stat().st_mtime_ns)]
         with cache.held("cpu-precompiled", key, lambda new: toolchain.precompile(headers, new, span)) as precompiled:

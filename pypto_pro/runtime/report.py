@@ -11,7 +11,7 @@ from contextvars import ContextVar
 
 from pypto_pro._errors import error, exception, warn
 from pypto_pro.core.diagnostics import Diagnostic, Span, calling_line, did_you_mean, listing
-from pypto_pro.core.kinds import CLASSES, HOW_TO_ALLOW, is_mistake
+from pypto_pro.core.kinds import CLASSES, HOW_TO_ALLOW, Verdict, is_mistake, verdict
 from pypto_pro.frontend.directives import ACTIONS, requests
 
 MODES = ("fast", "checked", "strict")
@@ -86,21 +86,24 @@ def report(findings: Iterable[Diagnostic], kernel: Span, *, once: bool = False) 
         if finding.severity == "error":
             faults.append(finding)
             continue
-        action = _action(finding, kernel)
-        if action == "ignore":
+        decided = verdict(
+            _action(finding, kernel),
+            is_mistake=is_mistake(finding),
+            is_allowed=finding.kind in allowed,
+            is_strict=mode() == "strict",
+        )
+        if decided is Verdict.IGNORE:
             continue
         as_error = dataclasses.replace(finding, severity="error")
-        is_allowed = finding.kind in allowed
-        raises_by_default = is_mistake(finding) and not is_allowed
-        if action == "error":
+        if decided is Verdict.RAISE_AS_ASKED:
             errors.append(as_error)
         elif collected is not None:
-            kept = as_error if raises_by_default else finding
+            kept = as_error if decided is Verdict.RAISE_AS_MISTAKE else finding
             if not (once and kept in collected):
                 collected.append(kept)
-        elif raises_by_default:
+        elif decided is Verdict.RAISE_AS_MISTAKE:
             errors.append(_with_way_out(as_error))
-        elif mode() == "strict" and not is_allowed:
+        elif decided is Verdict.RAISE_AS_STRICT:
             errors.append(as_error)
         else:
             warnings.append(finding)

@@ -26,21 +26,29 @@ Outcome Trial::run() const {
     const uint8_t uses[] = {3, 3, 3, 3, 3, 3, 3, 3};
     const model::Kernel kernel = {cube ? run_half<&Trial::cube> : nullptr, vector ? run_half<&Trial::vector> : nullptr,
                                   nullptr, nullptr, uses};
-    struct {
-        model::Request request;
-        model::Argument arguments[8];
-    } packed = {{blocks, checking, 28, 56, threads, int64_t(arguments.size())}, {}};
-    REQUIRE(arguments.size() <= std::size(packed.arguments));
-    std::copy(arguments.begin(), arguments.end(), packed.arguments);
+    const model::Request request = {blocks, checking, 28, 56, threads, int64_t(arguments.size()), pauses, listener};
     const char* names[] = {"a", "b", "c", "d", "e", "f", "g", "h"};
-    const char* answer = model::pypto_launch(&kernel, &packed.request, names);
+    REQUIRE(arguments.size() <= std::size(names));
+    std::vector<model::Argument> named = arguments;
+    for (size_t i = 0; i < named.size(); ++i) named[i].name = names[i];
 
-    Outcome outcome = {answer ? answer : "", {}};
-    const std::string key = R"("kind":")";
-    for (size_t at = 0; (at = outcome.json.find(key, at)) != std::string::npos;) {
-        at += key.size();
-        outcome.kinds.push_back(outcome.json.substr(at, outcome.json.find('"', at) - at));
+    model::Status status;
+    model::pypto_launch(&kernel, &request, named.data(), &status);
+    while (status.is_paused()) {
+        on_pause(status);
+        model::pypto_resume(&status);
     }
+
+    Outcome outcome = {"", status.sharing, status.state == model::Status::kInterrupted, {}};
+    for (int64_t i = 0; i < status.finding_count; ++i) {
+        const model::FindingView& finding = status.findings[i];
+        outcome.kinds.push_back(finding.kind);
+        outcome.messages += model::format("%s: %s\n%s\n", finding.kind, finding.message, finding.help);
+        for (int64_t note = 0; note < finding.note_count; ++note) {
+            outcome.messages += model::format("%s\n", finding.notes[note].message);
+        }
+    }
+    model::pypto_release(&status);
     return outcome;
 }
 

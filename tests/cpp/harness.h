@@ -12,10 +12,12 @@
 #include "pypto_pro.h"
 
 struct Outcome {
-    std::string json;                // as Python would get it
+    std::string messages;  // of the findings, with their kinds, help and notes
+    model::Sharing sharing;
+    bool was_interrupted;
     std::vector<std::string> kinds;  // of the findings, in order
 
-    bool says(const std::string& text) const { return json.find(text) != std::string::npos; }
+    bool says(const std::string& text) const { return messages.find(text) != std::string::npos; }
     // The kinds, with spaces between.
     std::string summary() const;
 };
@@ -25,6 +27,9 @@ struct Trial {
     int blocks = 1, threads = 1;
     bool checking = true;
     std::vector<model::Argument> arguments;
+    model::events::Listener* listener = nullptr;
+    int64_t pauses = 0;
+    std::function<void(model::Status&)> on_pause;  // the launch goes on after it, unless it abandons that
 
     // The kernel's pointer to `values`. It is set by the time that a half runs.
     template <typename T>

@@ -69,8 +69,9 @@ TEST_CASE("a store leaves the bytes of inactive lanes alone") {
         CHECK_LANES(stored([&](Source a, uint16_t* p) { vsts(a, p, 5, ONEPT_B16, none); }), i == 5 ? 1000 : i);
         CHECK_LANES(stored([&](Source a, uint16_t* p) { vsts(a, p, 0, PK_B32, some); }),
                     i % 3 || i >= 64 ? i : 1000 + 2 * i);
-        CHECK_LANES(stored([&](Source a, uint16_t* p) { vsts(a, ramp<uint16_t>(), p, 0, INTLV_B16, none); }),
-                    i / 2 + (i % 2 ? 0 : 1000));
+        CHECK_LANES(
+            stored([&](Source a, uint16_t* p) { vsts(a, ramp<uint16_t>(), p, 0, INTLV_B16, pset_b16(PAT_ALL)); }),
+            i / 2 + (i % 2 ? 0 : 1000));
         CHECK_LANES(stored([&](Source a, uint16_t* p) { vsstb(a, p, 0, first_bytes(36)); }), i < 2    ? 1016 + i
                                                                                              : i < 16 ? 1000 + i
                                                                                                       : i);
@@ -79,6 +80,20 @@ TEST_CASE("a store leaves the bytes of inactive lanes alone") {
                                                                                                        ? 1000 + i - 32
                                                                                                        : i);
     });
+}
+
+TEST_CASE("an interleaved store writes all lanes, so a mask that leaves some out is a mistake") {
+    const Outcome outcome = run_vector([] {
+        uint16_t* p = tile_at<pto::Tile<pto::TileType::Vec, uint16_t, 1, 256>>(0).data();
+        __VEC_SCOPE__ {
+            vsts(ramp<uint16_t>(1000), ramp<uint16_t>(), p, 0, INTLV_B16, pset_b16(PAT_ALLF));
+            mem_bar(VST_VLD);
+            vector_u16 stored;
+            vlds(stored, p, 0, NORM);
+            CHECK_LANES(stored, i / 2 + (i % 2 ? 0 : 1000));
+        }
+    });
+    CHECK(outcome.summary() == "ignored-mask");
 }
 
 TEST_CASE("masks move through memory as bits, at offsets in bytes") {

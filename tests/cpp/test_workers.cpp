@@ -66,8 +66,9 @@ TEST_CASE("threads move each row as one thread would, whether or not blocks depe
             }
         };
 
-        CHECK(trial.run().summary() == "");
+        const Outcome outcome = trial.run();
+        CHECK(outcome.summary() == "");
         CHECK(rows == expected);
-        if (!distance) CHECK(pypto_sharing() == Sharing::kKept);
+        if (!distance) CHECK(outcome.sharing == Sharing::kKept);
     }
 }

@@ -74,6 +74,7 @@ namespace intrinsics {
     MODEL_INLINE void name(RegTensor<To>& d, const RegTensor<From>& a, const MaskReg& m, __VA_ARGS__, Zeroing = {}, \
                            MODEL_LINE) {                                                                            \
         MODEL_REQUIRE(name, (allowed) && kConverts<Options::form, round, ratio, To, From>);                         \
+        MODEL_REPORT(Vector, name, writes(d), a, m);                                                                \
         convert_lanes(type_of<To>, d, type_of<From>, a, m, round, flag, slot, line);                                \
     }
 MODEL_CONVERT(vcvt, Round, true, Rounding<round>)
@@ -93,8 +94,10 @@ MODEL_CONVERT(vcvt_s42bf16, Part, MODEL_PAIR(bfloat16_t, int4x2_t), Part<ratio, 
 MODEL_CONVERT(vcvt_s42s16, Part, MODEL_PAIR(int16_t, int4x2_t), Part<ratio, slot>)
 
 template <typename T, Round round>
-MODEL_INLINE void vtrc(RegTensor<T>& d, const RegTensor<T>& a, Rounding<round>, const MaskReg& m, Zeroing = {}) {
+MODEL_INLINE void vtrc(RegTensor<T>& d, const RegTensor<T>& a, Rounding<round>, const MaskReg& m, Zeroing = {},
+                       MODEL_LINE) {
     MODEL_REQUIRE(vtrc, is_in<T>(kAllFloats) && round <= Round::Zero);
+    MODEL_REPORT(Vector, vtrc, writes(d), a, m);
     round_lanes(type_of<T>, d, a, round, m);
 }
 
@@ -102,11 +105,13 @@ template <typename T, int slot>
 MODEL_INLINE void vexpdif(vector_f32& d, const RegTensor<T>& a, const RegTensor<T>& b, const MaskReg& m, Part<2, slot>,
                           MODEL_LINE) {
     MODEL_REQUIRE(vexpdif, is_in<T>(kFloats));
+    MODEL_REPORT(Vector, vexpdif, writes(d), a, b, m);
     exp_of_difference(type_of<T>, d, a, b, m, slot, line);
 }
 
 template <int slot>
-MODEL_INLINE void vmulscvt(vector_f16& d, const vector_f32& a, float s, const MaskReg& m, Part<2, slot>) {
+MODEL_INLINE void vmulscvt(vector_f16& d, const vector_f32& a, float s, const MaskReg& m, Part<2, slot>, MODEL_LINE) {
+    MODEL_REPORT(Vector, vmulscvt, writes(d), a, m);
     scale_to_half(d, a, s, m, slot);
 }
 

@@ -1,17 +1,34 @@
 // The registers and options of the vector unit, under the device compiler's names.
 #pragma once
 
+#include "model/instruction.h"
 #include "model/vector_calls.h"
+
+// A listener knows a register by its address, so it has to hear of copies too: `mask = plt_b32(...)` makes one.
+#ifdef MODEL_REPORTS
+#define MODEL_REPORTED_COPIES(Class, Storage)                   \
+    Class(const Class& other) : Storage() { *this = other; }    \
+    Class& operator=(const Class& other) {                      \
+        const model::Line line = model::Line::Unknown;          \
+        MODEL_REPORT(Assignment, assign, writes(*this), other); \
+        Storage::operator=(other);                              \
+        return *this;                                           \
+    }
+#else
+#define MODEL_REPORTED_COPIES(Class, Storage)
+#endif
 
 template <typename T>
 struct RegTensor : model::Register {
     using Lane = T;
     MODEL_INLINE explicit RegTensor(MODEL_LINE) { model::vec::declare(*this, line); }
+    MODEL_REPORTED_COPIES(RegTensor, model::Register)
 };
 
 struct MaskReg : model::Mask {
     MODEL_INLINE explicit MaskReg(MODEL_LINE) { model::vec::declare(*this, line); }
     MODEL_INLINE explicit MaskReg(decltype(nullptr)) {}  // for intrinsics, which fill it at once
+    MODEL_REPORTED_COPIES(MaskReg, model::Mask)
 };
 
 struct UnalignReg : model::vec::Unaligned {

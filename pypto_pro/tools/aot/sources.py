@@ -23,7 +23,7 @@ Files = dict[str, bytes]
 
 def fixed_files() -> Files:
     """Those that are the same for every library."""
-    kinds_header = render("project/kinds.h.j2", classes=kinds.CLASSES, how_to_allow=kinds.HOW_TO_ALLOW)
+    kinds_header = render("project/kinds.h.j2", kinds=kinds)
     return {
         "src/chip.h": render("project/chip.h.j2", chip=DEFAULT_CHIP).encode(),
         "src/kinds.h": kinds_header.encode(),

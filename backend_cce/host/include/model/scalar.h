@@ -11,22 +11,22 @@ int64_t get_subblockdim();
 int64_t get_sys_cnt();
 
 int64_t get_ctrl();
-void set_ctrl(uint64_t value);
+void set_ctrl(uint64_t value, MODEL_LINE);
 inline uint64_t sbitset0(uint64_t value, int64_t bit) { return value & ~(1ULL << (bit & 63)); }
 inline uint64_t sbitset1(uint64_t value, int64_t bit) { return value | 1ULL << (bit & 63); }
 int64_t get_ar(MODEL_LINE);
-void set_vector_mask(uint64_t high, uint64_t low);
-void set_mask_count();
-void set_mask_norm();
+void set_vector_mask(uint64_t high, uint64_t low, MODEL_LINE);
+void set_mask_count(MODEL_LINE);
+void set_mask_norm(MODEL_LINE);
 
-void set_atomic_none();
-void set_atomic_f32();
-void set_atomic_f16();
-void set_atomic_s16();
-void set_atomic_s32();
-void set_atomic_s8();
-void set_atomic_bf16();
-void set_atomic_add();
+void set_atomic_none(MODEL_LINE);
+void set_atomic_f32(MODEL_LINE);
+void set_atomic_f16(MODEL_LINE);
+void set_atomic_s16(MODEL_LINE);
+void set_atomic_s32(MODEL_LINE);
+void set_atomic_s8(MODEL_LINE);
+void set_atomic_bf16(MODEL_LINE);
+void set_atomic_add(MODEL_LINE);
 
 // Writes back and drops lines of the scalar unit's cache.
 enum cache_line_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };

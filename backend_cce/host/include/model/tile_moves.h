@@ -43,36 +43,39 @@ void TDEQUANT(TileRef out, TileRef src, TileRef scale, TileRef offset, MODEL_LIN
 
 MODEL_INLINE void TRESHAPE(TileRef out, TileRef src) { out.address = src.address; }
 
-MODEL_CALL(TFILLPAD, (TileRef out, TileRef src), pad(out, src, false, line))
-MODEL_CALL(TFILLPAD_EXPAND, (TileRef out, TileRef src), pad(out, src, false, line))
-MODEL_CALL(TFILLPAD_INPLACE, (TileRef out, TileRef src), pad(out, src, true, line))
-MODEL_CALL(TSORT32, (TileRef out, TileRef src, TileRef indices), sort(out, src, indices, nullptr, line))
-MODEL_CALL(TSORT32, (TileRef out, TileRef src, TileRef indices, TileRef tmp), sort(out, src, indices, &tmp, line))
+MODEL_CALL(TFILLPAD, (TileRef out, TileRef src), (writes(out), src), pad(out, src, false, line))
+MODEL_CALL(TFILLPAD_EXPAND, (TileRef out, TileRef src), (writes(out), src), pad(out, src, false, line))
+MODEL_CALL(TFILLPAD_INPLACE, (TileRef out, TileRef src), (writes(out), src), pad(out, src, true, line))
+MODEL_CALL(TSORT32, (TileRef out, TileRef src, TileRef indices), (writes(out), src, indices),
+           sort(out, src, indices, nullptr, line))
+MODEL_CALL(TSORT32, (TileRef out, TileRef src, TileRef indices, TileRef tmp), (writes(out), src, indices, writes(tmp)),
+           sort(out, src, indices, &tmp, line))
 
 template <typename Out, typename Src, MaskPattern pattern>
-MODEL_CALL(TGATHER, (Out & out, Src& src), gather_pattern(pattern, out, src, line))
+MODEL_CALL(TGATHER, (Out & out, Src& src), (writes(out), src), gather_pattern(pattern, out, src, line))
 
 template <typename Out, typename Src, typename Keys, typename Counts, typename Tmp, CmpMode mode>
 MODEL_CALL(TGATHER, (Out & out, Src& src, Keys& keys, Counts& counts, Tmp&, int offset),
-           gather_matches(mode, out, src, keys, counts, offset, line))
+           (writes(out), src, keys, writes(counts)), gather_matches(mode, out, src, keys, counts, offset, line))
 
 template <typename Out, typename Tmp, typename A, typename B, bool exhausted>
-MODEL_CALL(TMRGSORT_IMPL, (Out & out, MrgSortExecutedNumList&, Tmp& tmp, A& a, B& b),
+MODEL_CALL(TMRGSORT_IMPL, (Out & out, MrgSortExecutedNumList&, Tmp& tmp, A& a, B& b), (writes(out), writes(tmp), a, b),
            merge(out, tmp, exhausted, line, a, b))
 
 template <typename Out, typename Tmp, typename A, typename B, typename C, bool exhausted>
 MODEL_CALL(TMRGSORT_IMPL, (Out & out, MrgSortExecutedNumList&, Tmp& tmp, A& a, B& b, C& c),
-           merge(out, tmp, exhausted, line, a, b, c))
+           (writes(out), writes(tmp), a, b, c), merge(out, tmp, exhausted, line, a, b, c))
 
 template <typename Out, typename Tmp, typename A, typename B, typename C, typename D, bool exhausted>
 MODEL_CALL(TMRGSORT_IMPL, (Out & out, MrgSortExecutedNumList&, Tmp& tmp, A& a, B& b, C& c, D& d),
-           merge(out, tmp, exhausted, line, a, b, c, d))
+           (writes(out), writes(tmp), a, b, c, d), merge(out, tmp, exhausted, line, a, b, c, d))
 
 template <HistByte byte>
-MODEL_CALL(THISTOGRAM, (TileRef out, TileRef src, TileRef prefix), histogram(int(byte), out, src, prefix, line))
+MODEL_CALL(THISTOGRAM, (TileRef out, TileRef src, TileRef prefix), (writes(out), src, prefix),
+           histogram(int(byte), out, src, prefix, line))
 
 template <QuantType>
 MODEL_CALL(TQUANT, (TileRef out, TileRef src, TileRef scale, const model::TileData* offset = nullptr),
-           quantise(out, src, scale, offset, line))
+           (writes(out), src, scale, offset), quantise(out, src, scale, offset, line))
 
 }  // namespace pto

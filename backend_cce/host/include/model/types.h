@@ -13,7 +13,7 @@
 #define __ssbuf__
 
 // The last parameter of whatever a kernel calls: the caller's line in kernel.cpp, as `line`.
-#define MODEL_LINE ::model::Line line = ::model::Line(__builtin_LINE())
+#define MODEL_LINE [[maybe_unused]] ::model::Line line = ::model::Line(__builtin_LINE())
 // Kernels are compiled without optimisation, where a forwarding function would cost a second call.
 #define MODEL_INLINE __attribute__((always_inline)) inline
 

@@ -28,6 +28,38 @@ enum class Spread : uint8_t {
     MaskPack,
 };
 
+// The bytes of UB that an aligned load or store of registers spans.
+constexpr int span_of(Spread spread, int width) {
+    switch (spread) {
+        case Spread::Broadcast:
+        case Spread::First:
+            return width;
+        case Spread::Block:
+            return 32;
+        case Spread::ElementToBlock:
+            return 8 * width;
+        case Spread::Unpack4:
+        case Spread::Pack4:
+            return kRegisterBytes / 4;
+        case Spread::Upsample:
+        case Spread::Unpack:
+        case Spread::Pack:
+            return kRegisterBytes / 2;
+        case Spread::Downsample:
+        case Spread::Deinterleave:
+        case Spread::Interleave:
+            return 2 * kRegisterBytes;
+        default:
+            return kRegisterBytes;
+    }
+}
+
+// The same for a mask.
+constexpr int mask_span_of(Spread spread) {
+    if (spread == Spread::MaskUpsample || spread == Spread::MaskPack) return 16;
+    return spread == Spread::MaskDownsample ? 64 : 32;
+}
+
 enum class Logic : uint8_t { And, Or, Xor, Not, Move };
 
 // The carry buffer of a run of unaligned loads or stores. It stands for one 32-byte block of UB.

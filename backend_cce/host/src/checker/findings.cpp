@@ -14,24 +14,6 @@ constexpr size_t kMaxOutput = 64 << 20;
 constexpr size_t kMarksWithLines = 160;
 constexpr Mark kLastMark = 255;
 
-std::string quoted(const std::string& text) {
-    std::string json = "\"";
-    for (const unsigned char c : text) {
-        c < ' ' || c == '"' || c == '\\' ? json += format("\\u%04x", c) : json += char(c);
-    }
-    return json + '"';
-}
-
-std::string to_json(const Finding& finding) {
-    std::string notes;
-    for (const Note& note : finding.details.notes) {
-        notes += format("%s[%d,%s]", notes.empty() ? "" : ",", int(note.line), quoted(note.message).c_str());
-    }
-    return format(R"({"kind":"%s","line":%d,"fatal":%d,"mild":%d,"count":%ld,"message":%s,"help":%s,"notes":[%s]})",
-                  finding.kind, int(finding.line), finding.fatal, finding.is_mild, finding.count,
-                  quoted(finding.details.message).c_str(), quoted(finding.details.help).c_str(), notes.c_str());
-}
-
 void report_overlap(const Origin& origin, Line line, const char* use) {
     const Region &victim = this_launch().regions[origin.tile], &destroyer = this_launch().regions[origin.destroyer];
     const auto describe = [&] {
@@ -93,7 +75,7 @@ Details* count_finding(const char* kind, Line line, Line other, bool is_mild) {
     finding.is_mild = is_mild;
     // The rows of one transfer count once.
     const std::pair<const Core*, int64_t> instruction = {&this_core(), core().instructions};
-    finding.count += finding.last_instruction != instruction;
+    if (finding.last_instruction != instruction) ++finding.count;
     finding.last_instruction = instruction;
     return is_new ? &finding.details : nullptr;
 }
@@ -130,13 +112,6 @@ void report_undefined(Mark mark, Line line, const char* use) {
         return details;
     };
     warn("undefined-data", line, describe, origin.line);
-}
-
-std::string to_json(const Launch& launch, bool interrupted) {
-    std::string findings;
-    for (const Finding& finding : launch.findings) findings += (findings.empty() ? "" : ",") + to_json(finding);
-    return format(R"({"interrupted":%d,"output":)", interrupted) + quoted(launch.output) + R"(,"findings":[)" +
-           findings + "]}";
 }
 
 }  // namespace model

@@ -13,7 +13,7 @@ Accessor accessor_of(const Op& op) {
 
 GlobalHistory::GlobalHistory(const Launch& launch) : is_tracked_(launch.regions.size()) {
     for (size_t slot = 0; slot < launch.slots.size(); ++slot) {
-        if (launch.request.arguments()[slot].kind == Argument::kScalar) continue;
+        if (launch.arguments[slot].kind == Argument::kScalar) continue;
         if (launch.kernel.uses && !(launch.kernel.uses[slot] & Kernel::kWrites)) continue;
         const Region& written = launch.regions[tag_of(launch.slots[slot])];
         for (size_t tag = kOnChipSpaces; tag < launch.regions.size(); ++tag) {

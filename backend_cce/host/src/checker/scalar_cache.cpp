@@ -163,6 +163,10 @@ void ScalarCaches::clean_all(Line line) {
 void dcci(const void* pointer, cache_line_t lines, dcci_dst_t memory, model::Line line) {
     using namespace model;
     Launch& launch = *reach(line).launch;
+    if (events::is_listening) {
+        events::report(events::Category::Scalar, Pipe::S, "dcci", line, events::memory(Address(pointer), kCacheLine),
+                       events::number("all", lines == ENTIRE_DATA_CACHE));
+    }
     if (!launch.caches || memory == CACHELINE_UB) return;
     const Op op(Pipe::S, line, "dcci");
     if (lines == ENTIRE_DATA_CACHE) return launch.caches->clean_all(line);

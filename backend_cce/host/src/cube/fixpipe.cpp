@@ -178,6 +178,7 @@ void write_tile(Drain& drain, const TileData& to, Extent at, Op::Bytes rows, Ext
 }  // namespace
 
 void store_accumulator(const TensorData& tensor, const TileData& acc, const Fixpipe& fixpipe, Line line) {
+    if (events::is_listening) events::report_store(tensor, acc, int(fixpipe.phase), line);
     Drain drain(acc, fixpipe, tensor.type, line, "store");
     const Extent extent = drain.valid;
     if (!extent.lines || !extent.depth) return;

@@ -18,14 +18,28 @@ constexpr int kMxGroup = 32;
 // This many products of INT8 add up exactly in FP32.
 constexpr int kExactDepth = 1024;
 
+int64_t m_of(const Product& product) { return product.is_gemv ? 1 : product.left.valid_rows; }
+int64_t k_of(const Product& product) { return product.is_gemv ? product.right.valid_rows : product.left.valid_cols; }
+int64_t n_of(const Product& product) { return product.right.valid_cols; }
+
+void report_product(const Product& product, Line line) {
+    using namespace events;
+    const char* opcode = product.is_gemv ? "TGEMV" : "TMATMUL";
+    if (product.left_scale) opcode = "TMATMUL_MX";
+    const Operand acc = product.input ? updates(product.acc) : writes(product.acc);
+    report(Category::Matmul, Pipe::M, opcode, line, acc, product.left, product.right, product.bias, product.left_scale,
+           product.right_scale, number("m", m_of(product)), number("k", k_of(product)), number("n", n_of(product)),
+           number("phase", int(product.phase)), number("ctrl", core().ctrl));
+}
+
 class Matmul : BlockOp {
 public:
     Matmul(const Product& product, Line line)
         : BlockOp(Pipe::M, line, "matmul"),
           product_(product),
-          m_(product.is_gemv ? 1 : product.left.valid_rows),
-          k_(product.is_gemv ? product.right.valid_rows : product.left.valid_cols),
-          n_(product.right.valid_cols),
+          m_(m_of(product)),
+          k_(k_of(product)),
+          n_(n_of(product)),
           bits_(bits_of(product.left.type)),
           width_(kLineBytes * 8 / bits_),
           rows_(round_up(m_, kBoxLines)),
@@ -270,6 +284,9 @@ private:
 
 }  // namespace
 
-void multiply(const Product& product, Line line) { Matmul(product, line).run(); }
+void multiply(const Product& product, Line line) {
+    if (events::is_listening) report_product(product, line);
+    Matmul(product, line).run();
+}
 
 }  // namespace model

@@ -283,12 +283,22 @@ private:
 
 Pipe pipe_between(Space to, Space from) {
     if (from == Space::UB) return to == Space::UB ? Pipe::V : Pipe::MTE3;
-    return to == Space::Scaling ? Pipe::FIX : Pipe::MTE1;
+    return from == Space::L0C || to == Space::Scaling ? Pipe::FIX : Pipe::MTE1;
+}
+
+void report_move(const TileData& to, const TileData& from, Placement placement, const Fixpipe& fixpipe, Line line) {
+    using namespace events;
+    static constexpr const char* kOpcodes[] = {"TMOV", "TEXTRACT", "TINSERT"};  // by Placement::Kind
+    const TileData& moved = placement.kind == Placement::kExtract ? to : from;
+    report(Category::Transfer, pipe_between(to.space, from.space), kOpcodes[placement.kind], line, writes(to), from,
+           fixpipe.words, number("rows", moved.valid_rows), number("row_bytes", bytes_of(to.type, moved.valid_cols)),
+           number("phase", int(fixpipe.phase)), number("mode", int(fixpipe.mode)));
 }
 
 }  // namespace
 
 void move_tile(TileData& to, const TileData& from, Placement placement, const Fixpipe& fixpipe, Line line) {
+    if (events::is_listening) report_move(to, from, placement, fixpipe, line);
     if (from.space == Space::L0C) return move_accumulator(to, from, placement, fixpipe, line);
     Move(pipe_between(to.space, from.space), to, from, placement, line).run();
 }

@@ -131,7 +131,11 @@ void check_write(const Access& access, const Region& region, const Mark* marks) 
     note_write(access);
     const int64_t bytes = access.end - access.begin;
     Mark* target = access.memory.marks + access.begin;
-    marks ? std::memmove(target, marks, bytes) : std::memset(target, 0, bytes);
+    if (marks) {
+        std::memmove(target, marks, bytes);
+    } else {
+        std::memset(target, 0, bytes);
+    }
 }
 
 // The first position from `at` whose bit is `value`, or `end`.
@@ -177,7 +181,8 @@ uint32_t Op::issue(Pipe pipe, Line line) {
     Core& core = this_core();
     PipeState& state = core[pipe];
     if (!state.waits.empty()) settle(core, pipe);
-    if ((state.now += core.checking) == ~Time(0)) run_out_of_time(line);
+    if (core.checking) ++state.now;
+    if (state.now == ~Time(0)) run_out_of_time(line);
     return state.now;
 }
 

@@ -108,6 +108,7 @@ struct Core : CoreState {
     int64_t ticked = 0;               // how many of its instructions the clock has counted
     int polls = 0;                    // scalar reads of shared memory since it last let other cores run
     uint64_t acquired = 0;            // see GlobalHistory::acquire
+    Line reported_line = Line::Unknown;
     Obstacle obstacle = {};
     const std::function<bool()>* can_go_on = nullptr;
 };
@@ -195,9 +196,16 @@ class GlobalHistory;
 class ScalarCaches;
 class Worker;
 
+// What the caller asked for. It is a copy, since the call returns at each pause.
+struct Plan {
+    Kernel kernel;
+    Request request;
+    std::vector<Argument> arguments;
+};
+
 // A launch as one host thread sees it.
 struct Launch {
-    Launch(const Kernel& kernel, const Request& request, const char* const* names);
+    explicit Launch(const Plan& plan);
     ~Launch();
 
     int vector_cores_per_block() const { return !kernel.vector ? 0 : kernel.cube ? 2 : 1; }
@@ -206,6 +214,7 @@ struct Launch {
 
     const Kernel& kernel;
     const Request& request;
+    const std::vector<Argument>& arguments;
     std::vector<uint64_t> slots;
     std::vector<Region> regions;  // by tag; each on-chip space comes first, as a whole
     std::map<std::tuple<Line, Space, int64_t, int64_t>, Tag> tiles;
@@ -217,6 +226,7 @@ struct Launch {
     Worker* worker = nullptr;  // if other threads run blocks too
     size_t thread_fibers = 0;  // how many of the process's have been handed to SIMT threads
     std::vector<Fiber*> idle_thread_fibers;
+    const events::Instruction* paused_at = nullptr;
 
     std::vector<Origin> origins;  // by mark
     std::map<Origin, Mark> marks;
@@ -268,6 +278,5 @@ void leave_barriers(Core& core);
 
 // findings.cpp
 Mark mark_for(const Origin& origin);
-std::string to_json(const Launch& launch, bool interrupted);
 
 }  // namespace model

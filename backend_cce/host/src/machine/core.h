@@ -5,10 +5,9 @@
 #include <cstdint>
 
 #include "checker/findings.h"
+#include "machine/listener.h"
 
 namespace model {
-
-enum class Pipe : uint8_t { S, V, M, MTE1, MTE2, MTE3, FIX };
 
 // What the last storing squeeze left for the store that must follow it.
 struct Squeezed {
@@ -37,8 +36,8 @@ struct OpenPages {
     // Where `bytes` bytes, at most a page, lie on the host; or null.
     uint8_t* find(Address address, int bytes) const {
         const uint64_t first = offset_of(address), last = first + bytes - 1;
-        const bool is_open =
-            (first | last) < 64 * kPageBytes && pages >> first / kPageBytes & pages >> last / kPageBytes & 1;
+        if ((first | last) >= 64 * kPageBytes) return nullptr;
+        const bool is_open = (pages >> (first / kPageBytes)) & (pages >> (last / kPageBytes)) & 1;
         return is_open ? data + first : nullptr;
     }
 };

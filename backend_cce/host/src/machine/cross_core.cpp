@@ -97,8 +97,11 @@ void leave_barriers(Core& core) {
     auto& barriers = core.launch->barriers;
     for (auto barrier = barriers.begin(); barrier != barriers.end();) {
         const auto [first, line] = barrier->second.present.front();
-        barrier = first == &core ? barriers.erase(barrier) : std::next(barrier);
-        if (first != &core) continue;
+        if (first != &core) {
+            ++barrier;
+            continue;
+        }
+        barrier = barriers.erase(barrier);
         reach(line);
         warn("unbalanced-flag", line, [&] {
             return Details{
@@ -111,6 +114,7 @@ void leave_barriers(Core& core) {
 
 void sync_all(pto::SyncAllMode mode, pto::SyncCoreType type, int32_t cores, Line line) {
     Core& core = reach(line);
+    events::report_sync("SYNCALL", Pipe::S, line, int(type), int(mode));
     drain(core);
     const bool is_mixed = type == pto::SyncCoreType::Mix;
     if (!is_mixed && core.is_cube != (type == pto::SyncCoreType::AICOnly)) return;
@@ -130,6 +134,7 @@ using namespace model;
 void set_intra_block(pipe_t pipe, int64_t given, Line line) {
     Core& core = reach(line);
     const int id = intra_block_id(core, given, line);
+    events::report_sync("set_intra_block", checked_pipe(pipe, line), line, id);
     // The cube core knows the second vector core's signals by ids that are 16 higher.
     Signal& signal = core.is_cube ? core.core_group.vector(id / kIds).signal(Signal::kIntraBlock, id % kIds)
                                   : core.core_group.cube().signal(Signal::kIntraBlock, id + kIds * core.subblock);
@@ -141,6 +146,7 @@ void set_intra_block(pipe_t pipe, int64_t given, Line line) {
 
 void wait_intra_block(pipe_t pipe, int64_t id, Line line) {
     Core& core = reach(line);
+    events::report_sync("wait_intra_block", checked_pipe(pipe, line), line, id);
     await(core, checked_pipe(pipe, line), core.signal(Signal::kIntraBlock, intra_block_id(core, id, line)), line);
 }
 
@@ -149,6 +155,7 @@ void ffts_cross_core_sync(pipe_t on, uint64_t message, Line line) {
     const Pipe pipe = checked_pipe(on, line);
     const Signal& signal = core.signal(Signal::kInterBlock, message >> 8 & 15);
     const int mode = message >> 4 & 3;
+    events::report_sync("ffts_cross_core_sync", pipe, line, signal.id, mode);
     if (mode == 0) {
         need_all_blocks(*core.launch, line);
         meet(core, pipe, signal, barrier_key(core.is_cube, signal.kind, signal.id), cores_like(core), line);
@@ -163,6 +170,7 @@ void ffts_cross_core_sync(pipe_t on, uint64_t message, Line line) {
 
 void wait_flag_dev(pipe_t pipe, int64_t id, Line line) {
     Core& core = reach(line);
+    events::report_sync("wait_flag_dev", checked_pipe(pipe, line), line, id);
     await(core, checked_pipe(pipe, line), core.signal(Signal::kInterBlock, checked_id(id, kIds, "event_id", line)),
           line);
 }

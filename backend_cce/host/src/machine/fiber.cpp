@@ -45,7 +45,9 @@ Fiber::~Fiber() { munmap(stack_ - kGuardBytes, kGuardBytes + stack_bytes_); }
 void Fiber::start(void (*body)()) {
     if (__asan_unpoison_memory_region) __asan_unpoison_memory_region(stack_, stack_bytes_);
     body_ = body;
-    finished_ = false;
+    started_ = finished_ = false;
+    suspended_stack_ = stack_;
+    suspended_stack_bytes_ = stack_bytes_;
     getcontext(&context_);
     context_.uc_stack.ss_sp = stack_;
     context_.uc_stack.ss_size = stack_bytes_;
@@ -63,10 +65,12 @@ void Fiber::enter() {
 
 void Fiber::resume() {
     void* saved = nullptr;
-    entering = this;
-    leave(&saved, stack_, stack_bytes_);
+    // A launch may have paused just as another fiber was being entered.
+    if (!started_) entering = this;
+    started_ = true;
+    leave(&saved, suspended_stack_, suspended_stack_bytes_);
     swapcontext(&caller_, &context_);
-    arrive(saved, nullptr, nullptr);
+    arrive(saved, &suspended_stack_, &suspended_stack_bytes_);
 }
 
 void Fiber::yield() {

@@ -17,7 +17,7 @@ public:
     void start(void (*body)());
     // Runs until the body yields or returns.
     void resume();
-    // Called by the body.
+    // Called by the body, or by a fiber that the body has resumed.
     void yield();
     bool finished() const { return finished_; }
     // Whether a fault at `address` ran off the end of the stack.
@@ -29,9 +29,12 @@ private:
     char* stack_;
     size_t stack_bytes_;
     void (*body_)() = nullptr;
+    bool started_ = false;
     bool finished_ = true;
     ucontext_t context_, caller_;
     // For the address sanitizer, which has to be told of each change of stack.
+    const void* suspended_stack_ = nullptr;
+    size_t suspended_stack_bytes_ = 0;
     const void* caller_stack_ = nullptr;
     size_t caller_stack_bytes_ = 0;
 };

@@ -2,9 +2,8 @@
 // So its handler only makes the kernel's code non-executable: the next instruction of the kernel then faults, outside
 // the C library and on the right thread, and a loop that calls nothing needs no polling.
 //
-// Python's other handlers may return, and then the kernel must go on. A timer interrupts the main thread for them, and
-// they run inside its handler if the thread was in the kernel's code or the model's, which hold no lock of the C
-// library.
+// Python's other handlers may return, and then the kernel must go on. A timer interrupts the main thread for them. Its
+// handler pauses the launch if the thread was in the kernel's code or the model's, which hold no lock of the C library.
 #include "machine/guard.h"
 
 #include <setjmp.h>
@@ -18,7 +17,10 @@
 #include <cerrno>
 #include <cfenv>
 #include <memory>
+#include <optional>
 #include <utility>
+
+#include "machine/fiber.h"
 
 // The linker defines these, around the model's code.
 extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[];
@@ -33,7 +35,7 @@ namespace {
 
 constexpr int kCrashes[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
 constexpr size_t kHandlerStackBytes = 64 << 10;
-constexpr size_t kPollStackBytes = 1 << 20;
+constexpr size_t kLaunchStackBytes = 1 << 20;
 constexpr int kTick = SIGURG;  // debuggers pass it on, and by default it does nothing
 
 enum State { kIdle, kRunning, kFreezing, kFrozen };
@@ -48,11 +50,12 @@ struct Escape {
 // Null on a thread that runs no kernel. Any other model of storage could allocate inside the handler.
 __thread Escape* escape __attribute__((tls_model("initial-exec")));
 
-bool (*caller_poll)();
-// Set on the thread whose launch polls.
-__thread char* poll_stack __attribute__((tls_model("initial-exec")));
+Fiber* launch_fiber;  // never freed: a launch may outlive main
+bool is_polling;      // the launch pauses for signals
+__thread bool is_launching_thread __attribute__((tls_model("initial-exec")));
 
 void protect_code(int access) {
+    if (!running->code_begin) return;
     mprotect(const_cast<char*>(running->code_begin), running->code_end - running->code_begin, access);
 }
 
@@ -64,15 +67,6 @@ void on_crash(int signal, siginfo_t* info, void*) {
     }
     escape->caught = {signal, info->si_addr};
     siglongjmp(escape->place, 1);
-}
-
-// Returns false if there is no launch to stop, or it is being stopped already.
-bool interrupt() {
-    State expected = kRunning;
-    if (!state.compare_exchange_strong(expected, kFreezing)) return false;
-    protect_code(PROT_READ);
-    state = kFrozen;
-    return true;
 }
 
 void pass_on(int signal, siginfo_t* info, void* context) {
@@ -87,7 +81,7 @@ void pass_on(int signal, siginfo_t* info, void* context) {
 
 void on_interrupt(int signal, siginfo_t* info, void* context) {
     // If it stops the launch, the caller raises it again, once it has shown what the kernel printed.
-    if (!interrupt()) pass_on(signal, info, context);
+    if (!interrupt_launch()) pass_on(signal, info, context);
 }
 
 const char* interrupted_instruction([[maybe_unused]] const ucontext_t& context) {
@@ -100,24 +94,32 @@ const char* interrupted_instruction([[maybe_unused]] const ucontext_t& context) 
 #endif
 }
 
+bool is_on_handler_stack() {
+    stack_t current;
+    return sigaltstack(nullptr, &current) == 0 && current.ss_flags & SS_ONSTACK;
+}
+
+// Its frame has to last through the pause, so it must lie on a stack of the launch's, and not on the handlers' stack.
 void on_tick(int signal, siginfo_t* info, void* context) {
     if (info->si_code != SI_TIMER) return pass_on(signal, info, context);
-    if (!escape) return;  // this is not our stack, or a poll is under way
+    if (!escape) return;  // no block is running, or a pause is under way
     const char* place = interrupted_instruction(*static_cast<ucontext_t*>(context));
     const bool is_in_kernel = running->code_begin <= place && place < running->code_end;
     const bool is_in_model = __ehdr_start <= place && place < _etext;
     if (!is_in_kernel && !is_in_model) return;
     const int error = errno;
-    poll_caller();
+    if (!is_on_handler_stack()) pause_launch();
     errno = error;
 }
 
-void handle(int signal, void (*handler)(int, siginfo_t*, void*), int flags = 0) {
+void handle(int signal, void (*handler)(int, siginfo_t*, void*), int flags = SA_ONSTACK) {
     struct sigaction action = {};
     action.sa_sigaction = handler;
-    action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | flags;
+    action.sa_flags = SA_SIGINFO | SA_NODEFER | flags;
     sigaction(signal, &action, &previous[signal]);
 }
+
+void give_back(int signal) { sigaction(signal, &previous[signal], nullptr); }
 
 // A process that ignores Ctrl-C, or dies of it, goes on doing so.
 bool listen_for_interrupt() {
@@ -129,49 +131,74 @@ bool listen_for_interrupt() {
     return true;
 }
 
-// Returns whether the launch was interrupted.
-bool finish() {
+// While it lives, this thread handles crashes on `memory`, since a kernel may have run out of stack.
+class HandlerStack {
+public:
+    explicit HandlerStack(char* memory) {
+        stack_t stack = {};
+        stack.ss_sp = memory;
+        stack.ss_size = memory ? kHandlerStackBytes : 0;
+        sigaltstack(&stack, &previous_);
+    }
+    ~HandlerStack() { sigaltstack(&previous_, nullptr); }
+
+private:
+    stack_t previous_;
+};
+
+// While it lives, the main thread gets kTick. It makes system calls, because older C libraries keep timers in librt.
+class Ticker {
+public:
+    Ticker() {
+        sigevent event = {};
+        event.sigev_notify = SIGEV_THREAD_ID;
+        event.sigev_signo = kTick;
+        event.sigev_notify_thread_id = getpid();
+        has_timer_ = syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer_) == 0;
+        if (!has_timer_) return;
+        handle(kTick, on_tick, SA_RESTART);
+        const timespec period = {0, std::chrono::nanoseconds(kPollPeriod).count()};
+        const itimerspec schedule = {period, period};
+        syscall(SYS_timer_settime, timer_, 0, &schedule, nullptr);
+    }
+
+    ~Ticker() {
+        if (!has_timer_) return;
+        syscall(SYS_timer_delete, timer_);
+        give_back(kTick);
+    }
+
+private:
+    bool has_timer_;
+    int timer_;
+};
+
+// What this takes from the caller, the caller has back during a pause.
+void run_until_pause() {
+    static char handler_memory[kHandlerStackBytes];
+    const HandlerStack handler_stack(handler_memory);
+    std::fenv_t environment;
+    std::fegetenv(&environment);
+    const bool is_listening = running->code_begin && listen_for_interrupt();
+    std::optional<Ticker> ticker;
+    if (is_polling) ticker.emplace();
+
+    is_launching_thread = true;
+    launch_fiber->resume();
+    is_launching_thread = false;
+
+    if (is_listening) give_back(SIGINT);
+    std::fesetenv(&environment);
+}
+
+Progress finish() {
+    for (int signal : kCrashes) give_back(signal);
     State expected = kRunning;
-    if (state.compare_exchange_strong(expected, kIdle)) return false;
+    if (state.compare_exchange_strong(expected, kIdle)) return Progress::kFinished;
     while (state != kFrozen) continue;
     protect_code(PROT_READ | PROT_EXEC);
     state = kIdle;
-    return true;
-}
-
-// The timer is made by system calls, because older C libraries keep its functions in librt.
-[[gnu::noinline]] void run_with_polls(pid_t thread, const std::function<void()>& body) {
-    sigevent event = {};
-    event.sigev_notify = SIGEV_THREAD_ID;
-    event.sigev_signo = kTick;
-    event.sigev_notify_thread_id = thread;
-    int timer;
-    if (syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) != 0) return body();
-    char stack[kPollStackBytes];  // within the thread's own, where Python expects to run
-    poll_stack = stack;
-    handle(kTick, on_tick, SA_RESTART);
-    const timespec period = {0, std::chrono::nanoseconds(kPollPeriod).count()};
-    const itimerspec schedule = {period, period};
-    syscall(SYS_timer_settime, timer, 0, &schedule, nullptr);
-
-    body();
-
-    syscall(SYS_timer_delete, timer);
-    sigaction(kTick, &previous[kTick], nullptr);
-    poll_stack = nullptr;
-}
-
-bool run_interruptibly(const std::function<void()>& body) {
-    state = kRunning;
-    const bool is_listening = listen_for_interrupt();
-    const pid_t process = getpid();
-    if (caller_poll && syscall(SYS_gettid) == process) {
-        run_with_polls(process, body);
-    } else {
-        body();
-    }
-    if (is_listening) sigaction(SIGINT, &previous[SIGINT], nullptr);
-    return finish();
+    return Progress::kInterrupted;
 }
 
 [[gnu::noinline]] void run(const std::function<void()>& body) {
@@ -180,64 +207,71 @@ bool run_interruptibly(const std::function<void()>& body) {
 
 }  // namespace
 
-void pypto_set_poll(bool (*poll)()) { caller_poll = poll; }
-
-bool with_handlers(const Kernel& kernel, const std::function<void()>& body) {
+Progress start_launch(const Kernel& kernel, bool pauses_for_signals, void (*body)()) {
+    if (!launch_fiber) launch_fiber = new Fiber(kLaunchStackBytes);
+    launch_fiber->start(body);
     running = &kernel;
+    is_polling = pauses_for_signals && kernel.code_begin && syscall(SYS_gettid) == getpid();
+    state = kRunning;
+    // These stay through a pause, when other threads may be running blocks. They pass on a crash of the caller's.
     for (int signal : kCrashes) handle(signal, on_crash);
-    bool interrupted = false;
-    if (kernel.code_begin) {
-        interrupted = run_interruptibly(body);
-    } else {
-        body();
-    }
-    for (int signal : kCrashes) sigaction(signal, &previous[signal], nullptr);
-    return interrupted;
+    return resume_launch();
 }
 
-void poll_caller() {
-    if (!poll_stack || is_interrupted()) return;
+Progress resume_launch() {
+    run_until_pause();
+    return launch_fiber->finished() ? finish() : Progress::kPaused;
+}
+
+bool interrupt_launch() {
+    State expected = kRunning;
+    if (!state.compare_exchange_strong(expected, kFreezing)) return false;
+    protect_code(PROT_READ);
+    state = kFrozen;
+    return true;
+}
+
+void pause_launch() {
     Escape* const kernels = std::exchange(escape, nullptr);  // a crash in the caller is not the kernel's
-    const bool must_stop = caller_poll();
+    // Only now is it safe from ticks. Ctrl-C may still come, and is then seen after the pause.
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (!is_interrupted()) {
+        std::fenv_t environment;
+        std::fegetenv(&environment);
+        launch_fiber->yield();
+        std::fesetenv(&environment);
+    }
     escape = kernels;
-    if (must_stop) interrupt();
+}
+
+void pause_for_signals() {
+    if (is_polling) pause_launch();
 }
 
 bool is_interrupted() { return state >= kFreezing; }
 
-void freeze_kernel() {
-    if (running->code_begin) protect_code(PROT_READ);
-}
+void freeze_kernel() { protect_code(PROT_READ); }
 
 void thaw_kernel() {
-    if (running->code_begin) protect_code(PROT_READ | PROT_EXEC);
+    protect_code(PROT_READ | PROT_EXEC);
     if (is_interrupted()) freeze_kernel();
 }
 
 Signalled guarded(const std::function<void()>& body) {
-    // torch.set_flush_denormal, for one, would change results.
-    std::fenv_t environment;
-    std::fegetenv(&environment);
+    // torch.set_flush_denormal, for one, would change results. The launching thread gets its own back, and others end.
     std::fesetenv(FE_DFL_ENV);
-    std::unique_ptr<char[]> handler_stack;
-    stack_t stack = {}, previous_stack;
-    if (poll_stack) {
-        stack.ss_sp = poll_stack;
-        stack.ss_size = kPollStackBytes;
-    } else {
-        handler_stack.reset(new (std::nothrow) char[kHandlerStackBytes]);
-        stack.ss_sp = handler_stack.get();
-        stack.ss_size = handler_stack ? kHandlerStackBytes : 0;
+    std::unique_ptr<char[]> handler_memory;
+    std::optional<HandlerStack> handler_stack;
+    if (!is_launching_thread) {
+        handler_memory.reset(new (std::nothrow) char[kHandlerStackBytes]);
+        handler_stack.emplace(handler_memory.get());
     }
-    sigaltstack(&stack, &previous_stack);
     Escape here = {};
     escape = &here;
 
     run(body);
 
     escape = nullptr;
-    sigaltstack(&previous_stack, nullptr);
-    std::fesetenv(&environment);
     return here.caught;
 }
 

@@ -1,4 +1,4 @@
-// Keeps a crash or Ctrl-C inside a kernel from taking the process with it.
+// Runs a launch so that it can pause, and so that a crash or Ctrl-C inside a kernel does not take the process with it.
 #pragma once
 
 #include <chrono>
@@ -13,27 +13,34 @@ struct Signalled {
     const void* address = nullptr;
 };
 
+enum class Progress { kFinished, kInterrupted, kPaused };
+
 constexpr std::chrono::milliseconds kPollPeriod{25};
 
-// A launch from the main thread then calls `poll` about that often, on that thread. Python runs its signal handlers
-// there. If it returns true, the launch is interrupted as by Ctrl-C.
-extern "C" [[gnu::visibility("default")]] void pypto_set_poll(bool (*poll)());
+// Runs `body` on a stack of its own, until it ends or pauses. `pauses_for_signals` holds only on the main thread.
+Progress start_launch(const Kernel& kernel, bool pauses_for_signals, void (*body)());
+Progress resume_launch();
 
-// Runs `body` while the process's signals are ours. Returns whether it was interrupted, which makes the kernel crash.
-bool with_handlers(const Kernel& kernel, const std::function<void()>& body);
+// Makes the kernel crash at its next instruction, as Ctrl-C does. The launch never pauses again.
+// Returns false if there is no launch to stop, or it is being stopped already.
+bool interrupt_launch();
 
-// Within that: the launching thread calls this while it waits for others.
-void poll_caller();
+// The rest are for use within a launch.
 
-// Within that: whether the launch has been interrupted.
+// On the launching thread: makes start_launch or resume_launch return.
+void pause_launch();
+
+// The launching thread calls this every kPollPeriod while it waits for others.
+void pause_for_signals();
+
 bool is_interrupted();
 
-// Within that: makes every thread that is in the kernel's code crash, as Ctrl-C does; and lets it run again.
+// Makes every thread that is in the kernel's code crash; and lets it run again.
 void freeze_kernel();
 void thaw_kernel();
 
-// Within that, on any thread: runs `body` in the default floating-point environment. After a crash its stack is dropped
-// without unwinding.
+// On any thread: runs `body` in the default floating-point environment. After a crash its stack is dropped without
+// unwinding.
 Signalled guarded(const std::function<void()>& body);
 
 }  // namespace model

@@ -13,12 +13,23 @@ namespace {
 
 constexpr int kCountMaskBit = 56;
 
-void set_ctrl_field(int low, int width, uint64_t value) {
-    core().ctrl = (core().ctrl & ~(((1ULL << width) - 1) << low)) | value << low;
+void report_register(const char* opcode, uint64_t value, Line line) {
+    using namespace events;
+    if (is_listening) report(Category::Scalar, Pipe::S, opcode, line, number("value", value));
 }
 
-void set_atomic_type(uint64_t code) { set_ctrl_field(6, 3, code); }
-void set_atomic_operation(uint64_t code) { set_ctrl_field(9, 2, code); }
+void set_ctrl_field(int low, int width, uint64_t value, Line line) {
+    const uint64_t field = ((1ULL << width) - 1) << low;
+    set_ctrl((core().ctrl & ~field) | (value << low), line);
+}
+
+void set_atomic_type(uint64_t code, Line line) { set_ctrl_field(6, 3, code, line); }
+void set_atomic_operation(uint64_t code, Line line) { set_ctrl_field(9, 2, code, line); }
+
+void report_access(const char* opcode, events::Operand::Role role, Address address, int64_t bytes, Line line) {
+    using namespace events;
+    if (is_listening) report(Category::Scalar, Pipe::S, opcode, line, with_role(memory(address, bytes), role));
+}
 
 Op scalar_access(Address address, int64_t bytes, Line line, const char* name) {
     const Op op(Pipe::S, line, name);
@@ -39,33 +50,41 @@ int64_t get_sys_cnt() {
 }
 
 int64_t get_ctrl() { return int64_t(core().ctrl); }
-void set_ctrl(uint64_t value) { core().ctrl = value; }
-void set_mask_count() { set_ctrl_field(kCountMaskBit, 1, 1); }
-void set_mask_norm() { set_ctrl_field(kCountMaskBit, 1, 0); }
 
-void set_vector_mask(uint64_t high, uint64_t low) {
+void set_ctrl(uint64_t value, Line line) {
+    report_register("set_ctrl", value, line);
+    core().ctrl = value;
+}
+
+void set_mask_count(Line line) { set_ctrl_field(kCountMaskBit, 1, 1, line); }
+void set_mask_norm(Line line) { set_ctrl_field(kCountMaskBit, 1, 0, line); }
+
+void set_vector_mask(uint64_t high, uint64_t low, Line line) {
+    report_register("set_vector_mask", low, line);
     core().vector_mask[0] = low;
     core().vector_mask[1] = high;
 }
 
 int64_t get_ar(Line line) {
     const Core& core = reach(line);
+    report_register("get_ar", core.ar, line);
     note_scalar();
     if (core.ar_mark) report_undefined(core.ar_mark, line, "is read as a scalar");
     return core.ar;
 }
 
-void set_atomic_none() { set_atomic_type(0); }
-void set_atomic_f32() { set_atomic_type(1); }
-void set_atomic_f16() { set_atomic_type(2); }
-void set_atomic_s16() { set_atomic_type(3); }
-void set_atomic_s32() { set_atomic_type(4); }
-void set_atomic_s8() { set_atomic_type(5); }
-void set_atomic_bf16() { set_atomic_type(6); }
-void set_atomic_add() { set_atomic_operation(0); }
+void set_atomic_none(Line line) { set_atomic_type(0, line); }
+void set_atomic_f32(Line line) { set_atomic_type(1, line); }
+void set_atomic_f16(Line line) { set_atomic_type(2, line); }
+void set_atomic_s16(Line line) { set_atomic_type(3, line); }
+void set_atomic_s32(Line line) { set_atomic_type(4, line); }
+void set_atomic_s8(Line line) { set_atomic_type(5, line); }
+void set_atomic_bf16(Line line) { set_atomic_type(6, line); }
+void set_atomic_add(Line line) { set_atomic_operation(0, line); }
 
 // Marks cannot follow a value through the kernel's own variables, so garbage is reported as it is read.
 void model::read_scalar(Address from, int64_t bytes, void* value, Line line) {
+    report_access("read", events::Operand::kRead, from, bytes, line);
     const Op::Bytes found = scalar_access(from, bytes, line, "element read").peek(from, bytes);
     std::memcpy(value, found.data, bytes);
     const Space space = this_launch().regions[tag_of(from)].space;
@@ -83,6 +102,7 @@ bool model::is_null(Address address) {
 }
 
 void model::write_scalar(Address to, int64_t bytes, const void* value, Line line) {
+    report_access("write", events::Operand::kWritten, to, bytes, line);
     scalar_access(to, bytes, line, "element write").write(to, bytes, value, nullptr);
 }
 

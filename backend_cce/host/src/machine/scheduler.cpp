@@ -48,7 +48,7 @@ void start_core(Core& core, Launch& launch, int32_t block) {
     core.squeezed = {};
     core.vector_mask[0] = core.vector_mask[1] = ~0ULL;
     core.in_vector_function = false;
-    core.line = Line::Unknown;
+    core.line = core.reported_line = Line::Unknown;
     core.open_ub = {};
     core.ticked = core.instructions;
     core.arrivals.clear();
@@ -146,7 +146,7 @@ private:
         bool finished = true;
         for (Core& core : core_group.cores) {
             if (core.alive && (!core.can_go_on || (*core.can_go_on)())) resume(core);
-            finished &= !core.alive;
+            if (core.alive) finished = false;
         }
         if (!finished) return;
         // Blocks that meet keep their cores to the end, since a signal may come after they have finished.
@@ -164,7 +164,12 @@ private:
         core.fiber.resume();
         if (core.alive && core.fiber.finished()) throw Stop();
         if (!core.alive) last_finished_[core.is_cube] = {core.first_pipe_id, core.block};
-        (core.alive && !core.can_go_on ? polled_ : progressed_) = true;
+        const bool is_spinning = core.alive && !core.can_go_on;
+        if (is_spinning) {
+            polled_ = true;
+        } else {
+            progressed_ = true;
+        }
     }
 
     [[noreturn]] void report_hang() {
@@ -179,7 +184,11 @@ private:
                 const auto alike = std::find_if(groups.begin(), groups.end(), [&](const Stuck& group) {
                     return group.core->obstacle.line == core.obstacle.line && group.core->is_cube == core.is_cube;
                 });
-                alike == groups.end() ? groups.push_back({&core, 1}) : void(++alike->count);
+                if (alike == groups.end()) {
+                    groups.push_back({&core, 1});
+                } else {
+                    ++alike->count;
+                }
             }
         }
         const Obstacle& first = groups[0].core->obstacle;

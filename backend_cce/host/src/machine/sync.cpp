@@ -11,8 +11,11 @@ constexpr size_t kMaxOutstanding = 16;
 // The scalar unit issues all the other pipes' work, so they learn whatever it does.
 void learn(Core& core, Pipe pipe, const Clock& clock) {
     if (!core.checking) return;
-    if (pipe != Pipe::S) return core[pipe].seen.join(clock);
-    for (PipeState& each : core.pipes) each.seen.join(clock);
+    if (pipe == Pipe::S) {
+        for (PipeState& each : core.pipes) each.seen.join(clock);
+    } else {
+        core[pipe].seen.join(clock);
+    }
 }
 
 bool is_met(const Wait& wait) { return wait.signal->sets > wait.ticket; }
@@ -38,13 +41,25 @@ Mutex& mutex_of(Core& core, int64_t id, Line line) {
     return core.mutexes[checked_id(id, std::size(core.mutexes), "mutex id", line)];
 }
 
-// Accesses by their bit's position.
+void report_flag(const char* opcode, Pipe pipe, const Signal& flag, Line line) {
+    using namespace events;
+    if (!is_listening) return;
+    report(Category::Sync, pipe, opcode, line, number("from", int(flag.from)), number("to", int(flag.to)),
+           number("id", flag.id));
+}
+
+void report_scope(const char* opcode, Line line) {
+    if (events::is_listening) events::report(events::Category::Scope, Pipe::V, opcode, line);
+}
+
+// `earlier` and `later` are sets of Accesses. The fences are indexed by the positions of their bits.
 void fence(Core& core, int earlier, int later) {
     PipeState& pipe = core[Pipe::V];
     pipe.published = pipe.now;
     for (int after = 0; after < 4; ++after) {
         for (int before = 0; before < 4; ++before) {
-            if (later >> after & earlier >> before & 1) core.fences[after][before] = pipe.now;
+            const bool is_ordered = (later & (1 << after)) && (earlier & (1 << before));
+            if (is_ordered) core.fences[after][before] = pipe.now;
         }
     }
 }
@@ -150,13 +165,17 @@ void report_leftovers(Core& core) {
 
 VectorScope::VectorScope(Line line) {
     Core& core = reach(line);
+    report_scope("vf_begin", line);
     settle(core, Pipe::V);
     core.in_vector_function = true;
     // Earlier vector functions have finished.
     if (core.checking) fence(core, ~0, ~0);
 }
 
-VectorScope::~VectorScope() { core().in_vector_function = false; }
+VectorScope::~VectorScope() {
+    report_scope("vf_end", Line::Unknown);
+    core().in_vector_function = false;
+}
 
 void memory_barrier(int earlier, int later) {
     if (checking()) fence(this_core(), earlier, later);
@@ -169,6 +188,7 @@ using namespace model;
 void set_flag(pipe_t from, pipe_t to, event_t id, Line line) {
     Core& core = reach(line);
     Signal& signal = flag(core, from, to, id, line);
+    report_flag("set_flag", signal.from, signal, line);
     if (signal.sets > signal.waits) {
         const auto details = [&] {
             return Details{describe(signal, core) + " is set again before it was waited for, which can hang the core",
@@ -185,6 +205,7 @@ void set_flag(pipe_t from, pipe_t to, event_t id, Line line) {
 void wait_flag(pipe_t from, pipe_t to, event_t id, Line line) {
     Core& core = reach(line);
     Signal& signal = flag(core, from, to, id, line);
+    report_flag("wait_flag", signal.to, signal, line);
     await(core, signal.to, signal, line);
 }
 
@@ -192,6 +213,7 @@ void get_buf(pipe_t on, int64_t id, bool mode, Line line) {
     Core& core = reach(line);
     const Pipe pipe = checked_pipe(on, line);
     Mutex& mutex = mutex_of(core, id, line);
+    events::report_sync("get_buf", pipe, line, id, mode);
     if (mode) return;  // this kind does not wait
     if (mutex.held) {
         fault("deadlock", line,
@@ -212,6 +234,7 @@ void rls_buf(pipe_t on, int64_t id, bool mode, Line line) {
     Core& core = reach(line);
     const Pipe pipe = checked_pipe(on, line);
     Mutex& mutex = mutex_of(core, id, line);
+    events::report_sync("rls_buf", pipe, line, id, mode);
     const bool holds_it = mutex.held && mutex.holder == pipe;
     if (mode ? holds_it : !holds_it) {
         warn("unbalanced-lock", line, [&] {
@@ -230,8 +253,12 @@ void rls_buf(pipe_t on, int64_t id, bool mode, Line line) {
 
 void pipe_barrier(pipe_t on, Line line) {
     Core& core = reach(line);
-    if (on == PIPE_ALL) return drain(core);
-    const Pipe pipe = checked_pipe(on, line);
+    const bool is_for_all = on == PIPE_ALL;
+    const Pipe pipe = is_for_all ? Pipe::S : checked_pipe(on, line);
+    if (events::is_listening) {
+        events::report(events::Category::Sync, pipe, "pipe_barrier", line, events::number("all", is_for_all));
+    }
+    if (is_for_all) return drain(core);
     core[pipe].published = core[pipe].now;
     core[pipe].seen.raise(core.pipe_id(pipe), core[pipe].now);
 }

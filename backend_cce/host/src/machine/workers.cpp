@@ -22,25 +22,24 @@ struct Area {
     std::unique_ptr<Backup> backup = nullptr;
 };
 
-std::vector<Area> areas_of(const Kernel& kernel, const Request& request) {
-    std::multimap<uintptr_t, int64_t> by_address;
-    for (int64_t i = 0; i < request.count; ++i) {
-        const Argument& argument = request.arguments()[i];
-        if (argument.kind != Argument::kScalar && argument.bytes) by_address.emplace(argument.value, i);
+std::vector<Area> areas_of(const Plan& plan) {
+    std::multimap<uintptr_t, size_t> slots_by_address;
+    for (size_t slot = 0; slot < plan.arguments.size(); ++slot) {
+        const Argument& argument = plan.arguments[slot];
+        if (argument.kind != Argument::kScalar && argument.bytes) slots_by_address.emplace(argument.value, slot);
     }
     std::vector<Area> areas;
-    for (const auto& [begin, i] : by_address) {
+    for (const auto& [begin, slot] : slots_by_address) {
         if (areas.empty() || areas.back().end <= begin) areas.push_back({begin, begin, 0});
-        areas.back().end = std::max<uintptr_t>(areas.back().end, begin + request.arguments()[i].bytes);
-        areas.back().uses |= kernel.uses[i];
+        Area& area = areas.back();
+        area.end = std::max<uintptr_t>(area.end, begin + plan.arguments[slot].bytes);
+        area.uses |= plan.kernel.uses[slot];
     }
     return areas;
 }
 
 struct Attempt {
-    const Kernel& kernel;
-    const Request& request;
-    const char* const* names;
+    const Plan& plan;
     std::vector<Area> areas;
     std::atomic<int64_t> next_block = 0;
     std::atomic<bool> abandoned = false;
@@ -50,8 +49,7 @@ struct Attempt {
 
 class Worker {
 public:
-    Worker(Attempt& attempt, int index)
-        : attempt_(attempt), launch_(attempt.kernel, attempt.request, attempt.names), index_(index) {
+    Worker(Attempt& attempt, int index) : attempt_(attempt), launch_(attempt.plan), index_(index) {
         launch_.worker = this;
     }
 
@@ -68,7 +66,7 @@ public:
             }
         });
         if (finished) return;
-        attempt_.next_block = attempt_.request.blocks;
+        attempt_.next_block = attempt_.plan.request.blocks;
         // The others may be in loops that one thread would never have come to.
         if (!attempt_.abandoned.exchange(true)) freeze_kernel();
     }
@@ -82,7 +80,7 @@ public:
         if (!(area.uses & (writes ? Kernel::kWrites : Kernel::kReads))) throw Stop();
         if (!writes) {
             if (op.is_scalar) throw Stop();
-            doubtful_block_ = core().block;
+            stale_block_ = core().block;
             return reads_.add(tensor + begin, tensor + end);
         }
         if (area.backup && !area.backup->save(tensor + begin, tensor + end, attempt_.abandoned)) throw Stop();
@@ -93,7 +91,7 @@ public:
         reads_.add(line, line + kCacheLine);
     }
 
-    bool may_hold_stale_data() const { return doubtful_block_ == core().block; }
+    bool may_hold_stale_data() const { return stale_block_ == core().block; }
 
     void undo() const {
         for (const Area& area : attempt_.areas) {
@@ -111,7 +109,7 @@ private:
     Launch launch_;
     const int index_;
     Footprint reads_, writes_;
-    int64_t doubtful_block_ = -1;  // the latest to read a tensor that the kernel writes
+    int64_t stale_block_ = -1;  // the latest to read a tensor that the kernel writes
 };
 
 namespace {
@@ -125,7 +123,7 @@ void run_together(std::list<Worker>& workers) {
     }
     workers.front().run();
     for (const std::future<void>& thread : threads) {
-        while (thread.wait_for(kPollPeriod) != std::future_status::ready) poll_caller();
+        while (thread.wait_for(kPollPeriod) != std::future_status::ready) pause_for_signals();
     }
 }
 
@@ -140,9 +138,12 @@ bool are_independent(const std::list<Worker>& workers) {
 
 }  // namespace
 
-Sharing try_threads(const Kernel& kernel, const Request& request, const char* const* names) {
-    if (request.threads < 2 || request.blocks < 2 || !kernel.uses) return Sharing::kNotTried;
-    Attempt attempt = {kernel, request, names, areas_of(kernel, request)};
+Sharing try_threads(const Plan& plan) {
+    const Request& request = plan.request;
+    if (request.threads < 2 || request.blocks < 2 || !plan.kernel.uses) return Sharing::kNotTried;
+    // An attempt that was undone would have been heard twice.
+    if (request.wants_instructions()) return Sharing::kNotTried;
+    Attempt attempt = {plan, areas_of(plan)};
     int64_t bytes = 0;
     for (const Area& area : attempt.areas) bytes += area.end - area.begin;
     const int64_t count = std::min<int64_t>({request.threads, request.blocks, bytes / kBytesPerWorker, kMostWorkers});

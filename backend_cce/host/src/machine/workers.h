@@ -14,7 +14,9 @@ namespace model {
 
 inline constexpr int kMostWorkers = 56;
 
-Sharing try_threads(const Kernel& kernel, const Request& request, const char* const* names);
+struct Plan;
+
+Sharing try_threads(const Plan& plan);
 
 class Worker;
 struct Region;

@@ -176,6 +176,10 @@ const Identity& identity() { return team().identity; }
 
 void launch(Triple threads, void (*body)(const void*), const void* closure, Line line) {
     need_order();
+    if (events::is_listening) {
+        const int64_t count = threads.x * threads.y * threads.z;
+        events::report(events::Category::Simt, Pipe::V, "simt_launch", line, events::number("threads", count));
+    }
     const VectorScope on_pipe_v(line);
     // Guess: both vector cores of a mixed kernel's block have its number.
     const Triple block = {uint32_t(core().block), 0, 0}, blocks = {uint32_t(this_launch().request.blocks), 1, 1};

@@ -62,6 +62,7 @@ using namespace model;
 using namespace model::tile;
 
 void pto::TCVT(TileRef out, TileRef src, RoundMode mode, Line line) {
+    events::report_tile("TCVT", line, out, src);
     Routine op(line, "cast");
     const bool packs = bits_of(out.type) == 4, unpacks = bits_of(src.type) == 4;
     Extent extent = window(op, out);
@@ -72,6 +73,7 @@ void pto::TCVT(TileRef out, TileRef src, RoundMode mode, Line line) {
 }
 
 void pto::TDEQUANT(TileRef out, TileRef src, TileRef scale, TileRef offset, Line line) {
+    events::report_tile("TDEQUANT", line, out, src, scale, offset);
     Routine op(line, "dequantisation");
     Matrix values = read_matching(op, src, window(op, out)).converted(out.type);
     combine(op, Math::Sub, values, repeated(read_matching(op, offset, {values.rows, 1}, Reads::ByRow), valid(out)));

@@ -141,15 +141,18 @@ using namespace model;
 using namespace model::tile;
 
 void pto::TNEG(TileRef out, TileRef src, Line line) {
+    events::report_tile("TNEG", line, out, src);
     binary(Math::Mul, out, src, {nullptr, constant(out.type, {1, 1}, -1).at(0)}, line);
 }
 
 void pto::TRECIP(TileRef out, TileRef src, Line line) {
+    events::report_tile("TRECIP", line, out, src);
     Routine op(line, kName);
     write_inverse(op, out, read_matching(op, src, window(op, out)));
 }
 
 void pto::TRSQRT(TileRef out, TileRef src, Line line) {
+    events::report_tile("TRSQRT", line, out, src);
     Routine op(line, kName);
     write_inverse(op, out, read_matching(op, src, window(op, out)).apply(Math::Sqrt));
 }

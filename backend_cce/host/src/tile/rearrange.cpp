@@ -187,6 +187,7 @@ using namespace model;
 using namespace model::tile;
 
 void pto::TTRANS(TileRef out, TileRef src, TileRef, Line line) {
+    events::report_tile("TTRANS", line, out, src);
     Routine op(line, "transposition");
     const Extent extent = window(op, src);
     const bool goes_by_rows = src.rows < src.cols;
@@ -199,12 +200,14 @@ void pto::TTRANS(TileRef out, TileRef src, TileRef, Line line) {
 }
 
 void pto::TGATHER(TileRef out, TileRef src, TileRef idx, TileRef, Line line) {
+    events::report_tile("TGATHER", line, out, src, idx);
     Routine op(line, "gather");
     const Matrix indices = read_indices(op, idx, window(op, out), Reads::InStep);
     write(op, out, gathered(op, out, src, indices, Taken(indices, 1, 1)));
 }
 
 void pto::TGATHERB(TileRef out, TileRef src, TileRef offsets, Line line) {
+    events::report_tile("TGATHERB", line, out, src, offsets);
     Routine op(line, "gather");
     const Extent extent = window(op, out);
     check_counted_extent(op, extent.rows, extent.cols, "columns");
@@ -219,6 +222,7 @@ void pto::TGATHERB(TileRef out, TileRef src, TileRef offsets, Line line) {
 
 // All of the result is zeroed before anything is read.
 void pto::TSCATTER(TileRef out, TileRef src, TileRef idx, Line line) {
+    events::report_tile("TSCATTER", line, out, src, idx);
     Routine op(line, "scatter");
     const Matrix indices = read_indices(op, idx, window(op, idx), Reads::Throughout);
     const Matrix source = read(op, src, valid(idx), Reads::Throughout);

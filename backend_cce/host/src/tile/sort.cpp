@@ -164,6 +164,7 @@ using namespace model;
 using namespace model::tile;
 
 void pto::TMRGSORT(TileRef out, TileRef src, uint32_t run, Line line) {
+    events::report_tile("TMRGSORT", line, out, src, events::number("run", run));
     Routine op(line, "merge");
     const int64_t length = int64_t(run) * size_of(src.type) / kRecordBytes, group = kMostLists * length;
     const int64_t ends[] = {length, 2 * length, 3 * length, group}, groups = uint8_t(records_in(op, src) / group);

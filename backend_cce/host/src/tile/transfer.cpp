@@ -143,6 +143,7 @@ void check_valid_shape(const TileData& tile, Line line) {
 using namespace model;
 
 void pto::TLOAD(TileData& tile, TensorData& tensor, Line line) {
+    if (events::is_listening) events::report_load(tile, tensor, line);
     if (tile.boxes == SLayout::NoneBox) {
         load_plain(tile, tensor, line);
     } else {
@@ -153,6 +154,7 @@ void pto::TLOAD(TileData& tile, TensorData& tensor, Line line) {
 
 void pto::TSTORE(TensorData& tensor, TileData& tile, Line line) {
     if (tile.space == Space::L0C) return store_accumulator(tensor, tile, {}, line);
+    if (events::is_listening) events::report_store(tensor, tile, 0, line);
     if (!is_plain(tile, tensor)) no_such_transfer(line);
     Op op(Pipe::MTE3, line, "store");
     apply_atomic_mode(op, tensor.type);
@@ -164,6 +166,12 @@ void pto::TSTORE(TensorData& tensor, TileData& tile, Line line) {
 void copy_gm_to_ubuf_align_v2(uint8_t* to, const uint8_t* from, uint8_t, uint32_t bursts, uint32_t burst_bytes,
                               uint8_t left_pad, uint8_t right_pad, bool pad, uint8_t, uint64_t, uint32_t, Line line) {
     if (bursts != 1 || left_pad || right_pad || pad) no_such_transfer(line);
+    if (events::is_listening) {
+        using namespace events;
+        report(Category::Transfer, Pipe::MTE2, "copy_gm_to_ubuf_align_v2", line,
+               writes(memory(Address(to), burst_bytes)), memory(Address(from), burst_bytes), number("rows", 1),
+               number("row_bytes", burst_bytes), number("stride", burst_bytes));
+    }
     const Op op(Pipe::MTE2, line, "copy of the tiling data");
     op.align(Address(to), kGranule);
     // The length is rounded up to 32 bytes. Device allocations are too, so that much is harmless.
@@ -173,6 +181,10 @@ void copy_gm_to_ubuf_align_v2(uint8_t* to, const uint8_t* from, uint8_t, uint32_
 }
 
 void copy_data_align64(uint8_t* local, const uint8_t* from, int64_t bytes, Line line) {
+    if (events::is_listening) {
+        events::report(events::Category::Scalar, Pipe::S, "copy_data_align64", line,
+                       events::memory(Address(from), bytes));
+    }
     const Op op(Pipe::S, line, "copy of the tiling data");
     std::memcpy(local, op.peek(Address(from), bytes).data, bytes);
     // A tile that lies where the struct passed through UB is as unwritten as any other.

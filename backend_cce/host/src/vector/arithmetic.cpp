@@ -56,10 +56,10 @@ void mark_bad_divisors(Type type, const Register& a, Register& b, Line line) {
     if ((a.marked | b.marked) && is_bitwise(op)) {
         derive_bitwise(op, out, a, b);
     } else {
-        derive(out, width, a, b, c);
+        propagate_undefined(out, width, a, b, c);
     }
     compute(op, type, control().saturates_arithmetic(type), lanes_of(width), out.bytes, a.bytes, b.bytes, c.bytes);
-    govern(out, width, mask);
+    apply_mask(out, width, mask);
 }
 
 // Most instructions of most kernels work on every lane of defined FP32 values.
@@ -120,7 +120,7 @@ void check_wide_divisors(Register& low, const Register& high, Line line) {
 void compare(Math op, Type type, Mask& out, const Register& a, const Register& b, const Mask& mask) {
     const int width = size_of(type);
     Register flags;
-    derive(flags, width, a, b, b);
+    propagate_undefined(flags, width, a, b, b);
     compute(op, type, false, lanes_of(width), flags.bytes, a.bytes, b.bytes);
     out = both(mask_of(flags, width), mask);
 }
@@ -142,11 +142,11 @@ void add_with_carry(bool subtract, Mask& carry_out, Register& out, const Registe
         return uint64_t{element<uint32_t>(a.bytes, i)} + (element<uint32_t>(b.bytes, i) ^ flip) +
                element<uint32_t>(carry.bytes, i);
     });
-    derive(carry, 4, a, b, carry);
-    derive(out, 4, carry, carry, carry);
+    propagate_undefined(carry, 4, a, b, carry);
+    propagate_undefined(out, 4, carry, carry, carry);
     fill<uint32_t>(out.bytes, [&](int i) { return sums[i]; });
     fill<uint32_t>(carry.bytes, [&](int i) { return sums[i] >> 32; });
-    govern(out, 4, mask);
+    apply_mask(out, 4, mask);
     carry_out = both(mask_of(carry, 4), mask);
 }
 
@@ -159,19 +159,19 @@ void multiply_long(Type type, Register& low, Register& high, const Register& a, 
         fill<uint64_t>(products,
                        [&](int i) { return uint64_t{element<uint32_t>(a.bytes, i)} * element<uint32_t>(b.bytes, i); });
     }
-    derive(low, 4, a, b, b);
-    derive(high, 4, low, low, low);
+    propagate_undefined(low, 4, a, b, b);
+    propagate_undefined(high, 4, low, low, low);
     fill<uint32_t>(low.bytes, [&](int i) { return products[i]; });
     fill<uint32_t>(high.bytes, [&](int i) { return products[i] >> 32; });
-    govern(low, 4, mask);
-    govern(high, 4, mask);
+    apply_mask(low, 4, mask);
+    apply_mask(high, 4, mask);
 }
 
 void round_lanes(Type type, Register& out, const Register& a, Round round, const Mask& mask) {
     const int width = size_of(type);
-    derive(out, width, a, a, a);
+    propagate_undefined(out, width, a, a, a);
     round_to_whole(type, out.bytes, a.bytes, lanes_of(width), round, control().truncation(type));
-    govern(out, width, mask);
+    apply_mask(out, width, mask);
 }
 
 // Integers wrap whatever CTRL says. Guess: an FP16 tie rounds to even.

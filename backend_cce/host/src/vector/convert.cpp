@@ -42,8 +42,8 @@ void run(Type to, Register& out, Type from, const Register& a, const Mask& mask,
     }
     convert(to, out.bytes, from, source.bytes, count, round, overflow);
     if (widths.to < wide) put_slot(widths.to, wide, slot, out.bytes, out.bytes);
-    derive(out, wide, source, source, source);
-    govern(out, wide, widths.from < wide ? seen_from(mask, widths.from, slot) : mask);
+    propagate_undefined(out, wide, source, source, source);
+    apply_mask(out, wide, widths.from < wide ? seen_from(mask, widths.from, slot) : mask);
     if (widths.to < wide) keep_slot_marks(out, widths.to, wide, slot);
 }
 

@@ -107,7 +107,7 @@ void select(int width, Register& out, const Register& a, const Register& b, cons
     lane_bytes(flags, mask.bits, width);
     rearrange(out, a, b, [&](uint8_t* to, const uint8_t* x, const uint8_t* y) { blend(to, x, y, flags); });
     out.newest_load = std::max(out.newest_load, mask.newest_load);
-    if (const Mark mark = doubt(mask, width)) {
+    if (const Mark mark = undefined_lanes_mark(mask, width)) {
         lane_bytes(flags, mask.undefined, width);
         const Mark* known = marks_of(out);
         fill<Mark, kBytes>(out.marks, [&](int i) { return (mark & flags[i]) | (known[i] & ~flags[i]); });

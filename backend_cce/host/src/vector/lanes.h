@@ -38,7 +38,7 @@ inline bool all_active(const Mask& mask, int width) {
 }
 
 // The mask's mark, if it leaves any lane of `width` bytes in doubt.
-Mark doubt(const Mask& mask, int width);
+Mark undefined_lanes_mark(const Mask& mask, int width);
 
 // a AND b. A bit that is surely 0 on one side is defined.
 Mask both(const Mask& a, const Mask& b);
@@ -87,7 +87,7 @@ void mark_whole_lanes(Mark* marks, int width);
 
 // Sets what `out` knows of its history, as a value whose every lane is computed from that lane of a, b and c.
 void merge_marks(Register& out, int width, const Register& a, const Register& b, const Register& c);
-inline void derive(Register& out, int width, const Register& a, const Register& b, const Register& c) {
+inline void propagate_undefined(Register& out, int width, const Register& a, const Register& b, const Register& c) {
     out.newest_load = std::max({a.newest_load, b.newest_load, c.newest_load});
     if (a.marked | b.marked | c.marked) return merge_marks(out, width, a, b, c);
     out.marked = false;
@@ -95,7 +95,7 @@ inline void derive(Register& out, int width, const Register& a, const Register& 
 
 // Turns the inactive lanes into defined zeros, and marks the lanes that the mask leaves in doubt.
 void zero_inactive(Register& reg, int width, const Mask& mask);
-inline void govern(Register& reg, int width, const Mask& mask) {
+inline void apply_mask(Register& reg, int width, const Mask& mask) {
     reg.newest_load = std::max(reg.newest_load, mask.newest_load);
     if (!all_active(mask, width)) zero_inactive(reg, width, mask);
 }

@@ -43,7 +43,7 @@ void spread_bits(int width, uint64_t* out, const uint64_t* bits) {
 
 }  // namespace
 
-Mark doubt(const Mask& mask, int width) {
+Mark undefined_lanes_mark(const Mask& mask, int width) {
     if (!mask.mark) return 0;
     return (mask.undefined[0] | mask.undefined[1] | mask.undefined[2] | mask.undefined[3]) & leaders(width) ? mask.mark
                                                                                                             : 0;
@@ -60,7 +60,7 @@ Mask both(const Mask& a, const Mask& b) {
     }
     out.mark = from_a ? a.mark : b.mark;
     out.newest_load = std::max(a.newest_load, b.newest_load);
-    out.mark = doubt(out, 1);
+    out.mark = undefined_lanes_mark(out, 1);
     return out;
 }
 
@@ -183,7 +183,8 @@ void mask_from_special_register(int width, Mask& out) {
 }
 
 void check_store_mask(const Mask& mask, int width, Line line) {
-    if (const Mark mark = doubt(mask, width)) report_undefined(mark, line, "is used as the mask of a store");
+    if (const Mark mark = undefined_lanes_mark(mask, width))
+        report_undefined(mark, line, "is used as the mask of a store");
 }
 
 }  // namespace model::vec

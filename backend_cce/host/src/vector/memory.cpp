@@ -46,22 +46,10 @@ MODEL_INLINE void write_part(const Op& op, const Register& a, int byte, int coun
                              const uint64_t* enabled = nullptr) {
     uint8_t* open = enabled ? nullptr : core().open_ub.find(to, count);
     if (!open) return op.write(to, count, a.bytes + byte, a.marked ? a.marks + byte : nullptr, enabled);
-    count == kBytes ? copy_bytes<kBytes>(open, a.bytes) : void(std::memcpy(open, a.bytes + byte, count));
-}
-
-// The number of bytes that a load of one register reads.
-int bytes_read(Spread spread, int width) {
-    switch (spread) {
-        case Spread::Broadcast:
-            return width;
-        case Spread::Unpack4:
-            return kBytes / 4;
-        case Spread::Block:
-            return kBlockBytes;
-        case Spread::ElementToBlock:
-            return kBlocks * width;
-        default:
-            return kBytes / 2;
+    if (count == kBytes) {
+        copy_bytes<kBytes>(open, a.bytes);
+    } else {
+        std::memcpy(open, a.bytes + byte, count);
     }
 }
 
@@ -123,7 +111,7 @@ void resolve_collisions(Register& a, int width, int index_width, const Register&
         Register odd;
         return load_pair(width, out, odd, from, line);
     }
-    const int bytes = bytes_read(spread, width);
+    const int bytes = span_of(spread, width);
     const Op op = loading(from, std::min(bytes, kBlockBytes), line);
     const Op::Bytes found = peek(op, from, bytes);
     distribute(spread, width, out.bytes, found.data);
@@ -188,7 +176,7 @@ void load_blocks(Register& out, Address from, int stride, const Mask& mask, Line
 }
 
 void load_mask(Spread spread, Mask& out, Address from, Line line) {
-    const int bytes = spread == Spread::MaskUpsample ? 16 : spread == Spread::MaskDownsample ? 64 : 32;
+    const int bytes = mask_span_of(spread);
     Register raw;
     clear(raw);
     read_part(loading(from, std::min(bytes, kBlockBytes), line), raw, 0, bytes, from);
@@ -241,7 +229,7 @@ void store_blocks(int width, const Register& a, Address to, int stride, const Ma
 }
 
 void store_mask(Spread spread, const Mask& a, Address to, Line line) {
-    const int bytes = spread == Spread::MaskPack ? 16 : 32;
+    const int bytes = mask_span_of(spread);
     Mask stored = a;
     if (spread == Spread::MaskPack) mask_pack(stored, a, 0);
     write_part(storing(to, bytes, line, a.newest_load), mask_as_bytes(stored), 0, bytes, to);
@@ -262,7 +250,7 @@ void gather(int width, Register& out, Address base, int index_width, const Regis
         read_part(op, result, lane * index_width, width,
                   base + Address{unsigned_lane(index, index_width, lane)} * width);
     }
-    govern(result, index_width, mask);
+    apply_mask(result, index_width, mask);
     copy(out, result);
 }
 
@@ -279,7 +267,7 @@ void gather_blocks(int width, Register& out, Address base, const Register& index
         op.align(from, kBlockBytes);
         read_part(op, result, block * kBlockBytes, kBlockBytes, from);
     }
-    govern(result, width, mask);
+    apply_mask(result, width, mask);
     copy(out, result);
 }
 

@@ -8,7 +8,7 @@ constexpr int kHalf = kBytes / 2;
 
 void write_masked(int width, Register& out, Register& value, const Mask& mask, bool merging) {
     if (merging) return select(width, out, value, out, mask);
-    govern(value, width, mask);
+    apply_mask(value, width, mask);
     copy(out, value);
 }
 
@@ -75,7 +75,7 @@ void unpack(Type to, Register& out, Type from, const Register& a, int half) {
         put_slot(narrow, 2 * narrow, 0, wide, x + half * kHalf);
     });
     copy_bytes<kBytes>(out.bytes, extended);
-    if (is_signed_integer(from)) derive(out, 2 * narrow, out, out, out);
+    if (is_signed_integer(from)) propagate_undefined(out, 2 * narrow, out, out, out);
 }
 
 // An undefined index cannot leave the register, so it only makes its lane undefined.
@@ -88,7 +88,7 @@ void permute(int width, Register& out, const Register& a, const Register& index)
             fill<Word, kLanes>(to, [&](int i) { return element<Word>(x, element<Word>(index.bytes, i) % kLanes); });
         });
     });
-    derive(result, width, result, index, index);
+    propagate_undefined(result, width, result, index, index);
     copy(out, result);
 }
 
@@ -105,7 +105,7 @@ void squeeze(int width, Register& out, const Register& a, const Mask& mask, bool
             }
         }
     });
-    const Mark mark = doubt(mask, width);
+    const Mark mark = undefined_lanes_mark(mask, width);
     int certain = 0;
     for (int byte = 0; mark && !mark_at(mask, byte); byte += width) certain += bit(mask.bits, byte) * width;
     set_mark(result, certain, kBytes - certain, mark);

@@ -67,7 +67,7 @@ void reduce(Math op, Type to, Register& out, Type from, const Register& a, const
 // Guess: a count wraps at 65536.
 void histogram(bool cumulative, Register& out, const Register& a, const Mask& mask, int half) {
     uint16_t counts[256] = {};
-    Mark mark = doubt(mask, 1);
+    Mark mark = undefined_lanes_mark(mask, 1);
     for (int i = 0; i < kBytes; ++i) {
         if (!bit(mask.bits, i)) continue;
         ++counts[a.bytes[i]];
@@ -76,7 +76,7 @@ void histogram(bool cumulative, Register& out, const Register& a, const Mask& ma
     for (int value = 1; cumulative && value < 256; ++value) counts[value] += counts[value - 1];
     compute(Math::Add, Type::U16, false, kBytes / 2, out.bytes, out.bytes, counts + half * kBytes / 2);
     out.newest_load = std::max({out.newest_load, a.newest_load, mask.newest_load});
-    derive(out, 2, out, out, out);
+    propagate_undefined(out, 2, out, out, out);
     set_mark(out, 0, kBytes, mark);
 }
 

@@ -6,13 +6,12 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
+#include <memory>
 #include <mutex>
-#include <new>
 #include <set>
 #include <sstream>
 
 #include "chip.h"
-#include "json.h"
 #include "kinds.h"
 #include "launch.h"
 #include "model/launch.h"
@@ -107,7 +106,7 @@ void check_processor(const Variant& variant) {
 
 struct Model {
     decltype(&model::pypto_launch) launch;
-    decltype(&model::pypto_sharing) sharing;
+    decltype(&model::pypto_release) release;
 };
 
 // It is not linked, because even loading it may take instructions that the processor lacks.
@@ -117,40 +116,33 @@ Model load_model(const Variant& variant) {
     void* handle = dlopen(PYPTO_PRO_MODEL, RTLD_NOW | RTLD_NOLOAD);
     if (!handle) handle = variant.open(PYPTO_PRO_MODEL);
     return {reinterpret_cast<decltype(Model::launch)>(dlsym(handle, "pypto_launch")),
-            reinterpret_cast<decltype(Model::sharing)>(dlsym(handle, "pypto_sharing"))};
+            reinterpret_cast<decltype(Model::release)>(dlsym(handle, "pypto_release"))};
 }
 
-// Empty if the model has nothing to say.
-std::string ask_model(const Kernel& kernel, const Variant& variant, const model::Request& head,
-                      const std::vector<Argument>& arguments) {
-    std::vector<std::byte> memory(sizeof head + arguments.size() * sizeof(model::Argument));
-    const auto* request = new (memory.data()) model::Request(head);
-    auto* next = reinterpret_cast<model::Argument*>(memory.data() + sizeof head);
-    std::vector<const char*> names;
-    for (const Argument& argument : arguments) {
-        const Parameter* parameter =
-            names.size() < kernel.parameters.size() ? &kernel.parameters[names.size()] : nullptr;
-        auto kind = argument.writable || !argument.value ? model::Argument::kWritable : model::Argument::kReadOnly;
-        if (!parameter || parameter->kind == Parameter::kScalar) kind = model::Argument::kScalar;
-        new (next++) model::Argument{kind, argument.value, int64_t(argument.bytes)};
-        names.push_back(parameter ? parameter->name : "an extent");
+std::vector<model::Argument> for_model(const Kernel& kernel, const std::vector<Argument>& arguments) {
+    std::vector<model::Argument> converted;
+    for (size_t slot = 0; slot < arguments.size(); ++slot) {
+        const Argument& argument = arguments[slot];
+        const bool is_extent = slot >= kernel.parameters.size();
+        if (is_extent || kernel.parameters[slot].kind == Parameter::kScalar) {
+            converted.push_back({model::Argument::kScalar, argument.value, 0});
+            continue;
+        }
+        const auto kind =
+            argument.writable || !argument.value ? model::Argument::kWritable : model::Argument::kReadOnly;
+        converted.push_back({kind, argument.value, int64_t(argument.bytes), 0, kernel.parameters[slot].name});
     }
-    const std::lock_guard<std::mutex> lock(chip);
-    static const Model loaded = load_model(variant);
-    const auto* code = static_cast<const model::Kernel*>(variant.load("pypto_kernel"));
-    const char* answer = loaded.launch(code, request, names.data());
-    if (loaded.sharing() == model::Sharing::kUndone) variant.needs_order = true;  // trying again would be wasted
-    return answer ? answer : "";
+    return converted;
 }
 
 // What a `# pypto:` comment asks for: on any line that the finding names, or else on the kernel's `def`.
-std::string action(const Variant& variant, const Json& found) {
-    std::vector<int64_t> lines = {found["line"].number};
-    for (const Json& note : found["notes"].items) lines.push_back(note.items[0].number);
-    lines.push_back(0);
-    for (int64_t line : lines) {
-        const std::string directives = variant.origin(line).directives;
-        const size_t end = directives.find(":" + found["kind"].text + " ");
+std::string action(const Variant& variant, const model::FindingView& found) {
+    std::vector<model::Line> lines = {found.line};
+    for (int64_t i = 0; i < found.note_count; ++i) lines.push_back(found.notes[i].line);
+    lines.push_back(model::Line::Unknown);
+    for (model::Line line : lines) {
+        const std::string directives = variant.origin(int(line)).directives;
+        const size_t end = directives.find(":" + std::string(found.kind) + " ");
         if (end == std::string::npos) continue;
         const size_t begin = directives.rfind(' ', end) + 1;
         return directives.substr(begin, end - begin);
@@ -173,45 +165,65 @@ void merge(std::vector<Finding>& findings, Finding finding) {
     findings.push_back(std::move(finding));
 }
 
-bool is_mistake(const Kind& kind, const Json& found) {
-    if (kind.kind_class == KindClass::kSplit) return !found["mild"].number;
-    return kind.kind_class == KindClass::kMistake;
+Verdict verdict_for(const std::string& action, bool is_mistake, bool is_allowed, bool is_strict) {
+    for (const Rule& rule : kRules) {
+        if (rule.action == action && rule.is_mistake == is_mistake && rule.is_allowed == is_allowed &&
+            rule.is_strict == is_strict) {
+            return rule.verdict;
+        }
+    }
+    return Verdict::kRaiseAsMistake;
 }
 
-void report(const Variant& variant, const Launch& launch, Mode mode, const Kinds& allowed, const Json& findings) {
+Finding on_python_lines(const Variant& variant, const model::FindingView& found) {
+    Finding finding;
+    finding.kind = found.kind;
+    finding.place = variant.place(int(found.line));
+    finding.message = found.message;
+    finding.help = found.help;
+    finding.count = found.count;
+    for (int64_t i = 0; i < found.note_count; ++i) {
+        finding.notes.push_back({variant.place(int(found.notes[i].line)), found.notes[i].message});
+    }
+    return finding;
+}
+
+void report(const Variant& variant, const Launch& launch, Mode mode, const Kinds& allowed,
+            const model::Status& status) {
     std::vector<Finding> faults, errors, warnings;
-    for (const Json& found : findings.items) {
-        const bool fatal = found["fatal"].number;
-        const std::string asked = action(variant, found);
-        if (!fatal && asked == "ignore") continue;
-        Finding finding;
-        finding.kind = found["kind"].text;
-        finding.place = variant.place(found["line"].number);
-        finding.message = found["message"].text;
-        finding.help = found["help"].text;
-        finding.count = found["count"].number;
-        for (const Json& note : found["notes"].items) {
-            finding.notes.push_back({variant.place(note.items[0].number), note.items[1].text});
-        }
+    for (int64_t i = 0; i < status.finding_count; ++i) {
+        const model::FindingView& found = status.findings[i];
+        Finding finding = on_python_lines(variant, found);
         const Kind* kind = find_kind(finding.kind);
-        const bool is_allowed = allowed.count(finding.kind);
-        if (fatal || !kind) {
+        if (found.is_fault || !kind) {
             merge(faults, finding);
-        } else if (asked == "error") {
-            merge(errors, finding);
-        } else if (is_mistake(*kind, found) && !is_allowed) {
-            if (!finding.help.empty()) finding.help += "\n";
-            finding.help += kind->how_to_allow;
-            merge(errors, finding);
-        } else if (mode == Mode::kStrict && !is_allowed) {
-            merge(errors, finding);
-        } else {
-            finding.is_error = false;
-            merge(warnings, finding);
+            continue;
+        }
+        const bool is_mistake = kind->is_mistake[found.is_mild];
+        switch (verdict_for(action(variant, found), is_mistake, allowed.count(finding.kind), mode == Mode::kStrict)) {
+            case Verdict::kIgnore:
+                break;
+            case Verdict::kWarn:
+                finding.is_error = false;
+                merge(warnings, finding);
+                break;
+            case Verdict::kRaiseAsMistake:
+                if (!finding.help.empty()) finding.help += "\n";
+                finding.help += kind->how_to_allow;
+                merge(errors, finding);
+                break;
+            case Verdict::kRaiseAsAsked:
+            case Verdict::kRaiseAsStrict:
+                merge(errors, finding);
+                break;
         }
     }
     for (const Finding& warning : warnings) {
-        launch.on_warning ? launch.on_warning(warning) : void(std::fprintf(stderr, "%s\n", warning.str().c_str()));
+        if (launch.on_warning) {
+            launch.on_warning(warning);
+        } else {
+            std::fprintf(stderr, "%s\n", warning.str().c_str());
+        }
     }
     faults.insert(faults.end(), errors.begin(), errors.end());
     if (!faults.empty()) throw Error(std::move(faults));
@@ -230,16 +242,24 @@ void start(const Kernel& kernel, const Variant& variant, const Launch& launch, c
     request.threads = threads_of(variant, launch);
     request.count = arguments.size();
 
-    const std::string text = ask_model(kernel, variant, request, arguments);
-    if (text.empty()) return;
-    const char* next = text.c_str();
-    const Json answer = read_json(next);
-    std::fwrite(answer["output"].text.data(), 1, answer["output"].text.size(), stdout);
-    if (answer["interrupted"].number) {
+    std::unique_lock<std::mutex> lock(chip);
+    static const Model loaded = load_model(variant);
+    const auto* code = static_cast<const model::Kernel*>(variant.load("pypto_kernel"));
+    model::Status status;
+    const std::unique_ptr<model::Status, decltype(Model::release)> results(&status, loaded.release);
+    loaded.launch(code, &request, for_model(kernel, arguments).data(), &status);  // it asks for no pauses
+    lock.unlock();
+
+    if (status.sharing == model::Sharing::kUndone) variant.needs_order = true;  // trying again would be wasted
+    if (status.output_bytes) std::fwrite(status.output, 1, status.output_bytes, stdout);
+    if (status.state == model::Status::kRefused) {
+        variant.refuse("launch-value", "a kernel cannot be launched while another launch is paused");
+    }
+    if (status.state == model::Status::kInterrupted) {
         std::raise(SIGINT);  // for the program's own handler
         variant.refuse("interrupted", "the launch was stopped by SIGINT");
     }
-    report(variant, launch, mode, allowed, answer["findings"]);
+    report(variant, launch, mode, allowed, status);
 }
 
 }  // namespace pypto_pro::detail

@@ -1,0 +1,162 @@
+// What a core says of each instruction, just before it carries it out.
+//
+// Instructions that the model's library defines report whenever somebody listens. Those that these
+// headers define report only in a kernel that is compiled with MODEL_REPORTS, so others pay nothing.
+#pragma once
+
+#include "model/registers.h"
+
+template <typename T>
+struct RegTensor;
+
+namespace model {
+
+enum class Pipe : uint8_t { S, V, M, MTE1, MTE2, MTE3, FIX };
+
+struct TileData;
+struct TensorData;
+
+namespace vec {
+struct Unaligned;
+}
+
+namespace events {
+
+// Stands for the type of whatever has no elements, such as a mask or a flag.
+inline constexpr Type kNoType = Type::Bool;
+
+struct Operand {
+    enum Kind : uint8_t { kRegister, kMask, kUnalign, kMemory, kTile, kTensor, kNumber, kVariable };
+    enum Role : uint8_t { kRead = 1, kWritten = 2, kUpdated = kRead | kWritten };
+
+    Kind kind;
+    Role role = kRead;
+    Type type = kNoType;
+    Space space = Space::UB;  // of memory, a tile or a tensor
+    // A number; a byte of `space`; or an address on the host, for global memory, a variable and any
+    // kind of register. That address is the register's identity until its vector function ends.
+    int64_t value = 0;
+    int64_t bytes = 0;           // of a tile, those of its valid part
+    const char* name = nullptr;  // of a number, a variable, or the argument that is accessed
+    int32_t shape[2] = {};       // of a tile, as declared
+    int32_t valid_shape[2] = {};
+    const void* description = nullptr;  // a tile's TileData, or a tensor's TensorData
+};
+
+// The names in brackets are those of the numbers among the operands.
+enum class Category : uint8_t {
+    // An intrinsic of a vector function. Loads and stores have a memory operand [distribution, width,
+    // stride]. A gather or scatter has its index register last but for the mask.
+    Vector,
+    // Not an instruction: the kernel's C++ has assigned one register or mask to another.
+    Assignment,
+    // "vf_begin" and "vf_end". Between them, a line no later than the last one begins a loop's trip.
+    Scope,
+    // One of PTO's operations on Vec tiles.
+    Tile,
+    // Its path is from the second operand's space to the first's [rows, row_bytes]. In global memory
+    // the rows are [stride] bytes apart. The fixpipe also has a [phase], and a [mode] towards UB.
+    Transfer,
+    // The accumulator, the left and the right tile, then any bias and scales [m, k, n, phase, ctrl].
+    Matmul,
+    // An access to one element, to a cache line or to a special register [value].
+    Scalar,
+    // Flags [from, to, id], mutexes [id, mode], barriers [all] and cross-core signals [id, mode].
+    // The id of a SYNCALL is its SyncCoreType.
+    Sync,
+    // A launch of [threads]. It comes before the scope that they run in, and they report nothing.
+    Simt,
+    // See pause_here.
+    Breakpoint,
+};
+
+// It and its operands last only as long as the report does, but opcodes and names outlive the launch.
+struct Instruction {
+    const char* opcode;  // the vendor's name, such as "vadd" or "TLOAD"
+    Line line;
+    Category category;
+    Pipe pipe;
+    Type type;  // of the first operand that has one; for a matmul, of the left tile
+    bool is_cube;
+    int32_t block, subblock;
+    int64_t bytes;  // that it moves, or else those of its first operand
+    const Operand* operands;
+    int64_t count;
+
+    // The number of that name among the operands.
+    int64_t number(const char* name, int64_t otherwise = 0) const;
+};
+
+// Hears the instructions of a launch, those of each core in program order. The launch runs on one thread.
+class Listener {
+public:
+    enum Reply { kGoOn, kPause };
+    virtual Reply hear(const Instruction& instruction) = 0;
+
+protected:
+    ~Listener() = default;
+};
+
+Operand operand(const Register& reg, Type type);
+Operand operand(const Mask& mask);
+Operand operand(const vec::Unaligned& state);
+Operand operand(const TileData& tile);
+Operand operand(const TensorData& tensor);
+Operand memory(Address address, int64_t bytes);
+Operand number(const char* name, int64_t value);
+
+inline Operand operand(const Operand& made) { return made; }
+
+template <typename T>
+Operand operand(const RegTensor<T>& reg) {
+    return operand(reg, type_of<T>);
+}
+
+// A tile that an operation may go without. A null one is left out of the report.
+Operand operand(const TileData* tile);
+
+template <typename T>
+Operand variable(const char* name, const T& value) {
+    return {Operand::kVariable, Operand::kRead, type_of<T>, Space::UB, (int64_t)&value, sizeof value, name};
+}
+
+Operand with_role(Operand operand, Operand::Role role);
+
+template <typename T>
+Operand writes(const T& target) {
+    return with_role(operand(target), Operand::kWritten);
+}
+
+template <typename T>
+Operand updates(const T& target) {
+    return with_role(operand(target), Operand::kUpdated);
+}
+
+// Every report comes through here. An unknown line stands for that of the report before.
+void report_list(Category category, Pipe pipe, const char* opcode, Line line, Operand* operands, int count);
+
+template <typename... Given>
+void report(Category category, Pipe pipe, const char* opcode, Line line, const Given&... given) {
+    Operand operands[sizeof...(given) + 1] = {operand(given)...};
+    report_list(category, pipe, opcode, line, operands, sizeof...(given));
+}
+
+// A kernel calls this to pause the launch, if its caller takes such pauses, and to show it these values.
+template <typename... Given>
+void pause_here(Line line, const Given&... given) {
+    report(Category::Breakpoint, Pipe::S, "breakpoint", line, given...);
+}
+
+}  // namespace events
+}  // namespace model
+
+// For the body of an instruction that has a MODEL_LINE. The operands follow its name.
+#ifdef MODEL_REPORTS
+#define MODEL_REPORT(category, opcode, ...)                                       \
+    do {                                                                          \
+        using namespace ::model::events;                                          \
+        report(Category::category, ::model::Pipe::V, #opcode, line, __VA_ARGS__); \
+    } while (false)
+#else
+#define MODEL_REPORT(...)
+#endif
