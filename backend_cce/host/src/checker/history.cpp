@@ -29,7 +29,8 @@ size_t GlobalHistory::Spans::cut(uint16_t begin, uint16_t end) {
     size_t first = first_after(begin);
     if (first < spans_.size() && spans_[first].begin < begin) {
         const Span split = spans_[first];
-        spans_[first++].end = begin;
+        spans_[first].end = begin;
+        ++first;
         if (split.end > end) spans_.insert(spans_.begin() + first, {end, split.end, split.accessor});
     }
     size_t last = first;
@@ -41,14 +42,14 @@ size_t GlobalHistory::Spans::cut(uint16_t begin, uint16_t end) {
 
 void GlobalHistory::Spans::assign(const Span& span) {
     const auto after = spans_.begin() + cut(span.begin, span.end);
-    const bool joins_before =
-        after != spans_.begin() && after[-1].end == span.begin && after[-1].accessor == span.accessor;
+    Span* before = after == spans_.begin() ? nullptr : &*std::prev(after);
+    const bool joins_before = before && before->end == span.begin && before->accessor == span.accessor;
     const bool joins_after = after != spans_.end() && after->begin == span.end && after->accessor == span.accessor;
     if (joins_before && joins_after) {
-        after[-1].end = after->end;
+        before->end = after->end;
         spans_.erase(after);
     } else if (joins_before) {
-        after[-1].end = span.end;
+        before->end = span.end;
     } else if (joins_after) {
         after->begin = span.begin;
     } else {

@@ -1,7 +1,7 @@
 #include "checker/races.h"
 
 #include <cstring>
-#include <utility>
+#include <locale>
 
 namespace model {
 namespace {
@@ -13,6 +13,9 @@ constexpr int kStores = kVectorStores | kScalarStores;
     in_runs(count, [&](int64_t i) { later |= times[i] > limit; });
     return later;
 }
+
+// A time that no access is later than.
+constexpr Time kAlways = ~Time(0);
 
 int position(Accesses kind) { return __builtin_ctz(kind); }
 
@@ -31,10 +34,10 @@ uint32_t coverage(const Access& access, int64_t granule) {
 // Inside a vector function, only mem_bar and the flow of values through registers order accesses to UB.
 [[gnu::always_inline]] inline Time fenced_until(const Core& core, const Op& op, Accesses later, Accesses earlier) {
     constexpr int kScalar = kScalarLoads | kScalarStores;
-    if ((later & kScalar) && (earlier & kScalar)) return ~Time(0);
+    if ((later & kScalar) && (earlier & kScalar)) return kAlways;
     const Time fenced = core.fences[position(later)][position(earlier)];
     // A scalar's history is not tracked, so it is taken to depend on every load.
-    if (later == kVectorStores && earlier == kScalarLoads) return ~Time(0);
+    if (later == kVectorStores && earlier == kScalarLoads) return kAlways;
     if (later != kVectorStores) return fenced;
     if (earlier == kVectorLoads) return std::max(fenced, op.newest_load);
     const Time before_loads = core.fences[position(kVectorLoads)][position(earlier)];
@@ -45,9 +48,22 @@ bool is_own_core(const Core& core, const Earlier& earlier) {
     return earlier.block == core.block && core_of(earlier.pipe_id) == core_of(core.first_pipe_id);
 }
 
+const char* core_type_for_barrier(const Core& core, bool is_same_kind) {
+    if (!is_same_kind) return "MIX";
+    return core.is_cube ? "AIC_ONLY" : "AIV_ONLY";
+}
+
+// What would order two pipes of one core without a flag, as the start of a sentence.
+const char* mutex_advice(const Earlier& earlier, bool is_tile) {
+    if (!is_tile) return "";
+    if (earlier.other_tile != Line::Unknown) return "give them a mutex id in common, or ";
+    return "leave out the tile's addr, take it from a make_tile_group with mutex_ids, or ";
+}
+
 std::string help_for_race(const Core& core, const Op& op, bool writes, const Earlier& earlier, bool is_tile) {
     const char *from = name_of(pipe_of(earlier.pipe_id)), *to = name_of(op.pipe);
-    const bool is_same_kind = (core_of(earlier.pipe_id) % kGroupCores == 0) == core.is_cube;
+    const bool was_cube = core_of(earlier.pipe_id) % kGroupCores == 0;
+    const bool is_same_kind = was_cube == core.is_cube;
     // Only SIMT threads reach a tensor from pipe V.
     if (op.pipe == Pipe::V && pipe_of(earlier.pipe_id) == Pipe::V && !is_tile) {
         return "give each block its own elements, or make both accesses atomic. To hand data over, call "
@@ -57,10 +73,7 @@ std::string help_for_race(const Core& core, const Op& op, bool writes, const Ear
         return format(
             "give each block its own part of the tensor, %sor put "
             "pl.system.sync_all(core_type=pl.SyncCoreType.%s) between the two",
-            writes && earlier.wrote ? "make both stores atomic, " : "",
-            !is_same_kind  ? "MIX"
-            : core.is_cube ? "AIC_ONLY"
-                           : "AIV_ONLY");
+            writes && earlier.wrote ? "make both stores atomic, " : "", core_type_for_barrier(core, is_same_kind));
     }
     if (!is_own_core(core, earlier) && is_same_kind) {
         return "both vector cores of a block run the section: give each its own part with pl.get_subblock_idx(), or "
@@ -74,7 +87,7 @@ std::string help_for_race(const Core& core, const Op& op, bool writes, const Ear
     }
     if (pipe_of(earlier.pipe_id) == op.pipe) {
         std::string barrier = to;
-        for (char& letter : barrier) letter = char(letter | 0x20);
+        for (char& letter : barrier) letter = std::tolower(letter, std::locale::classic());
         return format("put pl.system.bar_%s() between the two: transfers on one pipe can finish out of order",
                       barrier.c_str());
     }
@@ -87,11 +100,7 @@ std::string help_for_race(const Core& core, const Op& op, bool writes, const Ear
     return format(
         "%sput pl.system.sync_src(set_pipe=pl.PipeType.%s, wait_pipe=pl.PipeType.%s, event_id=...) after the "
         "first and the matching sync_dst before the second",
-        !is_tile ? ""
-        : earlier.other_tile != Line::Unknown
-            ? "give them a mutex id in common, or "
-            : "leave out the tile's addr, take it from a make_tile_group with mutex_ids, or ",
-        from, to);
+        mutex_advice(earlier, is_tile), from, to);
 }
 
 void report_missing_barrier(const Access& access, const Trace& trace, Line line, const std::string& place) {
@@ -110,7 +119,7 @@ void report_missing_barrier(const Access& access, const Trace& trace, Line line,
 // The latest access of `trace` to a byte.
 Trace::Stamp stamp_of(const Trace& trace, int64_t byte) {
     const int64_t granule = byte / kGranule;
-    const bool is_latest = trace.bytes[granule] >> byte % kGranule & 1;
+    const bool is_latest = trace.bytes[granule] & (1u << (byte % kGranule));
     return is_latest ? Trace::Stamp{trace.times[granule], trace.lines[granule]} : trace.older[byte];
 }
 
@@ -162,7 +171,8 @@ void postpone(Memory& memory, const PendingRace& race) {
             if (covered == ~0u || (access.op.pipe == Pipe::MTE2 && (covered & 1))) number = 0;
             continue;
         }
-        const PendingRace& race = access.memory.pending_races[std::exchange(number, 0) - 1];
+        const PendingRace& race = access.memory.pending_races[number - 1];
+        number = 0;
         const Earlier earlier = {core.pipe_id(race.later.pipe), core.block, race.earlier, true, race.other_tile};
         const auto place = [&] { return describe_bytes(race.tag, race.first, race.last); };
         report_race(race.later, true, earlier, place, core.launch->regions[race.tag].declared);
@@ -207,11 +217,16 @@ void postpone(Memory& memory, const PendingRace& race) {
 // The other bytes of the granule share the new time if no clock can tell the two apart, and otherwise keep theirs.
 void record_part(Trace& trace, const Access& access, int64_t granule, Time published) {
     const uint32_t covered = coverage(access, granule);
-    uint32_t others = trace.bytes[granule] & ~covered;
+    const uint32_t others = trace.bytes[granule] & ~covered;
     const bool can_merge = trace.times[granule] > published && trace.kind != kVectorLoads;
-    for (; others && !can_merge; others &= others - 1)
-        trace.older[granule * kGranule + __builtin_ctz(others)] = {trace.times[granule], trace.lines[granule]};
-    trace.bytes[granule] = covered | others;
+    if (can_merge) {
+        trace.bytes[granule] = covered | others;
+    } else {
+        const Trace::Stamp previous = {trace.times[granule], trace.lines[granule]};
+        for (uint32_t rest = others; rest; rest &= rest - 1)
+            trace.older[granule * kGranule + __builtin_ctz(rest)] = previous;
+        trace.bytes[granule] = covered;
+    }
     trace.times[granule] = access.op.time();
     trace.lines[granule] = access.op.line;
 }
@@ -226,20 +241,21 @@ void record_part(Trace& trace, const Access& access, int64_t granule, Time publi
     const bool writes = kind & kStores;
     int64_t first = uint64_t(access.begin) / kGranule;
     Trace* own = nullptr;
-    const auto check = [&](Trace& trace) __attribute__((always_inline)) {
+    const auto check_for_race = [&](Trace& trace) __attribute__((always_inline)) {
         const bool is_fenced = core.in_vector_function && trace.pipe_id == pipe_id;
         const Time limit =
             is_fenced ? fenced_until(core, op, kind, trace.kind) : ordered_until(core, op, trace.pipe_id);
-        return trace.latest > limit && any_later(trace.times + first, count, limit) && examine(access, trace, limit);
+        if (trace.latest <= limit || !any_later(trace.times + first, count, limit)) return false;
+        return examine(access, trace, limit);
     };
     bool overtakes_reader = false;
     for (const auto& trace : access.memory.readers) {
-        if (writes) overtakes_reader |= check(*trace);
+        if (writes && check_for_race(*trace)) overtakes_reader = true;
         if (!writes && trace->pipe_id == pipe_id && trace->kind == kind) own = trace.get();
     }
     for (const auto& trace : access.memory.writers) {
         // Waiting for the reader also waits for what it read, so a barrier on this pipe would be the wrong advice.
-        if (!overtakes_reader || trace->pipe_id != pipe_id) check(*trace);
+        if (!overtakes_reader || trace->pipe_id != pipe_id) check_for_race(*trace);
         if (writes && trace->pipe_id == pipe_id && trace->kind == kind) own = trace.get();
     }
     if (!own) own = &add_trace(access, pipe_id, kind);
@@ -291,7 +307,8 @@ void trace(const Access& access) {
         if (kind == kVectorLoads) return trace_granules(access, kVectorLoads, kRegisterGranules, true);
         if (kind == kVectorStores) return trace_granules(access, kVectorStores, kRegisterGranules, true);
     }
-    trace_granules(access, kind, (access.end - 1) / kGranule - access.begin / kGranule + 1, is_whole);
+    const int64_t first = access.begin / kGranule, last = (access.end - 1) / kGranule;
+    trace_granules(access, kind, last - first + 1, is_whole);
 }
 
 }  // namespace model

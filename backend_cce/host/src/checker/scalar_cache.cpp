@@ -12,7 +12,8 @@ int own_scalar_pipe() { return this_core().pipe_id(Pipe::S); }
 uint64_t bits_of(Range range, Range line) {
     const uintptr_t begin = std::max(range.begin, line.begin), end = std::min(range.end, line.end);
     if (begin >= end) return 0;
-    return ~uint64_t{0} >> (kCacheLine - (end - begin)) << (begin - line.begin);
+    const uint64_t one_for_each_byte = ~uint64_t{0} >> (kCacheLine - (end - begin));
+    return one_for_each_byte << (begin - line.begin);
 }
 
 // Those of them that a write of `data` to `range` changes.
@@ -71,8 +72,10 @@ void report_shared_line(const Region& tensor, Range range, const Accessor& owner
 template <typename Visit>
 void ScalarCaches::for_each_other(const Op& op, Range range, Visit visit) {
     auto entry = copies_.lower_bound({range.begin - (kCacheLine - 1), 0});
-    for (; entry != copies_.end() && entry->first.first < range.end; ++entry) {
-        if (op.pipe == Pipe::S && entry->first.second == own_scalar_pipe()) continue;
+    for (; entry != copies_.end(); ++entry) {
+        const auto [line_start, holder] = entry->first;
+        if (line_start >= range.end) break;
+        if (op.pipe == Pipe::S && holder == own_scalar_pipe()) continue;
         Copy& copy = entry->second;
         if (const uint64_t bits = bits_of(range, copy.range)) visit(copy, bits);
     }
@@ -105,7 +108,10 @@ void ScalarCaches::read(const Op& op, const Region& tensor, Range range, bool ha
     bool is_reported = has_race;
     const Copy* own = op.pipe == Pipe::S ? &fetch(op, tensor, range) : nullptr;
     // A core finds what it has written in its own cache.
-    if (own && !(bits_of(range, own->range) & (own->stale | ~own->dirty))) return;
+    if (own) {
+        const uint64_t own_bytes = own->dirty & ~own->stale;
+        if (!(bits_of(range, own->range) & ~own_bytes)) return;
+    }
     for_each_other(op, range, [&](const Copy& copy, uint64_t bits) {
         if (has_race || !(copy.unsent & bits)) return;
         is_reported = true;
@@ -148,7 +154,8 @@ void ScalarCaches::clean(uintptr_t start, Line line) {
     if (line == Line::Unknown || write_back.time == copy.own_write.time) return;
     write_back.line = line;
     for (uintptr_t at = start; at < copy.range.end; ++at) {
-        if (copy.unsent >> (at - start) & 1) launch.history->add(GlobalHistory::kWrite, {at, at + 1}, write_back);
+        const bool is_unsent = (copy.unsent >> (at - start)) & 1;
+        if (is_unsent) launch.history->add(GlobalHistory::kWrite, {at, at + 1}, write_back);
     }
 }
 

@@ -75,7 +75,7 @@ bool any_marked(const Mark* marks, int64_t bytes) {
     std::memcpy(part, inside.memory.marks + inside.begin, kept);
     if (std::memchr(part, kNeverWritten, kept)) {
         const Mark fresh = mark_for({line, "a read of bytes that were never written", inside.tag});
-        for (int64_t i = 0; i < kept; ++i) part[i] = part[i] == kNeverWritten ? fresh : part[i];
+        for (int64_t i = 0; i < kept; ++i) part[i] = part[i] == kNeverWritten ? fresh : part[i];  // vectorises
     }
     if (is_destroyed) mark_destroyed(inside, part);
     return marks.data();
@@ -141,7 +141,8 @@ void check_write(const Access& access, const Region& region, const Mark* marks) 
 // The first position from `at` whose bit is `value`, or `end`.
 int64_t find_bit(const uint64_t* bits, int64_t at, int64_t end, bool value) {
     while (at < end) {
-        const uint64_t rest = (value ? bits[at / 64] : ~bits[at / 64]) >> at % 64;
+        const uint64_t matches = value ? bits[at / 64] : ~bits[at / 64];
+        const uint64_t rest = matches >> (at % 64);
         if (rest) return std::min(end, at + __builtin_ctzll(rest));
         at += 64 - at % 64;
     }
@@ -171,8 +172,11 @@ Tag declare_tile(Launch& launch, const Region& tile) {
         if (other.declared == Line::Unknown || other.space != tile.space) continue;
         if (other.begin < tile.end && tile.begin < other.end) other.overlaps = overlaps = true;
     }
-    launch.regions.emplace_back(tile).overlaps = overlaps;
-    return launch.tiles[key] = Tag(launch.regions.size() - 1);
+    const Tag tag = Tag(launch.regions.size());
+    launch.regions.push_back(tile);
+    launch.regions.back().overlaps = overlaps;
+    launch.tiles[key] = tag;
+    return tag;
 }
 
 }  // namespace

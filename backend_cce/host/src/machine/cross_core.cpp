@@ -153,9 +153,11 @@ void wait_intra_block(pipe_t pipe, int64_t id, Line line) {
 void ffts_cross_core_sync(pipe_t on, uint64_t message, Line line) {
     Core& core = reach(line);
     const Pipe pipe = checked_pipe(on, line);
-    const Signal& signal = core.signal(Signal::kInterBlock, message >> 8 & 15);
-    const int mode = message >> 4 & 3;
-    events::report_sync("ffts_cross_core_sync", pipe, line, signal.id, mode);
+    // As getFFTSMsg packs them.
+    const int id = (message >> 8) & 15;
+    const int mode = (message >> 4) & 3;
+    const Signal& signal = core.signal(Signal::kInterBlock, id);
+    events::report_sync("ffts_cross_core_sync", pipe, line, id, mode);
     if (mode == 0) {
         need_all_blocks(*core.launch, line);
         meet(core, pipe, signal, barrier_key(core.is_cube, signal.kind, signal.id), cores_like(core), line);

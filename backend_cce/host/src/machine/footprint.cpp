@@ -5,7 +5,10 @@
 namespace model {
 
 void Footprint::add(uintptr_t begin, uintptr_t end) {
-    if (!ranges_.empty() && ranges_.back().end == begin) return void(ranges_.back().end = end);
+    if (!ranges_.empty() && ranges_.back().end == begin) {
+        ranges_.back().end = end;
+        return;
+    }
     ranges_.push_back({begin, end});
     // So that the size follows the data, and not the number of instructions.
     if (ranges_.size() > 2 * tidy_size_ + 4096) tidy();
@@ -22,13 +25,19 @@ void Footprint::tidy() {
             ranges_[kept++] = range;
         }
     }
-    ranges_.resize(tidy_size_ = kept);
+    ranges_.resize(kept);
+    tidy_size_ = kept;
 }
 
 bool Footprint::meets(const Footprint& other) const {
-    for (auto a = ranges_.begin(), b = other.ranges_.begin(); a != ranges_.end() && b != other.ranges_.end();) {
+    auto a = ranges_.begin(), b = other.ranges_.begin();
+    while (a != ranges_.end() && b != other.ranges_.end()) {
         if (a->begin < b->end && b->begin < a->end) return true;
-        a->end <= b->begin ? ++a : ++b;
+        if (a->end <= b->begin) {
+            ++a;
+        } else {
+            ++b;
+        }
     }
     return false;
 }

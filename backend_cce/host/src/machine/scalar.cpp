@@ -2,7 +2,6 @@
 #include "model/scalar.h"
 
 #include <cstring>
-#include <utility>
 
 #include "machine/chip.h"
 #include "machine/workers.h"
@@ -46,7 +45,9 @@ int64_t get_subblockdim() { return core().is_cube ? 1 : this_launch().vector_cor
 int64_t get_sys_cnt() {
     need_order();
     Core& core = this_core();
-    return core.launch->ticks += 1 + core.instructions - std::exchange(core.ticked, core.instructions);
+    core.launch->ticks += 1 + core.instructions - core.ticked;
+    core.ticked = core.instructions;
+    return core.launch->ticks;
 }
 
 int64_t get_ctrl() { return int64_t(core().ctrl); }
