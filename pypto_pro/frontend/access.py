@@ -51,7 +51,9 @@ def get_attribute(frame: Frame, owner: object, name: str, targets: tuple[str, ..
             return structs.get_field(owner, name)
     if is_static(owner):
         return _python_attribute(owner, name)
-    offered = tuple(owner.fields) if isinstance(owner, Record) else _PLAIN_ATTRIBUTES.get(type(owner), ())
+    offered = _PLAIN_ATTRIBUTES.get(type(owner), ())
+    if isinstance(owner, Record):
+        offered = tuple(owner.fields)
     if name not in offered:
         help = did_you_mean(name, offered) or (f"it has {listing(offered, 'and')}" if offered else "")
         fail("undefined-name", f"{describe(owner)} has no attribute '{name}'", help)
@@ -64,7 +66,8 @@ def get_attribute(frame: Frame, owner: object, name: str, targets: tuple[str, ..
 
 def set_attribute(owner: object, name: str, value: object) -> None:
     if not isinstance(owner, Struct):
-        fail("wrong-type", f"{describe(owner)} cannot be changed", "only the fields of a pl.struct can be assigned")
+        help = "only the fields of a pl.struct can be assigned"
+        fail("wrong-type", f"{describe(owner)} cannot be changed", help)
     structs.set_field(owner, name, value)
 
 
@@ -163,8 +166,10 @@ def _offset(owner: Tile | Tensor, indices: Sequence[object]) -> Integer:
 
 def _slice(owner: Tile | Tensor, indices: Sequence[Any]) -> Tile:
     if isinstance(owner, Tensor):
-        fail("unsupported-python", "a tensor cannot be sliced", "give offsets to pl.load, or use pl.make_tensor")
-    if len(indices) != 2 or not all(isinstance(index, slice) and index.step in (None, 1) for index in indices):
+        help = "give offsets to pl.load, or use pl.make_tensor"
+        fail("unsupported-python", "a tensor cannot be sliced", help)
+    are_plain_slices = all(isinstance(index, slice) and index.step in (None, 1) for index in indices)
+    if len(indices) != 2 or not are_plain_slices:
         fail("bad-shape", "a slice of a tile is tile[r0:r1, c0:c1], with no step")
     starts, stops = [], []
     for axis, index in enumerate(indices):

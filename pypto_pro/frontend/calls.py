@@ -77,7 +77,8 @@ def _check_callable(callee: object) -> None:
         help = "pl.printf prints when the kernel runs"
         fail("unsupported-python", "print would run once, at compile time", help)
     if getattr(callee, "is_kernel", False):
-        fail("wrong-place", "a kernel cannot launch another", "call it as a helper, without @pl.jit")
+        help = "call it as a helper, without @pl.jit"
+        fail("wrong-place", "a kernel cannot launch another", help)
 
 
 def _call_at_compile_time(callee: Any, args: list[object], kwargs: dict[str, object]) -> object:
@@ -93,12 +94,19 @@ def _call_at_compile_time(callee: Any, args: list[object], kwargs: dict[str, obj
 
 
 def _arguments(frame: Frame, node: ast.Call, takes_element: bool) -> tuple[list[Argument], dict[str, Argument]]:
-    positional, rest = simt.leading_element(frame, node.args) if takes_element else ([], node.args)
-    positional += [Argument(value, frame.span(arg)) for arg in rest for value in expressions.spread(frame, arg)]
+    """With `takes_element`, the callee is an atomic operation, whose target `x[i]` is a place."""
+    positional: list[Argument] = []
+    rest = node.args
+    if takes_element:
+        positional, rest = simt.leading_element(frame, node.args)
+    for arg in rest:
+        positional += [Argument(value, frame.span(arg)) for value in expressions.spread(frame, arg)]
     keywords = {}
     for keyword in node.keywords:
-        evaluate = simt.evaluate_element if takes_element and keyword.arg == "target" else expressions.evaluate
-        value = evaluate(frame, keyword.value)
+        if takes_element and keyword.arg == "target":
+            value = simt.evaluate_element(frame, keyword.value)
+        else:
+            value = expressions.evaluate(frame, keyword.value)
         given = [(keyword.arg, value)] if keyword.arg else mapping_items(value)
         for name, entry in given:
             if not isinstance(name, str):
@@ -113,8 +121,9 @@ def _call_operation(
     frame: Frame, op: Op, positional: list[Argument], keywords: dict[str, Argument], targets: tuple[str, ...]
 ) -> object:
     destination = Destination(targets, tuple(frame.values.get(name) for name in targets))
+    site = Site(op.name, builder().span, targets=targets)
     try:
-        result = invoke(op, Site(op.name, builder().span, targets=targets), positional, keywords, destination)
+        result = invoke(op, site, positional, keywords, destination)
     except PyptoProError as problem:
         if problem.diagnostics[0].kind in ("wrong-type", "bad-call"):
             destinations.reconsider(op, positional, keywords)

@@ -58,8 +58,11 @@ def truth(value: object) -> bool | Scalar:
         return scalars.truth(value)
     if isinstance(value, tuple) or is_static(value):
         return bool(run_python(bool, value))
-    help = "choose lane by lane with vf.select" if isinstance(value, Reg | Mask) else ""
-    help = "test it with `is None`" if isinstance(value, Pointer) else help
+    help = ""
+    if isinstance(value, Reg | Mask):
+        help = "choose lane by lane with vf.select"
+    elif isinstance(value, Pointer):
+        help = "test it with `is None`"
     fail("wrong-type", f"a condition must be a scalar, not {describe(value)}", help)
 
 
@@ -68,7 +71,8 @@ def _evaluate(frame: Frame, node: ast.expr, targets: Targets) -> Any:
         case ast.Call():
             return calls.call(frame, node, targets)
         case ast.Attribute():
-            return access.get_attribute(frame, evaluate(frame, node.value, as_reference=True), node.attr, targets)
+            owner = evaluate(frame, node.value, as_reference=True)
+            return access.get_attribute(frame, owner, node.attr, targets)
         case ast.Subscript():
             owner = evaluate(frame, node.value, as_reference=True)
             return access.get_item(owner, evaluate(frame, node.slice), targets)
@@ -79,17 +83,20 @@ def _evaluate(frame: Frame, node: ast.expr, targets: Targets) -> Any:
         case ast.UnaryOp():
             return operators.unary(node.op, evaluate(frame, node.operand))
         case ast.Compare():
-            return _compare(frame, evaluate(frame, node.left), list(zip(node.ops, node.comparators, strict=True)))
+            comparisons = list(zip(node.ops, node.comparators, strict=True))
+            return _compare(frame, evaluate(frame, node.left), comparisons)
         case ast.BoolOp():
             return _and_or(frame, node.values, isinstance(node.op, ast.And))
         case ast.IfExp():
             return _ternary(frame, node, targets)
         case ast.Tuple() | ast.List() if _pairs_off(node.elts, targets):
-            return tuple(evaluate(frame, element, (name,)) for element, name in zip(node.elts, targets, strict=True))
+            pairs = zip(node.elts, targets, strict=True)
+            return tuple(evaluate(frame, element, (name,)) for element, name in pairs)
         case ast.Tuple() | ast.List():
             return tuple(value for element in node.elts for value in spread(frame, element))
         case ast.Slice():
-            return slice(*(part and evaluate(frame, part) for part in (node.lower, node.upper, node.step)))
+            bounds = (node.lower, node.upper, node.step)
+            return slice(*(evaluate(frame, bound) if bound else None for bound in bounds))
         case ast.ListComp() | ast.GeneratorExp():
             return tuple(_comprehend(frame, node.elt, node.generators))
         case ast.Dict() if None not in node.keys:
@@ -97,7 +104,8 @@ def _evaluate(frame: Frame, node: ast.expr, targets: Targets) -> Any:
             values = [_constant(frame, value, "a dict") for value in node.values]
             return run_python(dict, tuple(zip(keys, values, strict=True)))
         case ast.Set():
-            return run_python(frozenset, tuple(_constant(frame, element, "a set") for element in node.elts))
+            members = tuple(_constant(frame, element, "a set") for element in node.elts)
+            return run_python(frozenset, members)
         case ast.JoinedStr():
             return "".join(_constant(frame, part, "an f-string") for part in node.values)
         case ast.FormattedValue():
@@ -106,7 +114,8 @@ def _evaluate(frame: Frame, node: ast.expr, targets: Targets) -> Any:
                 value = run_python(_CONVERSIONS[node.conversion], value)
             spec = evaluate(frame, node.format_spec) if node.format_spec else ""
             return run_python(format, value, spec)
-    fail("unsupported-python", f"a kernel cannot contain {_UNSUPPORTED.get(type(node), 'this kind of expression')}")
+    what = _UNSUPPORTED.get(type(node), "this kind of expression")
+    fail("unsupported-python", f"a kernel cannot contain {what}")
 
 
 _CONVERSIONS = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
@@ -208,7 +217,10 @@ def unpack(target: ast.expr, value: object) -> dict[Any, object]:
     values = elements(value)
     if len(values) != len(target.elts):
         fail("bad-shape", f"{len(values)} values cannot be unpacked into {len(target.elts)} names")
-    return {key: v for inner, part in zip(target.elts, values, strict=True) for key, v in unpack(inner, part).items()}
+    unpacked: dict[Any, object] = {}
+    for inner, part in zip(target.elts, values, strict=True):
+        unpacked |= unpack(inner, part)
+    return unpacked
 
 
 def _ternary(frame: Frame, node: ast.IfExp, targets: Targets) -> object:
@@ -229,7 +241,8 @@ def _choose(test: Scalar, then: Callable[[], object], otherwise: Callable[[], ob
         with current.into([]) as block:
             edges.append(Edge(block, {name: side()}))
     a, b = (edge.values[name] for edge in edges)
-    if not any(edge.block for edge in edges) and isinstance(a, scalars.Number) and isinstance(b, scalars.Number):
+    has_statements = any(edge.block for edge in edges)
+    if not has_statements and isinstance(a, scalars.Number) and isinstance(b, scalars.Number):
         return scalars.select(test, a, b)
     chosen = names.join(edges, [name], VariableSlots())[name]
     if isinstance(chosen, Conflict):
@@ -251,7 +264,8 @@ def _all_or_any(frame: Frame, operands: Sequence[ast.expr], is_and: bool) -> boo
     """The same where only the truth of the result matters."""
     result = condition(frame, operands[0])
     for operand in operands[1:]:
-        result = _unless_decided(result, is_and, not is_and, functools.partial(condition, frame, operand))
+        rest = functools.partial(condition, frame, operand)
+        result = _unless_decided(result, is_and, not is_and, rest)
     return result
 
 
@@ -259,7 +273,9 @@ def _unless_decided(test: bool | Scalar, is_and: bool, decided: object, rest: Ca
     """`decided` if `test` settles an `and` or an `or`; otherwise whatever `rest` gives."""
     if isinstance(test, bool):
         return rest() if test == is_and else decided
-    return _choose(test, rest, lambda: decided) if is_and else _choose(test, lambda: decided, rest)
+    if is_and:
+        return _choose(test, rest, lambda: decided)
+    return _choose(test, lambda: decided, rest)
 
 
 def _compare(frame: Frame, left: object, rest: Sequence[tuple[ast.cmpop, ast.expr]]) -> Any:

@@ -86,7 +86,8 @@ def call_vector_function(
         current.scope = None
     if result is not None:
         message = f"{definition.name} returns {describe(result)}, but nothing can be returned to a kernel"
-        fail("wrong-place", message, "store its results in a tile, or call it from a vector function")
+        help = "store its results in a tile, or call it from a vector function"
+        fail("wrong-place", message, help)
     body = coalesce_copies(body, scope.inlined)
     current.block += [*scope.prelude, ir.VectorScope(tiles, body, current.span)]
     return None
@@ -108,7 +109,8 @@ def enter(
 ) -> tuple[Frame, dict[str, Argument]]:
     chain = [frame.definition.function for frame in caller.chain()]
     if definition.function in chain:
-        fail("recursion", f"{definition.name} calls itself, and calls are inlined", "write it as a pl.range loop")
+        help = "write it as a pl.range loop"
+        fail("recursion", f"{definition.name} calls itself, and calls are inlined", help)
     if len(chain) > limits.MAX_CALL_DEPTH:
         fail("too-large", f"calls nest more than {limits.MAX_CALL_DEPTH} deep here")
     span, signature = builder().span, definition.signature()
@@ -127,10 +129,10 @@ def _check_annotation(definition: Definition, name: str, annotation: object, arg
     """Only the kind is checked, and only for scalars: any integer fits any integer annotation."""
     if not isinstance(annotation, DataType):
         return
-    if not (isinstance(argument.value, Number) if annotation.is_float() else is_integer(argument.value)):
-        message = (
-            f"{name} of {definition.name} is annotated pl.{annotation!r}, but it is given {describe(argument.value)}"
-        )
+    value = argument.value
+    fits = isinstance(value, Number) if annotation.is_float() else is_integer(value)
+    if not fits:
+        message = f"{name} of {definition.name} is annotated pl.{annotation!r}, but it is given {describe(value)}"
         raise error("wrong-type", argument.span, message)
 
 
@@ -187,9 +189,8 @@ def _same_place(value: Tile | Pointer, repeat: int) -> Tile | Pointer:
     if not repeat:
         return value
     if isinstance(value, Pointer):
-        return _same_place(
-            replace(value, expr=ir.Call(ir.Builtin.ADD, (value.expr, as_expr(0)), type=value.type)), repeat - 1
-        )
+        plus_zero = ir.Call(ir.Builtin.ADD, (value.expr, as_expr(0)), type=value.type)
+        return _same_place(replace(value, expr=plus_zero), repeat - 1)
     current = builder()
     assert current.scope and isinstance(value.expr, ir.Var)
     shared, key = current.scope.shared, ("repeat", value, repeat)
@@ -211,4 +212,5 @@ def _refuse_global_memory(arguments: Iterable[Argument]) -> None:
     for argument in arguments:
         if any(isinstance(leaf, Pointer) for leaf in leaves(argument.value)):
             message = "a vector function cannot reach global memory"
-            raise error("wrong-place", argument.span, message, "pl.load it into a Vec tile, and pass that")
+            help = "pl.load it into a Vec tile, and pass that"
+            raise error("wrong-place", argument.span, message, help)

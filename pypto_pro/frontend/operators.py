@@ -81,7 +81,8 @@ def binary(op: ast.AST, left: Any, right: Any) -> Any:
             return (tile_pointer(left) if isinstance(left, Tile) else left) + count
         if isinstance(left, Pointer):
             return tensors.advance(left, count)
-    fail("wrong-type", f"{symbol} does not work on {describe(left)} and {describe(right)}", _instead(name, left, right))
+    message = f"{symbol} does not work on {describe(left)} and {describe(right)}"
+    fail("wrong-type", message, _instead(name, left, right))
 
 
 def unary(op: ast.AST, operand: object) -> Any:
@@ -98,7 +99,7 @@ def compare(op: ast.cmpop, left: Any, right: Any) -> Any:
         result = _contains(right, left)
     elif isinstance(op, ast.Is | ast.IsNot):
         result = _is(left, right)
-    elif isinstance(op, ast.Eq | ast.NotEq) and not (is_static(left) and is_static(right)) and _are_lists(left, right):
+    elif isinstance(op, ast.Eq | ast.NotEq) and _are_lists(left, right) and not is_static((left, right)):
         equal = (binary(ast.Eq(), a, b) for a, b in zip(left, right, strict=False))
         result = _reduce("all", (len(left) == len(right), *equal))
     else:
@@ -129,10 +130,13 @@ def _is(left: object, right: object) -> bool | Scalar:
     if is_static(left) and is_static(right):
         return bool(run_python(operator.is_, left, right))
     if left is not None and right is not None:
-        fail("unsupported-python", "`is` can compare a run-time value only with None", "compare numbers with ==")
+        help = "compare numbers with =="
+        fail("unsupported-python", "`is` can compare a run-time value only with None", help)
     value = right if left is None else left
     pointer = value.pointer if isinstance(value, Tensor) else value
-    return isinstance(pointer, Pointer) and Scalar(ir.Call(ir.Builtin.IS_NULL, (pointer.expr,), type=BOOL))
+    if not isinstance(pointer, Pointer):
+        return False
+    return Scalar(ir.Call(ir.Builtin.IS_NULL, (pointer.expr,), type=BOOL))
 
 
 def _contains(container: object, item: object) -> bool | Scalar:
@@ -149,7 +153,8 @@ def _contains(container: object, item: object) -> bool | Scalar:
     upward = scalars.logical("all", scalars.binary("le", start, item), scalars.binary("lt", item, stop))
     downward = scalars.logical("all", scalars.binary("ge", start, item), scalars.binary("gt", item, stop))
     between = scalars.select(scalars.binary("gt", step, 0), upward, downward)
-    return scalars.logical("all", between, scalars.truth(scalars.binary("eq", (item - start) % step, 0)))
+    is_on_step = scalars.truth(scalars.binary("eq", (item - start) % step, 0))
+    return scalars.logical("all", between, is_on_step)
 
 
 def _instead(name: str, *operands: object) -> str:

@@ -57,20 +57,19 @@ def call(
             help = f"in the kernel, write {name}[threads](...); a helper for threads has no max_threads"
             fail("wrong-place", f"{name} has max_threads, so it must be launched and not called", help)
         if not current.in_simt:
-            fail("wrong-place", f"{name} can be called only from a SIMT function", "give it max_threads to launch it")
+            help = "give it max_threads to launch it"
+            fail("wrong-place", f"{name} can be called only from a SIMT function", help)
         return inlining.call_helper(caller, definition_to_inline(callee), positional, keywords, targets)
     if current.in_simt or current.scope:
         fail("wrong-place", "only a kernel can launch threads, not a SIMT or vector function")
     if isinstance(callee, Grid):
         function, threads = (Argument(value, current.span) for value in (callee.function, callee.threads))
     else:
-        function, threads, args = bind(
-            "pl.simt.launch", inspect.signature(launch), current.span, positional, keywords
-        ).values()
+        bound = bind("pl.simt.launch", inspect.signature(launch), current.span, positional, keywords)
+        function, threads, args = bound["callee"], bound["threads"], bound["args"]
         if not isinstance(args.value, tuple):
-            raise error(
-                "wrong-type", args.span, f"args must be a tuple, not {describe(args.value)}", "write (x,) for one"
-            )
+            message = f"args must be a tuple, not {describe(args.value)}"
+            raise error("wrong-type", args.span, message, "write (x,) for one")
         positional, keywords = [Argument(value, args.span) for value in args.value], {}
     _launch(caller, function, threads, positional, keywords)
     return None
@@ -105,7 +104,8 @@ def _shape(threads: Argument, limit: int) -> tuple[int, ...]:
     extents = tuple(map(known, threads.value if isinstance(threads.value, tuple) else [threads.value]))
     if not 1 <= len(extents) <= 3 or not all(type(extent) is int for extent in extents):
         message = "the numbers of threads must be one to three integers that are known at compile time"
-        raise error("bad-shape", threads.span, message, "launch the most that you need, and let spare threads return")
+        help = "launch the most that you need, and let spare threads return"
+        raise error("bad-shape", threads.span, message, help)
     if min(extents) < 1 or math.prod(extents) > limit:
         message = f"the number of threads must be in [1, {limit}], got {' x '.join(map(str, extents))}"
         raise error("out-of-range", threads.span, message, f"this function has max_threads={limit}")
@@ -118,19 +118,24 @@ def _for_threads(argument: Argument) -> object:
     if is_static(value) or isinstance(value, Scalar):
         return value
     if isinstance(value, tuple | Record):
-        return with_parts(value, {k: _for_threads(Argument(v, argument.span)) for k, v in (parts(value) or {}).items()})
+        members = parts(value) or {}
+        passed = {key: _for_threads(Argument(member, argument.span)) for key, member in members.items()}
+        return with_parts(value, passed)
     if not isinstance(value, Tile | Tensor) or (isinstance(value, Tile) and value.space is not MemorySpace.Vec):
         help = "threads take scalars, tensors and Vec tiles"
         raise error("wrong-type", argument.span, f"a SIMT function cannot take {describe(value)}", help)
     if value.dtype.bits < 8:
         raise error("unsupported-dtype", argument.span, f"unsupported dtype: a thread cannot reach {describe(value)}")
-    if value.layout is not TensorLayout.ND and not (value.layout is TensorLayout.DN and value.shape[-1] == 1):
+    is_one_column = value.layout is TensorLayout.DN and value.shape[-1] == 1  # the same bytes as ND
+    if value.layout is not TensorLayout.ND and not is_one_column:
         message = f"a SIMT function takes only the layout ND, but this is {describe(value)} in {value.layout.name}"
         raise error("bad-layout", argument.span, message)
     if isinstance(value, Tensor):
         return replace(value, pitch=None)
-    data = Pointer(ir.Call(ir.Builtin.DATA, (value.expr,), type=types.PointerType(value.dtype, value.space)))
-    return SharedTile(data, value.shape, row_major(value.shape), value.layout, None, argument.span, valid_shape(value))
+    pointer_type = types.PointerType(value.dtype, value.space)
+    data = Pointer(ir.Call(ir.Builtin.DATA, (value.expr,), type=pointer_type))
+    strides = row_major(value.shape)
+    return SharedTile(data, value.shape, strides, value.layout, None, argument.span, valid_shape(value))
 
 
 def takes_element(callee: object) -> bool:

@@ -82,7 +82,8 @@ def _run(frame: Frame, node: ast.stmt) -> None:
             result = expressions.evaluate(frame, node.value)
             # A function may be called only for what it stores.
             if isinstance(result, Reg | Mask) and frame.inlined_call != frame.discarded_call:
-                fail("bad-call", "this result is thrown away", "register operations return their result: assign it")
+                help = "register operations return their result: assign it"
+                fail("bad-call", "this result is thrown away", help)
         case ast.Assign():
             _assign(frame, node.targets, node.value)
         case ast.AnnAssign():

@@ -21,7 +21,8 @@ def definition_to_inline(function: Callable[..., Any]) -> Definition:
     definition = function.definition if isinstance(function, VectorFunction) else capture(function)
     if has_wrapper(function):
         message = f"{definition.name} is inlined without the decorator that wraps it"
-        warn("ignored-decorator", message, "remove the decorator, or do its work in the function itself")
+        help = "remove the decorator, or do its work in the function itself"
+        warn("ignored-decorator", message, help)
     return definition
 
 
@@ -34,7 +35,8 @@ class VectorFunction:
 
     def __call__(self, *args: object, **kwargs: object) -> None:
         message = f"the vector function {self.definition.name} can be called only from a kernel"
-        raise error("outside-kernel", calling_line(), message, "call it inside a function decorated with @pl.jit")
+        help = "call it inside a function decorated with @pl.jit"
+        raise error("outside-kernel", calling_line(), message, help)
 
 
 class SimtFunction(VectorFunction):
@@ -73,7 +75,8 @@ def vector_function(
         help = 'mode must be "simd" or "simt"'
         raise error("bad-value", calling_line(), f"pl.vector_function has no mode {mode!r}", help)
     if max_threads is not None:
-        raise error("bad-value", calling_line(), "only a SIMT function has max_threads", 'add mode="simt"')
+        help = 'add mode="simt"'
+        raise error("bad-value", calling_line(), "only a SIMT function has max_threads", help)
     return VectorFunction if fn is None else VectorFunction(fn)
 
 
@@ -89,5 +92,6 @@ def function(fn: Callable[..., Any] | None = None, *, max_threads: int | None = 
     if limit is not None and not 1 <= limit <= MAX_THREADS:
         raise error("out-of-range", calling_line(), f"max_threads must be in [1, {MAX_THREADS}], got {limit}")
     if fn is not None and not callable(fn):
-        raise error("bad-call", calling_line(), f"{fn!r} is not a function", "give max_threads by keyword")
+        help = "give max_threads by keyword"
+        raise error("bad-call", calling_line(), f"{fn!r} is not a function", help)
     return functools.partial(SimtFunction, max_threads=limit) if fn is None else SimtFunction(fn, limit)
