@@ -1,14 +1,18 @@
 """What the parameters of kernels and helpers are annotated with.
 
-These classes only record what was written. A kernel's signature checks it, where the parameter can be pointed at.
+`Tensor` and `Ptr` only record what was written. A kernel's signature checks it, where the parameter can be pointed at.
 """
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from enum import Enum
 from numbers import Integral
 from typing import Any
 
+from pypto_pro._errors import error
+from pypto_pro.core.diagnostics import calling_line
+from pypto_pro.core.dtypes import F32, DataType
 from pypto_pro.core.enums import TensorLayout
 
 
@@ -36,10 +40,60 @@ DYNAMIC, STATIC = Extent.DYNAMIC, Extent.STATIC
 Input, Output = Direction.Input, Direction.Output
 
 
+@dataclass(frozen=True)
+class Dim:
+    """A `DYNAMIC` axis with a name. At a launch, the axes of one name must agree, and not exceed `max`."""
+
+    name: str
+    max: int | None = None
+
+    def __post_init__(self) -> None:
+        _check_name("pl.Dim", self.name)
+        if self.max is not None and not (is_count(self.max) and self.max < 2**63):
+            message = f"the max of a pl.Dim must be a positive int, not {self.max!r}"
+            raise error("bad-annotation", calling_line(), message)
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, init=False)
+class DTypeVar:
+    """A dtype that is taken from the arguments, which must agree. It is one of `dtypes`, if any are given."""
+
+    name: str
+    dtypes: tuple[DataType, ...]
+
+    def __init__(self, name: str, *dtypes: DataType):
+        _check_name("pl.DTypeVar", name)
+        for dtype in dtypes:
+            if not isinstance(dtype, DataType):
+                message = f"each choice of a pl.DTypeVar must be a pl.DT_*, not {dtype!r}"
+                help = f'write pl.DTypeVar("{name}", pl.DT_FP32, pl.DT_FP16)'
+                raise error("bad-annotation", calling_line(), message, help)
+        object.__setattr__(self, "name", name)
+        object.__setattr__(self, "dtypes", tuple(dict.fromkeys(dtypes)))
+
+    @property
+    def default(self) -> DataType:
+        """What it is when no argument tells."""
+        return self.dtypes[0] if self.dtypes else F32
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def _check_name(what: str, name: object) -> None:
+    if not isinstance(name, str) or not name:
+        message = f"the first argument of {what} is its name, not {name!r}"
+        raise error("bad-annotation", calling_line(), message, f'write {what}("name", ...)')
+
+
 class Tensor:
     """An array in global memory: `Tensor[shape, dtype]`, then optionally a layout and a direction.
 
-    Each entry of `shape` is a size, `DYNAMIC` or `STATIC`. A final `...` stands for any number of `STATIC` axes.
+    Each entry of `shape` is a size, `DYNAMIC`, a `Dim` or `STATIC`. A final `...` stands for any number of `STATIC`
+    axes. The dtype may be a `DTypeVar`.
     """
 
     def __init__(self, shape: Any = None, dtype: Any = None, *options: Any, layout: Any = None, direction: Any = None):

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from pypto_pro import ir
 from pypto_pro.core.diagnostics import Span
+from pypto_pro.core.dtypes import DataType
 from pypto_pro.core.machine import Core
 from pypto_pro.core.types import Type
 from pypto_pro.frontend.source import Definition
@@ -39,6 +40,8 @@ class Translation:
 
     constants: Mapping[str, object]
     keeps_stages: bool = False
+    dtypes: Mapping[str, DataType] = field(default_factory=dict)
+    """What each `pl.DTypeVar` of the kernel's parameters is, by its name."""
     sections: set[Core] = field(default_factory=set)
     """The kinds of section met so far."""
     may_miss_sections: bool = False

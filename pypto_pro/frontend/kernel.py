@@ -56,11 +56,14 @@ def _translate_for_core(definition: Definition, variant: Variant, guards: Guards
     while True:
         known = hindsight.count()
         current = Builder(core, hindsight, guards)
-        translation = Translation(dict(variant.constants), keeps_stages=variant.preload is not None)
+        translation = Translation(
+            dict(variant.constants), keeps_stages=variant.preload is not None, dtypes=variant.dtypes
+        )
         with current.active():
             frame = Frame(definition, translation, None, None)
             parameters = _receive(frame, variant.parameters)
             current.span = frame.span(definition.node)
+            names.assign(frame, variant.constexprs)
             current.diagnostics += check_comments(definition)
             unassigned.clear_flags(frame)
             statements.run(frame, definition.node.body)

@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from pypto_pro import ir
+from pypto_pro.core.annotations import DTypeVar
 from pypto_pro.core.diagnostics import did_you_mean
 from pypto_pro.core.types import OBJECT_TYPES, MaskType, RegType
 from pypto_pro.frontend import unassigned
@@ -42,12 +43,19 @@ def read(frame: Frame, name: str) -> object:
     if name in frame.translation.constants:
         return frame.translation.constants[name]
     try:
-        return look_up(frame.definition, name)
+        return _with_chosen_dtype(frame, look_up(frame.definition, name))
     except KeyError:
         if name == "vf":  # it needs no import
             return vf
     known = [*frame.values, *frame.translation.constants, *frame.definition.names()]
     fail("undefined-name", f"name '{name}' is not defined", did_you_mean(name, known))
+
+
+def _with_chosen_dtype(frame: Frame, value: object) -> object:
+    """A `pl.DTypeVar` that the kernel's parameters use reads as the dtype that they chose."""
+    if isinstance(value, DTypeVar):
+        return frame.translation.dtypes.get(value.name, value)
+    return value
 
 
 def assign(frame: Frame, values: Mapping[str, object], *, borrowing: bool = False) -> None:

@@ -8,15 +8,16 @@ import inspect
 import re
 
 from pypto_pro._errors import PyptoProError, error
-from pypto_pro.core.annotations import Direction, Extent, Ptr, Tensor, is_count
+from pypto_pro.core.annotations import Dim, Direction, DTypeVar, Extent, Ptr, Tensor, is_count
 from pypto_pro.core.diagnostics import Span
 from pypto_pro.core.dtypes import SCALARS, DataType
 from pypto_pro.core.enums import TensorLayout
 from pypto_pro.core.types import StructType
 from pypto_pro.frontend.source import Definition
 from pypto_pro.frontend.tiling import MAX_TILING_ARRAY, tiling_struct
+from pypto_pro.ops.control import constexpr
 
-_KINDS = "pl.Tensor[shape, dtype], pl.Ptr[dtype], a scalar type such as pl.DT_INT32, or a tiling dataclass"
+_KINDS = "pl.Tensor[shape, dtype], pl.Ptr[dtype], a scalar type such as pl.DT_INT32, pl.constexpr or a tiling dataclass"
 _SCALAR_TYPES = {int: "pl.DT_INT64", float: "pl.DT_FP32", bool: "pl.DT_BOOL"}
 
 Declared = Tensor | Ptr | DataType | StructType
@@ -43,30 +44,39 @@ class Signature:
         return opens_section or any(map(_is_ours, self._annotations.values()))
 
     def declared(self) -> dict[str, Declared]:
-        """Each parameter's checked annotation."""
-        result = {name: self._declared(name) for name in self._annotations}
+        """The checked annotation of each parameter that a launch passes at run time."""
+        constexprs = self.constexprs()
+        result = {name: self._declared(name) for name in self._annotations if name not in constexprs}
         for name, declared in list(result.items())[:-1]:
             if isinstance(declared, StructType):
                 raise self._error(name, "is a tiling class, so it must be the last parameter")
         return result
+
+    def constexprs(self) -> dict[str, inspect.Parameter]:
+        """The compile-time parameters."""
+        parameters = self.python.parameters
+        return {name: parameters[name] for name in parameters if self._annotation(name) is constexpr}
 
     def span(self, name: str) -> Span:
         arguments = ast.iter_child_nodes(self.definition.node.args)
         found = (node for node in arguments if isinstance(node, ast.arg) and node.arg == name)
         return self.definition.span(next(found, self.definition.node))
 
-    def _declared(self, name: str) -> Declared:
+    def _annotation(self, name: str) -> object:
         parameter = self.python.parameters[name]
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             raise self._error(name, "collects arguments, which a kernel cannot", "name each parameter")
         try:
-            value = self.definition.evaluate(self._annotations[name])
+            return self.definition.evaluate(self._annotations[name])
         except Exception as cause:
             raise self._error(name, f"has an annotation that raised {type(cause).__name__}: {cause}") from None
+
+    def _declared(self, name: str) -> Declared:
+        value = self._annotation(name)
         if isinstance(value, Tensor):
             self._check_tensor(name, value)
             return value
-        if isinstance(value, Ptr) and isinstance(value.dtype, DataType):
+        if isinstance(value, Ptr) and isinstance(value.dtype, DataType | DTypeVar):
             return value
         if isinstance(value, DataType):
             if value not in SCALARS:
@@ -78,16 +88,21 @@ class Signature:
             except ValueError as cause:
                 advice = f"fields are int, float and bool, or arrays such as 'int[4]' of up to {MAX_TILING_ARRAY}"
                 raise self._error(name, f"is a {value.__name__}, {cause}", advice) from None
-        problem = "has no annotation" if value is parameter.empty else f"cannot be {inspect.formatannotation(value)}"
+        if isinstance(value, DTypeVar):
+            help = "declare it pl.DT_FP32 or pl.DT_INT64, and convert it with pl.astype"
+            raise self._error(name, "is a scalar, whose dtype cannot be a pl.DTypeVar", help)
+        is_missing = value is inspect.Parameter.empty
+        problem = "has no annotation" if is_missing else f"cannot be {inspect.formatannotation(value)}"
         choices = _SCALAR_TYPES.get(value, _KINDS) if isinstance(value, type) else _KINDS
         raise self._error(name, problem, f"annotate it with {choices}")
 
     def _check_tensor(self, name: str, tensor: Tensor) -> None:
-        if not isinstance(tensor.shape, tuple) or not isinstance(tensor.dtype, DataType):
+        if not isinstance(tensor.shape, tuple) or not isinstance(tensor.dtype, DataType | DTypeVar):
             raise self._error(name, "needs a shape and a dtype", "write pl.Tensor[[64, pl.DYNAMIC], pl.DT_FP16]")
         for axis, size in enumerate(tensor.shape):
-            if not (is_count(size) or isinstance(size, Extent) or (size is ... and axis == len(tensor.shape) - 1)):
-                advice = "an axis is a positive int, pl.DYNAMIC or pl.STATIC, and the last may be `...`"
+            is_rest = size is ... and axis == len(tensor.shape) - 1
+            if not (is_count(size) or isinstance(size, Extent | Dim) or is_rest):
+                advice = "an axis is a positive int, a pl.Dim, pl.DYNAMIC or pl.STATIC, and the last may be `...`"
                 raise self._error(name, f"cannot have {size!r} as axis {axis}", advice)
         kinds = [type(option) for option in tensor.options]
         for option in tensor.options:

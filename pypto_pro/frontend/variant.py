@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from pypto_pro.core.dtypes import DataType
 from pypto_pro.core.enums import TensorLayout
@@ -51,3 +52,7 @@ class Variant:
     auto_mutex: bool = True
     preload: int | tuple[int, ...] | None = None
     """For all pipelined loops, or for each. With 0 a loop only gets its signals; with None stages are plain helpers."""
+    constexprs: Mapping[str, object] = field(default_factory=dict)
+    """The values of the compile-time parameters, which are not among `parameters`."""
+    dtypes: Mapping[str, DataType] = field(default_factory=dict)
+    """What each `pl.DTypeVar` is, by its name."""

@@ -1,6 +1,6 @@
 """The kernel language: `import pypto_pro.language as pl`."""
 
-from pypto_pro.core.annotations import DYNAMIC, STATIC, Input, Output, Ptr, Tensor
+from pypto_pro.core.annotations import DYNAMIC, STATIC, Dim, DTypeVar, Input, Output, Ptr, Tensor
 from pypto_pro.core.dtypes import DataType
 from pypto_pro.core.enums import (
     AccPhase,

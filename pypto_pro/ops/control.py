@@ -51,7 +51,11 @@ def range(start: Integer, stop: Integer | None = None, step: Integer = 1, /) -> 
 
 @macro(place=Place.EITHER)
 def constexpr(value: object, /) -> object:
-    """The value itself, which must be known at compile time."""
+    """The value itself, which must be known at compile time.
+
+    As an annotation, `SIZE: pl.constexpr = 8192` makes a compile-time parameter of a kernel. A launch passes it by
+    keyword, and each value is compiled on its own.
+    """
     if not is_static(known(value)):
         fail("not-constant", f"pl.constexpr needs a compile-time constant, not {describe(value)}", at="value")
     return known(value)

@@ -18,6 +18,7 @@ from pypto_pro.runtime.arguments import Binder
 from pypto_pro.runtime.element_types import Misreading, check_dtype, takes_any_tensor
 from pypto_pro.runtime.launch import Argument, Buffer
 from pypto_pro.runtime.packing import TilingLayout, Unfit, scalar_bits
+from pypto_pro.runtime.specialization import Specialization
 from pypto_pro.runtime.target import is_npu, select_target
 
 if TYPE_CHECKING:
@@ -54,13 +55,16 @@ class _Tiling:
 class Converter:
     """For one variant of a kernel."""
 
-    def __init__(self, binder: Binder, compiled: Compiled, dtypes: Mapping[str, DataType]):
+    def __init__(
+        self, binder: Binder, compiled: Compiled, dtypes: Mapping[str, DataType], specialization: Specialization
+    ):
         self._binder = binder
         self._parameters: dict[str, _Array | _Scalar | _Tiling] = {}
         self.written = binder.written(compiled.source)
         scales = binder.scales(compiled.ir)
+        parameters = binder.resolved(specialization.dtypes)
         # The last slots, which have no parameter, are the extents.
-        for (name, declared), slot in zip(binder.declared.items(), compiled.source.slots, strict=False):
+        for (name, declared), slot in zip(parameters.items(), compiled.source.slots, strict=False):
             if isinstance(declared, Tensor | Ptr):
                 is_used = slot.is_read or slot.is_written
                 chosen = dtypes.get(name) if is_used else None  # an unused parameter may get a placeholder

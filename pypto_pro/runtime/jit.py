@@ -27,6 +27,7 @@ from pypto_pro.runtime.packing import Unfit
 from pypto_pro.runtime.pipeline import PipelineConfig
 from pypto_pro.runtime.platform import NpuArch
 from pypto_pro.runtime.report import mistakes_among, mode, report
+from pypto_pro.runtime.specialization import UNSPECIALIZED, Specialization
 from pypto_pro.runtime.tilingkey import TilingKeySchema
 from pypto_pro.staging.guards import has_same_value
 
@@ -70,7 +71,7 @@ class Kernel:
         functools.update_wrapper(self, function)
         self.signature, self.options = signature, options
         self._enclosed = signature.definition.enclosed()
-        self._built: dict[tuple[Constants, tuple[Shape, ...]], _Built] = {}
+        self._built: dict[tuple[Constants, tuple[Shape, ...], Specialization], _Built] = {}
 
     def __repr__(self) -> str:
         return f"<kernel {self.__name__}>"
@@ -92,9 +93,11 @@ class Kernel:
     def binder(self) -> Binder:
         return Binder(self.signature)
 
-    def compile(self, constants: Constants, shapes: Sequence[Shape]) -> Compiled:
+    def compile(
+        self, constants: Constants, shapes: Sequence[Shape], specialization: Specialization = UNSPECIALIZED
+    ) -> Compiled:
         """Compile one variant to C++, without building it."""
-        compiled = self._translate(constants, shapes)
+        compiled = self._translate(constants, shapes, specialization)
         cann.require_chosen(compiled.source.cann_needs, compiled.source.span)
         if folder := os.environ.get("PYPTO_PRO_DUMP"):
             from pypto_pro.runtime.dump import dump
@@ -105,13 +108,20 @@ class Kernel:
         self._enclosed = {}
         return compiled
 
-    def _translate(self, constants: Constants, shapes: Sequence[Shape]) -> Compiled:
+    def _translate(self, constants: Constants, shapes: Sequence[Shape], specialization: Specialization) -> Compiled:
         from pypto_pro import compiler  # late, like the launchers, so that the rest of this package is quick to import
 
         definition, options = self.signature.definition, self.options
         options.check_arch(definition)
         preload = options.pipeline.counts if options.pipeline else None
-        variant = Variant(self.binder.parameters(shapes), constants, bool(options.auto_mutex), preload)
+        variant = Variant(
+            self.binder.parameters(shapes, specialization),
+            constants,
+            bool(options.auto_mutex),
+            preload,
+            specialization.constexprs,
+            specialization.dtypes,
+        )
         with locks.compiler:
             return compiler.compile_kernel(definition, variant)
 
@@ -135,17 +145,37 @@ class Kernel:
         shapes: Mapping[str, tuple[int, ...] | None] | None = None,
         key: Mapping[str, Any] | None = None,
         dtypes: Mapping[str, Any] | None = None,
+        constexprs: Mapping[str, Any] | None = None,
     ) -> Compiled:
-        """The same from what a launch would supply. Only tensors with STATIC axes need a shape."""
-        compiled_shapes = self._example_shapes(shapes or {})
-        return self.compile(self.options.constants(key or {}, dtypes or {}), compiled_shapes)
+        """The same from what a launch would supply. Only tensors with STATIC axes need a shape.
+
+        `dtypes` are by parameter. A `pl.DTypeVar` that they leave open takes its first choice.
+        """
+        return self.compile(*self._example(shapes or {}, key or {}, dtypes or {}, constexprs or {}))
 
     def writes_for(
-        self, shapes: Mapping[str, tuple[int, ...]], key: Mapping[str, Any] | None, dtypes: Mapping[str, Any] | None
+        self,
+        shapes: Mapping[str, tuple[int, ...]],
+        key: Mapping[str, Any] | None,
+        dtypes: Mapping[str, Any] | None,
+        constexprs: Mapping[str, Any],
     ) -> frozenset[str]:
         """The parameters that such a launch may write. Mistakes and advice are left for the launch to report."""
-        compiled = self._translate(self.options.constants(key or {}, dtypes or {}), self._example_shapes(shapes))
+        compiled = self._translate(*self._example(shapes, key or {}, dtypes or {}, constexprs))
         return self.binder.written(compiled.source)
+
+    def _example(
+        self,
+        shapes: Mapping[str, tuple[int, ...] | None],
+        key: Mapping[str, Any],
+        dtypes: Mapping[str, Any],
+        constexprs: Mapping[str, Any],
+    ) -> tuple[Constants, list[Shape], Specialization]:
+        compiled_shapes = self._example_shapes(shapes)
+        aliases = self.options.datatype or {}
+        aliased = {name: dtypes[name] for name in dtypes if name in aliases or name not in self.binder.dtype_variables}
+        constants = self.options.constants(key, aliased)
+        return constants, compiled_shapes, self.binder.specialization(constexprs, dtypes)
 
     def _example_shapes(self, shapes: Mapping[str, tuple[int, ...] | None]) -> list[Shape]:
         compiled_shapes = []
@@ -169,12 +199,18 @@ class Kernel:
         constants: Constants,
         values: Sequence[Any],
         check_writes: Callable[[frozenset[str]], None] | None = None,
+        constexprs: Mapping[str, Any] | None = None,
     ) -> None:
-        """Launch with one value for each parameter. `check_writes` is first shown those that may be written."""
+        """Launch with one value for each run-time parameter.
+
+        `check_writes` is first shown those that may be written. What `constexprs` leaves out takes its default.
+        """
         shapes, extents = self.binder.shapes(values)
-        built = self._built.get((constants, shapes))
+        specialization = self.binder.specialization(constexprs or {}, self.binder.dtypes_of(values))
+        variant = constants, shapes, specialization
+        built = self._built.get(variant)
         if built is None or not built.compiled.is_current():
-            built = self._built[constants, shapes] = self._new_variant(constants, shapes)
+            built = self._built[variant] = self._new_variant(*variant)
         else:
             built.report_again()
         converter = built.converter
@@ -188,13 +224,15 @@ class Kernel:
         launcher.launch(blocks, stream, [*arguments, *extents])
 
     def _launch(self, stream: Any, blocks: int, constants: Constants, /, *args: Any, **kwargs: Any) -> None:
-        self.run(stream, blocks, constants, self.binder.bind(args, kwargs))
+        values, constexprs = self.binder.bind(args, kwargs)
+        self.run(stream, blocks, constants, values, constexprs=constexprs)
 
-    def _new_variant(self, constants: Constants, shapes: Sequence[Shape]) -> _Built:
+    def _new_variant(self, constants: Constants, shapes: Sequence[Shape], specialization: Specialization) -> _Built:
         from pypto_pro.runtime.conversion import Converter
 
-        compiled = self.compile(constants, shapes)
-        return _Built(compiled, Converter(self.binder, compiled, self.options.dtypes_in(constants)))
+        compiled = self.compile(constants, shapes, specialization)
+        dtypes = self.options.dtypes_in(constants)
+        return _Built(compiled, Converter(self.binder, compiled, dtypes, specialization))
 
     def _build(self, compiled: Compiled, target: str) -> Launcher:
         if self.options.sanitizer and (target == "npu" or mode() == "fast"):

@@ -87,8 +87,11 @@ class _KernelBackward(Operator):
             for gradient, name in gradients.items()
             if _points_to_bytes(declared[gradient]) and gradient not in (options.datatype or {})
         }
+        # A constexpr that the forward works out means the same in its backward.
+        shared = launch.kernel.binder.constexprs.keys() & forward.launch.computed.keys()
         return replace(
             launch,
+            computed={**{name: forward.launch.computed[name] for name in sorted(shared)}, **launch.computed},
             outputs={**gradients, **launch.outputs},
             dtypes={**untyped, **(launch.dtypes or {})},
             blocks=forward.launch.blocks if launch.blocks is None else launch.blocks,

@@ -12,12 +12,15 @@ from pypto_pro.torch_ops.launch import Inputs, Launch, check_names, evaluate, re
 
 
 class DtypeChoice:
-    """Parameters that share a name in the kernel's `datatype` are a group, and have one dtype."""
+    """Parameters that share a name in the kernel's `datatype`, or a `pl.DTypeVar`, are a group, and have one dtype."""
 
     def __init__(self, launch: Launch, inputs: Collection[str]):
         self._launch = launch
         self._given = dict(launch.dtypes or {})
-        self._groups = dict(launch.kernel.options.datatype or {})
+        self._aliases = dict(launch.kernel.options.datatype or {})
+        self._variables = launch.kernel.binder.dtype_variables
+        self._groups = {name: f"DTypeVar {variable.name}" for name, variable in self._variables.items()}
+        self._groups |= self._aliases
         check_names("dtypes", self._given, [*self._groups, *launch.outputs], "an output, or named in datatype")
         # In order of preference: what is given, the group's own inputs, and the inputs that give outputs their shapes.
         sources = [(name, rule) for name, rule in self._given.items() if name in self._groups]
@@ -32,13 +35,13 @@ class DtypeChoice:
 
     @property
     def is_fixed(self) -> bool:
-        """Whether every call launches the kernel with the same dtypes."""
-        return all(isinstance(sources[0], DataType) for sources in self._sources.values())
+        """Whether every call gives the kernel's `datatype` the same dtypes."""
+        return all(isinstance(self._sources[group][0], DataType) for group in self._aliases.values())
 
     def for_launch(self, inputs: Inputs) -> dict[str, DataType] | None:
-        if not self._groups:
+        if not self._aliases:
             return None
-        return {name: self._of_parameter(name, inputs) for name in self._groups}
+        return {name: self._of_parameter(name, inputs) for name in self._aliases}
 
     def of_output(self, name: str, inputs: Inputs) -> torch.dtype:
         if name in self._groups:
@@ -53,7 +56,8 @@ class DtypeChoice:
         for source in (*own, *self._sources[self._groups[name]]):
             if dtype := _resolve(source, inputs):
                 return dtype
-        return F32  # all of the group are None, and the kernel must still be compiled
+        # All of the group are None, and the kernel must still be compiled.
+        return self._variables[name].default if name in self._variables else F32
 
 
 def _resolve(source: object, inputs: Inputs) -> DataType | None:

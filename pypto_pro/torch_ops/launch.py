@@ -50,7 +50,7 @@ class Launch:
             value = getattr(self, option)
             if not isinstance(value, Mapping) and not (option == "dtypes" and value is None):
                 raise refusal(f"{option} must be a dict, not {value!r}", "its keys are parameters of the kernel")
-        declared = self.kernel.binder.declared
+        declared = self.kernel.signature.python.parameters
         for name in (*self.outputs, *self.computed):
             if name not in declared:
                 raise refusal(f"{self.kernel.__name__} has no parameter {name}", did_you_mean(name, declared))

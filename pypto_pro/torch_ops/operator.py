@@ -12,13 +12,14 @@ import torch
 
 from pypto_pro.core.annotations import Ptr, Tensor
 from pypto_pro.core.diagnostics import listing
-from pypto_pro.core.dtypes import DataType
+from pypto_pro.core.dtypes import BOOL, F32, I64, DataType
 from pypto_pro.torch_ops import schema
 from pypto_pro.torch_ops.dtypes import DtypeChoice
 from pypto_pro.torch_ops.launch import Inputs, Launch, check_names, evaluate, refusal
 from pypto_pro.torch_ops.schema import Input
 
 Outputs = Mapping[str, torch.Tensor]
+_NUMBER_TYPES = {bool: BOOL, int: I64, float: F32}
 
 
 class Operator:
@@ -82,6 +83,7 @@ class Operator:
             *kernel.options.subscript(kernel.__name__, subscript),
             [values[name] for name in kernel.binder.declared],
             check_writes=functools.partial(self._check_writes, inputs, present),
+            constexprs={name: values[name] for name in kernel.binder.constexprs if name in values},
         )
 
     def _contiguous(self, name: str, value: Any) -> Any:
@@ -105,10 +107,12 @@ class Operator:
         if launch.mutates is not None:
             check_names("mutates", launch.mutates, tensors, "a tensor among the inputs")
             return [name for name in tensors if name in launch.mutates]
-        if callable(launch.key) or not self._dtypes.is_fixed:
+        constexprs = _example_constexprs(launch)
+        if callable(launch.key) or not self._dtypes.is_fixed or constexprs is None:
             return []
-        written = launch.kernel.writes_for(launch.shapes, launch.key, self._dtypes.for_launch({}))
-        self._check_outputs(launch.outputs, written)
+        written = launch.kernel.writes_for(launch.shapes, launch.key, self._dtypes.for_launch({}), constexprs)
+        if not constexprs:  # or other values may write other outputs
+            self._check_outputs(launch.outputs, written)
         return [name for name in tensors if name in written]
 
     def _check_writes(self, inputs: Inputs, outputs: Collection[str], written: Collection[str]) -> None:
@@ -148,14 +152,41 @@ def _returned(outputs: Outputs) -> Any:
     return tensors or None
 
 
+def _example_constexprs(launch: Launch) -> dict[str, Any] | None:
+    """None if one of them has no value before a call."""
+    values = {}
+    for name, parameter in launch.kernel.binder.constexprs.items():
+        is_fixed = name in launch.computed and not callable(launch.computed[name])
+        values[name] = launch.computed[name] if is_fixed else parameter.default
+        if values[name] is Parameter.empty:
+            return None
+    return values
+
+
+def _constexpr_input(parameter: Parameter, forward_inputs: Sequence[Input]) -> list[Input]:
+    """Its input, if it has one. A schema can hold only numbers, and a backward has only the forward's inputs."""
+    default = parameter.default
+    for each in forward_inputs:
+        if each.name == parameter.name:
+            return [replace(each, default=Parameter.empty)]
+    if default is Parameter.empty:
+        return [Input(parameter.name, I64)]
+    if forward_inputs or type(default) not in _NUMBER_TYPES:
+        return []
+    return [Input(parameter.name, _NUMBER_TYPES[type(default)], default)]
+
+
 def _inputs(launch: Launch, forward_inputs: Sequence[Input]) -> list[Input]:
     parameters = launch.kernel.signature.python.parameters
     optional = {each.name for each in forward_inputs if each.is_optional}
     inputs = []
-    for name, declared in launch.kernel.binder.declared.items():
+    for name, parameter in parameters.items():
         if name in launch.outputs or name in launch.computed:
             continue
-        default = parameters[name].default
+        if name in launch.kernel.binder.constexprs:
+            inputs += _constexpr_input(parameter, forward_inputs)
+            continue
+        declared, default = launch.kernel.binder.declared[name], parameter.default
         scalar = declared if isinstance(declared, DataType) else None
         inputs.append(Input(name, scalar, default, is_optional=default is None or name in optional))
     borrowed = set(launch.needs()).difference(parameters)

@@ -397,7 +397,7 @@ KEY, HALVES = {"Wide": 1, "Mode": 7}, {"x": pl.DT_FP16, "y": pl.DT_FP16}
 def test_keys_and_dtypes_choose_the_variant():
     keyed[None, 1, KEY, HALVES](None, None)
     keyed[None, 2, dict(reversed(KEY.items())), HALVES](None, None)
-    assert [constants for constants, _ in keyed._built] == [(("Mode", 7), ("Wide", 1), ("io", pl.DT_FP16))]
+    assert [constants for constants, *_ in keyed._built] == [(("Mode", 7), ("Wide", 1), ("io", pl.DT_FP16))]
 
 
 @pytest.mark.parametrize(

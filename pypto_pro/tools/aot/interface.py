@@ -15,6 +15,7 @@ from pypto_pro.core.machine import Core
 from pypto_pro.frontend.directives import ACTIONS, requests
 from pypto_pro.frontend.variant import Parameter, PointerParameter, ScalarParameter, TensorParameter
 from pypto_pro.runtime.arguments import has_static_axes
+from pypto_pro.runtime.dims import NamedAxis
 from pypto_pro.runtime.element_types import takes_any_tensor
 from pypto_pro.tools.aot.library import Function, Library, Variant
 from pypto_pro.tools.aot.names import Scope
@@ -62,6 +63,7 @@ def _function(function: Function, library: str, headers: TilingHeaders) -> dict[
         "key": "tiling_key" if schema else "0",
         "arguments": arguments,
         "parameters": rows,
+        "named_axes": [_named_axis(axis) for axis in function.kernel.binder.named_axes],
         "slots": ["uint8_t*" if slot.is_pointer else "uint64_t" for slot in function.variants[0].source.slots],
         "variants": [_variant(variant, library) for variant in function.variants],
     }
@@ -92,6 +94,10 @@ def _spell(parameter: Parameter, function: Function, library: str, headers: Tili
             )
     struct = f"::{library}_tiling::{headers.struct(parameter.struct)}"
     return _Spelling(f"::pypto_pro::TilingData<{struct}>", "", "Parameter::kTiling, false, {}")
+
+
+def _named_axis(axis: NamedAxis) -> str:
+    return f"{literals.string(axis.dim.name)}, {axis.position}, {axis.axis}, {axis.dim.max or 'INT64_MAX'}"
 
 
 def _data_type(dtype: DataType) -> str:

@@ -15,6 +15,7 @@ from pypto_pro.frontend.variant import Parameter, ScalarParameter
 from pypto_pro.runtime.arguments import compiled_shape
 from pypto_pro.runtime.jit import Kernel
 from pypto_pro.runtime.packing import Unfit, check_passable
+from pypto_pro.runtime.specialization import Specialization
 from pypto_pro.tools.aot.names import Scope
 
 
@@ -56,20 +57,27 @@ class Library:
         return self.variants[0].source.span
 
     def add(
-        self, kernel: Kernel, shapes: Mapping[str, Any], dtypes: Mapping[str, Any], only: Mapping[str, Sequence[int]]
+        self,
+        kernel: Kernel,
+        shapes: Mapping[str, Any],
+        dtypes: Mapping[str, Any],
+        only: Mapping[str, Sequence[int]],
+        constexprs: Mapping[str, Any],
+        suffix: str,
     ) -> None:
-        """`only` narrows fields of the tiling key to some of their values."""
+        """`only` narrows fields of the tiling key to some of their values. `suffix` ends the function's name."""
         schema = kernel.options.tiling_key
-        name = self._names.new(kernel.options.name or kernel.__name__)
+        name = self._names.new((kernel.options.name or kernel.__name__) + suffix)
         variants = []
         scales: frozenset[str] = frozenset()
         for key in _keys(kernel, only):
             packed = schema.pack(key) if schema else 0
-            compiled = kernel.compile_for(shapes, key, dtypes)
+            compiled = kernel.compile_for(shapes, key, dtypes, constexprs)
             scales |= kernel.binder.scales(compiled.ir)
             variants.append(Variant(f"{name}-{packed}" if schema else name, packed, compiled.source))
         chosen = {parameter: dtypes[parameter] for parameter in kernel.options.datatype or ()}
-        self.functions.append(Function(name, kernel, _parameters(kernel, shapes), tuple(variants), chosen, scales))
+        parameters = _parameters(kernel, shapes, kernel.binder.specialization(constexprs, dtypes))
+        self.functions.append(Function(name, kernel, parameters, tuple(variants), chosen, scales))
 
 
 def _keys(kernel: Kernel, only: Mapping[str, Sequence[int]]) -> Iterator[dict[str, int]]:
@@ -88,10 +96,11 @@ def _keys(kernel: Kernel, only: Mapping[str, Sequence[int]]) -> Iterator[dict[st
     yield from keys
 
 
-def _parameters(kernel: Kernel, shapes: Mapping[str, Any]) -> tuple[Parameter, ...]:
+def _parameters(kernel: Kernel, shapes: Mapping[str, Any], specialization: Specialization) -> tuple[Parameter, ...]:
     binder = kernel.binder
     tensors = {name: declared for name, declared in binder.declared.items() if isinstance(declared, Tensor)}
-    parameters = binder.parameters([compiled_shape(tensor, shapes.get(name))[0] for name, tensor in tensors.items()])
+    compiled_shapes = [compiled_shape(tensor, shapes.get(name))[0] for name, tensor in tensors.items()]
+    parameters = binder.parameters(compiled_shapes, specialization)
     for scalar in (parameter for parameter in parameters if isinstance(parameter, ScalarParameter)):
         try:
             check_passable(scalar.dtype)

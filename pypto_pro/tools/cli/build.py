@@ -32,7 +32,8 @@ def _build(options: argparse.Namespace) -> int:
         messages.refuse("--target goes with -o DIR")
 
     def build(choice: kernels.Choice) -> None:
-        print(f"{choice.kernel.__name__}: {npu.build(choice.compile().source, choice.kernel.options.compile_timeout)}")
+        built = npu.build(choice.compile().source, choice.kernel.options.compile_timeout)
+        print(f"{choice.kernel.__name__}{choice.suffix}: {built}")
 
     return kernels.for_each(kernels.choose(options), build)
 
@@ -42,8 +43,11 @@ def _build_library(options: argparse.Namespace) -> int:
     output = Path(options.output).absolute()  # before FILE runs, which may change the working folder
     library = Library(library_name(options.file))
     only = {field: [value for name, value in options.key if name == field] for field, _ in options.key}
-    choices = kernels.choose(options, needs_key=False)
-    if kernels.for_each(choices, lambda choice: library.add(choice.kernel, choice.shapes, choice.dtypes, only)):
+
+    def add(choice: kernels.Choice) -> None:
+        library.add(choice.kernel, choice.shapes, choice.dtypes, only, choice.constexprs, choice.suffix)
+
+    if kernels.for_each(kernels.choose(options, needs_key=False), add):
         messages.refuse(f"nothing was written to {options.output}")
 
     files = sources.fixed_files() | sources.generated_files(library)
@@ -67,7 +71,7 @@ def _build_library(options: argparse.Namespace) -> int:
 def _check_flags(options: argparse.Namespace) -> None:
     if not options.output:
         messages.refuse("-o needs the name of a folder")
-    for flag, given in (("--shape", options.shape), ("--dtype", options.dtype)):
+    for flag, given in (("--shape", options.shape), ("--dtype", options.dtype), ("--constexpr", options.constexpr)):
         if repeated := [name for name, value in given if value != dict(given)[name]]:
             messages.refuse(f"{flag} {repeated[0]} has two values, but only --key may have several in one library")
 

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import ast
 import contextlib
+import itertools
+import math
 import re
 import sys
 from collections.abc import Callable
@@ -24,7 +27,8 @@ from pypto_pro.tools.cli.running import execute, read
 if TYPE_CHECKING:
     from pypto_pro.compiler import Compiled
 
-_OPTIONS = ("shape", "key", "dtype")
+_OPTIONS = ("shape", "key", "dtype", "constexpr")
+_MAX_DTYPE_COMBINATIONS = 32
 
 
 class Choice(NamedTuple):
@@ -34,9 +38,12 @@ class Choice(NamedTuple):
     shapes: dict[str, Any]
     key: dict[str, Any]
     dtypes: dict[str, Any]
+    constexprs: dict[str, Any]
+    suffix: str = ""
+    """Tells it from the kernel's other choices, where the flags leave a `pl.DTypeVar` open."""
 
     def compile(self) -> Compiled:
-        return self.kernel.compile_for(self.shapes, self.key, self.dtypes)
+        return self.kernel.compile_for(self.shapes, self.key, self.dtypes, self.constexprs)
 
     def located(self, failure: PyptoProError) -> PyptoProError:
         """A bad flag is blamed on the launch, which here is a line of the `pypto-pro` script. The kernel says more."""
@@ -59,7 +66,8 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     command.add_argument("--kernel", metavar="NAME", action="append", default=[], help="take only this kernel")
     for flag, example, parse, meaning in (
         ("--shape", "x=64x128", _shape, "the shape of a tensor that has STATIC axes"),
-        ("--dtype", "x=fp16", _dtype, "the dtype of a parameter that jit(datatype=) names"),
+        ("--dtype", "x=fp16", _dtype, "the dtype of a parameter that has a pl.DTypeVar, or that jit(datatype=) names"),
+        ("--constexpr", "SIZE=4096", _constant, "the value of a pl.constexpr parameter"),
         ("--key", "Field=1", lambda text: int(text, 0), "the value of a tiling key field"),
     ):
         split = _assignment(parse, example)
@@ -85,6 +93,15 @@ def _dtype(text: str) -> DataType:
     return DataType[text.upper().removeprefix("PL.").removeprefix("DT_")]
 
 
+def _constant(text: str) -> object:
+    if text.startswith(("pl.DT_", "DT_")):
+        return _dtype(text)
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):  # a shell removes the quotes of a string
+        return text
+
+
 def choose(options: argparse.Namespace, needs_key: bool = True) -> list[Choice]:
     """The kernels that the command is about. One that lacks a flag is skipped, with a message."""
     kernels: list[Kernel] = []
@@ -107,8 +124,34 @@ def choose_among(kernels: list[Kernel], options: argparse.Namespace, needs_key: 
         if missing := [f"--{flag.option} {flag.name}=..." for flag in needed if flag not in given]:
             print(f"pypto-pro: skipped {kernel.__name__}, which needs {' '.join(missing)}", file=sys.stderr)
             continue
-        values = [{flag.name: given.get(flag) for flag in flags if flag.option == option} for option in _OPTIONS]
-        choices.append(Choice(kernel, *values))
+        shapes, key, dtypes = (
+            {flag.name: given.get(flag) for flag in flags if flag.option == option}
+            for option in ("shape", "key", "dtype")
+        )
+        constexprs = {flag.name: given[flag] for flag in flags if flag.option == "constexpr" and flag in given}
+        choices += _for_each_dtype(Choice(kernel, shapes, key, dtypes, constexprs))
+    return choices
+
+
+def _for_each_dtype(choice: Choice) -> list[Choice]:
+    """One for each combination of the `pl.DTypeVar`s that no flag has settled."""
+    variables = choice.kernel.binder.dtype_variables
+    settled = {variable.name for name, variable in variables.items() if choice.dtypes[name]}
+    unsettled = {}
+    for name, variable in variables.items():
+        if variable.name not in settled:
+            settled.add(variable.name)
+            unsettled[name] = variable.dtypes
+    count = math.prod(map(len, unsettled.values()))
+    if not 0 < count <= _MAX_DTYPE_COMBINATIONS:
+        flags = " ".join(f"--dtype {name}=..." for name in unsettled)
+        print(f"pypto-pro: skipped {choice.kernel.__name__}, which needs {flags}", file=sys.stderr)
+        return []
+    choices = []
+    for combination in itertools.product(*unsettled.values()):
+        dtypes = choice.dtypes | dict(zip(unsettled, combination, strict=True))
+        suffix = "".join(f"_{dtype.label}" for dtype in combination) if count > 1 else ""
+        choices.append(choice._replace(dtypes=dtypes, suffix=suffix))
     return choices
 
 
@@ -169,6 +212,8 @@ def _flags(kernel: Kernel) -> dict[_Flag, bool]:
     key, aliases = kernel.options.tiling_key, kernel.options.datatype or {}
     return {
         **{_Flag("shape", name): has_static_axes(tensor) for name, tensor in _tensors(kernel).items()},
+        **{_Flag("dtype", name): False for name in kernel.binder.dtype_variables},
         **{_Flag("dtype", name): True for name in aliases},
+        **{_Flag("constexpr", name): each.default is each.empty for name, each in kernel.binder.constexprs.items()},
         **{_Flag("key", name): True for name in (key.fields if key else ())},
     }

@@ -64,7 +64,7 @@ def _defined(options: argparse.Namespace, source: bytes) -> _Outcome:
 
 
 def _launched(options: argparse.Namespace, source: bytes) -> _Outcome:
-    if options.shape or options.dtype or options.key:
+    if options.shape or options.dtype or options.key or options.constexpr:
         messages.refuse("with --run, the program's own launches give the shapes, dtypes and keys")
     defined: list[Kernel] = []
     with observing(defined.append), contextlib.redirect_stdout(sys.stderr):

@@ -4,7 +4,9 @@
 #include <dlfcn.h>
 
 #include <cstdlib>
+#include <map>
 #include <sstream>
+#include <string_view>
 
 namespace pypto_pro {
 namespace {
@@ -129,6 +131,30 @@ void check(const Kernel& kernel, const Variant& variant, const Parameter& parame
     }
 }
 
+// Axes of one name must agree, and not exceed their max. The ranks have been checked.
+void check_named_axes(const Kernel& kernel, const Variant& variant, const std::vector<Argument>& arguments) {
+    const auto size_of = [&](const NamedAxis& each) { return (*arguments[each.parameter].shape)[each.axis]; };
+    const auto name_of = [&](const NamedAxis& each) { return std::string(kernel.parameters[each.parameter].name); };
+    const auto place_of = [&](const NamedAxis& each) {
+        return std::to_string(size_of(each)) + " on axis " + std::to_string(each.axis);
+    };
+    std::map<std::string_view, const NamedAxis*> first_axes;
+    for (const NamedAxis& each : kernel.named_axes) {
+        if (!arguments[each.parameter].value) continue;
+        const NamedAxis& first = *first_axes.emplace(each.name, &each).first->second;
+        std::string rule;
+        if (size_of(each) != size_of(first)) {
+            rule = "argument " + name_of(first) + " has " + place_of(first);
+        } else if (size_of(each) > each.max) {
+            rule = "its max is " + std::to_string(each.max);
+        } else {
+            continue;
+        }
+        const std::string subject = "argument " + name_of(each) + " of " + kernel.name;
+        variant.refuse("launch-shape", subject + " has " + each.name + " = " + place_of(each) + ", but " + rule);
+    }
+}
+
 }  // namespace
 
 const Origin& Variant::origin(int cpp_line) const {
@@ -174,6 +200,7 @@ void run(const Kernel& kernel, const Launch& launch, uint64_t key, std::vector<A
             arguments.push_back(argument(arguments[i].value ? (*arguments[i].shape)[axis] : 0));
         }
     }
+    check_named_axes(kernel, variant, arguments);
     start(kernel, variant, launch, arguments);
 }
 

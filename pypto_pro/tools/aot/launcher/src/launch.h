@@ -56,12 +56,20 @@ struct Variant {
     [[noreturn]] void refuse(const char* kind, std::string message, std::string help = "") const;
 };
 
+// An axis that is declared with a pl.Dim.
+struct NamedAxis {
+    const char* name;
+    size_t parameter, axis;
+    int64_t max;
+};
+
 struct Kernel {
     const char* name;
     std::vector<Parameter> parameters;
     std::vector<const Variant*> variants;
     // Calls `call_kernel` of an NPU variant, which has a parameter for each slot.
     void (*call)(void* entry, uint32_t blocks, void* stream, const uint64_t* slots);
+    std::vector<NamedAxis> named_axes;
 };
 
 // Checks the arguments, and runs the variant for `key`.
