@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from pypto_pro import ir
 from pypto_pro.analysis.aliases import Aliases
@@ -77,7 +78,7 @@ def translate_body(
 def _checkpoint(frame: Frame) -> Callable[[], None]:
     """A function that forgets what an attempt records from now on."""
     current = builder()
-    logs = (current.diagnostics, current.declarations, current.at_end, frame.returns)
+    logs: list[list[Any]] = [current.diagnostics, current.declarations, current.at_end, frame.returns]
     lengths = [len(log) for log in logs]
 
     def roll_back() -> None:

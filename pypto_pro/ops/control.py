@@ -84,33 +84,33 @@ def section_cube() -> Section:
 def _core_register(*, name: str) -> Scalar: ...
 
 
-def _natural(name: str) -> Scalar:
+def _core_number(name: str) -> Scalar:
     return bounded(_core_register(name=name).expr, MAX_BLOCKS)
 
 
 @macro()
 def get_block_idx() -> Integer:
     """This core's number among the cores of its kind. A mixed kernel has two vector cores to a block."""
-    block = _natural("block_idx")
+    block = _core_number("block_idx")
     return block if builder().core is Core.CUBE else block * get_subblock_num() + get_subblock_idx()
 
 
 @macro()
 def get_block_num() -> Integer:
     """The number of blocks launched."""
-    return _natural("block_num")
+    return _core_number("block_num")
 
 
 @macro()
 def get_subblock_idx() -> Integer:
     """0 or 1 on the two vector cores of a mixed kernel's block; otherwise 0."""
-    return _natural("subblockid")
+    return _core_number("subblockid")
 
 
 @macro()
 def get_subblock_num() -> Integer:
     """2 on the vector cores of a mixed kernel; otherwise 1."""
-    return 1 if builder().core is Core.CUBE else _natural("subblockdim")
+    return 1 if builder().core is Core.CUBE else _core_number("subblockdim")
 
 
 @kernel_op(Form("(int64_t)get_sys_cnt()", dst=I64))
