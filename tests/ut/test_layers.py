@@ -18,6 +18,7 @@ LAYERS = [
     "backend_cce",
     "compiler",
     "runtime",
+    "timing",
     "emulation",
     "language",
     "torch_ops",
