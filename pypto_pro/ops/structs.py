@@ -117,6 +117,10 @@ def _stored(value: object, dtype: DataType) -> Scalar:
         message = "{} is stored in a field that began as an integer, and so holds only whole numbers"
         help = "give the field a float at first, such as 0.0"
         scalars.require(scalars.is_whole(value), "wrong-type", message, value, help=help)
+    if dtype is DataType.BOOL and scalars.dtype_of(value) is not DataType.BOOL:
+        message = "{} is stored in a field that began as a bool, and so holds only 0 or 1"
+        is_bit = scalars.logical("any", scalars.binary("eq", value, 0), scalars.binary("eq", value, 1))
+        scalars.require(is_bit, "wrong-type", message, value, help="give the field a number at first, such as 0")
     return scalars.stored(value, dtype)
 
 

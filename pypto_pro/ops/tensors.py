@@ -28,6 +28,9 @@ def make_tensor(
         fail("bad-shape", "a tensor needs at least one axis", at="shape")
     if any(isinstance(extent, int) and extent < 1 for extent in shape):
         fail("bad-shape", "the extents of a tensor must be positive", at="shape")
+    for extent in shape:
+        message = "the extents of a tensor must not be negative, got {}"
+        scalars.require(scalars.is_between(extent, 0, None), "bad-shape", message, extent, at="shape")
     if stride and len(stride) != len(shape):
         fail("bad-shape", f"the shape has {len(shape)} axes, but there are {len(stride)} strides", at="stride")
     return view(make_ptr(ptr, dtype), tuple(shape), tuple(stride or ()), TensorLayout.ND)

@@ -152,6 +152,12 @@ def _check_valid_shape(tile: Tile, extents: Sequence[Integer]) -> None:
         if fixed not in (-1, new):
             help = "declare it with valid_shape=[-1, -1]"
             fail("wrong-place", f"this tile's type fixes its valid {axis} at {fixed}", help, at="tile")
+    # The model knows only the parent's shape.
+    for axis, new, full, end in zip(_AXES, extents, tile.shape, tile.extents, strict=True):
+        if end is not None and end < full:
+            message = f"this slice has {end} {axis}, so {{}} cannot be valid"
+            is_inside = scalars.is_between(new, None, end)
+            scalars.require(is_inside, "bad-value", message, new, at="shape", finding="bad-valid-shape")
 
 
 @kernel_op(
