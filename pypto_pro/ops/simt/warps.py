@@ -10,7 +10,7 @@ from pypto_pro.core.machine import WARP_SIZE
 from pypto_pro.ops.simt.families import HALVES, declare, nullary, unary
 from pypto_pro.schema import Effect, Form, simt_op
 from pypto_pro.staging.builder import fail
-from pypto_pro.staging.scalars import Integer, Number, Scalar, known, require_range
+from pypto_pro.staging.scalars import Integer, Number, Scalar, is_between, known, require, require_range
 
 __all__ = [
     "warp_active_mask", "warp_all", "warp_any", "warp_ballot", "warp_reduce_add", "warp_reduce_max", "warp_reduce_min",
@@ -51,14 +51,16 @@ warp_reduce_min = _reduction("min", "smallest")
 
 
 def _check_shuffle(name: str, lane: Integer, width: Integer, *, within_group: bool = False) -> None:
-    """The CPU target checks a run-time width itself. A run-time lane may leave its group: the result is defined."""
+    """The CPU target checks a run-time width itself."""
     width = known(width)
     if isinstance(width, int) and width not in _WIDTHS:
         fail("out-of-range", f"width must be a power of two up to {WARP_SIZE}, got {width}", at="width")
-    if isinstance(known(lane), int):
+    if name == "src_lane" and not isinstance(known(lane), int):
+        # It is taken modulo the width, as `lane_id() + 1` relies on. The manual is silent on a negative one.
+        message, help = "src_lane must not be negative, got {}", "take it modulo the width first"
+        require(is_between(lane, 0, None), "out-of-range", message, lane, help=help, at=name)
+    else:
         require_range(name, lane, 0, (width if within_group else WARP_SIZE) - 1, at=name)
-    elif name != "src_lane":
-        require_range(name, lane, 0, WARP_SIZE - 1, at=name)
 
 
 @simt_op(
@@ -97,4 +99,4 @@ def warp_shfl_down(value: Number, delta: Integer, width: Integer = WARP_SIZE) ->
     **_TOGETHER,
 )
 def warp_shfl_xor(value: Number, lane_mask: Integer, width: Integer = WARP_SIZE) -> Scalar:
-    """The value of lane `lane_id() ^ lane_mask`, or this lane's own if that is in a later group of `width` lanes."""
+    """The value of lane `lane_id() ^ lane_mask`. `lane_mask` must be less than `width`."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NoReturn
 
 from pypto_pro.core.dtypes import BF16, E4M3, E5M2, F16, F32, HF8, I16, INT8S, INT16S, INT32S, INT64S, U16, U32, DTypes
 from pypto_pro.core.enums import FillPadMode, MemorySpace, TensorLayout, TilePad
@@ -60,6 +61,18 @@ def transpose(out: Out[Tile], src: Tile) -> None:
     """`out[c, r] = src[r, c]`, over the valid shape of `src`. The two tiles must not overlap."""
 
 
+def _has_gaps(tile: Tile) -> bool:
+    """Whether it is known to be a slice that leaves out some of its parent's columns."""
+    columns = tile.extents[1]
+    return columns is not None and columns < tile.shape[1]
+
+
+def _refuse_slice(reason: str) -> NoReturn:
+    message = f"{site().name} {reason}, so it would write outside this slice"
+    help = "use a tile of its own as out, or pl.reinterpret a slice of whole rows with its own shape"
+    fail("bad-shape", message, help, at="out")
+
+
 def _check_padding(out: Tile, src: Tile, mode: FillPadMode) -> None:
     if out.space is MemorySpace.Mat:
         check_same_type("out", "src")
@@ -71,6 +84,8 @@ def _check_padding(out: Tile, src: Tile, mode: FillPadMode) -> None:
             fail("unsupported-option", "a Mat tile can be padded only in layout NZ, with zeros and mode=NORMAL")
         return
     check_plain()
+    if _has_gaps(out):
+        _refuse_slice("fills rows as long as the parent's")
     if out.type.pad is TilePad.null:
         help = "declare its type with pad=pl.TilePad.zero, min or max"
         fail("bad-value", f"{site().name} fills with the pad of out, which has none", help, at="out")
@@ -224,6 +239,8 @@ def _check_pattern(out: Tile, src: Tile) -> None:
     check_plain()
     if out.dtype.bits != src.dtype.bits:
         fail("unsupported-dtype", f"dtype mismatch: {describe(out)} cannot hold elements of {src.dtype.name}", at="out")
+    if _has_gaps(out) and out.extents[0] != 1 and src.extents[0] != 1:
+        _refuse_slice("packs its rows one after another")
 
 
 @tile_op(Form(_write_pattern, (*MOVABLE, *INT64S), out=object), pattern_mode=tuple(_PATTERNS), check=_check_pattern)
@@ -235,9 +252,13 @@ def gathermask(out: Out[Tile], src: Tile, *, pattern_mode: int) -> None:
     """
 
 
-@tile_op(
-    *_indexed("TSCATTER({out}, {src}, {idx})", (*INT8S, *_16_BIT), _WIDER), check=lambda: _check_indices("idx", "src")
-)
+def _check_scatter(out: Tile) -> None:
+    _check_indices("idx", "src")
+    if out.extents != out.shape:
+        _refuse_slice("zeroes as many elements as the parent has")
+
+
+@tile_op(*_indexed("TSCATTER({out}, {src}, {idx})", (*INT8S, *_16_BIT), _WIDER), check=_check_scatter)
 def scatter(out: Out[Tile], src: Tile, idx: Tile) -> None:
     """Zero all of `out`, then put `src[r, c]` at its element `idx[r, c]`, over the valid shape of `idx`.
 

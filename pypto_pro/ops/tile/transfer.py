@@ -169,9 +169,9 @@ def _write_load(
     strides: Operand,
     axes: Operand,
     layout: Operand,
-    restrided: Operand,
+    on_axes: Operand,
 ) -> None:
-    window = windows.declare(code, tile, WindowOperands(origin, offsets, shape, strides, axes, layout, restrided))
+    window = windows.declare(code, tile, WindowOperands(origin, offsets, shape, strides, axes, layout, on_axes))
     code(f"TLOAD({tile}, {window})")
 
 
@@ -185,13 +185,13 @@ def _write_store(
     scale: Operand,
     axes: Operand,
     layout: Operand,
-    restrided: Operand,
+    on_axes: Operand,
     adds: Operand,
     relu: Operand,
     phase: Operand,
 ) -> None:
     assert tile.type
-    window = windows.declare(code, tile, WindowOperands(origin, offsets, shape, strides, axes, layout, restrided))
+    window = windows.declare(code, tile, WindowOperands(origin, offsets, shape, strides, axes, layout, on_axes))
     name = "TSTORE"
     if isinstance(scale.type, types.TileType):
         name = "TSTORE_FP"
@@ -219,7 +219,7 @@ def _load(
     *,
     axes: Sequence[int],
     layout: str,
-    restrided: bool | None,
+    on_axes: Sequence[Integer] | None,
 ) -> None: ...
 
 
@@ -240,7 +240,7 @@ def _store(
     *,
     axes: Sequence[int],
     layout: str,
-    restrided: bool | None,
+    on_axes: Sequence[Integer] | None,
     adds: bool | None,
     relu: ReluPreMode | None,
     phase: STPhase | None,

@@ -42,8 +42,8 @@ class Window(TypedDict):
     """The tensor's axes along which the tile's rows and columns run."""
     layout: str
     """PTO's name for the arrangement."""
-    restrided: bool | None
-    """Whether the strides come from `set_stride`."""
+    on_axes: Sequence[Integer] | None
+    """Whether the tile's rows, and its columns, are meant to stay on their axes. None if both are."""
 
 
 class WindowOperands(NamedTuple):
@@ -55,7 +55,7 @@ class WindowOperands(NamedTuple):
     strides: Operand
     axes: Operand
     layout: Operand
-    restrided: Operand
+    on_axes: Operand
 
 
 def axes_of(tile: Tile, tensor: Tensor, order: Sequence[int] | None) -> list[int]:
@@ -83,8 +83,27 @@ def window(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], axes: list[in
         strides=(placement.row, placement.column),
         axes=axes,
         layout=placement.layout,
-        restrided=True if tensor.pitch is not None else None,
+        on_axes=_on_axes(tile, tensor, axes, placement),
     )
+
+
+def _on_axes(tile: Tile, tensor: Tensor, axes: list[int], placement: _Placement) -> tuple[Integer, Integer] | None:
+    """After `set_stride`, and for packed values, a step in the tile need not be a step along an axis."""
+    if tensor.pitch is None and tile.dtype.bits >= 8:
+        return None
+    if len(axes) == 1 or _holds_scales(tile) or _is_column_of_a_row(tile, tensor, axes):
+        return False, False
+    per_byte, last = max(8 // tile.dtype.bits, 1), len(tensor.shape) - 1
+    row, column = (tensor.strides[axis] * (1 if axis == last else per_byte) for axis in axes)
+    keeps_columns = scalars.binary("eq", placement.column, column)
+    keeps_both = scalars.logical("all", keeps_columns, scalars.binary("eq", placement.row, row))
+    if axes[1] != last:
+        return keeps_both, keeps_both
+    # A longer stride skips rows, unless the tile is wide enough to join them.
+    is_longer = scalars.binary("gt", placement.row, row)
+    is_narrow = scalars.binary("le", tile.shape[1], tensor.shape[last] * per_byte)
+    skips_rows = scalars.logical("all", keeps_columns, scalars.logical("all", is_longer, is_narrow))
+    return keeps_both, scalars.logical("any", keeps_both, skips_rows)
 
 
 def _place(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], axes: list[int]) -> _Placement:
@@ -151,19 +170,20 @@ def _positions_to_check(code: Code, tile: TileType, window: WindowOperands) -> l
 
     That is the axis of the tile's rows, that of its columns, and any other whose offset is known only at run time.
     """
-    # After `set_stride`, and for packed values, a step in the tile is not a step along an axis.
-    if window.restrided.value or tile.dtype.bits < 8:
-        return []
     axes = [axis.value for axis in window.axes.items]
     positions = [_Position(*pair) for pair in zip(window.offsets.items, window.shape.items, strict=True)]
+    if tile.dtype.bits == 4:
+        positions[-1] = _doubled(code, positions[-1])
     rows = positions[axes[0]] if len(axes) == 2 else _Position(code.constant(0, I64), code.constant(1, I64))
     columns = positions[axes[-1]]
     if _holds_scales(tile) and tile.layout is ZZ:
-        columns = _in_single_scales(code, columns)
+        columns = _doubled(code, columns)
     elif _holds_scales(tile):
-        rows = _in_single_scales(code, rows)
+        rows = _doubled(code, rows)
     elif tile.shape[1] == 1 and rows.extent.value == 1:  # one column and one row are the same run of memory
         rows, columns = columns, rows
+    if window.on_axes.items:
+        return [_endless_unless(*pair) for pair in zip(window.on_axes.items, (rows, columns), strict=True)]
     others = [
         position
         for axis, position in enumerate(positions)
@@ -174,8 +194,14 @@ def _positions_to_check(code: Code, tile: TileType, window: WindowOperands) -> l
     return [rows, columns, *others]
 
 
-def _in_single_scales(code: Code, position: _Position) -> _Position:
-    """The tensor counts pairs of scales."""
+def _endless_unless(condition: Operand, position: _Position) -> _Position:
+    offset = f"{condition:()} ? {position.offset.cast(I64):()} : 0"
+    extent = f"{condition:()} ? {position.extent.cast(I64):()} : {I64.limits[1]}"
+    return _Position(Operand(offset, I64, is_compound=True), Operand(extent, I64, is_compound=True))
+
+
+def _doubled(code: Code, position: _Position) -> _Position:
+    """The tensor counts pairs, of scales or of 4-bit values."""
 
     def doubled(number: Operand) -> Operand:
         if number.value is not None:

@@ -39,6 +39,8 @@ def operand_type(name: str, a: Number, b: Number) -> DataType:
     if left is right is BOOL and name in ("and", "or", "xor", "min", "max", "eq", "ne"):
         return BOOL
     dtype = promote(left, right)
+    if name in ("shl", "shr") and dtype.family == "uint" and not _is_unsigned(a):
+        return I64  # an unsigned count must not take away the sign of what it shifts
     if U64 in (left, right) and dtype.is_int():
         has_wide_literal = any(isinstance(number, int) and dtype_of(number) is U64 for number in (a, b))
         return U64 if has_wide_literal or not mixes_signs(a, b) else dtype

@@ -230,3 +230,88 @@ def test_a_mask_from_a_negative_count_is_a_mistake_if_it_is_used(dtype):
     found = only_finding(lambda wrong: kernel(x, lanes - wrong))
 
     assert "negative count" in found.message and "update_mask" in found.span.text
+
+
+@pytest.mark.parametrize(
+    ("stride", "offsets", "expected"),
+    [
+        (100, (0, 6, 36), []),
+        (100, (0, 0, 40), ["outside-tensor"]),
+        (100, (0, 7, 0), ["outside-tensor"]),
+        (200, (0, 7, 36), []),
+        (200, (0, 0, 40), ["outside-tensor"]),
+        (64, (0, 0, 64), []),
+    ],
+)
+def test_a_window_stays_on_the_axes_that_set_stride_keeps(stride, offsets, expected):
+    @pl.jit
+    def kernel(out: pl.Tensor[[D, D, D], F32], stride: pl.DT_INT32, at: pl.Tensor[[3], pl.DT_INT32]):
+        tile = pl.make_tile(pl.TileType([2, 64], F32))
+        with pl.section_vector():
+            pl.expands(tile, 1.0)
+            pl.set_stride(out, [stride, 1])
+            pl.store(out, tile, [at[0], at[1], at[2]])
+
+    assert kinds(kernel, zeros(2, 8, 100), stride, np.int32(offsets)) == expected
+
+
+def test_a_window_of_4_bit_values_stays_on_its_axis():
+    @pl.jit
+    def kernel(packed: pl.Ptr[pl.DT_UINT8], column: pl.DT_INT32):
+        tile = pl.make_tile(pl.TileType([2, 64], pl.DT_FP4E2M1))
+        with pl.section_vector():
+            values = pl.make_tensor(packed, [4, 48], dtype=pl.DT_FP4E2M1)
+            pl.set_stride(values, [96, 1])
+            pl.load(tile, values, [0, column])
+            pl.store(values, tile, [2, 0])
+
+    assert kinds(kernel, zeros(192, dtype=np.uint8), 16) == []
+    assert kinds(kernel, zeros(192, dtype=np.uint8), 17) == ["outside-tensor"]
+
+
+def test_a_cast_leaves_lanes_over_like_the_load_before_it():
+    @pl.jit
+    def kernel(x: pl.Tensor[[D, D], F16], out: Matrix):
+        halves, floats = pl.make_tile(pl.TileType([1, 64], F16)), pl.make_tile(ROW)
+        with pl.section_vector():
+            for start in pl.range(0, x.shape[1], 64):
+                valid = [1, pl.min(64, x.shape[1] - start)]
+                pl.set_validshape(halves, valid)
+                pl.set_validshape(floats, valid)
+                pl.load(halves, x, [0, start])
+                pl.cast(floats, halves)
+                pl.set_validshape(floats, [1, 64])
+                pl.store(out, floats, [0, start])
+
+    assert kinds(kernel, zeros(1, 128, dtype=np.float16), zeros(1, 128)) == []
+    found = error_of(kernel, zeros(1, 125, dtype=np.float16), zeros(1, 128))
+    assert found.kind == "undefined-data" and "leaves over from a larger result" in found.message
+
+
+def test_an_accumulator_that_goes_through_another_tile_keeps_its_tail():
+    @pl.jit
+    def kernel(x: Matrix, out: Matrix):
+        part, old, new = pl.make_tile(ROW), pl.make_tile(ROW), pl.make_tile(ROW)
+        with pl.section_vector():
+            pl.load(old, x, [0, 0])
+            for start in pl.range(64, x.shape[1], 64):
+                [pl.set_validshape(tile, [1, pl.min(64, x.shape[1] - start)]) for tile in (part, old, new)]
+                pl.load(part, x, [0, start])
+                pl.add(new, old, part)
+                pl.move(old, new)
+            pl.set_validshape(new, [1, 64])
+            pl.store(out, new, [0, 0])
+
+    out = zeros(1, 64)
+    assert kinds(kernel, np.ones((1, 160), np.float32), out) == []
+    assert out[0].tolist() == [3] * 32 + [2] * 32
+
+
+def test_a_run_time_extent_of_a_view_must_not_be_negative():
+    @pl.jit
+    def kernel(x: Matrix, rows: pl.DT_INT32):
+        with pl.section_vector():
+            x[0, 0] = pl.make_tensor(x, [rows, 8]).shape[0]
+
+    assert kinds(kernel, zeros(1, 8), 0) == []
+    assert kinds(kernel, zeros(1, 8), -1) == ["bad-operand"]

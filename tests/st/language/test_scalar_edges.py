@@ -159,3 +159,24 @@ def test_the_upper_half_of_uint64_converts_to_and_from_a_float():
 )
 def test_a_huge_constant_is_a_diagnostic_on_its_line(tmp_path, line):
     assert error_of(compile_kernel, kernel_from(tmp_path, line)).span.text.strip() == line
+
+
+@pytest.mark.parametrize(("signed", "unsigned"), [(np.int8, np.uint16), (np.int32, np.uint64)])
+def test_a_shift_by_an_unsigned_count_keeps_the_sign(signed, unsigned):
+    def shift(value, count):
+        return value >> count, value << count
+
+    right, left = pairwise(shift, np.array([-16, -1, 16], signed), np.array([2, 1, 2], unsigned), np.int64)
+
+    assert right.tolist() == [-4, -1, 4] and left.tolist() == [-64, -2, 64]
+
+
+def test_a_field_that_began_as_a_bool_takes_no_count():
+    @pl.jit
+    def kernel(out: Integers):
+        with pl.section_vector():
+            state = pl.struct("State", found=False)
+            state.found = 5
+            out[0] = state.found
+
+    assert "began as a bool" in error_of(launch, kernel, np.zeros(1, np.int64)).message

@@ -197,3 +197,30 @@ def run_time_columns_joined(t, one):
 )
 def test_a_reinterpreted_slice_cannot_take_in_bytes_from_outside(view):
     assert "follow one another in memory" in error_of(viewing, view).message
+
+
+def widen(tile, row, places):
+    pl.set_validshape(tile[0:2, 32:64], [2, 64])
+
+
+def pad(tile, row, places):
+    pl.fillpad(tile[0:2, 32:64], tile[2:4, 0:8])
+
+
+def scatter(tile, row, places):
+    pl.scatter(tile[0:1, :], row, places)
+
+
+def pack(tile, row, places):
+    pl.gathermask(tile[0:2, 0:32], tile[2:4, :], pattern_mode=1)
+
+
+@pytest.mark.parametrize("misuse", [widen, pad, scatter, pack])
+def test_an_operation_may_not_reach_outside_its_slice(misuse):
+    @pl.jit
+    def kernel(x: Rows, out: Rows):
+        with pl.section_vector():
+            tile = pl.make_tile(pl.TileType([8, 64], pl.DT_FP32, pad=pl.TilePad.zero))
+            misuse(tile, fetch(x, 0), pl.make_tile(pl.TileType([1, 64], pl.DT_INT32)))
+
+    assert "this slice" in error_of(result_of, kernel).message

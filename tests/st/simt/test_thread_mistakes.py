@@ -222,3 +222,30 @@ def test_what_a_thread_reads_outside_a_tensor_is_garbage():
     found = warnings_of(kernel, np.zeros(8, np.int32), np.zeros(9, np.int32))
 
     assert [each.kind for each in found if not each.is_mild] == ["undefined-data"]
+
+
+@pytest.mark.parametrize(("byte", "expected"), [(2, ["race"]), (4, [])])
+def test_accesses_of_different_sizes_race_where_they_share_a_byte(byte, expected):
+    @simt.function(max_threads=64)
+    def write(words, octets, byte):
+        if simt.thread_idx().x == 0:
+            words[0] = 0x01010101
+        if simt.thread_idx().x == 40:
+            octets[byte] = 7
+
+    @pl.jit
+    def kernel(words: pl.Tensor[[2], pl.DT_INT32], byte: pl.DT_INT32):
+        with pl.section_vector():
+            write[64](words, pl.make_tensor(words, [8], dtype=pl.DT_UINT8), byte)
+
+    assert [found.kind for found in warnings_of(kernel, np.zeros(2, np.int32), byte)] == expected
+
+
+@pytest.mark.parametrize(("shuffle", "good", "bad"), [(simt.warp_shfl, 33, -1), (simt.warp_shfl_xor, 7, 8)])
+def test_a_run_time_lane_of_a_shuffle_is_checked(shuffle, good, bad):
+    @simt.function(max_threads=32)
+    def exchange(out, lane):
+        out[simt.thread_idx().x] = shuffle(simt.lane_id(), lane[0], 8)
+
+    run_threads(exchange, 32, np.zeros(32, np.int32), np.int32([good]))
+    assert error_of(run_threads, exchange, 32, np.zeros(32, np.int32), np.int32([bad])).kind == "bad-operand"

@@ -139,9 +139,11 @@ def test_shuffles_stay_within_their_groups():
             simt.warp_shfl: group * width + n % width,
             simt.warp_shfl_up: np.where((LANE - n) // width == group, LANE - n, LANE),
             simt.warp_shfl_down: np.where((LANE + n) // width == group, LANE + n, LANE),
-            simt.warp_shfl_xor: np.where((LANE ^ n) // width <= group, LANE ^ n, LANE),
+            simt.warp_shfl_xor: LANE ^ (n % width),
         }
-        calls += [(shuffler(function, width), dtype, x, n) for function in sources]
+        for function in sources:
+            lanes = n % width if function is simt.warp_shfl_xor else n
+            calls.append((shuffler(function, width), dtype, x, lanes))
         expected += [x[np.arange(64) - LANE + source] for source in sources.values()]
 
     for found, wanted in zip(apply(calls), expected, strict=True):

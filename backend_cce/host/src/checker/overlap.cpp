@@ -39,6 +39,8 @@ bool is_spent(const Memory& memory, int64_t byte, Tag tile) {
     return owner_of(memory, byte) == tile && !(memory.owners[byte / kGranule] & kUnread);
 }
 
+bool is_loaded(const Memory& memory, int64_t byte) { return memory.owners[byte / kGranule] & kLoaded; }
+
 void note_write(const Access& access) {
     const Region& region = this_launch().regions[access.tag];
     const int64_t first = access.begin / kGranule, end = (access.end + kGranule - 1) / kGranule;

@@ -45,6 +45,8 @@ void trace(const Access& access);
 Tag owner_of(const Memory& memory, int64_t byte);
 // Whether this tile wrote the byte's granule last, and that has been read since.
 bool is_spent(const Memory& memory, int64_t byte, Tag tile);
+// Whether a load wrote the byte's granule last.
+bool is_loaded(const Memory& memory, int64_t byte);
 void note_write(const Access& access);
 // Returns whether the read may meet data that another tile has destroyed.
 bool note_read(const Access& access);

@@ -1,5 +1,5 @@
-// The parts of a transfer that are not what the kernel's author takes them for: elements past the end of an axis of
-// the tensor, and elements that a load leaves in its tile from the load before.
+// The parts of a tile that are not what the kernel's author takes them for: elements past the end of an axis of the
+// tensor, and elements that a load or an operation leaves over from a larger one before it.
 #include <utility>
 
 #include "checker/races.h"
@@ -41,6 +41,10 @@ void for_each_run(const TileData& tile, Interval rows, Interval cols, Line line,
 }
 
 Memory& memory_of(const TileData& tile) { return this_core().core_group.memory(tile.space, core().subblock); }
+
+bool has_bad_shape(const TileData& tile) {
+    return tile.valid_rows > uint32_t(tile.rows) || tile.valid_cols > uint32_t(tile.cols);
+}
 
 // Bytes that are undefined already keep their cause.
 void mark_bytes(Memory& memory, int64_t begin, int64_t end, Mark mark) {
@@ -94,34 +98,70 @@ void mark_outside_axes(const TileData& tile, const WindowPlace& place, Line line
     mark_part(rows, {cols.end, all_cols});
 }
 
-// What the load before brought in, and this one has not covered, is spent if it has been read. Data that is still
-// unread is there on purpose: it is padding, or another part of the tile.
-void mark_leftovers(const TileData& earlier, Line line) {
+// The earlier data is spent where it has been read. Data that is still unread is there on purpose: it is padding, or
+// another part of the tile.
+void mark_leftovers(const TileData& earlier, Line line, const char* cause) {
     Memory& memory = memory_of(earlier);
+    Mark mark = 0;
     const auto mark_spent = [&](int64_t begin, int64_t end) {
+        end = std::min(end, memory.size);
         for (int64_t start = begin / kGranule * kGranule; start < end; start += kGranule) {
             if (!is_spent(memory, start, tag_of(earlier.address))) continue;
-            const Mark mark =
-                undefined(line, "elements that this load leaves over from a larger load before it", "undefined-data",
-                          "keep them out with a mask or a smaller valid shape, or fill them first "
-                          "with pl.fillpad or pl.expands");
-            mark_bytes(memory, start, start + kGranule, mark);
+            if (!mark) {
+                mark = undefined(line, cause, "undefined-data",
+                                 "keep them out with a mask or a smaller valid shape, or fill them first "
+                                 "with pl.fillpad or pl.expands");
+            }
+            mark_bytes(memory, std::max(start, begin), std::min(start + kGranule, end), mark);
         }
     };
     for_each_run(earlier, {0, earlier.valid_rows}, {0, earlier.valid_cols}, line, mark_spent);
+}
+
+bool leaves_over(const TileData& tile, Line line, const TileData& earlier, Line earlier_line) {
+    const bool is_smaller = tile.valid_rows < earlier.valid_rows || tile.valid_cols < earlier.valid_cols;
+    // Writing to a slice says that only a part is meant.
+    const bool is_comparable = earlier_line == line || !(tile.is_view || earlier.is_view);
+    return is_smaller && is_comparable;
 }
 
 void check_for_leftovers(const TileData& tile, Line line) {
     const auto [entry, is_first] = memory_of(tile).loads.try_emplace(tile.address, Load{tile, line});
     if (is_first) return;
     const Load earlier = std::exchange(entry->second, {tile, line});
-    const bool is_smaller = tile.valid_rows < earlier.tile.valid_rows || tile.valid_cols < earlier.tile.valid_cols;
-    // A load into a slice says that only a part is meant.
-    const bool is_comparable = earlier.line == line || !(tile.is_view || earlier.tile.is_view);
-    if (is_smaller && is_comparable) mark_leftovers(earlier.tile, line);
+    if (leaves_over(tile, line, earlier.tile, earlier.line))
+        mark_leftovers(earlier.tile, line, "elements that this load leaves over from a larger load before it");
+}
+
+// When the oldest result that went into this operand was written: never if it was loaded, and 0 if that is unknown.
+Time oldest_result_in(const Memory& memory, Address operand) {
+    const int64_t start = offset_of(operand);
+    if (start < 0 || start >= memory.size) return 0;
+    if (is_loaded(memory, start)) return ~Time(0);
+    const auto found = memory.results.find(operand);
+    return found == memory.results.end() ? 0 : found->second.oldest;
 }
 
 }  // namespace
+
+void check_result_window(const Op& op, const TileData& tile, const Source* sources, int source_count) {
+    const int64_t start = offset_of(tile.address);
+    Memory& memory = memory_of(tile);
+    if (has_bad_shape(tile) || start < 0 || start >= memory.size) return;
+
+    TileResult result = {tile, op.line, op.time(), op.time(), source_count == 0};
+    for (int i = 0; i < source_count; ++i)
+        result.oldest = std::min(result.oldest, oldest_result_in(memory, sources[i].rows.start));
+    const auto [entry, is_first] = memory.results.try_emplace(tile.address, result);
+    if (is_first) return;
+    const TileResult earlier = std::exchange(entry->second, result);
+    if (!leaves_over(tile, op.line, earlier.tile, earlier.line)) return;
+
+    // An accumulator keeps the rest on purpose, even if its old value comes back through other tiles.
+    const bool may_accumulate = result.oldest <= earlier.written;
+    if (may_accumulate || result.is_fill || earlier.is_fill || is_loaded(memory, start)) return;
+    mark_leftovers(earlier.tile, op.line, "elements that this operation leaves over from a larger result before it");
+}
 
 void place_window(TensorData& window, const int64_t* numbers, int count) {
     window.place = {{numbers[0], numbers[1]}, {numbers[2], numbers[3]}};
@@ -132,8 +172,7 @@ void place_window(TensorData& window, const int64_t* numbers, int count) {
 }
 
 void check_loaded_window(const TileData& tile, const TensorData& tensor, Line line) {
-    const bool has_bad_shape = tile.valid_rows > uint32_t(tile.rows) || tile.valid_cols > uint32_t(tile.cols);
-    if (!checking() || has_bad_shape) return;
+    if (!checking() || has_bad_shape(tile)) return;
     const WindowPlace place = place_of(tile, tensor);
     if (!stays_inside(tile, place)) mark_outside_axes(tile, place, line);
     check_for_leftovers(tile, line);

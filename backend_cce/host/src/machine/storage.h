@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <new>
+#include <unordered_map>
 #include <vector>
 
 #include "machine/core.h"
@@ -107,6 +108,15 @@ struct Load {
     Line line;
 };
 
+// What a tile operation has written. The times are those of pipe V.
+struct TileResult {
+    TileData tile;  // whose valid shape is the part that was written
+    Line line;
+    Time written;
+    Time oldest;   // of all the results that it was computed from, itself included
+    bool is_fill;  // it has no tile for an operand
+};
+
 class Memory {
 public:
     explicit Memory(int64_t bytes)
@@ -138,8 +148,9 @@ public:
     Zeroed<uint16_t> owners, victims;  // see overlap.cpp
     std::vector<std::unique_ptr<Trace>> readers, writers;
     std::vector<PendingRace> pending_races;
-    Zeroed<uint16_t> raced;         // for each granule, which of those it is in, counted from 1
-    std::map<Address, Load> loads;  // the latest into each tile
+    Zeroed<uint16_t> raced;                           // for each granule, which of those it is in, counted from 1
+    std::map<Address, Load> loads;                    // the latest into each tile
+    std::unordered_map<Address, TileResult> results;  // likewise
     const int64_t size;
 
 private:

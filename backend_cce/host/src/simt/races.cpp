@@ -61,6 +61,21 @@ void RaceChecker::check_against(const ElementAccess& access, ElementAccess::Kind
     }
 }
 
+// The same bytes may have been reached as elements of another size.
+void RaceChecker::check_against(const ElementAccess& access, Page& page, size_t offset) {
+    const size_t last_byte = std::min(offset + size_of(access.type), kPageBytes) - 1;
+    for (uint32_t rest = page.sizes; rest; rest &= rest - 1) {
+        const int log_size = __builtin_ctz(rest);
+        for (const auto kind : {ElementAccess::kWrite, ElementAccess::kAtomic, ElementAccess::kRead}) {
+            std::vector<Visits>& earlier = page.visits[log_size][kind];
+            const bool can_race = kind != access.kind || kind == ElementAccess::kWrite;
+            if (!can_race || earlier.empty()) continue;
+            for (size_t element = offset >> log_size; element <= last_byte >> log_size; ++element)
+                check_against(access, kind, earlier[element]);
+        }
+    }
+}
+
 void RaceChecker::remember(const ElementAccess& access, Visits& visits) {
     Visit &latest = visits[0], &other = visits[1];
     if (latest.thread == access.thread) {
@@ -98,16 +113,17 @@ void RaceChecker::check(const ElementAccess& access) {
     const bool is_global = region.space == Space::Global;
     if (is_global && !launch.history->is_tracked(tag_of(access.address))) return;
 
-    // By address on the host, since arguments may alias. Elements of different sizes are not compared.
+    // By address on the host, since arguments may alias.
     const uintptr_t address = region.on_host(offset_of(access.address));
-    const uint64_t size = size_of(access.type), element = address / size;
-    Page& page = pages_[element / kPageElements * 16 + size];
-    for (const auto kind : {ElementAccess::kWrite, ElementAccess::kAtomic, ElementAccess::kRead}) {
-        const bool can_race = kind != access.kind || kind == ElementAccess::kWrite;
-        if (can_race && !page[kind].empty()) check_against(access, kind, page[kind][element % kPageElements]);
-    }
-    page[access.kind].resize(kPageElements);
-    remember(access, page[access.kind][element % kPageElements]);
+    const size_t offset = address % kPageBytes;
+    Page& page = pages_[address / kPageBytes];
+    check_against(access, page, offset);
+
+    const int log_size = __builtin_ctz(size_of(access.type));
+    std::vector<Visits>& visits = page.visits[log_size][access.kind];
+    visits.resize(kPageBytes >> log_size);
+    page.sizes |= 1u << log_size;
+    remember(access, visits[offset >> log_size]);
 
     if (access.kind != ElementAccess::kAtomic) return;
     hand_over(access, address);

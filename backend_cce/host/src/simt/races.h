@@ -44,9 +44,12 @@ private:
     };
     // For one element and kind of access: the latest, and one by another thread.
     using Visits = std::array<Visit, 2>;
-    static constexpr size_t kPageElements = 64;
-    // For each kind, either nothing or all the elements.
-    using Page = std::array<std::vector<Visits>, 3>;
+    static constexpr size_t kPageBytes = 256;
+    struct Page {
+        // For elements of 1, 2, 4 and 8 bytes, and for each kind: either nothing or all the elements.
+        std::vector<Visits> visits[4][3];
+        uint32_t sizes = 0;  // those that have been visited, as bits
+    };
 
     struct Release {
         Epoch fence;
@@ -60,6 +63,7 @@ private:
 
     bool precedes(const Visit& earlier, int thread) const;
     void check_against(const ElementAccess& access, ElementAccess::Kind kind, Visits& earlier);
+    void check_against(const ElementAccess& access, Page& page, size_t offset);
     void remember(const ElementAccess& access, Visits& visits);
     void hand_over(const ElementAccess& access, uintptr_t flag);
 

@@ -172,6 +172,14 @@ Mark Routine::overwrite_mark(const Runs& result, int width) const {
     return 0;
 }
 
+void Routine::note_result(const TileData& tile, Extent extent) const {
+    if (!checking() || extent.is_empty()) return;
+    TileData written = tile;
+    written.valid_rows = extent.rows;
+    written.valid_cols = bits_of(tile.type) == 4 ? 2 * extent.cols : extent.cols;
+    check_result_window(*this, written, sources_, source_count_);
+}
+
 Matrix read_runs(Routine& op, Type type, Address address, int64_t pitch, Extent extent, Reads order) {
     const int width = size_of(type);
     op.note_source({{address, extent.rows, extent.cols * width, pitch}, width, order});
@@ -200,6 +208,7 @@ Matrix read(Routine& op, const TileData& tile, Extent extent, Reads order) {
 
 void write(const Routine& op, const TileData& tile, const Matrix& values) {
     check_fit(op, tile, values.extent());
+    op.note_result(tile, values.extent());
     const Mark spoilt = op.overwrite_mark(rows_of(tile, values.extent()), values.width);
     if (is_row_major(tile)) return store_runs(op, tile.address, pitch_of(tile), values, spoilt);
     store_runs(op, tile.address, pitch_of(tile), values.transposed(), spoilt);

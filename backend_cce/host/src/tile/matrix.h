@@ -77,6 +77,8 @@ public:
     // Nothing that has been read so far is read again.
     void release_sources() { source_count_ = 0; }
     Mark overwrite_mark(const Runs& result, int width) const;
+    // It is about to write the top-left `extent` of `tile`.
+    void note_result(const TileData& tile, Extent extent) const;
 
 private:
     static constexpr int kMostSources = 6;

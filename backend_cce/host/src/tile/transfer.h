@@ -1,6 +1,7 @@
 // What all transfers between tiles and global memory have in common.
 #pragma once
 
+#include "checker/runs.h"
 #include "machine/core.h"
 #include "model/tile.h"
 
@@ -27,6 +28,8 @@ void check_unit_stride(const Op& op, const TensorData& tensor, int axis);
 // windows.cpp. Each comes after its transfer.
 void check_loaded_window(const TileData& tile, const TensorData& tensor, Line line);
 void check_stored_window(const TileData& tile, const TensorData& tensor, Line line);
+// Comes before an operation writes the valid shape of `tile`.
+void check_result_window(const Op& op, const TileData& tile, const Source* sources, int source_count);
 
 // cube/load.cpp
 void load_boxed(const TileData& tile, const TensorData& tensor, Line line);
