@@ -234,13 +234,18 @@ TEST_CASE("shuffles may write over their sources") {
     });
 }
 
-TEST_CASE("negative shift counts and zero divisors are reported in active lanes only") {
+TEST_CASE("negative shift counts and zero divisors spoil active lanes only, which are reported when used") {
+    const auto use = [](const model::Register& x) {
+        const model::Mark mark = x.marked ? model::any_mark(x.marks, model::kRegisterBytes) : 0;
+        if (mark) model::report_undefined(mark, model::Line(1), "is used");
+    };
     for (const int active : {3, 4}) {
         const bool reached = active == 4;
         const auto with = [&](auto instruction, int fourth) {
             return findings_of([&] {
                 auto x = reg<int16_t>([](int) { return -32768; });
                 instruction(x, reg<int16_t>([&](int i) { return i == 3 ? fourth : 1; }), first_bytes(2 * active));
+                use(x);
             });
         };
         const auto shift = [](auto& x, const auto& y, const MaskReg& m) { vshr(x, x, y, m); };
@@ -249,10 +254,11 @@ TEST_CASE("negative shift counts and zero divisors are reported in active lanes 
         CHECK(with(divide, 0) == (reached ? "zero-divisor" : ""));
         CHECK(with(divide, -1) == (reached ? "division-overflow" : ""));
     }
-    const auto shift_bytes = [](int16_t count) {
+    const auto shift_bytes = [&](int16_t count) {
         auto x = ramp<uint8_t>();
         vshls(x, x, count, first_bytes(256), MODE_ZEROING);
-        CHECK_LANES(x, 0);
+        CHECK_LANES(x, count < 0 ? kUndefined : 0);
+        use(x);
     };
     CHECK(findings_of([&] { shift_bytes(257); }) == "");
     CHECK(findings_of([&] { shift_bytes(-255); }) == "negative-shift");
