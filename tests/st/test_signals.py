@@ -71,6 +71,18 @@ def test_a_handler_that_raises_stops_the_launch(monkeypatch, number, blocks):
     assert out[0] == 5
 
 
+@pytest.mark.parametrize("blocks", [1, 2])
+def test_a_launch_that_is_long_enough_to_pause_for_signals_gets_its_result(monkeypatch, blocks):
+    monkeypatch.setenv("PYPTO_PRO_THREADS", "2")
+    out, trips = longs(1 << 16), 100_000_000
+
+    spin[blocks](out, trips)
+
+    # The recurrence sums to (3^n - 1 - 2n) / 4.
+    expected = (pow(3, trips, 2**66) - 1 - 2 * trips) // 4 % 2**64
+    assert out.view(np.uint64)[: 8 * blocks : 8].tolist() == [expected] * blocks
+
+
 @pytest.fixture
 def flag(monkeypatch):
     monkeypatch.setenv("PYPTO_PRO_MODE", "fast")
