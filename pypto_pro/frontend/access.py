@@ -5,14 +5,14 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from types import MethodType, ModuleType
+from types import EllipsisType, MethodType, ModuleType
 from typing import Any
 
 from pypto_pro.core.diagnostics import did_you_mean, listing
 from pypto_pro.frontend.captured import MISSING, attribute, refer, settle
 from pypto_pro.frontend.frames import Frame
 from pypto_pro.frontend.vector_function import SimtFunction
-from pypto_pro.ops import elements, structs, vf
+from pypto_pro.ops import elements, structs, tensor_slices, vf
 from pypto_pro.ops.simt import memory
 from pypto_pro.ops.tile import groups, views
 from pypto_pro.staging.builder import Site, builder, fail
@@ -86,7 +86,9 @@ def get_item(owner: Any, index: Any, targets: tuple[str, ...] = ()) -> Any:
             return memory.read(element(owner, index))
         if isinstance(owner, Tile | Tensor):
             indices = _indices(owner, index)
-            if any(isinstance(entry, slice) for entry in indices):
+            if isinstance(owner, Tensor) and any(isinstance(entry, slice | EllipsisType) for entry in indices):
+                return tensor_slices.slice_of(owner, indices)
+            if isinstance(owner, Tile) and any(isinstance(entry, slice) for entry in indices):
                 return _slice(owner, indices)
             return elements.getval(owner, _offset(owner, indices))
         if isinstance(owner, Group):
@@ -164,10 +166,7 @@ def _offset(owner: Tile | Tensor, indices: Sequence[object]) -> Integer:
     return elements.offset_of(owner, [_integer(index) for index in indices])
 
 
-def _slice(owner: Tile | Tensor, indices: Sequence[Any]) -> Tile:
-    if isinstance(owner, Tensor):
-        help = "give offsets to pl.load, or use pl.make_tensor"
-        fail("unsupported-python", "a tensor cannot be sliced", help)
+def _slice(owner: Tile, indices: Sequence[Any]) -> Tile:
     are_plain_slices = all(isinstance(index, slice) and index.step in (None, 1) for index in indices)
     if len(indices) != 2 or not are_plain_slices:
         fail("bad-shape", "a slice of a tile is tile[r0:r1, c0:c1], with no step")

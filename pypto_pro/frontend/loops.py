@@ -8,9 +8,10 @@ from dataclasses import replace
 from pypto_pro import ir
 from pypto_pro.core.dtypes import I64, U16
 from pypto_pro.core.machine import VECTOR_LOOP_TRIPS
-from pypto_pro.frontend import carried, expressions, names, statements, unassigned
+from pypto_pro.frontend import carried, expressions, names, statements, streams, unassigned
 from pypto_pro.frontend.frames import Frame, assigned_names
 from pypto_pro.ops.control import Range
+from pypto_pro.ops.tile.streams import Stream
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail
 from pypto_pro.staging.scalars import Integer, Scalar
@@ -47,9 +48,16 @@ def jump(frame: Frame, node: ast.Break | ast.Continue) -> None:
 def _for(frame: Frame, node: ast.For) -> None:
     current = builder()
     steps = expressions.evaluate(frame, node.iter)
+    if isinstance(steps, Stream):
+        streams.run(frame, node, steps)
+        return
     if not isinstance(steps, Range):
         help = "use pl.range, or a comprehension, which is unrolled: [work(item) for item in items]"
-        fail("unsupported-python", f"`for` can run only over pl.range, not {describe(steps)}", help)
+        fail(
+            "unsupported-python",
+            f"`for` can run only over pl.range, pl.share or pl.stream, not {describe(steps)}",
+            help,
+        )
     if not isinstance(node.target, ast.Name):
         fail("unsupported-python", "pl.range gives one integer at a time, so the loop needs one name")
     name = node.target.id

@@ -21,6 +21,7 @@ __all__ = [
     "range",
     "section_cube",
     "section_vector",
+    "share",
 ]
 
 
@@ -111,6 +112,15 @@ def get_subblock_idx() -> Integer:
 def get_subblock_num() -> Integer:
     """2 on the vector cores of a mixed kernel; otherwise 1."""
     return 1 if builder().core is Core.CUBE else _core_number("subblockdim")
+
+
+@macro()
+def share(n: Integer, /) -> Range:
+    """This core's share of `range(n)`, taken in turns among all cores of its kind in the launch.
+
+    In a mixed kernel that is two vector cores to a block, but one cube core.
+    """
+    return Range(get_block_idx(), known(n), get_block_num() * get_subblock_num())
 
 
 @kernel_op(Form("(int64_t)get_sys_cnt()", dst=I64))

@@ -111,6 +111,7 @@ def _lock(pipe: PipeType, mutex_id: Integer, mode: int) -> None: ...
 def _unlock(pipe: PipeType, mutex_id: Integer, mode: int) -> None: ...
 
 
+BARRIER = f"{SYSTEM}._barrier"
 LOCK, UNLOCK = f"{SYSTEM}._lock", f"{SYSTEM}._unlock"
 
 

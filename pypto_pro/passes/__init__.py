@@ -1,5 +1,7 @@
 """Everything between the frontend and the emitter, in the order in which it runs."""
 
+from dataclasses import replace
+
 from pypto_pro._errors import PyptoProError, exception
 from pypto_pro.passes.checks.barriers import check_barriers
 from pypto_pro.passes.checks.device_rules import check_device_rules
@@ -19,6 +21,7 @@ from pypto_pro.passes.transforms.constants import share_constants
 from pypto_pro.passes.transforms.conversions import hoist_conversions
 from pypto_pro.passes.transforms.cursors import place_cursors
 from pypto_pro.passes.transforms.dead_code import remove_dead_code
+from pypto_pro.passes.transforms.fences import lower_fences
 from pypto_pro.passes.transforms.placement import place_tiles
 from pypto_pro.passes.transforms.scratch import reuse_scratch
 from pypto_pro.passes.transforms.struct_reads import hoist_struct_reads
@@ -40,6 +43,11 @@ def _place_tiles(compilation: Compilation) -> None:
         compilation.diagnostics += problem.diagnostics
 
 
+def _lower_fences(compilation: Compilation) -> None:
+    functions = tuple(lower_fences(function, compilation.auto_mutex) for function in compilation.kernel.functions)
+    compilation.kernel = replace(compilation.kernel, functions=functions)
+
+
 def _stop_at_errors(compilation: Compilation) -> None:
     if errors := compilation.errors():
         raise exception(errors[:MAX_ERRORS])
@@ -54,6 +62,7 @@ PASSES = (
     # Placement hides which addresses the author gave, and this check needs to know.
     check(check_replaced_tiles),
     transform(reset_valid_shapes),
+    Pass("lower_fences", _lower_fences),
     Pass("place_tiles", _place_tiles),
     # What can leave a vector function does so first, and the checks refuse only the rest.
     transform(hoist_struct_reads),

@@ -93,7 +93,7 @@ IN_KERNELS = [
     (f"g = {GROUP}, depth=2)\nt = g[2]", "out-of-range", "g[2]"),
     ("pl.set_validshape(tile, [1, 65])", "bad-value", "[1, 65]"),
     ("t = tile[0:1, 8:8]", "wrong-place", "tile[0:1, 8:8]"),
-    ("t = x[0:1, 0:8]", "unsupported-python", "x[0:1, 0:8]"),
+    ("t = x[0:1, 0:8:2]", "bad-shape", "x[0:1, 0:8:2]"),
     ("k = tile[0, 64]", "out-of-range", "tile[0, 64]"),
     ("pl.reinterpret(tile, shape=[2, 64])", "bad-shape", "[2, 64]"),
     # Synchronisation, CTRL and printing

@@ -14,6 +14,7 @@ from pypto_pro.ops.tile.reductions import *
 from pypto_pro.ops.tile.sequences import *
 from pypto_pro.ops.tile.sorting import *
 from pypto_pro.ops.tile.spellings import *
+from pypto_pro.ops.tile.streams import *
 from pypto_pro.ops.tile.tile_type import *
 from pypto_pro.ops.tile.transfer import *
 from pypto_pro.ops.tile.views import *

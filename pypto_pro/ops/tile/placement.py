@@ -44,6 +44,11 @@ def place(
     return replace(tile, extents=type.shape)
 
 
+def mark_as_new(tile: Tile) -> None:
+    """From here on it counts as a new tile: what its bytes held, under any name, is not used again."""
+    _made_here(tile)
+
+
 def _room(type: TileType, size: int | None) -> int | None:
     """The bytes to keep clear, where the shape does not tell. The cube works on whole boxes, even for one row."""
     (rows, columns), height = type.shape, box(type)[0]

@@ -14,6 +14,7 @@ from pypto_pro.staging.scalars.base import (
     dtype_of,
     is_integer,
     known,
+    saved,
     shareable,
 )
 from pypto_pro.staging.scalars.bounds import bounded, is_non_negative, loop_counter, upper_bound
@@ -50,6 +51,7 @@ __all__ = [
     "promote",
     "require",
     "require_range",
+    "saved",
     "select",
     "shareable",
     "stored",

@@ -101,6 +101,14 @@ def is_integer(value: object) -> bool:
     return isinstance(value, int) or (isinstance(value, Scalar) and not value.dtype.is_float())
 
 
+def saved(number: Any, name: str) -> Any:
+    """The same value, worked out once into a variable called `name`. A constant comes as a Python number."""
+    number = known(number)
+    if isinstance(number, Scalar) and not isinstance(number.expr, ir.Var):
+        return replace(number, expr=builder().save(number.expr, name))
+    return number
+
+
 def shareable(value: Any) -> Any:
     """The same value, fit to be used twice. A long expression is saved, or nesting would double its text."""
     if isinstance(value, Scalar) and len(ir.parts(value.expr)) > _LONGEST_REPEATED:
