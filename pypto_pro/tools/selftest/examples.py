@@ -30,7 +30,7 @@ def sources(example: Path) -> list[KernelSource]:
         runpy.run_path(str(example))
     library = Library(example.stem)
     for kernel in kernels:
-        library.add(kernel, {}, {}, {})
+        library.add(kernel, {}, {}, only={}, constexprs={}, suffix="")
     return [variant.source for variant in library.variants]
 
 
