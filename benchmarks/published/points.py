@@ -33,6 +33,7 @@ class Point:
     busy_us: dict[str, float] = field(default_factory=dict)
     """The profiler's time for each pipe, on an average core. It is shown, but not scored."""
     source: str = ""
+    """Where its authors published it. The measurement is theirs."""
 
     @property
     def chip(self) -> str:

@@ -43,8 +43,11 @@ def a_scalar_for_each_row(work, *, small):
     return on_pipe_v(work, operands, expected, assumes=ASSUMES)
 
 
-def a_row_for_each_group(groups, rows, form, *, small):
-    """Row g of the addends is added to each of the `rows` rows of group g."""
+def a_row_for_each_group(groups, rows, *, call_per, reuses=False, small):
+    """Row g of the addends is added to each of the `rows` rows of group g.
+
+    A vector function is called for each row, each group, or the whole tile.
+    """
 
     def one_row(x, addends, out, group, row):
         for chunk in pl.range(CHUNKS):
@@ -66,7 +69,7 @@ def a_row_for_each_group(groups, rows, form, *, small):
                 offset = (group * rows + row) * PITCH + chunk * LANES
                 vf.store_align(out, vf.add(vf.load_align(x, offset), addend, mask), mask, offset)
 
-    one_group = reusing if form.endswith("reuse") else reloading
+    one_group = reusing if reuses else reloading
 
     @pl.vector_function
     def row_function(x, addends, out, group, row):
@@ -82,9 +85,9 @@ def a_row_for_each_group(groups, rows, form, *, small):
             one_group(x, addends, out, group)
 
     def work(x, addends, out):
-        if form.startswith("whole"):
+        if call_per == "tile":
             whole_function(x, addends, out)
-        elif form.startswith("groups"):
+        elif call_per == "group":
             for group in pl.range(groups):
                 group_function(x, addends, out, group)
         else:
@@ -102,12 +105,12 @@ def a_row_for_each_group(groups, rows, form, *, small):
 BUILDERS = {
     "vf-bcast-row-17vf": partial(a_scalar_for_each_row, scalars_by_scalar_unit),
     "vf-bcast-row-1vf": partial(a_scalar_for_each_row, scalars_by_broadcast),
-    "vf-bcast-col-17vf": partial(a_row_for_each_group, 1, 17, "rows"),
-    "vf-bcast-col-reuse": partial(a_row_for_each_group, 1, 17, "groups, reuse"),
-    "vf-bcast-col-reload": partial(a_row_for_each_group, 1, 17, "groups, reload"),
-    "vf-bcast-mid-24vf": partial(a_row_for_each_group, 8, 3, "rows"),
-    "vf-bcast-mid-8vf-reuse": partial(a_row_for_each_group, 8, 3, "groups, reuse"),
-    "vf-bcast-mid-8vf-reload": partial(a_row_for_each_group, 8, 3, "groups, reload"),
-    "vf-bcast-mid-1vf-reload": partial(a_row_for_each_group, 8, 3, "whole, reload"),
-    "vf-bcast-mid-1vf-reuse": partial(a_row_for_each_group, 8, 3, "whole, reuse"),
+    "vf-bcast-col-17vf": partial(a_row_for_each_group, 1, 17, call_per="row"),
+    "vf-bcast-col-reuse": partial(a_row_for_each_group, 1, 17, call_per="group", reuses=True),
+    "vf-bcast-col-reload": partial(a_row_for_each_group, 1, 17, call_per="group"),
+    "vf-bcast-mid-24vf": partial(a_row_for_each_group, 8, 3, call_per="row"),
+    "vf-bcast-mid-8vf-reuse": partial(a_row_for_each_group, 8, 3, call_per="group", reuses=True),
+    "vf-bcast-mid-8vf-reload": partial(a_row_for_each_group, 8, 3, call_per="group"),
+    "vf-bcast-mid-1vf-reload": partial(a_row_for_each_group, 8, 3, call_per="tile"),
+    "vf-bcast-mid-1vf-reuse": partial(a_row_for_each_group, 8, 3, call_per="tile", reuses=True),
 }
