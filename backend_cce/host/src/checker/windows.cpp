@@ -138,8 +138,9 @@ Time oldest_result_in(const Memory& memory, Address operand) {
     const int64_t start = offset_of(operand);
     if (start < 0 || start >= memory.size) return 0;
     if (is_loaded(memory, start)) return ~Time(0);
-    const auto found = memory.results.find(operand);
-    return found == memory.results.end() ? 0 : found->second.oldest;
+    if (tag_of(operand) >= memory.results.size()) return 0;
+    const TileResult& result = memory.results[tag_of(operand)];
+    return result.tile.address == operand ? result.oldest : 0;
 }
 
 }  // namespace
@@ -149,18 +150,22 @@ void check_result_window(const Op& op, const TileData& tile, const Source* sourc
     Memory& memory = memory_of(tile);
     if (has_bad_shape(tile) || start < 0 || start >= memory.size) return;
 
-    TileResult result = {tile, op.line, op.time(), op.time(), source_count == 0};
-    for (int i = 0; i < source_count; ++i)
-        result.oldest = std::min(result.oldest, oldest_result_in(memory, sources[i].rows.start));
-    const auto [entry, is_first] = memory.results.try_emplace(tile.address, result);
-    if (is_first) return;
-    const TileResult earlier = std::exchange(entry->second, result);
-    if (!leaves_over(tile, op.line, earlier.tile, earlier.line)) return;
+    Time oldest = op.time();
+    for (int i = 0; i < source_count; ++i) oldest = std::min(oldest, oldest_result_in(memory, sources[i].rows.start));
+    const bool is_fill = source_count == 0;
 
+    const size_t tag = tag_of(tile.address);
+    if (tag >= memory.results.size()) memory.results.resize(tag + 1);
+    TileResult& earlier = memory.results[tag];
     // An accumulator keeps the rest on purpose, even if its old value comes back through other tiles.
-    const bool may_accumulate = result.oldest <= earlier.written;
-    if (may_accumulate || result.is_fill || earlier.is_fill || is_loaded(memory, start)) return;
-    mark_leftovers(earlier.tile, op.line, "elements that this operation leaves over from a larger result before it");
+    const bool may_accumulate = oldest <= earlier.written;
+    const bool follows_a_result = earlier.tile.address == tile.address && !earlier.is_fill;
+    if (follows_a_result && !may_accumulate && !is_fill && leaves_over(tile, op.line, earlier.tile, earlier.line) &&
+        !is_loaded(memory, start)) {
+        mark_leftovers(earlier.tile, op.line,
+                       "elements that this operation leaves over from a larger result before it");
+    }
+    earlier = {tile, op.line, op.time(), oldest, is_fill};
 }
 
 void place_window(TensorData& window, const int64_t* numbers, int count) {

@@ -5,7 +5,6 @@
 #include <map>
 #include <memory>
 #include <new>
-#include <unordered_map>
 #include <vector>
 
 #include "machine/core.h"
@@ -148,9 +147,9 @@ public:
     Zeroed<uint16_t> owners, victims;  // see overlap.cpp
     std::vector<std::unique_ptr<Trace>> readers, writers;
     std::vector<PendingRace> pending_races;
-    Zeroed<uint16_t> raced;                           // for each granule, which of those it is in, counted from 1
-    std::map<Address, Load> loads;                    // the latest into each tile
-    std::unordered_map<Address, TileResult> results;  // likewise
+    Zeroed<uint16_t> raced;           // for each granule, which of those it is in, counted from 1
+    std::map<Address, Load> loads;    // the latest into each tile
+    std::vector<TileResult> results;  // the latest in each tile or any slice of it, by its tag
     const int64_t size;
 
 private:

@@ -62,7 +62,7 @@ void RaceChecker::check_against(const ElementAccess& access, ElementAccess::Kind
 }
 
 // The same bytes may have been reached as elements of another size.
-void RaceChecker::check_against(const ElementAccess& access, Page& page, size_t offset) {
+[[gnu::always_inline]] inline void RaceChecker::check_against(const ElementAccess& access, Page& page, size_t offset) {
     const size_t last_byte = std::min(offset + size_of(access.type), kPageBytes) - 1;
     for (uint32_t rest = page.sizes; rest; rest &= rest - 1) {
         const int log_size = __builtin_ctz(rest);
@@ -121,8 +121,10 @@ void RaceChecker::check(const ElementAccess& access) {
 
     const int log_size = __builtin_ctz(size_of(access.type));
     std::vector<Visits>& visits = page.visits[log_size][access.kind];
-    visits.resize(kPageBytes >> log_size);
-    page.sizes |= 1u << log_size;
+    if (visits.empty()) {
+        visits.resize(kPageBytes >> log_size);
+        page.sizes |= 1u << log_size;
+    }
     remember(access, visits[offset >> log_size]);
 
     if (access.kind != ElementAccess::kAtomic) return;
