@@ -44,6 +44,10 @@ class KernelSource:
     prints: bool = False
     syncs_blocks: bool = False
     """Blocks wait for one another, so all of them need a core at once."""
+    reads_block_count: bool = False
+    """So it shares its work among however many blocks it is given."""
+    schedule_mode: int | None = None
+    """The `schedmode` of `jit`."""
     simt_tile_bytes: int = 0
     """In a kernel that launches threads, how much of UB its tiles keep from the threads' cache."""
     cann_needs: tuple[Need, ...] = ()

@@ -93,6 +93,9 @@ class UnsupportedFeatureError(ParserError): ...
 class InvalidOperationError(ParserError): ...
 
 
+class FinalRejectionError(ParserError): ...
+
+
 # A kind that is not listed is found while a kernel is built or run, and is a RuntimeFailure.
 CLASSES: dict[str, tuple[type[Exception], ...]] = {
     # In a kernel's source
@@ -102,7 +105,7 @@ CLASSES: dict[str, tuple[type[Exception], ...]] = {
     "unsupported-dtype": (InvalidType, NotSupported, ParserSyntaxError, ParserTypeError),
     "not-constant": (InvalidType, ParserSyntaxError, ParserTypeError),
     "bad-value": (InvalidVal, ParserSyntaxError),
-    "out-of-range": (OutOfRange, InvalidVal, ParserSyntaxError),
+    "out-of-range": (OutOfRange, InvalidVal, ParserSyntaxError, FinalRejectionError),
     "bad-shape": (InvalidShape, ParserSyntaxError),
     "bad-layout": (InvalidFormat, ParserSyntaxError),
     "bad-tile": (InvalidTile, InvalidType, ParserSyntaxError),

@@ -11,7 +11,7 @@ from backend_cce.emit.emitter import emit
 from backend_cce.source import KernelSource
 from pypto_pro import ir
 from pypto_pro.analysis.effects import effects
-from pypto_pro.analysis.launches import simt_tile_bytes
+from pypto_pro.analysis.launches import reads_block_count, simt_tile_bytes
 from pypto_pro.analysis.minimum_cann import cann_needs
 from pypto_pro.core.diagnostics import Diagnostic
 from pypto_pro.frontend.frames import MAX_NESTING
@@ -40,7 +40,7 @@ def compile_kernel(definition: Definition, variant: Variant) -> Compiled:
     with _room_to_recurse():
         kernel, diagnostics = translate(definition, variant, guards)
         guards.finish()
-        compilation = Compilation(kernel, variant.auto_mutex, variant.preload, diagnostics)
+        compilation = Compilation(kernel, variant.auto_mutex, variant.preload, diagnostics, variant.sanitizer)
         run_passes(compilation)
         kernel = compilation.kernel
         return Compiled(kernel, _source(kernel), distinct(compilation.diagnostics), guards.hold)
@@ -53,7 +53,13 @@ def _source(kernel: ir.Kernel) -> KernelSource:
         for slot, each in zip(source.slots, kernel.parameters, strict=True)
     )
     tile_bytes = max(map(simt_tile_bytes, kernel.functions))
-    return replace(source, slots=slots, simt_tile_bytes=tile_bytes, cann_needs=cann_needs(kernel))
+    return replace(
+        source,
+        slots=slots,
+        reads_block_count=any(map(reads_block_count, kernel.functions)),
+        simt_tile_bytes=tile_bytes,
+        cann_needs=cann_needs(kernel),
+    )
 
 
 @contextmanager

@@ -42,9 +42,8 @@ def copy_examples(upstream: Path, folder: Path) -> Iterator[Path]:
 
 
 def copy_tests(upstream: Path, folder: Path) -> list[Path]:
-    """Upstream's conftest.py needs a board, and its `pypto.options` belongs to another compiler."""
+    """Upstream's conftest.py needs a board."""
     shutil.copytree(upstream / TESTS, folder, ignore=shutil.ignore_patterns("conftest.py"), dirs_exist_ok=True)
-    (folder / "pypto.py").write_text("options = lambda **ignored: lambda test: test\n")
     shutil.copy(HERE / "conformance_conftest.py", folder / "conftest.py")
     (folder / "left_out.txt").write_text("\n".join(LEFT_OUT))
     (folder / "pytest.ini").write_text("[pytest]\npythonpath = .\n")

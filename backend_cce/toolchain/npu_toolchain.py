@@ -14,6 +14,7 @@ from backend_cce.files import INCLUDE, render
 from backend_cce.source import KernelSource, Slot
 from backend_cce.toolchain import compilers
 from pypto_pro._errors import error, exception
+from pypto_pro.core import cann
 from pypto_pro.core.diagnostics import Diagnostic, Span, listing
 from pypto_pro.core.machine import Core
 
@@ -33,6 +34,7 @@ class Dialect:
     """What stands before the device entry's `void`."""
     syncing_qualifiers: Mapping[frozenset[Core], str]
     """The same for a kernel whose blocks wait for one another."""
+    has_schedule_modes: bool
     static_ub_bytes: int
     """What a launch has of UB without asking."""
     no_dynamic_ub: str
@@ -42,17 +44,31 @@ class Dialect:
     libraries: str
 
     def launcher(self, source: KernelSource) -> str:
-        qualifiers = self.syncing_qualifiers if source.syncs_blocks else self.qualifiers
         dynamic_ub_bytes = max(source.simt_tile_bytes - self.static_ub_bytes, 0)
         return render(
             "npu_launcher.cpp.j2",
             name=source.name,
-            qualifiers=qualifiers[frozenset(source.cores)],
+            qualifiers=self._entry_qualifiers(source),
             crossings=[_crossing(slot) for slot in source.slots],
             dynamic_ub=dynamic_ub_bytes or self.no_dynamic_ub,
             prints=source.prints,
             printf_header=self.printf_header,
         )
+
+    def _entry_qualifiers(self, source: KernelSource) -> str:
+        by_cores = self.syncing_qualifiers if source.syncs_blocks else self.qualifiers
+        qualifiers = by_cores[frozenset(source.cores)]
+        mode = source.schedule_mode
+        if not self.has_schedule_modes:
+            if mode:
+                message = f"schedmode={mode} cannot be compiled with {self.language}"
+                raise error("unsupported-option", source.span, message, "set PYPTO_PRO_DIALECT=asc, or leave it out")
+            return qualifiers
+        # Mode 1 waits until all the kernel's cores are free, so that two streams cannot each hold
+        # half of them (asc-devkit, SyncAll.md).
+        if mode is None and source.syncs_blocks:
+            mode = 1
+        return qualifiers if mode is None else f"__schedmode__({mode}) {qualifiers}"
 
 
 _ASC_HEADERS = "-isystem {toolkit}/asc/include -isystem {toolkit}/asc"
@@ -67,6 +83,7 @@ DIALECTS = {
         },
         qualifiers=dict.fromkeys([_VECTOR, _CUBE, _BOTH], "__global__ AICORE"),
         syncing_qualifiers=dict.fromkeys([_VECTOR, _CUBE, _BOTH], "__global__ AICORE"),
+        has_schedule_modes=False,
         # Tiles that TASSIGN places count as dynamic memory (pto-isa, docs/isa/MSCATTER.md).
         static_ub_bytes=0,
         no_dynamic_ub="nullptr",
@@ -78,13 +95,13 @@ DIALECTS = {
         language="-xasc",
         targets=dict.fromkeys([_VECTOR, _CUBE, _BOTH], "--npu-arch=dav-3510"),
         qualifiers={_VECTOR: "__global__ __vector__", _CUBE: "__global__ __cube__", _BOTH: "__global__ __mix__(1, 2)"},
-        # Only a __mix__ kernel can signal other cores. Schedule mode 1 waits until all its cores are
-        # free, so that two streams cannot each hold half of them (asc-devkit, SyncAll.md).
+        # Only a __mix__ kernel can signal other cores (asc-devkit, SyncAll.md).
         syncing_qualifiers={
-            _VECTOR: "__schedmode__(1) __global__ __mix__(0, 1)",
-            _CUBE: "__schedmode__(1) __global__ __mix__(1, 0)",
-            _BOTH: "__schedmode__(1) __global__ __mix__(1, 2)",
+            _VECTOR: "__global__ __mix__(0, 1)",
+            _CUBE: "__global__ __mix__(1, 0)",
+            _BOTH: "__global__ __mix__(1, 2)",
         },
+        has_schedule_modes=True,
         static_ub_bytes=8 * 1024,
         no_dynamic_ub="0",
         printing=_ASC_HEADERS,
@@ -108,10 +125,20 @@ _FLAGS = """
 
 
 def chosen_dialect(span: Span) -> Dialect:
-    name = os.environ.get("PYPTO_PRO_DIALECT") or "cce"
+    name = os.environ.get("PYPTO_PRO_DIALECT") or default_dialect()
     if name not in DIALECTS:
         raise error("toolchain", span, f"PYPTO_PRO_DIALECT must be {listing(DIALECTS)}, not {name!r}")
     return DIALECTS[name]
+
+
+def default_dialect() -> str:
+    """The name of the one that upstream uses with the CANN that is found. It changed after 9.2.0-beta.2."""
+    folders = cann_folders()
+    if not folders:
+        return "cce"
+    _, toolkit = folders
+    has_asc_headers = (toolkit / "asc/include" / DIALECTS["asc"].printf_header).is_file()
+    return "asc" if has_asc_headers and cann.installed(toolkit) is cann.Cann.LATEST else "cce"
 
 
 def cann_folders() -> tuple[Path, Path] | None:

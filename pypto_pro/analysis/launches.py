@@ -1,4 +1,4 @@
-"""A function's launches of SIMT threads, and the UB that its tiles keep from them."""
+"""What a function's launch must know: whether it reads the block count, and the UB that it keeps from threads."""
 
 from __future__ import annotations
 
@@ -9,6 +9,11 @@ from pypto_pro import ir
 from pypto_pro.analysis.tiles import Placed, placed_tiles
 from pypto_pro.core.enums import MemorySpace
 from pypto_pro.core.machine import BLOCK_BYTES
+
+
+def reads_block_count(function: ir.Function) -> bool:
+    registers = (call.options["name"] for call in function.calls() if call.op == "pl._core_register")
+    return ir.Const("block_num") in registers
 
 
 def simt_tile_bytes(function: ir.Function) -> int:

@@ -7,6 +7,7 @@ is a declared operation or is marked `builtin`.
 from __future__ import annotations
 
 import inspect
+import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -21,6 +22,13 @@ def builtin(function: Function) -> Function:
 
 def is_builtin(function: object) -> bool:
     return getattr(function, "_pypto_is_builtin", False)
+
+
+@builtin
+def inline(function: Function) -> Function:
+    """Upstream's old mark for a helper. It changes nothing."""
+    warnings.warn("pl.inline is deprecated: every helper is inlined without it", DeprecationWarning, stacklevel=2)
+    return function
 
 
 def library(function: Function) -> Function:

@@ -57,7 +57,7 @@ def has_real_torch_npu() -> bool:
 
 
 class _ImportHook:
-    """Activates the device once torch has been imported, and answers for `torch_npu` until then."""
+    """Activates the device once torch has been imported, and answers for `torch_npu` and a missing `pypto`."""
 
     def __init__(self) -> None:
         self._searching = False
@@ -65,13 +65,16 @@ class _ImportHook:
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name == "torch_npu":
             return ModuleSpec(name, _StandInLoader())
-        if name != "torch" or self._searching:
+        if name not in ("torch", "pypto") or self._searching:
             return None
         self._searching = True
         try:
             spec = importlib.util.find_spec(name)
         finally:
             self._searching = False
+        if name == "pypto":
+            # A mere folder of that name, such as a clone of upstream, has no origin.
+            return spec if spec and spec.origin else ModuleSpec(name, _StandInLoader())
         if spec and spec.loader:
             spec.loader = _TorchLoader(spec.loader)
         return spec
@@ -100,10 +103,11 @@ class _TorchLoader(Loader):
 
 class _StandInLoader(Loader):
     def exec_module(self, module: ModuleType) -> None:
-        if problem := too_old(importlib.import_module("torch")):
-            raise ImportError(problem, name="torch_npu")
+        name = module.__name__
+        if name == "torch_npu" and (problem := too_old(importlib.import_module("torch"))):
+            raise ImportError(problem, name=name)
         # An import gives whatever is in sys.modules when it ends.
-        sys.modules["torch_npu"] = importlib.import_module("pypto_pro.emulation.torch_npu")
+        sys.modules[name] = importlib.import_module(f"{__name__}.{name}")
 
 
 _HOOK = _ImportHook()

@@ -8,13 +8,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
-from pypto_pro.emulation import cards, generator, memory, ordering
+from pypto_pro.emulation import capture, cards, generator, memory, ordering
 from pypto_pro.emulation.footprint import Footprint
 from pypto_pro.emulation.memory import CPU
 from pypto_pro.emulation.npu.streams import current_stream
 
 _CPU_AUTOCAST = torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastCPU)
+
+_META = torch.device("meta")
 
 _COPIES = {"copy_", "_to_copy"}
 # These leave the contents of memory alone.
@@ -72,6 +75,8 @@ def run(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def run_as(function: Callable[..., Any], operator: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Run `operator`, with `function` to do its work on the CPU."""
+    if capture.active and _is_work(operator) and (graph := capture.on_stream(current_stream().stream_id)):
+        return _capture(graph, function, operator, args, kwargs)
     call = _Call(schema_of(operator))
     parameters = call.schema.parameters
     if "generator" in parameters[len(args) :]:
@@ -87,6 +92,65 @@ def run_as(function: Callable[..., Any], operator: Any, /, *args: Any, **kwargs:
         result = call.to_device(result)
         call.finish(kwargs.get("non_blocking", False))
         return result
+
+
+def _is_work(operator: Any) -> bool:
+    """Whether a board would queue it, as it would not an allocation or a view."""
+    is_view = operator.is_view or torch.Tag.inplace_view in operator.tags
+    return not is_view and schema_of(operator).name not in _ALLOCATIONS
+
+
+def _capture(
+    graph: capture.Capture, function: Callable[..., Any], operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """Leave the work to each replay. Until the first, the results hold garbage."""
+    call = _Call(schema_of(operator))
+    with torch._C.DisableTorchFunction():
+        for name, value in (*zip(call.schema.parameters, args, strict=False), *kwargs.items()):
+            call.to_host(name, value)  # which checks the devices
+        if call.host_waits(kwargs.get("non_blocking", False)):
+            capture.refuse_wait(f"aten::{call.schema.name}")
+        result = _results_without_work(operator, args, kwargs, CPU if call.stays_on_host else memory.DEVICE)
+        kept_args, kept_kwargs, kept_result = tree_map_only(torch.Tensor, _as_it_is_now, (args, kwargs, result))
+
+    def replay() -> None:
+        fresh = run_as(function, operator, *kept_args, **kept_kwargs)
+        for kept, made in zip(tree_leaves(kept_result), tree_leaves(fresh), strict=True):
+            if isinstance(kept, torch.Tensor) and kept.numel() and kept.data_ptr() != made.data_ptr():
+                run(aten("copy_"), kept, made, non_blocking=True)
+
+    graph.steps.append(replay)
+    return result
+
+
+def _results_without_work(operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any], device: torch.device) -> Any:
+    """The arguments that it returns, and fresh tensors for the rest. torch's meta device works out their shapes."""
+    originals: dict[int, torch.Tensor] = {}
+
+    def to_meta(value: Any) -> Any:
+        if isinstance(value, torch.Tensor):
+            meta = torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device=_META)
+            originals[id(meta)] = value
+            return meta
+        if isinstance(value, torch.Generator):
+            return None
+        return _META if isinstance(value, torch.device) else value
+
+    def from_meta(meta: torch.Tensor) -> torch.Tensor:
+        original = originals.get(id(meta))
+        if original is None:
+            return torch.empty_strided(meta.shape, meta.stride(), dtype=meta.dtype, device=device)
+        return original if original.shape == meta.shape else original.resize_(meta.shape)
+
+    meta_args, meta_kwargs = tree_map(to_meta, (args, kwargs))
+    return tree_map_only(torch.Tensor, from_meta, overload_for(operator, args)(*meta_args, **meta_kwargs))
+
+
+def _as_it_is_now(tensor: torch.Tensor) -> torch.Tensor:
+    """A graph keeps addresses and shapes, and the value of a number on the host."""
+    if tensor.device == CPU and not tensor.dim():
+        return tensor.detach().clone()
+    return memory.alias(tensor, tensor.untyped_storage())
 
 
 class _Call:
@@ -173,10 +237,10 @@ class _Call:
         accesses += [_access(tensor, is_write=True) for tensor in self.outputs if tensor.numel()]
         stream = current_stream()
         ordering.submit(f"aten::{name}", stream.stream_id, accesses, is_fill=name in _FILLS)
-        if self._host_waits(non_blocking):
+        if self.host_waits(non_blocking):
             stream.synchronize()
 
-    def _host_waits(self, non_blocking: bool) -> bool:
+    def host_waits(self, non_blocking: bool) -> bool:
         """Whether a board would finish the stream's work before the call returns."""
         if self.schema.name in _COPIES:
             return (self.stays_on_host or self.has_host_tensor) and not non_blocking

@@ -1,32 +1,62 @@
-"""Checks a kernel's launch against the emulated device's cards and streams."""
+"""Checks a kernel's launch against the emulated device's cards and streams, or captures it for a graph."""
 
 from __future__ import annotations
 
 import contextlib
 import ctypes
-from collections.abc import Iterator, Sequence
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
 
 from backend_cce.source import KernelSource
-from pypto_pro.emulation import cards, memory, ordering
+from pypto_pro._errors import error
+from pypto_pro.core.diagnostics import calling_line
+from pypto_pro.emulation import capture, cards, memory, ordering
 from pypto_pro.emulation.footprint import Footprint, contiguous_footprint
 from pypto_pro.emulation.npu import streams
-from pypto_pro.runtime.launch import Argument, Buffer
+from pypto_pro.runtime.launch import Argument, Buffer, refuse_captured_tiling
 
-_NOTHING_TO_CHECK = contextlib.nullcontext()
+Run = Callable[[int, Sequence[Argument]], None]
+"""Runs a kernel on that many blocks."""
 
 
-def launching(
-    source: KernelSource, stream: Any, arguments: Sequence[Argument]
-) -> contextlib.AbstractContextManager[None]:
-    """Put the launch that runs inside this block on `stream`."""
+def submit(source: KernelSource, blocks: int, stream: Any, arguments: Sequence[Argument], run: Run) -> None:
+    """Put a launch on `stream`."""
+    if capture.active and (graph := capture.on_stream(streams.id_of(stream))):
+        graph.steps.append(_captured(source, blocks, arguments, run))
+        return
     is_on_default_stream = stream is None or streams.id_of(stream) == ordering.DEFAULT_STREAM
     if not is_on_default_stream or streams.has_side_streams() or cards.is_another_named:
-        return _checked(source, stream, arguments)
-    _remember(source, arguments)
-    return _NOTHING_TO_CHECK
+        with _checked(source, stream, arguments):
+            run(blocks, arguments)
+    else:
+        _remember(source, arguments)
+        run(blocks, arguments)
+
+
+def _captured(source: KernelSource, blocks: int, arguments: Sequence[Argument], run: Run) -> Callable[[], None]:
+    """What replays the launch, with the block count, the scalars and the addresses that it has now."""
+    if bytes in map(type, arguments):
+        refuse_captured_tiling()
+    kept = list(arguments)
+    buffers = []
+    for position, argument in enumerate(arguments):
+        if isinstance(argument, Buffer) and _is_on_device(argument.owner):
+            # The program's own tensor may be pointed at other memory.
+            alias = memory.alias(argument.owner, argument.owner.untyped_storage())
+            kept[position] = buffer = dataclasses.replace(argument, owner=alias)
+            buffers.append((buffer, alias.untyped_storage().nbytes()))
+
+    def replay() -> None:
+        for buffer, size in buffers:
+            if buffer.owner.untyped_storage().nbytes() != size or buffer.owner.data_ptr() != buffer.address:
+                message = f"argument {buffer.parameter} of a captured launch has been resized since"
+                raise error("graph-capture", calling_line(), message, "capture the graph again")
+        submit(source, blocks, None, kept, run)
+
+    return replay
 
 
 def _remember(source: KernelSource, arguments: Sequence[Argument]) -> None:

@@ -55,7 +55,7 @@ def _translate_for_core(definition: Definition, variant: Variant, guards: Guards
     hindsight = Hindsight()
     while True:
         known = hindsight.count()
-        current = Builder(core, hindsight, guards)
+        current = Builder(core, hindsight, guards, variant.sanitizer)
         translation = Translation(
             dict(variant.constants), keeps_stages=variant.preload is not None, dtypes=variant.dtypes
         )

@@ -56,3 +56,4 @@ class Variant:
     """The values of the compile-time parameters, which are not among `parameters`."""
     dtypes: Mapping[str, DataType] = field(default_factory=dict)
     """What each `pl.DTypeVar` is, by its name."""
+    sanitizer: bool = False

@@ -41,8 +41,9 @@ from pypto_pro.core.enums import (
     TilePad,
     VFRoundMode,
 )
+from pypto_pro.core.marks import inline
 from pypto_pro.frontend.vector_function import vector_function
-from pypto_pro.language import mutex, simt, system
+from pypto_pro.language import distribute, mutex, simt, system
 from pypto_pro.ops import vf
 from pypto_pro.ops.control import *
 from pypto_pro.ops.ctrl import *
@@ -57,10 +58,12 @@ from pypto_pro.ops.tile import *
 from pypto_pro.ops.vector_state import *
 from pypto_pro.runtime import pipeline
 from pypto_pro.runtime.jit import jit
+from pypto_pro.runtime.options import SkCap
 from pypto_pro.staging.scalars import Scalar
 from pypto_pro.staging.values import Tile
 
 Vf = vf
+Layout = TensorLayout
 ND, DN, NZ, ZN, NN, ZZ = TensorLayout
 
 DT_BOOL = DataType.BOOL

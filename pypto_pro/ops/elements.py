@@ -81,7 +81,8 @@ def _check(container: Tile | Tensor, offset: Integer) -> None:
     count = container.shape[0] * container.shape[1]
     is_inside = scalars.is_between(offset, 0, count - 1)
     message = f"the offset must be in [0, {count - 1}], got {{}}"
-    scalars.require(is_inside, "out-of-range", message, offset, at="offset", finding="outside-tile")
+    help = "a scalar tile access counts elements from the start of the tile"
+    scalars.require(is_inside, "out-of-range", message, offset, help=help, at="offset", finding="outside-tile")
 
 
 @kernel_op(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from pypto_pro.core.dtypes import DataType
 from pypto_pro.core.enums import TensorLayout
-from pypto_pro.ops import structs
+from pypto_pro.ops import bounds, structs
 from pypto_pro.schema import macro
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail, named, site, span_of
@@ -33,7 +33,10 @@ def make_tensor(
         scalars.require(scalars.is_between(extent, 0, None), "bad-shape", message, extent, at="shape")
     if stride and len(stride) != len(shape):
         fail("bad-shape", f"the shape has {len(shape)} axes, but there are {len(stride)} strides", at="stride")
-    return view(make_ptr(ptr, dtype), tuple(shape), tuple(stride or ()), TensorLayout.ND)
+    tensor = view(make_ptr(ptr, dtype), tuple(shape), tuple(stride or ()), TensorLayout.ND)
+    if builder().sanitizes and isinstance(ptr, Tensor):
+        bounds.require_view(tensor, ptr)
+    return tensor
 
 
 @macro(aliases={"source": "ptr"})

@@ -13,6 +13,7 @@ from pypto_pro.passes.checks.registers import check_registers
 from pypto_pro.passes.checks.replaced_tiles import check_replaced_tiles
 from pypto_pro.passes.checks.saturation import check_saturation
 from pypto_pro.passes.checks.simt import check_room_for_threads
+from pypto_pro.passes.checks.tile_overlap import check_tile_overlap
 from pypto_pro.passes.pipeline import pipeline_loops
 from pypto_pro.passes.running import Compilation, Pass, check, transform
 from pypto_pro.passes.transforms.auto_ids import choose_mutex_ids
@@ -59,8 +60,9 @@ def _pipeline_loops(compilation: Compilation) -> None:
 
 
 PASSES = (
-    # Placement hides which addresses the author gave, and this check needs to know.
+    # Placement hides which addresses the author gave, and these checks need to know.
     check(check_replaced_tiles),
+    check(check_tile_overlap, needs_sanitizer=True),
     transform(reset_valid_shapes),
     Pass("lower_fences", _lower_fences),
     Pass("place_tiles", _place_tiles),

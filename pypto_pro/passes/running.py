@@ -17,6 +17,7 @@ class Compilation:
     auto_mutex: bool = True
     preload: int | Sequence[int] | None = None
     diagnostics: list[Diagnostic] = field(default_factory=list)
+    sanitizer: bool = False
 
     def errors(self) -> tuple[Diagnostic, ...]:
         return distinct(diagnostic for diagnostic in self.diagnostics if diagnostic.severity == "error")
@@ -37,10 +38,12 @@ class Pass:
     run: Callable[[Compilation], None]
 
 
-def check(rule: Callable[[ir.Function], Iterable[Diagnostic]]) -> Pass:
+def check(rule: Callable[[ir.Function], Iterable[Diagnostic]], *, needs_sanitizer: bool = False) -> Pass:
     """Applies the rule to the function of each kind of core."""
 
     def run(compilation: Compilation) -> None:
+        if needs_sanitizer and not compilation.sanitizer:
+            return
         for function in compilation.kernel.functions:
             compilation.diagnostics += rule(function)
 

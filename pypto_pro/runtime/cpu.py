@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import functools
 import os
@@ -86,9 +85,11 @@ class CpuLauncher:
         return _Build(self._source, self._timeout, reports=True)
 
     def launch(self, blocks: int, stream: Any, arguments: Sequence[Argument]) -> None:
-        """Run the kernel to its end. The emulated device, if there is one, checks the launch against its streams."""
-        launching = getattr(npu_module(), "_launching", None)
-        with launching(self._source, stream, arguments) if launching else contextlib.nullcontext():
+        """Run the kernel to its end. The emulated device, if there is one, may capture the launch for a graph."""
+        submit = getattr(npu_module(), "_submit", None)
+        if submit:
+            submit(self._source, blocks, stream, arguments, self._run_blocks)
+        else:
             self._run_blocks(blocks, arguments)
 
     def _run_blocks(self, blocks: int, arguments: Sequence[Argument]) -> None:

@@ -19,14 +19,15 @@ from pypto_pro.core.marks import builtin
 from pypto_pro.frontend.signature import Signature
 from pypto_pro.frontend.source import capture, has_wrapper
 from pypto_pro.frontend.variant import Variant
-from pypto_pro.runtime import locks
+from pypto_pro.runtime import cores, locks, sanitizer_replay
 from pypto_pro.runtime.arguments import Binder, Shape, compiled_shape
 from pypto_pro.runtime.launch import DEFAULT_TIMEOUT, Launcher
-from pypto_pro.runtime.options import Constants, Options, bad_option
+from pypto_pro.runtime.options import Constants, Options, SkCap, bad_option
 from pypto_pro.runtime.packing import Unfit
 from pypto_pro.runtime.pipeline import PipelineConfig
 from pypto_pro.runtime.platform import NpuArch
-from pypto_pro.runtime.report import mistakes_among, mode, report
+from pypto_pro.runtime.report import mistakes_among, report
+from pypto_pro.runtime.report import mode as checking_mode
 from pypto_pro.runtime.specialization import UNSPECIALIZED, Specialization
 from pypto_pro.runtime.tilingkey import TilingKeySchema
 from pypto_pro.staging.guards import has_same_value
@@ -34,6 +35,8 @@ from pypto_pro.staging.guards import has_same_value
 if TYPE_CHECKING:
     from pypto_pro.compiler import Compiled
     from pypto_pro.runtime.conversion import Converter
+
+_AS_USUAL = contextlib.nullcontext()
 
 observers: list[Callable[[Kernel], None]] = []
 """Each is called with every kernel that is defined."""
@@ -62,7 +65,7 @@ class _Built:
 
 
 class Kernel:
-    """Launch it as `kernel[stream, blocks](...)`, `kernel[blocks](...)` or, on one block, `kernel(...)`."""
+    """Launch it as `kernel[stream, blocks](...)`, `kernel[blocks](...)` or `kernel(...)`."""
 
     __name__: str
     is_kernel = True
@@ -81,11 +84,10 @@ class Kernel:
         return self.signature.definition.function.__qualname__
 
     def __getitem__(self, item: Any) -> Callable[..., None]:
-        launch = _untraced_launch() if "torch._dynamo" in sys.modules else Kernel._launch
-        return functools.partial(launch, self, *self.options.subscript(self.__name__, item))
+        return functools.partial(_launch_function(), self, *self.options.subscript(self.__name__, item))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> None:
-        self[1](*args, **kwargs)
+        _launch_function()(self, *self.options.without_brackets(self.__name__), *args, **kwargs)
 
     __iter__ = None  # or Python would iterate by subscripting
 
@@ -121,9 +123,11 @@ class Kernel:
             preload,
             specialization.constexprs,
             specialization.dtypes,
+            bool(options.sanitizer),
         )
         with locks.compiler:
-            return compiler.compile_kernel(definition, variant)
+            compiled = compiler.compile_kernel(definition, variant)
+        return replace(compiled, source=replace(compiled.source, schedule_mode=options.schedmode))
 
     def _check_definition(self, span: Span) -> Iterator[Diagnostic]:
         if has_wrapper(self):
@@ -195,7 +199,7 @@ class Kernel:
     def run(
         self,
         stream: Any,
-        blocks: int,
+        blocks: int | None,
         constants: Constants,
         values: Sequence[Any],
         check_writes: Callable[[frozenset[str]], None] | None = None,
@@ -205,6 +209,21 @@ class Kernel:
 
         `check_writes` is first shown those that may be written. What `constexprs` leaves out takes its default.
         """
+        if not self.options.sanitizer:
+            self._run(stream, blocks, constants, values, check_writes, constexprs)
+            return
+        with sanitizer_replay.raising_findings():
+            self._run(stream, blocks, constants, values, check_writes, constexprs)
+
+    def _run(
+        self,
+        stream: Any,
+        blocks: int | None,
+        constants: Constants,
+        values: Sequence[Any],
+        check_writes: Callable[[frozenset[str]], None] | None,
+        constexprs: Mapping[str, Any] | None,
+    ) -> None:
         shapes, extents = self.binder.shapes(values)
         specialization = self.binder.specialization(constexprs or {}, self.binder.dtypes_of(values))
         variant = constants, shapes, specialization
@@ -217,13 +236,16 @@ class Kernel:
         if check_writes:
             check_writes(converter.written)
         arguments, target = converter.convert(values)
+        source = built.compiled.source
+        blocks = cores.block_count(blocks, source, stream, arguments, target)
         launcher = built.launchers.get(target)
         if launcher is None:
             launcher = built.launchers[target] = self._build(built.compiled, target)
         converter.mark_written(values)
-        launcher.launch(blocks, stream, [*arguments, *extents])
+        with sanitizer_replay.without_leniency(source.span) if self.options.sanitizer else _AS_USUAL:
+            launcher.launch(blocks, stream, [*arguments, *extents])
 
-    def _launch(self, stream: Any, blocks: int, constants: Constants, /, *args: Any, **kwargs: Any) -> None:
+    def _launch(self, stream: Any, blocks: int | None, constants: Constants, /, *args: Any, **kwargs: Any) -> None:
         values, constexprs = self.binder.bind(args, kwargs)
         self.run(stream, blocks, constants, values, constexprs=constexprs)
 
@@ -235,11 +257,15 @@ class Kernel:
         return _Built(compiled, Converter(self.binder, compiled, dtypes, specialization))
 
     def _build(self, compiled: Compiled, target: str) -> Launcher:
-        if self.options.sanitizer and (target == "npu" or mode() == "fast"):
+        if self.options.sanitizer and (target == "npu" or checking_mode() == "fast"):
             message = f"sanitizer=True checks nothing {'on the NPU' if target == 'npu' else 'in fast mode'}"
             advice = "run the program with `pypto-pro run`, whose default mode checks every kernel"
             span = compiled.source.span
             report([Diagnostic("unsupported-option", span, message, advice, severity="warning")], span)
+        if self.options.sk_cap is not None and target == "npu":
+            message = "sk_cap has no effect: a graph runs this kernel by itself, and never fuses it"
+            span = compiled.source.span
+            report([Diagnostic("unsupported-option", span, message, severity="warning")], span)
         if target == "npu":
             from pypto_pro.runtime.npu import NpuLauncher
 
@@ -252,8 +278,10 @@ class Kernel:
 _untraced: list[Callable[..., None]] = []
 
 
-def _untraced_launch() -> Callable[..., None]:
+def _launch_function() -> Callable[..., None]:
     """torch.compile must break its graph at a launch, which needs real memory, rather than trace it."""
+    if "torch._dynamo" not in sys.modules:
+        return Kernel._launch
     if not _untraced:  # it would trace through functools.cache too
         _untraced.append(sys.modules["torch"].compiler.disable(Kernel._launch))
     return _untraced[0]
@@ -285,6 +313,9 @@ def jit(
     compile_timeout: float | None = None,
     timeout: float | None = None,
     sanitizer: bool = False,
+    mode: str | None = None,
+    schedmode: int | None = None,
+    sk_cap: SkCap | None = None,
 ) -> Callable[[Callable[..., Any]], Kernel]: ...
 
 
@@ -302,6 +333,9 @@ def jit(
     compile_timeout: float | None = None,
     timeout: float | None = None,
     sanitizer: bool = False,
+    mode: str | None = None,
+    schedmode: int | None = None,
+    sk_cap: SkCap | None = None,
     **unknown: Any,
 ) -> Any:
     """Make a function a kernel, which is compiled when it is first launched.
@@ -309,7 +343,8 @@ def jit(
     `arch` is "a5" or "3510". `auto_mutex` holds the mutex ids of each operation's tiles around it. `name` names the
     files under PYPTO_PRO_DUMP, and the function in a C++ library. The fields of `tiling_key` and the values of
     `datatype` become constants that each launch chooses. `compile_timeout`, or `timeout`, limits the C++ compiler, in
-    seconds.
+    seconds. `sanitizer` makes each access out of bounds a mistake, and raises upstream's exception for it.
+    `schedmode=1` starts all blocks together. `mode="simd"` and `sk_cap` change nothing.
 
     A function with no `Tensor`, `Ptr` or `DT_*` parameter and no section is returned as it is.
     """
@@ -320,7 +355,7 @@ def jit(
         raise bad_option("timeout is an older name of compile_timeout", "give only one")
     seconds = next(value for value in (compile_timeout, timeout, DEFAULT_TIMEOUT) if value is not None)
     schema = None if tiling_key is None else TilingKeySchema(tiling_key)
-    options = Options(arch, auto_mutex, name, schema, datatype, pipeline, seconds, sanitizer)
+    options = Options(arch, auto_mutex, name, schema, datatype, pipeline, seconds, sanitizer, mode, schedmode, sk_cap)
 
     def decorate(function: Any) -> Any:
         if not callable(function) or not inspect.isfunction(inspect.unwrap(function)):

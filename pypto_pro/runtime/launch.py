@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
+
+from pypto_pro._errors import error
+from pypto_pro.core.diagnostics import calling_line
 
 DEFAULT_TIMEOUT = 600
 """The seconds that a launcher gives its C++ compiler."""
@@ -33,3 +36,8 @@ class Launcher(Protocol):
     """A kernel that has been built for one target."""
 
     def launch(self, blocks: int, stream: Any, arguments: Sequence[Argument]) -> None: ...
+
+
+def refuse_captured_tiling() -> NoReturn:
+    message = "a tiling object is copied to the device at each launch, which a graph cannot capture"
+    raise error("launch-value", calling_line(), message, "pass a packed uint8 tensor that outlives the graph")

@@ -14,9 +14,10 @@ from backend_cce.toolchain.npu_toolchain import LIBRARY, SET_UP, Toolchain
 from pypto_pro._errors import error
 from pypto_pro.core import cann
 from pypto_pro.core.diagnostics import calling_line
-from pypto_pro.core.machine import BLOCK_BYTES, MAX_BLOCKS, Core
+from pypto_pro.core.machine import BLOCK_BYTES, MAX_BLOCKS
+from pypto_pro.runtime import cores
 from pypto_pro.runtime.cache import held
-from pypto_pro.runtime.launch import DEFAULT_TIMEOUT, Argument, Buffer
+from pypto_pro.runtime.launch import DEFAULT_TIMEOUT, Argument, Buffer, refuse_captured_tiling
 from pypto_pro.runtime.target import is_ascend_950
 
 _THREAD_LEVEL = 0
@@ -104,28 +105,18 @@ class NpuLauncher:
     def _check_blocks(self, blocks: int, stream: Any, device: int) -> None:
         if blocks > MAX_BLOCKS:
             raise error("launch-value", calling_line(), f"the device starts at most {MAX_BLOCKS} blocks, not {blocks}")
-        if self._source.syncs_blocks and blocks > (room := self._room(stream, device)):
+        if not self._source.syncs_blocks:
+            return
+        room = cores.blocks_at_once(self._source.cores, cores.allowed_cores(self._torch.npu, stream, device))
+        if blocks > room:
             message = f"this kernel's blocks wait for one another, and only {room} of the {blocks} can run at once"
             raise error("launch-value", calling_line(), message, f"launch at most {room} blocks")
-
-    def _room(self, stream: Any, device: int) -> int:
-        """How many blocks have cores at the same time."""
-        npu = self._torch.npu
-        properties = npu.get_device_properties(device)
-        cores = {core: getattr(properties, f"{core.value}_core_num") for core in self._source.cores}
-        if isinstance(stream, npu.Stream) and hasattr(npu, "get_stream_limit"):
-            limit = npu.get_stream_limit(stream)
-            cores = {core: limit[f"{core.value}_core_num"] for core in cores}
-        if len(cores) > 1:
-            cores[Core.VECTOR] //= 2
-        return int(min(cores.values()))
 
     def _upload(self, data: bytes, stream: Any, device: int) -> Any:
         """A tiling struct as a device tensor whose memory is not reused before the kernel has read it."""
         torch = self._torch
         if torch.npu.is_current_stream_capturing():
-            message = "a tiling object is copied to the device at each launch, which a graph cannot capture"
-            raise error("launch-value", calling_line(), message, "pass a packed uint8 tensor that outlives the graph")
+            refuse_captured_tiling()
         if (device, data) in self._kept_tilings:
             return self._kept_tilings[device, data]
         # A vector core reads it in whole blocks.

@@ -7,23 +7,33 @@ import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import IntFlag
 from typing import Any
 
 from pypto_pro._errors import PyptoProError, error
 from pypto_pro.core.annotations import is_count
-from pypto_pro.core.diagnostics import calling_line, listing
+from pypto_pro.core.diagnostics import Span, calling_line, listing
 from pypto_pro.core.dtypes import DataType
 from pypto_pro.core.machine import MAX_BLOCKS
 from pypto_pro.frontend.signature import Signature
 from pypto_pro.frontend.source import Definition
 from pypto_pro.runtime.pipeline import PipelineConfig
-from pypto_pro.runtime.platform import NpuArch
+from pypto_pro.runtime.platform import ARCHS, NpuArch
 from pypto_pro.runtime.tilingkey import TilingKeySchema
 
-_SUPPORTED_ARCHS = ("a5", "3510")
-_KNOWN_ARCHS = ("a2", "a3", "a5", *(str(arch.value) for arch in NpuArch))
+_MODES = (None, "simd", "aicpu_kernel")
 
 Constants = tuple[tuple[str, int | DataType], ...]
+
+
+class SkCap(IntFlag):
+    """What a kernel allows when a graph fuses it with others into a super kernel."""
+
+    CAP_1_EARLY_START_WAIT = 1
+    CAP_2_EARLY_START_SET = 2
+    CAP_4_DISABLE_DCCI_ALL = 4
+    CAP_8_DISABLE_BATCHMODE_CHECK = 8
+    CAP_16_BLOCKDIM_SCALE_UP = 16
 
 
 def bad_option(message: str, help: str = "") -> PyptoProError:
@@ -40,14 +50,24 @@ class Options:
     pipeline: PipelineConfig | None
     compile_timeout: float
     sanitizer: bool
+    mode: str | None = None
+    schedmode: int | None = None
+    sk_cap: SkCap | None = None
 
     def __post_init__(self) -> None:
         timeout, aliases = self.compile_timeout, self.datatype
         has_aliases = isinstance(aliases, Mapping) and aliases and all(map(_is_name, [*aliases, *aliases.values()]))
         for option, wanted, fits in (
-            ("arch", '"a5" or "3510"', _arch_name(self.arch) in ("", *_KNOWN_ARCHS)),
+            ("arch", '"a5" or "3510"', _arch_name(self.arch) in ("", *ARCHS)),
             ("auto_mutex", "True or False", self.auto_mutex in (True, False)),
             ("sanitizer", "True or False", self.sanitizer in (True, False)),
+            ("mode", '"simd"', self.mode in _MODES),
+            (
+                "schedmode",
+                "0 or 1",
+                self.schedmode in (None, 0, 1) and not isinstance(self.schedmode, bool | float),
+            ),
+            ("sk_cap", "made of members of pl.SkCap", isinstance(self.sk_cap, SkCap | None)),
             ("name", "a string", isinstance(self.name, str | None)),
             ("datatype", "a dict from parameter names to new names", aliases is None or has_aliases),
             ("pipeline", "a pl.pipeline.PipelineConfig", isinstance(self.pipeline, PipelineConfig | None)),
@@ -73,12 +93,14 @@ class Options:
 
     def check_arch(self, definition: Definition) -> None:
         """Left until a kernel is compiled, so that a file may hold kernels for other chips as well."""
+        if self.mode == "aicpu_kernel":
+            message = f'mode="aicpu_kernel" is not supported: {definition.name} can be compiled only for the AI cores'
+            advice = "do that work on the host, or in scalar code under pl.section_vector()"
+            raise error("unsupported-option", _span_of_option(definition, "mode"), message, advice)
         arch = _arch_name(self.arch) or _arch_name(os.environ.get("PYPTOPRO_JIT_ARCH"))
-        if not arch or arch in _SUPPORTED_ARCHS:
+        if not arch or ARCHS.get(arch) is NpuArch.DAV_3510:
             return
-        nodes = (node for decorator in definition.node.decorator_list for node in ast.walk(decorator))
-        written = (node for node in nodes if isinstance(node, ast.keyword) and node.arg == "arch")
-        span = definition.span(next(written, definition.node))
+        span = _span_of_option(definition, "arch")
         origin, advice = ("arch", 'write arch="a5"') if _arch_name(self.arch) else ("PYPTOPRO_JIT_ARCH", "set it to a5")
         message = f"{origin}={arch} is not supported: {definition.name} can be compiled only for Ascend 950"
         raise error("unsupported-arch", span, message, advice)
@@ -90,13 +112,19 @@ class Options:
             choices = [choice for choice in choices if choice is not None]
         if len(choices) != (self.tiling_key is not None) + (self.datatype is not None):
             raise self._wrong_form(kernel)
-        if not (type(blocks) is int or is_count(blocks)) or not 0 < blocks <= MAX_BLOCKS:
+        if not (type(blocks) is int or is_count(blocks)) or blocks < 1:  # a limit may yet cut one that is too large
             message = f"the block count of {kernel} must be an int in [1, {MAX_BLOCKS}], not {blocks!r}"
             raise error("launch-value", calling_line(), message, f"launch it as {self._form(kernel)}")
         if stream is not None and not _is_stream(stream):
             message = f"the stream of {kernel} must be a torch.npu.Stream or None, not {stream!r}"
             raise error("launch-value", calling_line(), message, f"launch it as {self._form(kernel)}")
         return stream, int(blocks), self.constants(choices[0], choices[-1]) if choices else ()
+
+    def without_brackets(self, kernel: str) -> tuple[None, None, Constants]:
+        """The same for `kernel(...)`, whose block count the compiled kernel decides."""
+        if self.tiling_key is not None or self.datatype is not None:
+            raise self._wrong_form(kernel)
+        return None, None, ()
 
     def constants(self, key: Any, dtypes: Any) -> Constants:
         """The names that a tiling key and a choice of dtypes define. Each is read only if the kernel has one."""
@@ -131,6 +159,13 @@ class Options:
         groups = (self.tiling_key.fields if self.tiling_key else None, self.datatype)
         dicts = ["{" + ", ".join(f'"{name}": ...' for name in names) + "}" for names in groups if names]
         return f"{kernel}[{', '.join(['stream', 'blocks', *dicts])}](...)"
+
+
+def _span_of_option(definition: Definition, option: str) -> Span:
+    """Where the decorator gives it, or else the `def`."""
+    nodes = (node for decorator in definition.node.decorator_list for node in ast.walk(decorator))
+    written = (node for node in nodes if isinstance(node, ast.keyword) and node.arg == option)
+    return definition.span(next(written, definition.node))
 
 
 def _arch_name(arch: object) -> str:

@@ -10,6 +10,14 @@ from typing import Any
 from pypto_pro._errors import error
 from pypto_pro.core.diagnostics import Span, did_you_mean, listing
 
+_FORMER_KEYWORDS = {
+    "pre_quant_scalar": ("scale", "write scale=, with the factor itself and not its bits, as in scale=0.5"),
+    "fp_tile": ("scale", "give the Scaling tile as scale="),
+    "is_transpose": ("order", "to transpose, reverse the tensor's axes in order=, as in order=[1, 0]"),
+    "src_ub": ("src", "write src="),
+}
+"""Those that upstream has dropped, each with the parameter that took its place."""
+
 
 @dataclass(slots=True)
 class Argument:
@@ -49,12 +57,17 @@ def bind(
         elif extra:
             bound[extra].value[keyword] = argument.value
         else:
-            help = did_you_mean(keyword, parameters) or usage(name, signature)
+            help = _todays_spelling(keyword, parameters) or did_you_mean(keyword, parameters) or usage(name, signature)
             raise error("bad-call", argument.span, f"{name} got an unexpected keyword argument '{keyword}'", help)
     missing = [f"'{p.name}'" for p in parameters.values() if p.name not in bound and p.default is p.empty]
     if missing:
         raise error("bad-call", span, f"{name} is missing {listing(missing, 'and')}", usage(name, signature))
     return {p.name: bound.get(p.name) or Argument(p.default, span) for p in parameters.values()}
+
+
+def _todays_spelling(keyword: str, parameters: Mapping[str, Parameter]) -> str:
+    successor, advice = _FORMER_KEYWORDS.get(keyword, ("", ""))
+    return f"{keyword}= is from an earlier version of the language: {advice}" if successor in parameters else ""
 
 
 def usage(name: str, signature: Signature) -> str:

@@ -64,8 +64,10 @@ class Hindsight:
 
 
 class Builder:
-    def __init__(self, core: Core, hindsight: Hindsight, guards: Guards):
+    def __init__(self, core: Core, hindsight: Hindsight, guards: Guards, sanitizes: bool = False):
         self.core = core
+        self.sanitizes = sanitizes
+        """Whether the kernel has `jit(sanitizer=True)`."""
         self.guards = guards
         self.span = NOWHERE
         self.block: ir.Block = []

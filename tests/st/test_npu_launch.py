@@ -82,7 +82,7 @@ def events(cann, monkeypatch):
         log.append("leave")
 
     current = Stream(0xC0FFEE0000)
-    replaced = {"Stream": Stream, "device": device, "current_stream": lambda: current}
+    replaced = {"Stream": Stream, "device": device, "current_stream": lambda device=None: current}
     replaced |= {"get_stream_limit": lambda stream: stream.limit, "synchronize": lambda: log.append("synchronize")}
     for name, value in replaced.items():
         monkeypatch.setattr(torch.npu, name, value)

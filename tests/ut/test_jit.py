@@ -181,4 +181,4 @@ def test_an_older_chip_is_refused_at_the_option_when_the_kernel_is_compiled(monk
 
 def test_the_platform_is_a_950_with_two_vector_cores_to_a_cube_core(device):
     info = get_platform_info()
-    assert (info.soc_version, info.arch, info.vector_core_num) == ("DAV_3510", "a5", 2 * info.core_num)
+    assert (info.soc_version, info.arch, info.vector_core_num) == ("DAV_3510", NpuArch.DAV_3510, 2 * info.core_num)

@@ -14,6 +14,7 @@ from pypto_pro._errors import RuntimeFailure
 from pypto_pro.core.diagnostics import Span
 from pypto_pro.core.machine import Core
 from pypto_pro.runtime.npu import NpuLauncher, build
+from tests.stand_ins import install_pto
 
 DEFINITION, LOAD = Span("demo.py", 3, 0, 3, "def demo(a, k, n):"), Span("demo.py", 9, 4, 11, "    pl.load(t, a, [0])")
 SLOTS = (Slot("v_a", "half", True), Slot("v_k", "float", False), Slot("v_n", "int32_t", False))
@@ -97,6 +98,35 @@ def test_printing_and_the_users_flags_come_after_ours(cann, monkeypatch, dialect
     assert command_line(dataclasses.replace(SOURCE, prints=True), cann).endswith(
         f"{printing} -O2 -DX={{$(y)}} call_kernel.cpp -L H/lib64/ -lruntime -lprofapi{more_libraries} -o kernel.so"
     )
+
+
+@pytest.mark.parametrize(
+    ("release", "has_asc_headers", "language"),
+    [("9.1", True, "-xcce"), ("9.2.0-beta.2", True, "-xcce"), ("latest", True, "-xasc"), ("latest", False, "-xcce")],
+)
+def test_the_installed_cann_chooses_the_dialect(cann, monkeypatch, release, has_asc_headers, language):
+    install_pto(cann, release)
+    if has_asc_headers:
+        (cann / "asc/include/utils/debug").mkdir(parents=True)
+        (cann / "asc/include/utils/debug/asc_printf.h").touch()
+
+    assert language in command_line(SOURCE, cann).split()
+    monkeypatch.setenv("PYPTO_PRO_DIALECT", "cce")
+    assert "-xcce" in command_line(SOURCE, cann).split()
+
+
+@pytest.mark.parametrize(
+    ("mode", "syncs_blocks", "entry"),
+    [(1, False, "__schedmode__(1) __global__ __vector__"), (0, True, "__schedmode__(0) __global__ __mix__(0, 1)")],
+)
+def test_a_schedule_mode_stands_on_the_entry(cann, monkeypatch, mode, syncs_blocks, entry):
+    assert f"\n{entry} void" in launcher_of(monkeypatch, "asc", schedule_mode=mode, syncs_blocks=syncs_blocks)
+
+
+def test_the_cce_dialect_refuses_to_start_blocks_together(cann, monkeypatch):
+    assert "schedmode" not in launcher_of(monkeypatch, "cce", schedule_mode=0)
+    with pytest.raises(NotImplementedError, match="schedmode=1 cannot be compiled with -xcce"):
+        launcher_of(monkeypatch, "cce", schedule_mode=1)
 
 
 def launcher_of(monkeypatch, dialect, **changes):

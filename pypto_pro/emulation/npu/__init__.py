@@ -13,13 +13,21 @@ from pypto_pro.core.chips import DEFAULT_CHIP
 from pypto_pro.emulation import cards
 from pypto_pro.emulation.cards import Device, check_device
 from pypto_pro.emulation.generator import default_generator
-from pypto_pro.emulation.npu import amp, memory, random
+from pypto_pro.emulation.npu import amp, limits, memory, npugraph_ex, random
 from pypto_pro.emulation.npu.amp import (
     get_amp_supported_dtype,
     get_autocast_dtype,
     is_autocast_enabled,
     set_autocast_dtype,
     set_autocast_enabled,
+)
+from pypto_pro.emulation.npu.graphs import NPUGraph, graph, graph_pool_handle
+from pypto_pro.emulation.npu.limits import (
+    get_device_limit,
+    get_stream_limit,
+    reset_stream_limit,
+    set_device_limit,
+    set_stream_limit,
 )
 from pypto_pro.emulation.npu.memory import (
     empty_cache,
@@ -51,17 +59,15 @@ from pypto_pro.emulation.npu.streams import (
     Stream,
     current_stream,
     default_stream,
-    get_stream_limit,
     is_current_stream_capturing,
-    reset_stream_limit,
     set_stream,
-    set_stream_limit,
     stream,
     synchronize,
 )
 
 __all__ = [
     "Event",
+    "NPUGraph",
     "Stream",
     "amp",
     "config",
@@ -74,11 +80,14 @@ __all__ = [
     "empty_cache",
     "get_amp_supported_dtype",
     "get_autocast_dtype",
+    "get_device_limit",
     "get_device_name",
     "get_device_properties",
     "get_rng_state",
     "get_rng_state_all",
     "get_stream_limit",
+    "graph",
+    "graph_pool_handle",
     "init",
     "initial_seed",
     "is_autocast_enabled",
@@ -97,6 +106,7 @@ __all__ = [
     "memory_stats",
     "memory_stats_as_nested_dict",
     "memory_summary",
+    "npugraph_ex",
     "random",
     "reset_accumulated_memory_stats",
     "reset_max_memory_allocated",
@@ -108,6 +118,7 @@ __all__ = [
     "set_autocast_enabled",
     "set_compile_mode",
     "set_device",
+    "set_device_limit",
     "set_rng_state",
     "set_rng_state_all",
     "set_stream",
@@ -122,13 +133,16 @@ is_emulated = True
 _initialized = True
 """Activation checkpointing restores the device's generator only if this is set."""
 
+_has_limits = limits.any_is_set
+"""Spares most launches the questions that a real device must be asked."""
+
 config = SimpleNamespace(allow_internal_format=True)
 default_generators = (default_generator,)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "_launching":  # for the runtime, which the device does not import until a kernel is launched
-        globals()[name] = importlib.import_module("pypto_pro.emulation.launches").launching
+    if name == "_submit":  # for the runtime, which the device does not import until a kernel is launched
+        globals()[name] = importlib.import_module("pypto_pro.emulation.launches").submit
         return globals()[name]
     raise AttributeError(f"torch.npu.{name} is not part of pypto_pro's emulated npu device")
 

@@ -10,8 +10,7 @@ from typing import Any
 
 import torch
 
-from pypto_pro.core.chips import DEFAULT_CHIP
-from pypto_pro.emulation import ordering
+from pypto_pro.emulation import capture, ordering
 from pypto_pro.emulation.cards import Device, check_device
 from pypto_pro.emulation.compiling import untraced
 
@@ -27,7 +26,6 @@ class _Interrupted(threading.local):
 
 
 _interrupted = _Interrupted()
-_limits: dict[int, dict[str, int]] = {}
 
 
 class Event:
@@ -35,18 +33,24 @@ class Event:
         self._enable_timing = enable_timing
         self._time: float | None = None
         self._clock: ordering.Clock = {}
+        self._capture: capture.Capture | None = None
 
     @untraced
     def record(self, stream: Stream | None = None) -> None:
         self._time = time.perf_counter()
         self._clock = ordering.snapshot(id_of(stream))
+        self._capture = capture.on_stream(id_of(stream))
 
     @untraced
     def wait(self, stream: Stream | None = None) -> None:
         ordering.stream_waits(id_of(stream), self._clock)
+        if self._capture:
+            self._capture.streams.add(id_of(stream))
 
     @untraced
     def synchronize(self) -> None:
+        if self._capture and self._capture is capture.active:
+            capture.refuse_wait("Event.synchronize")
         ordering.host_waits(self._clock)
 
     def query(self) -> bool:
@@ -98,9 +102,13 @@ class Stream(torch.Stream):
     @untraced
     def wait_stream(self, stream: Any) -> None:
         ordering.stream_waits(self.stream_id, ordering.snapshot(id_of(stream)))
+        if joined := capture.on_stream(id_of(stream)):
+            joined.streams.add(self.stream_id)
 
     @untraced
     def synchronize(self) -> None:
+        if capture.on_stream(self.stream_id):
+            capture.refuse_wait("Stream.synchronize")
         ordering.host_waits(ordering.snapshot(self.stream_id))
 
     def query(self) -> bool:
@@ -128,6 +136,8 @@ def id_of(stream: Any) -> int:
 @untraced
 def synchronize(device: Device = None) -> None:
     check_device(device)
+    if capture.active:
+        capture.refuse_wait("torch.npu.synchronize")
     ordering.host_waits_for_device()
 
 
@@ -159,21 +169,4 @@ def stream(stream: Stream | None) -> contextlib.AbstractContextManager[object]:
 
 
 def is_current_stream_capturing() -> bool:
-    return False
-
-
-def get_stream_limit(stream: Stream) -> dict[str, int]:
-    all_cores = {"cube_core_num": DEFAULT_CHIP.cube_cores, "vector_core_num": DEFAULT_CHIP.vector_cores}
-    return all_cores | _limits.get(stream.stream_id, {})
-
-
-def set_stream_limit(stream: Stream, cube_num: int = -1, vector_num: int = -1) -> None:
-    cubes, vectors = DEFAULT_CHIP.cube_cores, DEFAULT_CHIP.vector_cores
-    if not (-1 <= cube_num <= cubes and -1 <= vector_num <= vectors):
-        raise ValueError(f"the device has {cubes} cube and {vectors} vector cores")
-    given = {"cube_core_num": cube_num, "vector_core_num": vector_num}
-    _limits.setdefault(stream.stream_id, {}).update({name: count for name, count in given.items() if count != -1})
-
-
-def reset_stream_limit(stream: Stream) -> None:
-    _limits.pop(stream.stream_id, None)
+    return capture.on_stream(id_of(None)) is not None

@@ -12,6 +12,7 @@ from pypto_pro.emulation.torch_npu.attention import npu_fusion_attention
 from pypto_pro.emulation.torch_npu.conversions import (
     SHARED_WITH_TORCH,
     Format,
+    empty_with_format,
     float4_e1m2fn_x2,
     float4_e2m1fn_x2,
     get_npu_format,
@@ -26,6 +27,7 @@ from pypto_pro.emulation.torch_npu.fused import npu_rms_norm, npu_rotary_mul, np
 __all__ = [
     "Format",
     "contrib",
+    "empty_with_format",
     "float4_e1m2fn_x2",
     "float4_e2m1fn_x2",
     "get_npu_format",

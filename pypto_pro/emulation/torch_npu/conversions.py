@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -31,11 +32,29 @@ def get_npu_format(tensor: torch.Tensor) -> Format:
 
 def npu_format_cast(tensor: torch.Tensor, acl_format: int) -> torch.Tensor:
     """The same values in another format. torch's operators still see rows; a kernel sees the memory as it is."""
-    if acl_format not in list(Format):
-        raise NotImplementedError(f"the emulated npu device has formats 2 (ND) and 29 (FRACTAL_NZ), not {acl_format}")
+    _check_format(acl_format)
     if acl_format == get_npu_format(tensor):
         return tensor
     return _FormatCast.apply(tensor, acl_format)  # type: ignore[no-any-return,no-untyped-call]
+
+
+def empty_with_format(
+    size: Sequence[int], *, dtype: torch.dtype | None = None, device: Any = None, acl_format: int = Format.ND
+) -> torch.Tensor:
+    """As `torch.empty`. The storage of a FRACTAL_NZ tensor is padded to whole boxes."""
+    _check_format(acl_format)
+    tensor = torch.empty(size, dtype=dtype, device="npu" if device is None else device)
+    require_npu("empty_with_format", tensor)
+    if acl_format == Format.FRACTAL_NZ:
+        storage = tensor.untyped_storage()
+        memory.make_nz(storage, memory.Fractal.of(tensor))
+        memory.fill_with_garbage(storage, tensor.dtype)
+    return tensor
+
+
+def _check_format(acl_format: int) -> None:
+    if acl_format not in list(Format):
+        raise NotImplementedError(f"the emulated npu device has formats 2 (ND) and 29 (FRACTAL_NZ), not {acl_format}")
 
 
 class _FormatCast(torch.autograd.Function):

@@ -10,10 +10,11 @@ from pypto_pro.core.diagnostics import listing
 from pypto_pro.core.dtypes import BF16, E8M0, F16, F32, FP4S, FP8S, I8, I32, U8, DataType
 from pypto_pro.core.enums import AccToVecMode, MemorySpace, PipeType, ReluPreMode, STPhase, TensorLayout
 from pypto_pro.core.machine import MEMORIES, per_block
+from pypto_pro.ops import bounds
 from pypto_pro.ops.tile import fixpipe, views
 from pypto_pro.schema import Code, Form, Operand, Out, kernel_op, macro
 from pypto_pro.staging import scalars
-from pypto_pro.staging.builder import fail, site, warn
+from pypto_pro.staging.builder import builder, fail, site, warn
 from pypto_pro.staging.scalars import Integer, Scalar
 from pypto_pro.staging.values import Tile, describe
 
@@ -158,6 +159,8 @@ def _transfer(
 ) -> None:
     _check_layouts(call, dst, src)
     row, column = _checked_offset(call, dst, src, offset)
+    if builder().sanitizes and offset is not None and mode not in _SPLITS:
+        _require_inside(call, dst, src, offset)
     if src.space is ACC:
         scale = fixpipe.scale_operand(src, dst, scale)
         phase = phase if fixpipe.is_phased(phase) else None
@@ -205,6 +208,13 @@ def _check_layouts(call: str, dst: Tile, src: Tile) -> None:
     if turns and dst.type.compact != 1 and any(extent % 16 for extent in (*src.shape, *dst.shape)):
         message = f"to go from {src.layout.name} to {dst.layout.name}, all extents must be multiples of 16"
         fail("bad-shape", message, "round them up, or declare the target with compact=1")
+
+
+def _require_inside(call: str, dst: Tile, src: Tile, offset: Sequence[Integer]) -> None:
+    part, whole = (src, dst) if call == _INSERT else (dst, src)
+    turns = (call, src.layout, dst.layout) == (_INSERT, NZ, ZN)
+    shape = whole.shape[::-1] if turns else whole.shape
+    bounds.require_window("outside-tile", offset, views.valid_shape(part), shape)
 
 
 def _checked_offset(call: str, dst: Tile, src: Tile, offset: Sequence[Integer] | None) -> Sequence[Integer]:

@@ -11,11 +11,12 @@ from pypto_pro.core.diagnostics import listing
 from pypto_pro.core.dtypes import BF16, BOOL, F16, F32, I8, I16, I32, U8
 from pypto_pro.core.enums import AtomicType, MemorySpace, PipeType, ReluPreMode, STPhase, TensorLayout, TilePad
 from pypto_pro.core.machine import MEMORIES, Core
+from pypto_pro.ops import bounds
 from pypto_pro.ops.tile import fixpipe, views, windows
 from pypto_pro.ops.tile.windows import WindowOperands
 from pypto_pro.schema import Code, Form, Operand, Out, Role, kernel_op, macro
 from pypto_pro.staging import scalars
-from pypto_pro.staging.builder import fail, site
+from pypto_pro.staging.builder import builder, fail, site
 from pypto_pro.staging.scalars import Integer, Scalar
 from pypto_pro.staging.values import Pointer, Tensor, Tile, describe
 
@@ -55,6 +56,8 @@ def load(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], *, order: Seque
     if tile.layout is TensorLayout.NZ and window["layout"] != "NZ" and tile.type.fractal != 512:
         message = f"a load makes NZ boxes of 512 bytes, but this tile has fractal={tile.type.fractal}"
         fail("bad-layout", message, "leave out fractal=", at="tile")
+    if builder().sanitizes and window["layout"] in ("ND", "DN"):
+        bounds.require_transfer(tensor, offsets, axes, views.valid_shape(tile))
     _load(tile, **window)
 
 

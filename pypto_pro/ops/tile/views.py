@@ -148,7 +148,8 @@ def _length(start: Integer, stop: Integer, end: int | None) -> int | None:
 def _check_valid_shape(tile: Tile, extents: Sequence[Integer]) -> None:
     for axis, new, full, fixed in zip(_AXES, extents, tile.shape, tile.type.valid_shape, strict=True):
         if isinstance(new, int) and not 0 <= new <= full:
-            fail("bad-value", f"the valid {axis} must be in [0, {full}], got {new}", at="shape")
+            kind = "bad-valid-shape" if builder().sanitizes else "bad-value"
+            fail(kind, f"the valid {axis} must be in [0, {full}], got {new}", at="shape")
         if fixed not in (-1, new):
             help = "declare it with valid_shape=[-1, -1]"
             fail("wrong-place", f"this tile's type fixes its valid {axis} at {fixed}", help, at="tile")

@@ -34,7 +34,8 @@ def require(
     numbers = [known(value) for value in values]
     if outcome is False:
         texts = ["a run-time value" if isinstance(number, Scalar) else shown(number) for number in numbers]
-        fail(kind, message.format(*texts), help, at=at)
+        is_for_sanitizer = builder().sanitizes and finding in ("outside-tensor", "outside-tile")
+        fail(finding if is_for_sanitizer else kind, message.format(*texts), help, at=at)
     printed = [number for number in numbers if isinstance(number, Scalar)]
     format = message.replace("%", "%%").format(*map(_in_printf, numbers))
     if help:

@@ -195,7 +195,7 @@ def _pto() -> _Answer:
             raise _Missing(f"{folder} has no {part}", f"{_NEWER_CANN}, or set ASCEND_TOOLKIT_HOME to one")
     release = cann.installed(toolkit)
     if release is cann.Cann.LATEST:
-        return str(folder)
+        return f"{folder}; the default dialect is {npu_toolchain.default_dialect()}"
     lines = [
         f"{folder}, as in {release.label}",
         "kernels that need a newer one are refused; docs/npu.md lists what they use",

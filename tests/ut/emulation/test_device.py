@@ -177,8 +177,8 @@ def test_the_device_is_one_ascend_950():
         assert grid("npu:3").device.index == 0
     with pytest.raises(ValueError, match="cpu"):
         torch.npu.set_device("cpu")
-    with pytest.raises(AttributeError, match="NPUGraph is not part of"):
-        torch.npu.NPUGraph()
+    with pytest.raises(AttributeError, match="make_graphed_callables is not part of"):
+        torch.npu.make_graphed_callables()
 
 
 def test_a_stream_is_current_inside_its_block_and_has_its_own_limit():

@@ -114,3 +114,11 @@ def test_fp4_matches_ml_dtypes_with_the_first_of_a_pair_low(torch_npu):
     np.testing.assert_array_equal(pairs.cpu(), expected.view(np.uint8)[::2] | expected.view(np.uint8)[1::2] << 4)
     back = torch_npu.npu_dtype_cast(pairs, torch_npu.float32, input_dtype=torch_npu.float4_e2m1fn_x2)
     np.testing.assert_array_equal(back.cpu(), expected.astype(np.float32))
+
+
+def test_an_nz_tensor_is_allocated_in_whole_boxes_of_garbage(torch_npu):
+    tensor = torch_npu.empty_with_format([20, 20], dtype=torch.float16, device="npu", acl_format=29)
+
+    assert (torch_npu.get_npu_format(tensor), tensor.shape) == (29, (20, 20))
+    assert tensor.untyped_storage().nbytes() == 32 * 32 * 2
+    assert tensor.cpu().isnan().all()

@@ -32,7 +32,7 @@ def outcome(the_pass, title, text):
     verify(kernel)
     before = with_shared_types(to_text(kernel))
     preload = re.search(r"\(preload=(\d+)\)$", title)
-    compilation = Compilation(kernel, preload=int(preload[1]) if preload else None)
+    compilation = Compilation(kernel, preload=int(preload[1]) if preload else None, sanitizer=True)
 
     try:
         the_pass.run(compilation)

@@ -1,0 +1,5 @@
+"""`torch.npu.npugraph_ex`, of which the emulated device has the scopes."""
+
+from pypto_pro.emulation.npu.npugraph_ex import scope
+
+__all__ = ["scope"]
