@@ -118,7 +118,7 @@ def _shape(parameter: TensorParameter, extents: list[ir.Var]) -> tuple[Integer, 
         if extent is None:
             variable = builder().variable(f"{parameter.name}_dim{axis}", I64)
             extents.append(variable)
-            shape.append(Scalar(variable, natural=True))
+            shape.append(Scalar(variable, non_negative=True))
         else:
             shape.append(extent)
     return tuple(shape)

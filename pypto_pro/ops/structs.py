@@ -77,7 +77,9 @@ def checked_index(index: Integer, length: int) -> Integer:
     if not length:
         fail("out-of-range", "an empty list cannot be indexed")
     if isinstance(index, Scalar):
-        return Scalar(ir.Call(ir.Builtin.INDEX, (index.expr, scalars.as_expr(length)), type=index.dtype), natural=True)
+        return Scalar(
+            ir.Call(ir.Builtin.INDEX, (index.expr, scalars.as_expr(length)), type=index.dtype), non_negative=True
+        )
     if not -length <= index < length:
         fail("out-of-range", f"index {index} is out of range: it must be in [0, {length - 1}]")
     return int(index) % length

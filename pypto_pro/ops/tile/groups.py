@@ -121,7 +121,7 @@ def subscript(group: Group, index: Integer) -> Tile:
 def _position(group: Group, ahead: int) -> Integer:
     if group.cursor is None:
         return 0
-    slot = Scalar(structs.get_field(group.cursor, "slot").expr, natural=True)
+    slot = Scalar(structs.get_field(group.cursor, "slot").expr, non_negative=True)
     return (slot + ahead) % len(group.slots) if ahead else slot
 
 

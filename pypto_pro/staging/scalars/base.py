@@ -42,7 +42,7 @@ class Scalar(Value):
     """A number that is known only at run time."""
 
     noun = "a run-time scalar"
-    natural: bool = field(default=False, compare=False)
+    non_negative: bool = field(default=False, compare=False)
     """Known not to be negative, so that C's division serves for Python's."""
     at_most: int = field(default=LARGEST_SIZE, compare=False)
     """A bound on it, if it is non-negative. The default suits sizes and ids."""

@@ -13,7 +13,7 @@ MOST_TRIPS = 2**48
 def is_non_negative(number: Number) -> bool:
     number = known(number)
     if isinstance(number, Scalar):
-        return number.natural or number.dtype.family in ("uint", "bool")
+        return number.non_negative or number.dtype.family in ("uint", "bool")
     return bool(number >= 0)
 
 
@@ -25,7 +25,7 @@ def upper_bound(number: Number) -> int | None:
     if not isinstance(number, Scalar):
         return int(number)
     highest = number.dtype.limits[1]
-    return min(number.at_most, highest) if number.natural else highest
+    return min(number.at_most, highest) if number.non_negative else highest
 
 
 def bounded(expr: ir.Expr, bound: int | None) -> Scalar:
@@ -33,7 +33,7 @@ def bounded(expr: ir.Expr, bound: int | None) -> Scalar:
     assert isinstance(expr.type, DataType)
     if bound is None or not expr.type.is_int() or bound > expr.type.limits[1]:
         return Scalar(expr)
-    return Scalar(expr, natural=True, at_most=bound)
+    return Scalar(expr, non_negative=True, at_most=bound)
 
 
 def loop_counter(counter: ir.Var, start: Integer, stop: Integer, step: Integer) -> Scalar:
