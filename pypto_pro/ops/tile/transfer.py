@@ -12,16 +12,17 @@ from pypto_pro.core.dtypes import BF16, BOOL, F16, F32, I8, I16, I32, U8
 from pypto_pro.core.enums import AtomicType, MemorySpace, PipeType, ReluPreMode, STPhase, TensorLayout, TilePad
 from pypto_pro.core.machine import MEMORIES, Core
 from pypto_pro.ops import bounds
-from pypto_pro.ops.tile import fixpipe, views, windows
+from pypto_pro.ops.tile import clipping, fixpipe, views, windows
 from pypto_pro.ops.tile.windows import WindowOperands
 from pypto_pro.schema import Code, Form, Operand, Out, Role, kernel_op, macro
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail, site
-from pypto_pro.staging.scalars import Integer, Scalar
+from pypto_pro.staging.scalars import Integer, Number, Scalar
 from pypto_pro.staging.values import Pointer, Tensor, Tile, describe
 
 __all__ = ["load", "load_tile", "store", "store_fp", "store_tile"]
 
+LOAD = "pl._load"
 _SPELLINGS = {
     **dict.fromkeys(("dst_tile", "src_tile"), "tile"),
     **dict.fromkeys(("dst_tensor", "src_tensor"), "tensor"),
@@ -33,8 +34,19 @@ _ATOMIC_TYPES = {F32: "f32", F16: "f16", BF16: "bf16", I8: "s8", I16: "s16", I32
 
 
 @macro(aliases=_SPELLINGS)
-def load(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], *, order: Sequence[int] | None = None) -> None:
-    """Fill the valid shape of a Vec or Mat tile from `tensor`, starting at `offsets`. Nothing is converted or clipped.
+def load(
+    tile: Tile,
+    tensor: Tensor,
+    offsets: Sequence[Integer],
+    *,
+    order: Sequence[int] | None = None,
+    clip: bool = False,
+    fill: Number | None = None,
+) -> None:
+    """Fill the valid shape of a Vec or Mat tile from `tensor`, starting at `offsets`. Nothing is converted.
+
+    With `clip`, the window is the tile's full shape, cut to the tensor on each axis, and that cut becomes the valid
+    shape. With `fill` too, the rest of the tile gets that value and all of it is valid. In Mat the value must be 0.
 
     `order` names the tensor axes along which the tile's rows and columns run, by default the last two. A descending
     order transposes, into a ZN or NZ Mat tile or a DN Vec tile. An NZ tensor needs an NZ tile. MX scales go from
@@ -52,6 +64,11 @@ def load(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], *, order: Seque
     if tile.dtype is BOOL and tile.type.pad in (TilePad.max, TilePad.min):
         fail("unsupported-option", "a load can pad BOOL elements only with zero", at="tile")
     axes = windows.axes_of(tile, tensor, order)
+    if clip:
+        clipping.load(tile, tensor, offsets, axes, fill, lambda part: load(part, tensor, offsets, order=order))
+        return
+    if fill is not None:
+        fail("bad-call", "fill is for the part of a tile that clip leaves out", "add clip=True", at="fill")
     window = windows.window(tile, tensor, offsets, axes)
     if tile.layout is TensorLayout.NZ and window["layout"] != "NZ" and tile.type.fractal != 512:
         message = f"a load makes NZ boxes of 512 bytes, but this tile has fractal={tile.type.fractal}"
@@ -72,8 +89,11 @@ def store(
     order: Sequence[int] | None = None,
     atomic: AtomicType = AtomicType.AtomicNone,
     phase: STPhase | None = None,
+    clip: bool = False,
 ) -> None:
     """Copy the valid shape of a Vec or Acc tile to `tensor`, starting at `offsets`, along the ascending axes `order`.
+
+    With `clip`, that window is cut to the tensor on each axis. The tile keeps its valid shape.
 
     `AtomicAdd` adds to what is there, in FP32, FP16, BF16, INT8, INT16 or INT32.
 
@@ -109,15 +129,30 @@ def store(
         fail(
             "unsupported-dtype", f"unsupported dtype: there is no atomic add of {tensor.dtype.name}", help, at="atomic"
         )
-    window = windows.window(tile, tensor, offsets, axes)
     phase = phase if fixpipe.is_phased(phase) else None
-    _store(tile, **window, scale=scale, adds=adds or None, relu=relu_pre_mode, phase=phase)
+
+    def transfer(part: Tile) -> None:
+        window = windows.window(part, tensor, offsets, axes)
+        _store(part, **window, scale=scale, adds=adds or None, relu=relu_pre_mode, phase=phase)
+
+    if clip:
+        clipping.store(tile, tensor, offsets, axes, phase is not None, transfer)
+    else:
+        transfer(tile)
 
 
 @macro(aliases=_SPELLINGS)
-def load_tile(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], *, order: Sequence[int] | None = None) -> None:
+def load_tile(
+    tile: Tile,
+    tensor: Tensor,
+    offsets: Sequence[Integer],
+    *,
+    order: Sequence[int] | None = None,
+    clip: bool = False,
+    fill: Number | None = None,
+) -> None:
     """`load`, with the offsets on the tile's two axes counted in whole tiles."""
-    load(tile, tensor, _in_elements(tile, tensor, offsets, order), order=order)
+    load(tile, tensor, _in_elements(tile, tensor, offsets, order), order=order, clip=clip, fill=fill)
 
 
 @macro(aliases=_SPELLINGS)
@@ -131,10 +166,21 @@ def store_tile(
     order: Sequence[int] | None = None,
     atomic: AtomicType = AtomicType.AtomicNone,
     phase: STPhase | None = None,
+    clip: bool = False,
 ) -> None:
     """`store`, with the offsets on the tile's two axes counted in whole tiles."""
     start = _in_elements(tile, tensor, offsets, order)
-    store(tensor, tile, start, relu_pre_mode=relu_pre_mode, scale=scale, order=order, atomic=atomic, phase=phase)
+    store(
+        tensor,
+        tile,
+        start,
+        relu_pre_mode=relu_pre_mode,
+        scale=scale,
+        order=order,
+        atomic=atomic,
+        phase=phase,
+        clip=clip,
+    )
 
 
 @macro()

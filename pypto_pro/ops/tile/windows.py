@@ -61,7 +61,7 @@ class WindowOperands(NamedTuple):
 def axes_of(tile: Tile, tensor: Tensor, order: Sequence[int] | None) -> list[int]:
     """Those of the tile's rows and columns. A tensor with one axis is a single row, and has only the second."""
     rank = len(tensor.shape)
-    if _holds_scales(tile):
+    if holds_scales(tile):
         if rank < 3 or scalars.known(tensor.shape[-1]) != 2:
             help = "with G = K / 32 groups, declare it [M, G / 2, 2] or [G / 2, N, 2]"
             fail("bad-shape", "a tensor of MX scales needs two matrix axes and a last axis of 2", help, at="tensor")
@@ -91,7 +91,7 @@ def _on_axes(tile: Tile, tensor: Tensor, axes: list[int], placement: _Placement)
     """After `set_stride`, and for packed values, a step in the tile need not be a step along an axis."""
     if tensor.pitch is None and tile.dtype.bits >= 8:
         return None
-    if len(axes) == 1 or _holds_scales(tile) or _is_column_of_a_row(tile, tensor, axes):
+    if len(axes) == 1 or holds_scales(tile) or is_column_of_a_row(tile, tensor, axes):
         return False, False
     per_byte, last = max(8 // tile.dtype.bits, 1), len(tensor.shape) - 1
     row, column = (tensor.strides[axis] * (1 if axis == last else per_byte) for axis in axes)
@@ -110,11 +110,11 @@ def _place(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], axes: list[in
     if tensor.layout is NZ:
         return _boxed_window(tile, tensor, offsets, axes)
     origin = tensor.pointer + tensors.flat_offset(offsets, tensor.strides)
-    if _holds_scales(tile):
+    if holds_scales(tile):
         return _scale_window(tile, tensor, origin, axes)
     layout = _plain_layout(tile, axes)
     row, column = (tensor.shape[0] * tensor.strides[0], *(tensor.strides[axis] for axis in axes))[-2:]
-    if _is_column_of_a_row(tile, tensor, axes):
+    if is_column_of_a_row(tile, tensor, axes):
         row = column
     if tensor.pitch is None:
         _check_strides(tile, layout, axes, scalars.known(row), scalars.known(column))
@@ -176,9 +176,9 @@ def _positions_to_check(code: Code, tile: TileType, window: WindowOperands) -> l
         positions[-1] = _doubled(code, positions[-1])
     rows = positions[axes[0]] if len(axes) == 2 else _Position(code.constant(0, I64), code.constant(1, I64))
     columns = positions[axes[-1]]
-    if _holds_scales(tile) and tile.layout is ZZ:
+    if holds_scales(tile) and tile.layout is ZZ:
         columns = _doubled(code, columns)
-    elif _holds_scales(tile):
+    elif holds_scales(tile):
         rows = _doubled(code, rows)
     elif tile.shape[1] == 1 and rows.extent.value == 1:  # one column and one row are the same run of memory
         rows, columns = columns, rows
@@ -211,12 +211,12 @@ def _doubled(code: Code, position: _Position) -> _Position:
     return _Position(doubled(position.offset), doubled(position.extent))
 
 
-def _is_column_of_a_row(tile: Tile, tensor: Tensor, axes: list[int]) -> bool:
+def is_column_of_a_row(tile: Tile, tensor: Tensor, axes: list[int]) -> bool:
     """One column and one row are the same run of memory."""
     return tile.shape[1] == 1 and (len(axes) == 1 or scalars.known(tensor.shape[axes[0]]) == 1)
 
 
-def _holds_scales(tile: Tile | TileType) -> bool:
+def holds_scales(tile: Tile | TileType) -> bool:
     return tile.dtype is E8M0 and tile.layout in (ZZ, NN)
 
 
@@ -225,10 +225,14 @@ def _box_columns(tensor: Tensor | Operand, space: MemorySpace | None) -> int:
     return BOX_ROWS if tensor.dtype is I32 and space is MemorySpace.Acc else per_block(tensor.dtype)
 
 
-def _check_offsets(tensor: Tensor, offsets: Sequence[Integer]) -> None:
+def check_offset_count(tensor: Tensor, offsets: Sequence[Integer]) -> None:
     if len(offsets) != len(tensor.shape):
         message = f"the tensor has {len(tensor.shape)} axes, but there are {len(offsets)} offsets"
         fail("bad-shape", message, "give one offset for each axis", at="offsets")
+
+
+def _check_offsets(tensor: Tensor, offsets: Sequence[Integer]) -> None:
+    check_offset_count(tensor, offsets)
     for axis, (offset, extent) in enumerate(zip(map(scalars.known, offsets), tensor.shape, strict=True)):
         if isinstance(offset, int) and (offset < 0 or (isinstance(extent, int) and offset >= extent)):
             fail("out-of-range", f"offset {offset} lies outside axis {axis} of the tensor", at="offsets")
