@@ -39,7 +39,7 @@ def run_passes(compilation: Compilation) -> None:
 
 def _place_tiles(compilation: Compilation) -> None:
     try:
-        compilation.kernel = place_tiles(compilation.kernel)
+        compilation.kernel = place_tiles(compilation.kernel, compilation.auto_mutex)
     except PyptoProError as problem:  # the checks still run, so that one error reports all that is wrong
         compilation.diagnostics += problem.diagnostics
 

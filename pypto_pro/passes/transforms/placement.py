@@ -1,27 +1,35 @@
-"""Gives an address to each tile that has none, clear of every other tile in the kernel."""
+"""Gives an address to each tile that has none.
+
+Each gets bytes of its own if all fit that way. If not, tiles whose lifetimes do not meet share bytes, and
+`choose_mutex_ids` then orders them, as it does any tiles that overlap.
+"""
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from pypto_pro import ir
 from pypto_pro._errors import error
-from pypto_pro.analysis.mx_scales import SCALE_RATIO, SCALES, scaled_tiles
+from pypto_pro.analysis.launches import launches
+from pypto_pro.analysis.lifetimes import Lifetime, lifetimes
+from pypto_pro.analysis.mx_scales import SCALE_RATIO, scaled_tiles
 from pypto_pro.analysis.tiles import Placed, declared_tiles, memory_map, with_option
 from pypto_pro.core.diagnostics import Note
 from pypto_pro.core.dtypes import I64
 from pypto_pro.core.enums import MemorySpace
-from pypto_pro.core.machine import MEMORIES
+from pypto_pro.core.machine import MEMORIES, SIMT_UB_BYTES
 from pypto_pro.passes.transforms.dead_code import remove_dead_code
+from pypto_pro.passes.transforms.free_space import FreeSpace, Request, peak, share
 
 Key = Hashable
 """Stands for one tile in the functions of both kinds of core, where its names may differ."""
+_Keyed = Sequence[tuple[ir.Function, Mapping[str, Key]]]
+_MAX_NOTES = 24
 
 
-def place_tiles(kernel: ir.Kernel) -> ir.Kernel:
+def place_tiles(kernel: ir.Kernel, auto_mutex: bool = True) -> ir.Kernel:
     """A tile that nothing uses is left without an address, to be dropped with the other dead code."""
     if all(tile.has_address for function in kernel.functions for tile in declared_tiles(function)):
         return kernel
@@ -33,7 +41,11 @@ def place_tiles(kernel: ir.Kernel) -> ir.Kernel:
         used = {tile.name for tile in declared_tiles(alive)}
         tiles |= {keys[t.name]: t for t in declared_tiles(function) if t.has_address or t.name in used}
         scales |= {keys[data.name]: keys[scale.name] for data, scale in scaled_tiles(alive).items()}
-    placed = _arrange(tiles, scales)
+    arrangement = _Arrangement(tiles, keyed, auto_mutex)
+    arrangement.place_scaled(scales)
+    for space in MEMORIES:
+        arrangement.place_rest(space)
+    placed = arrangement.placed
     functions = []
     for function, keys in keyed:
         addresses = {name: ir.Const(placed[key].start, I64) for name, key in keys.items() if key in placed}
@@ -52,58 +64,126 @@ def _keys(function: ir.Function) -> dict[str, Key]:
     return keys
 
 
-def _arrange(tiles: Mapping[Key, Placed], scales: Mapping[Key, Key]) -> dict[Key, Placed]:
-    """Each goes at the lowest address that is free. The largest go first, so that small ones fill the gaps."""
-    placed = {key: tile for key, tile in tiles.items() if tile.has_address}
-    for data, scale in scales.items():
-        if data in placed:
-            placed[scale] = _dictated(tiles[scale].at(placed[data].start // SCALE_RATIO), placed[data], placed)
-        elif scale in placed:
-            placed[data] = _dictated(tiles[data].at(placed[scale].start * SCALE_RATIO), placed[scale], placed)
-    waiting = [key for key in tiles if key not in placed and key not in scales.values()]
-    for key in sorted(waiting, key=lambda key: (key not in scales, -tiles[key].room)):
-        others = list(placed.values())
-        for start in _candidates(tiles[key].space, others):
-            trial = {key: tiles[key].at(start)}
-            if key in scales:
-                trial[scales[key]] = tiles[scales[key]].at(start // SCALE_RATIO)
-            if all(_fits(tile, others) for tile in trial.values()):
-                placed |= trial
-                break
-        else:
-            raise _no_room(tiles[key], others, [tiles[other] for other in waiting if other not in placed])
-    return placed
+class _Arrangement:
+    def __init__(self, tiles: Mapping[Key, Placed], keyed: _Keyed, auto_mutex: bool):
+        self._tiles, self._keyed, self._auto_mutex = tiles, keyed, auto_mutex
+        self._free = {space: FreeSpace(memory.size, memory.alignment) for space, memory in MEMORIES.items()}
+        self.placed: dict[Key, Placed] = {}
+        for key, tile in tiles.items():
+            if tile.has_address:
+                self._put(key, tile.start)
 
+    def place_scaled(self, scales: Mapping[Key, Key]) -> None:
+        """MX scales lie at a fixed fraction of their data's address, so each pair is placed together."""
+        for data, scale in scales.items():
+            if data in self.placed and scale not in self.placed:
+                self._put_dictated(scale, self.placed[data].start // SCALE_RATIO, self.placed[data])
+            elif scale in self.placed and data not in self.placed:
+                self._put_dictated(data, self.placed[scale].start * SCALE_RATIO, self.placed[scale])
+        for data in self._largest_first([key for key in scales if key not in self.placed]):
+            start = self._lowest_for_pair(self._tiles[data], self._tiles[scales[data]])
+            if start is None:
+                raise self._no_room(data, {})
+            self._put(data, start)
+            self._put(scales[data], start // SCALE_RATIO)
 
-def _candidates(space: MemorySpace, others: Sequence[Placed]) -> list[int]:
-    ends = [tile.start + tile.room for tile in others if tile.space is space]
-    ends += [(tile.start + tile.room) * SCALE_RATIO for tile in others if tile.space is SCALES.get(space)]
-    alignment = MEMORIES[space].alignment
-    return sorted({math.ceil(end / alignment) * alignment for end in (0, *ends)})
+    def place_rest(self, space: MemorySpace) -> None:
+        waiting = self._largest_first(self._waiting(space))
+        requests: dict[Key, Request] = {}
+        if self._fit_apart(waiting, self._usable(space)) is None:
+            requests = self._shareable(waiting)
+            free = self._usable(space)
+            apart = self._fit_apart([key for key in waiting if key not in requests], free)
+            shared = share(requests, free) if apart is not None else None
+            if apart is not None and shared is not None:
+                for key, start in (apart | shared).items():
+                    self._put(key, start)
+                return
+        for key in waiting:
+            lowest = self._free[space].lowest(self._tiles[key].room)
+            if lowest is None:
+                raise self._no_room(key, requests)
+            self._put(key, lowest)
 
+    def _waiting(self, space: MemorySpace) -> list[Key]:
+        return [key for key, tile in self._tiles.items() if tile.space is space and key not in self.placed]
 
-def _fits(tile: Placed, others: Sequence[Placed]) -> bool:
-    end = tile.start + tile.room
-    neighbours = (other for other in others if other.space is tile.space)
-    is_free = all(end <= other.start or other.start + other.room <= tile.start for other in neighbours)
-    return is_free and end <= MEMORIES[tile.space].size
+    def _largest_first(self, keys: Sequence[Key]) -> list[Key]:
+        """So that small tiles fill the gaps."""
+        return sorted(keys, key=lambda key: -self._tiles[key].room)
 
+    def _put(self, key: Key, start: int) -> None:
+        tile = self.placed[key] = self._tiles[key].at(start)
+        self._free[tile.space].take(start, tile.room)
 
-def _dictated(tile: Placed, partner: Placed, placed: Mapping[Key, Placed]) -> Placed:
-    others = list(placed.values())
-    if not _fits(tile, others):
-        message = f"{tile.name} must lie at {tile.start:#x} to go with {partner.name}, but there is no room there"
-        help = f"MX scales lie at their data tile's address >> 4; move {partner.name}, or leave out its address"
-        raise error("memory-overflow", tile.span, message, help, memory_map(others, tile.space))
-    return tile
+    def _usable(self, space: MemorySpace) -> FreeSpace:
+        """A copy of what is free, less the cache of any SIMT threads."""
+        free = self._free[space].copy()
+        if space is MemorySpace.Vec and any(any(launches(function)) for function, _ in self._keyed):
+            free.take(SIMT_UB_BYTES, MEMORIES[space].size - SIMT_UB_BYTES)
+        return free
 
+    def _fit_apart(self, keys: Sequence[Key], free: FreeSpace) -> dict[Key, int] | None:
+        """Takes bytes of its own for each from `free`."""
+        addresses = {}
+        for key in keys:
+            start = free.lowest(self._tiles[key].room)
+            if start is None:
+                return None
+            free.take(start, self._tiles[key].room)
+            addresses[key] = start
+        return addresses
 
-def _no_room(tile: Placed, others: Sequence[Placed], waiting: Sequence[Placed]) -> Exception:
-    memory = MEMORIES[tile.space]
-    message = f"{tile.name} needs {tile.room} bytes, but {memory.name} ({memory.size} bytes) has no gap that large"
-    rest = [Note(t.span, f"{t.name} needs {t.room} bytes too") for t in waiting if t.space is tile.space and t != tile]
-    total = sum(each.room for each in (*others, *waiting) if each.space is tile.space)
-    if total > tile.room:
-        message += f"; its tiles need {total} bytes in all"
-    help = "make the tiles smaller or the groups shallower, or let tiles share bytes with pl.reinterpret"
-    return error("memory-overflow", tile.span, message, help, [*memory_map(others, tile.space), *rest])
+    def _shareable(self, waiting: Sequence[Key]) -> dict[Key, Request]:
+        """Only the mutex ids that the compiler chooses can order two tiles in the same bytes."""
+        if not self._auto_mutex:
+            return {}
+        found: dict[Key, Lifetime | None] = {}
+        for function, keys in self._keyed:
+            for name, lifetime in lifetimes(function).items():
+                if name in keys:
+                    found[keys[name]] = None if keys[name] in found else lifetime
+        requests = {}
+        for key in waiting:
+            tile, lifetime = self._tiles[key], found.get(key)
+            # Ids follow a tile's own bytes, so they would not cover spare room after them.
+            if lifetime and tile.mutex_ids is None and tile.room == tile.end - tile.start:
+                requests[key] = Request(tile.room, lifetime)
+        return requests
+
+    def _lowest_for_pair(self, data: Placed, scale: Placed) -> int | None:
+        start = self._free[data.space].lowest(data.room)
+        while start is not None:
+            scale_start = self._free[scale.space].lowest(scale.room, at_least=start // SCALE_RATIO)
+            if scale_start is None:
+                return None
+            if scale_start == start // SCALE_RATIO:
+                return start
+            start = self._free[data.space].lowest(data.room, at_least=scale_start * SCALE_RATIO)
+        return None
+
+    def _put_dictated(self, key: Key, start: int, partner: Placed) -> None:
+        tile = self._tiles[key]
+        if self._free[tile.space].lowest(tile.room, at_least=start) != start:
+            message = f"{tile.name} must lie at {start:#x} to go with {partner.name}, but there is no room there"
+            help = f"MX scales lie at their data tile's address >> 4; move {partner.name}, or leave out its address"
+            raise error("memory-overflow", tile.span, message, help, memory_map(self.placed.values(), tile.space))
+        self._put(key, start)
+
+    def _no_room(self, key: Key, requests: Mapping[Key, Request]) -> Exception:
+        tile = self._tiles[key]
+        memory = MEMORIES[tile.space]
+        message = f"{tile.name} needs {tile.room} bytes, but {memory.name} ({memory.size} bytes) has no gap that large"
+        total = sum(each.room for each in self._tiles.values() if each.space is tile.space)
+        if total > tile.room:
+            message += f"; its tiles need {total} bytes in all"
+        at_once = total - sum(request.size for request in requests.values()) + peak(requests.values())
+        if at_once < total:
+            message += f", and {at_once} at one time"
+        help = "make the tiles smaller or the groups shallower, or let tiles share bytes with pl.reinterpret"
+        if requests:
+            help += "\ntiles whose lifetimes do not meet share bytes: make each inside the loop that needs it"
+        rest = [self._tiles[other] for other in self._largest_first(self._waiting(tile.space)) if other != key]
+        notes = [Note(other.span, f"{other.name} needs {other.room} bytes too") for other in rest[:_MAX_NOTES]]
+        residents = memory_map(self.placed.values(), tile.space)[:_MAX_NOTES]
+        return error("memory-overflow", tile.span, message, help, [*residents, *notes])

@@ -21,13 +21,14 @@ def reset_valid_shapes(function: ir.Function) -> ir.Function:
     narrowed = (variable for call in function.calls() if call.op == NARROW for variable in references(call.args[0]))
     tiles = {tile for variable in narrowed for tile in aliases.objects_of(variable)}
 
-    def reset(statement: ir.Statement) -> ir.Statement:
+    def reset(statement: ir.Statement) -> ir.Block:
         tile = markers.get(id(statement))
         if tile is None or tile not in tiles:
-            return statement
+            return [statement]
         assert isinstance(tile.type, TileType)
         axes = zip(tile.type.shape, tile.type.valid_shape, strict=True)
         extents = [ir.Const(full, I64) if valid == -1 else ir.Const(None) for full, valid in axes]
-        return ir.Assign((), ir.Call(NARROW, (tile, *extents), span=statement.span), statement.span)
+        # The marker stays, since it also tells placement where the tile's life begins.
+        return [statement, ir.Assign((), ir.Call(NARROW, (tile, *extents), span=statement.span), statement.span)]
 
-    return replace(function, body=ir.rewrite(function.body, lambda block: list(map(reset, block))))
+    return replace(function, body=ir.replace_each(function.body, reset))

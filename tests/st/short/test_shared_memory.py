@@ -1,0 +1,165 @@
+"""Tiles that do not fit side by side share memory when their lifetimes do not meet."""
+
+import itertools
+import random
+
+import numpy as np
+import pytest
+
+import pypto_pro.language as pl
+from pypto_pro.analysis.lifetimes import Lifetime
+from pypto_pro.analysis.tiles import placed_tiles
+from pypto_pro.passes.transforms.free_space import FreeSpace, Request, share
+from tests.support import assert_same, compile_kernel, error_of, kernel_from, launch
+
+WIDE = 25 * 1024
+"""FP32 elements. UB holds two such tiles, and not three."""
+BIG = pl.TileType([1, WIDE], pl.DT_FP32)
+Matrix = pl.Tensor[[pl.DYNAMIC, pl.DYNAMIC], pl.DT_FP32]
+PRELUDE = f"BIG = pl.TileType([1, {WIDE}], pl.DT_FP32)"
+
+
+def numbers(shape):
+    return np.random.default_rng(3).integers(-99, 99, shape).astype(np.float32)
+
+
+@pytest.mark.parametrize("width", [1, 63, 64, 65, 3 * 12288 + 1])
+def test_streams_that_follow_one_another_in_a_loop_share_their_buffers(width):
+    @pl.jit
+    def kernel(x: Matrix, y: Matrix, z: Matrix):
+        with pl.section_vector():
+            for row in pl.share(x.shape[0]):
+                for src, dst in pl.stream(x[row, :], out=y[row, :], size=12288):
+                    pl.add(dst, src, src)
+                for src, dst in pl.stream(x[row, :], out=z[row, :], size=9000, depth=3):
+                    pl.mul(dst, src, src)
+
+    x = numbers((5, width))
+    y, z = np.zeros_like(x), np.zeros_like(x)
+
+    launch(kernel, x, y, z, blocks=2)
+
+    assert_same(y, 2 * x)
+    assert_same(z, x * x)
+
+
+def test_a_tile_that_a_loop_carries_keeps_its_bytes_while_the_others_take_turns():
+    @pl.jit
+    def kernel(x: Matrix, y: Matrix):
+        with pl.section_vector():
+            total, first, second = (pl.make_tile(BIG) for _ in range(3))
+            pl.expands(total, 0)
+            for row in pl.range(0, x.shape[0], 2):
+                pl.load(first, x, [row, 0])
+                pl.add(total, total, first)
+                pl.load(second, x, [row + 1, 0])
+                pl.sub(total, total, second)
+            pl.store(y, total, [0, 0])
+
+    x, y = numbers((6, WIDE)), np.zeros((1, WIDE), np.float32)
+
+    launch(kernel, x, y)
+
+    assert_same(y, x[::2].sum(0) - x[1::2].sum(0))
+
+
+def test_the_cube_shares_its_memories_too():
+    def square(x, y):
+        mat = pl.make_tile(pl.TileType([160, 160], pl.DT_FP16, pl.MemorySpace.Mat))
+        left = pl.make_tile(pl.TileType([160, 160], pl.DT_FP16, pl.MemorySpace.Left))
+        right = pl.make_tile(pl.TileType([160, 160], pl.DT_FP16, pl.MemorySpace.Right))
+        acc = pl.make_tile(pl.TileType([160, 160], pl.DT_FP32, pl.MemorySpace.Acc))
+        pl.load(mat, x, [0, 0])
+        pl.move(left, mat)
+        pl.move(right, mat)
+        pl.matmul(acc, left, right)
+        pl.store(y, acc, [0, 0])
+
+    @pl.jit
+    def kernel(x: pl.Tensor[[3, 160, 160], pl.DT_FP16], y: pl.Tensor[[3, 160, 160], pl.DT_FP32]):
+        with pl.section_cube():
+            [square(x[i, :, :], y[i, :, :]) for i in range(3)]
+
+    x, y = numbers((3, 160, 160)), np.zeros((3, 160, 160), np.float32)
+
+    launch(kernel, x.astype(np.float16), y)
+
+    assert_same(y, x @ x)
+
+
+def test_tiles_that_fit_share_nothing(tmp_path):
+    body = "a, b = pl.make_tile(BIG), pl.make_tile(BIG)\na[0, 0] = 1\nb[0, 0] = 1"
+
+    (function,) = compile_kernel(kernel_from(tmp_path, body, PRELUDE)).ir.functions
+
+    assert not any(a.overlaps(b) for a, b in itertools.combinations(placed_tiles(function), 2))
+
+
+@pytest.mark.parametrize(
+    "use_of_a",
+    [
+        "a[0, i] = 1; out[0] = a[0, 0]",
+        "pl.add(a, a, 1)",
+        "pl.expands(a[:, :8], 1); out[0] = a[0, 9]",
+        "pl.set_validshape(a, [1, i]); pl.expands(a, 1); out[0] = a[0, 9]",
+        "if i == 0: pl.expands(a, 1)\n    out[0] = a[0, 0]",
+    ],
+)
+def test_contents_that_may_outlive_an_iteration_are_not_given_away(tmp_path, use_of_a):
+    body = f"""
+a, b, c = pl.make_tile(BIG), pl.make_tile(BIG), pl.make_tile(BIG)
+for i in pl.range(n):
+    {use_of_a}
+    pl.expands(b, 2)
+    pl.add(c, b, b)
+"""
+    compile_kernel(kernel_from(tmp_path, body.replace(use_of_a, "pl.expands(a, 1); out[0] = a[0, 0]"), PRELUDE))
+
+    assert error_of(compile_kernel, kernel_from(tmp_path, body, PRELUDE)).kind == "memory-overflow"
+
+
+def test_the_slot_before_the_cursor_outlives_an_iteration(tmp_path):
+    body = """
+pair, other = pl.make_tile_group(type=BIG, depth=2), pl.make_tile(BIG)
+for i in pl.range(n):
+    new = pair.next()
+    pl.expands(new, 1)
+    pl.add(new, new, OPERAND)
+    pl.expands(other, 2)
+"""
+    compile_kernel(kernel_from(tmp_path, body.replace("OPERAND", "new"), PRELUDE))
+
+    kernel = kernel_from(tmp_path, body.replace("OPERAND", "pair.previous()"), PRELUDE)
+    assert error_of(compile_kernel, kernel).kind == "memory-overflow"
+
+
+@pytest.mark.parametrize(("auto_mutex", "ids"), [(False, None), (True, [5])])
+def test_tiles_that_the_compiler_cannot_order_share_nothing(auto_mutex, ids):
+    @pl.jit(auto_mutex=auto_mutex)
+    def kernel(n: pl.DT_INT64):
+        with pl.section_vector():
+            [pl.expands(pl.make_tile_group(type=BIG, mutex_ids=ids).next(), 1) for _ in range(3)]
+
+    assert error_of(compile_kernel, kernel).kind == "memory-overflow"
+
+
+def test_random_requests_never_meet_in_both_space_and_time():
+    source, solved = random.Random(4), 0
+    for _ in range(500):
+        starts = [source.randrange(1, 30) for _ in range(10)]
+        requests = [Request(source.randrange(1, 300), Lifetime(at, at + source.randrange(8))) for at in starts]
+        free = FreeSpace(1024, 32)
+        free.take(512, 40)
+
+        addresses = share(dict(enumerate(requests)), free) or {}
+
+        solved += bool(addresses)
+        cells = [
+            (block, time)
+            for key, start in addresses.items()
+            for block in range(start // 32, (start + requests[key].size + 31) // 32)
+            for time in range(requests[key].lifetime.first, requests[key].lifetime.last + 1)
+        ]
+        assert len(cells) == len(set(cells)) and all(start % 32 == 0 for start in addresses.values())
+        assert {block for block, _ in cells} <= set(range(32)) - {16, 17}
+    assert solved > 250
