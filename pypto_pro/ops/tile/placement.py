@@ -22,8 +22,9 @@ DECLARE, MADE_HERE = "pl._declare", "pl._made_here"
 def make_tile(tile_type: TileType, *, addr: int | None = None, size: int | None = None) -> Tile:
     """A tile, whose contents start undefined.
 
-    Without `addr` it gets bytes of its own, and a mutex id for `auto_mutex` to hold. With `addr` it only names the
-    bytes there, and nothing synchronises it. `size` states how many bytes it occupies, if more than its shape gives.
+    Without `addr` it gets bytes of its own, and a mutex id for `auto_mutex` to hold; if room is short, it shares
+    them with tiles that are not alive at the same time. With `addr` it only names the bytes there, and nothing
+    synchronises it. `size` states how many bytes it occupies, if more than its shape gives.
 
     In a loop it gives the same bytes each time, fully valid, so the tile of the iteration before is gone.
     """
