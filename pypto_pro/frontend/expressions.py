@@ -60,7 +60,7 @@ def truth(value: object) -> bool | Scalar:
         return bool(run_python(bool, value))
     help = ""
     if isinstance(value, Reg | Mask):
-        help = "choose lane by lane with vf.select"
+        help = "choose lane by lane with vf.where(mask, a, b), and combine masks with & | ~"
     elif isinstance(value, Pointer):
         help = "test it with `is None`"
     fail("wrong-type", f"a condition must be a scalar, not {describe(value)}", help)

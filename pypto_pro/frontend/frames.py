@@ -107,6 +107,14 @@ class LoopExits:
     """Names that only some paths to a join assign, with what stands for them there."""
 
 
+@dataclass
+class UnrolledLoop:
+    loop_depth: int
+    branch_depth: int
+    jump: ir.JumpKind | None = None
+    """What has ended the current trip early."""
+
+
 class Frame:
     def __init__(self, definition: Definition, translation: Translation, caller: Frame | None, call: Span | None):
         self.definition = definition
@@ -126,6 +134,7 @@ class Frame:
         self.reachable = True
         self.branch_depth = 0
         self.loops: list[LoopExits] = []
+        self.unrolled: list[UnrolledLoop] = []
         self.returns: list[Edge] = []
         self.targets: tuple[str, ...] = ()
         """The names that the caller gives the result, and so a tile that `return` makes."""

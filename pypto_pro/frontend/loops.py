@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterable
 from dataclasses import replace
 
 from pypto_pro import ir
 from pypto_pro.core.dtypes import I64, U16
 from pypto_pro.core.machine import VECTOR_LOOP_TRIPS
-from pypto_pro.frontend import carried, expressions, names, statements, streams, unassigned
+from pypto_pro.frontend import carried, expressions, names, statements, streams, unassigned, unrolling
 from pypto_pro.frontend.frames import Frame, assigned_names
 from pypto_pro.ops.control import Range
 from pypto_pro.ops.tile.streams import Stream
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail
 from pypto_pro.staging.scalars import Integer, Scalar
-from pypto_pro.staging.values import describe
+from pypto_pro.staging.values import Array, Record, describe, is_static
 
 
 def run(frame: Frame, node: ast.For | ast.While) -> None:
@@ -35,6 +36,9 @@ def run(frame: Frame, node: ast.For | ast.While) -> None:
 
 
 def jump(frame: Frame, node: ast.Break | ast.Continue) -> None:
+    if unrolling.is_innermost(frame):
+        unrolling.jump(frame, "break" if isinstance(node, ast.Break) else "continue")
+        return
     loop = frame.loops[-1]
     edge = frame.edge(loop.assigned)
     if isinstance(node, ast.Break):
@@ -51,13 +55,12 @@ def _for(frame: Frame, node: ast.For) -> None:
     if isinstance(steps, Stream):
         streams.run(frame, node, steps)
         return
+    if isinstance(steps, tuple | Record | Array) or (is_static(steps) and isinstance(steps, Iterable)):
+        unrolling.run(frame, node, steps)
+        return
     if not isinstance(steps, Range):
-        help = "use pl.range, or a comprehension, which is unrolled: [work(item) for item in items]"
-        fail(
-            "unsupported-python",
-            f"`for` can run only over pl.range, pl.share or pl.stream, not {describe(steps)}",
-            help,
-        )
+        help = "use pl.range, pl.share, pl.stream, vf.lanes, or a sequence whose length is known at compile time"
+        fail("unsupported-python", f"`for` cannot run over {describe(steps)}", help)
     if not isinstance(node.target, ast.Name):
         fail("unsupported-python", "pl.range gives one integer at a time, so the loop needs one name")
     name = node.target.id

@@ -16,8 +16,9 @@ from pypto_pro.frontend import limits
 from pypto_pro.frontend.captured import run_python
 from pypto_pro.ops import tensors
 from pypto_pro.ops.control import Range
+from pypto_pro.ops.vf import operators as vf_operators
 from pypto_pro.staging import scalars
-from pypto_pro.staging.builder import builder, fail
+from pypto_pro.staging.builder import Site, builder, fail
 from pypto_pro.staging.merging import pin
 from pypto_pro.staging.scalars import Number, Scalar, is_integer
 from pypto_pro.staging.values import (
@@ -65,6 +66,8 @@ def binary(op: ast.AST, left: Any, right: Any) -> Any:
     name, symbol = _NAMES[type(op)]
     if isinstance(left, Number) and isinstance(right, Number) and name in scalars.OPERATORS:
         return scalars.binary(name, left, right)
+    if _has_lanes(left, right):
+        return _on_lanes(vf_operators.binary, symbol, name, left, right)
     joins_lists = name in ("add", "mul") and all(isinstance(x, tuple | int) for x in (left, right))
     if joins_lists and name == "mul":
         pin((left, right))
@@ -89,9 +92,25 @@ def unary(op: ast.AST, operand: object) -> Any:
     name, symbol = _NAMES[type(op)]
     if isinstance(operand, Scalar):
         return operand if name == "pos" else scalars.unary(name, operand)
+    if _has_lanes(operand):
+        return _on_lanes(vf_operators.unary, symbol, name, operand)
     if not is_static(operand):
         fail("wrong-type", f"{symbol} does not work on {describe(operand)}", _instead(name, operand))
     return run_python(getattr(operator, name), operand)
+
+
+def _has_lanes(*operands: object) -> bool:
+    return any(isinstance(operand, Reg | Mask) for operand in operands)
+
+
+def _on_lanes(build: Callable[..., Any], symbol: str, name: str, *operands: object) -> Any:
+    """Errors speak of the operator, rather than of the operations that carry it out."""
+    current = builder()
+    outer, current.site = current.site, Site(f"`{symbol}`", current.span)
+    try:
+        return build(name, *operands)
+    finally:
+        current.site = outer
 
 
 def compare(op: ast.cmpop, left: Any, right: Any) -> Any:
@@ -158,8 +177,6 @@ def _contains(container: object, item: object) -> bool | Scalar:
 
 
 def _instead(name: str, *operands: object) -> str:
-    if any(isinstance(operand, Reg | Mask) for operand in operands):
-        return "registers have no operators: use vf.add, vf.muls, vf.lt and their like, which take a mask"
     if any(isinstance(operand, Tile) for operand in operands):
         return "tiles have no operators: use pl.add and its like. `tile + n` is an address only in a vector function"
     return "only constants can be raised to a power" if name == "pow" else ""
@@ -170,7 +187,12 @@ def _fold(name: str) -> Callable[..., Any]:
         items = values[0] if len(values) == 1 else values
         if not isinstance(items, tuple):
             fail("wrong-type", f"{name} needs a list or several numbers, not only {describe(items)}")
-        return _chain(functools.partial(scalars.binary, name), [_number(item) for item in items])
+        return _chain(combine, [item if _has_lanes(item) else _number(item) for item in items])
+
+    def combine(left: Any, right: Any) -> Any:
+        if _has_lanes(left, right):
+            return _on_lanes(vf_operators.binary, "sum" if name == "add" else name, name, left, right)
+        return scalars.binary(name, left, right)
 
     return fold
 
@@ -188,6 +210,8 @@ def _sum(values: object, start: object = 0) -> Any:
 
 
 def _abs(value: object) -> Any:
+    if _has_lanes(value):
+        return _on_lanes(vf_operators.unary, "abs", "abs", value)
     number = scalars.shareable(_number(value))
     assert isinstance(number, Scalar)
     # 0 - x rather than -x, so that the magnitude of either zero is +0.

@@ -11,12 +11,12 @@ from pypto_pro.core.dtypes import BOOL
 from pypto_pro.frontend import access, expressions, loops, names, operators, unassigned
 from pypto_pro.frontend.frames import POISON, RESULT, AlreadyReported, Edge, Frame, assigned_names
 from pypto_pro.ops.control import Section
+from pypto_pro.ops.printing import literal, pto_assert
 from pypto_pro.staging.builder import builder, fail
 from pypto_pro.staging.scalars import as_expr
-from pypto_pro.staging.values import Mask, Reg
+from pypto_pro.staging.values import Mask, Reg, is_static
 
 _UNSUPPORTED: dict[type, tuple[str, str]] = {
-    ast.Assert: ("`assert`", "pl.pto_assert checks a condition when the kernel runs"),
     ast.Raise: ("`raise`", "pl.pto_assert reports, and `return` ends this core's work"),
     ast.Try: ("`try`", ""),
     ast.Delete: ("`del`", ""),
@@ -101,6 +101,8 @@ def _run(frame: Frame, node: ast.stmt) -> None:
             _section(frame, node)
         case ast.Return():
             _return(frame, node)
+        case ast.Assert():
+            _assert(frame, node)
         case ast.Pass():
             pass
         case _:
@@ -168,6 +170,23 @@ def _if(frame: Frame, node: ast.If) -> None:
     frame.maybe_unassigned = unassigned.maybe_unassigned_after(edges, assigned)
     frame.reachable = bool(edges)
     current.block.append(ir.If(test.expr, blocks[0], blocks[1], current.span))
+
+
+def _assert(frame: Frame, node: ast.Assert) -> None:
+    test = expressions.condition(frame, node.test)
+    if test is True:
+        return
+    text = expressions.evaluate(frame, node.msg) if node.msg else ""
+    if not is_static(text):
+        help = "pl.pto_assert(condition, format, *values) prints run-time values"
+        fail("not-constant", "the message of an `assert` must be known at compile time", help)
+    if test is False:
+        fail("bad-value", f"assertion failed: {text or ast.unparse(node.test)}")
+    if builder().scope:
+        help = "assert it in the kernel, before the vector function"
+        fail("wrong-place", "a vector function can assert only what is known at compile time", help)
+    builder().span = frame.span(node.test)  # which the report quotes
+    pto_assert(test, literal(str(text)))
 
 
 def _section(frame: Frame, node: ast.With) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from inspect import Parameter
 from typing import Any
 
@@ -10,24 +11,37 @@ from pypto_pro import ir
 from pypto_pro._errors import exception
 from pypto_pro.core import types
 from pypto_pro.core.diagnostics import Diagnostic, Span
-from pypto_pro.core.dtypes import DataType
+from pypto_pro.core.dtypes import F16, F32, I64, U8, DataType
 from pypto_pro.core.enums import PipeType
 from pypto_pro.core.machine import PIPES, Core
 from pypto_pro.schema.binding import Argument, bind, usage
 from pypto_pro.schema.forms import Cell, Expansion, Row
 from pypto_pro.schema.implicit import InPlace, implicit, is_building_implicitly, made_explicit
 from pypto_pro.schema.kinds import Kind
-from pypto_pro.schema.lanes import with_hints
+from pypto_pro.schema.lanes import check_loop_width, implied_width, loop_mask, with_hints
 from pypto_pro.schema.matching import find_row, typed_literals
-from pypto_pro.schema.op import DESTINATION, IMPLICIT, OLD_VALUE, Effect, Op, Place, apply
+from pypto_pro.schema.op import DESTINATION, IMPLICIT, OLD_VALUE, OPS, Effect, Op, Place, apply
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import Site, builder, fail, site, span_of
 from pypto_pro.staging.constants import is_double
-from pypto_pro.staging.destination import Destination
+from pypto_pro.staging.destination import NO_DESTINATION, Destination
 from pypto_pro.staging.scalars import Scalar, Value
-from pypto_pro.staging.values import AddrReg, Aggregate, Group, Mask, Pointer, Reg, Tile, describe, tile_pointer, wrap
+from pypto_pro.staging.values import (
+    ACTIVE,
+    AddrReg,
+    Aggregate,
+    Group,
+    Mask,
+    Pointer,
+    Reg,
+    Tile,
+    describe,
+    tile_pointer,
+    wrap,
+)
 
 _PLAIN_RESULTS: dict[type, types.Type] = {Mask: types.MaskType(), AddrReg: types.AddressType()}
+_LANES_OF_SIZE = {1: U8, 2: F16, 4: F32, 8: I64}
 
 
 def invoke(
@@ -152,7 +166,23 @@ def _expand(op: Op, values: dict[str, Any]) -> Any:
     return result
 
 
+def active_mask(width: int) -> Mask:
+    """What a mask that is left out stands for, on lanes of `width` bytes. 0 is for any width."""
+    mask = loop_mask()
+    if mask is not None:
+        check_loop_width(mask, width)
+        return mask
+    call = replace(site())
+    dtype = Argument(_LANES_OF_SIZE[width or 1], call.span)
+    with implicit():
+        every: Mask = invoke(OPS["vf.create_mask"], call, [], {"dtype": dtype}, NO_DESTINATION)
+    return every if width else replace(every, dtype=None)
+
+
 def _build(op: Op, values: dict[str, Any]) -> Any:
+    if values.get("preg") is ACTIVE:
+        takes_mask = op.takes_mask is None or apply(op.takes_mask, values)
+        values["preg"] = active_mask(implied_width(op, values)) if takes_mask else None
     if op.place is Place.SIMT:
         values |= typed_literals(op, values)
     arguments = {name: _as_expr(values[name], span_of(name), name in op.operands) for name in op.kinds}

@@ -1,8 +1,9 @@
-"""Follows which lanes a mask was made for, and warns when an operation reads it at narrower ones."""
+"""Which lanes a mask is for: those that a call implies, and a warning where one is read at narrower lanes."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -10,8 +11,53 @@ from pypto_pro.core.enums import CastLayout
 from pypto_pro.core.machine import REGISTER_BYTES
 from pypto_pro.schema.implicit import is_building_implicitly
 from pypto_pro.schema.op import Op, apply
-from pypto_pro.staging.builder import site, warn
-from pypto_pro.staging.values import Mask, Reg
+from pypto_pro.staging.builder import builder, fail, site, warn
+from pypto_pro.staging.values import ACTIVE, Mask, Reg
+
+_LOOP_MASK = "loop mask"
+
+
+def loop_mask() -> Mask | None:
+    """The mask of the innermost `vf.lanes` loop."""
+    scope = builder().scope
+    return scope.shared.get(_LOOP_MASK) if scope else None
+
+
+@contextmanager
+def under_loop_mask(mask: Mask) -> Iterator[None]:
+    scope, outer = builder().scope, loop_mask()
+    assert scope
+    scope.shared[_LOOP_MASK] = mask
+    try:
+        yield
+    finally:
+        scope.shared[_LOOP_MASK] = outer
+
+
+def implied_width(op: Op, values: Mapping[str, Any]) -> int:
+    """The size of the lanes for which a call needs the mask that it left out; 0 if any will do."""
+    if op.mask_width and (width := apply(op.mask_width, values)):
+        return int(width)
+    sizes = [value.dtype.size for value in values.values() if isinstance(value, Reg)]
+    if sizes:
+        return max(sizes)
+    if dtype := values.get("dtype"):
+        return int(dtype.size)
+    masks = [value for value in values.values() if isinstance(value, Mask) and value is not ACTIVE]
+    return min(map(_gaps, masks), default=0)
+
+
+def check_loop_width(mask: Mask, width: int) -> None:
+    """`mask` is that of a `vf.lanes` loop."""
+    assert mask.dtype
+    if width in (0, mask.dtype.size):
+        return
+    message = (
+        f"{site().name} works on {width * 8}-bit lanes here, "
+        f"but the vf.lanes loop around it steps by a register of {mask.dtype.name}"
+    )
+    help = f"give vf.lanes a {width * 8}-bit dtype=, or load the operands with vf.load_as(tile, at, pl.{mask.dtype!r})"
+    fail("unsupported-dtype", message, help)
 
 
 def with_hints(op: Op, values: Mapping[str, Any], results: list[Any]) -> list[Any]:

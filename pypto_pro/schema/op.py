@@ -76,6 +76,10 @@ class Op:
     """Gives, as a dict, what is known of a result beyond its type, such as the lanes that a mask is made for."""
     mask_width: Rule | None = None
     """Gives the size of the lanes at which it reads its masks, where its registers do not tell."""
+    takes_mask: Rule | None = None
+    """Says whether a call has a use for a mask, if not all do."""
+    is_lanewise: bool = False
+    """Each lane of its result depends only on the same lane of its operands."""
     effect: Effect = Effect.ACTS
     accumulates: bool = False
     """It reads its result's old value."""

@@ -10,6 +10,7 @@ from pypto_pro.ops.vf.indexed import *
 from pypto_pro.ops.vf.loads import *
 from pypto_pro.ops.vf.masks import *
 from pypto_pro.ops.vf.moves import *
+from pypto_pro.ops.vf.operators import *
 from pypto_pro.ops.vf.ordering import *
 from pypto_pro.ops.vf.rearranging import *
 from pypto_pro.ops.vf.reductions import *

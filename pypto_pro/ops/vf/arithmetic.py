@@ -29,7 +29,7 @@ from pypto_pro.schema.declare import Declared
 from pypto_pro.staging.constants import holds
 from pypto_pro.staging.destination import Destination
 from pypto_pro.staging.scalars import Number, Scalar
-from pypto_pro.staging.values import Mask, Reg
+from pypto_pro.staging.values import ACTIVE, Mask, Reg
 
 __all__ = [
     "abs",
@@ -86,7 +86,7 @@ def _mergeable(instruction: str, on_pairs: Binary) -> Callable[[Declared], Decla
 
 
 @_mergeable("vadd", Words.add)
-def add(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+def add(src0: Reg, src1: Reg, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
     """`src0 + src1`. Integers wrap; those of up to 32 bits saturate instead while CTRL bit 53 is set.
 
     With MERGING, lanes outside `preg` keep the value of the register that is assigned to.
@@ -94,37 +94,37 @@ def add(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -
 
 
 @lane_op(binary("vsub", NUMBERS), binary_pairs(Words.sub))
-def sub(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+def sub(src0: Reg, src1: Reg, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
     """`src0 - src1`. Integers overflow as in `add`."""
 
 
 @lane_op(binary("vmul", (*WIDE_INTS, *FLOATS_AND_BF16)), binary_pairs(Words.mul))
-def mul(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+def mul(src0: Reg, src1: Reg, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
     """`src0 * src1`. Integers overflow as in `add`."""
 
 
 @_mergeable("vmax", Words.max)
-def max(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+def max(src0: Reg, src1: Reg, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
     """The greater of the two. A NaN wins, and +0 is above -0. MERGING is as in `add`."""
 
 
 @_mergeable("vmin", Words.min)
-def min(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+def min(src0: Reg, src1: Reg, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
     """The lesser of the two. A NaN wins, and -0 is below +0. MERGING is as in `add`."""
 
 
 @lane_op(binary("vabsdif", FLOATS), binary_pairs(Words.abs_sub, (I64,)))
-def abs_sub(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+def abs_sub(src0: Reg, src1: Reg, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
     """`abs(src0 - src1)`, with the difference rounded or wrapped first."""
 
 
 @lane_op(Form("vprelu({dst}, {src}, {slope}, {preg}, MODE_ZEROING)", FLOATS))
-def prelu(src: Reg, slope: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+def prelu(src: Reg, slope: Reg, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
     """`src * slope` where the sign bit of `src` is set, and `src` elsewhere."""
 
 
 @lane_op(with_scalar("vadds", NUMBERS), pairs_with_scalar(Words.add))
-def adds(src: Reg, scalar: Number, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+def adds(src: Reg, scalar: Number, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
     """`src + scalar`. Here and in the other scalar forms, `scalar` is first converted to the register's dtype."""
 
 
@@ -136,44 +136,48 @@ def _subtract_scalar(src: Reg, scalar: Scalar, preg: Mask) -> Reg:
 
 
 @lane_op(Expansion(_subtract_scalar, NUMBERS), pairs_with_scalar(Words.sub))
-def subs(src: Reg, scalar: Number, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+def subs(src: Reg, scalar: Number, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
     """`src - scalar`."""
 
 
 @lane_op(with_scalar("vmuls", (*WIDE_INTS, *FLOATS)), pairs_with_scalar(Words.mul))
-def muls(src: Reg, scalar: Number, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+def muls(src: Reg, scalar: Number, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
     """`src * scalar`."""
 
 
 @lane_op(with_scalar("vmaxs", NUMBERS), pairs_with_scalar(Words.max))
-def maxs(src: Reg, scalar: Number, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+def maxs(src: Reg, scalar: Number, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
     """The greater of `src` and `scalar`, as in `max`."""
 
 
 @lane_op(with_scalar("vmins", NUMBERS), pairs_with_scalar(Words.min))
-def mins(src: Reg, scalar: Number, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+def mins(src: Reg, scalar: Number, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
     """The lesser of `src` and `scalar`, as in `min`."""
 
 
 @lane_op(with_scalar("vlrelu", FLOATS), aliases={"alpha": "scalar"})
-def leaky_relu(src: Reg, scalar: Number, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+def leaky_relu(src: Reg, scalar: Number, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
     """`src * scalar` where the sign bit of `src` is set, and `src` elsewhere."""
 
 
 @lane_op(Form("vmull({dst0}, {dst1}, {src0}, {src1}, {preg})", INT32S))
-def mull(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> tuple[Reg, Reg]:
+def mull(src0: Reg, src1: Reg, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> tuple[Reg, Reg]:
     """The low and the high word of the exact 64-bit product."""
 
 
 @lane_op(Form("vaddcs({dst0}, {dst1}, {src0}, {src1}, {carry_src}, {preg})", INT32S), aliases={"carry_in": "carry_src"})
-def addc(src0: Reg, src1: Reg, carry_src: Mask, preg: Mask, /, *, mode: MergeMode | None = None) -> tuple[Mask, Reg]:
+def addc(
+    src0: Reg, src1: Reg, carry_src: Mask, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None
+) -> tuple[Mask, Reg]:
     """The carry out, and the low word, of the unsigned sum `src0 + src1 + carry_src`."""
 
 
 @lane_op(
     Form("vsubcs({dst0}, {dst1}, {src0}, {src1}, {borrow_src}, {preg})", INT32S), aliases={"borrow_in": "borrow_src"}
 )
-def subc(src0: Reg, src1: Reg, borrow_src: Mask, preg: Mask, /, *, mode: MergeMode | None = None) -> tuple[Mask, Reg]:
+def subc(
+    src0: Reg, src1: Reg, borrow_src: Mask, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None
+) -> tuple[Mask, Reg]:
     """The carry out, and the low word, of the unsigned sum `src0 + ~src1 + borrow_src`.
 
     In both masks a set bit means no borrow, so a full `borrow_src` gives `src0 - src1`.
@@ -181,17 +185,17 @@ def subc(src0: Reg, src1: Reg, borrow_src: Mask, preg: Mask, /, *, mode: MergeMo
 
 
 @lane_op(unary("vabs", _SIGNED), unary_pairs(Words.abs, (I64,)))
-def abs(src: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+def abs(src: Reg, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
     """The magnitude. The most negative integer stays as it is."""
 
 
 @lane_op(unary("vneg", _SIGNED), unary_pairs(Words.neg, (I64,)))
-def neg(src: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+def neg(src: Reg, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
     """`-src`. The most negative integer stays as it is."""
 
 
 @lane_op(unary("vrelu", (I32, *FLOATS)), unary_pairs(Words.relu, (I64,)))
-def relu(src: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+def relu(src: Reg, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
     """The greater of `src` and +0. A NaN stays."""
 
 
@@ -199,5 +203,7 @@ def relu(src: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
     Form("vtrc({dst}, {src}, {round_mode}, {preg}, MODE_ZEROING)", FLOATS_AND_BF16),
     round_mode=[VFRoundMode[f"CAST_{name}"] for name in ("TRUNC", "RINT", "ROUND", "FLOOR", "CEIL")],
 )
-def truncate(src: Reg, preg: Mask, mode: MergeMode | None = None, *, round_mode: VFRoundMode | None = None) -> Reg:
+def truncate(
+    src: Reg, preg: Mask = ACTIVE, mode: MergeMode | None = None, *, round_mode: VFRoundMode | None = None
+) -> Reg:
     """Round each lane to a whole number of the same float type, by default toward zero."""

@@ -7,7 +7,7 @@ from pypto_pro.core.enums import MergeMode
 from pypto_pro.ops.vf import pairs
 from pypto_pro.ops.vf.lanewise import binary, lane_op, unary
 from pypto_pro.schema import Code, Form, Operand
-from pypto_pro.staging.values import Mask, Reg
+from pypto_pro.staging.values import ACTIVE, Mask, Reg
 
 __all__ = ["and_", "not_", "or_", "xor"]
 
@@ -25,17 +25,17 @@ def _logic(name: str) -> tuple[Form, ...]:
 
 
 @lane_op(*_logic("and"))
-def and_(src0: Reg | Mask, src1: Reg | Mask, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg | Mask:
+def and_(src0: Reg | Mask, src1: Reg | Mask, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg | Mask:
     """`src0 & src1` on the bits of two registers, or of two masks. What lies outside `preg` becomes 0."""
 
 
 @lane_op(*_logic("or"))
-def or_(src0: Reg | Mask, src1: Reg | Mask, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg | Mask:
+def or_(src0: Reg | Mask, src1: Reg | Mask, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg | Mask:
     """`src0 | src1` on the bits of two registers, or of two masks. What lies outside `preg` becomes 0."""
 
 
 @lane_op(*_logic("xor"))
-def xor(src0: Reg | Mask, src1: Reg | Mask, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg | Mask:
+def xor(src0: Reg | Mask, src1: Reg | Mask, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg | Mask:
     """`src0 ^ src1` on the bits of two registers, or of two masks. What lies outside `preg` becomes 0."""
 
 
@@ -49,5 +49,5 @@ def _invert_pairs(code: Code, dst: Operand, src: Operand, preg: Operand) -> None
     Form("vnot({dst:u}, {src:u}, {preg}, MODE_ZEROING)", (BOOL, *FLOATS)),
     Form("pnot({dst}, {src}, {preg})", dst=Mask, src=Mask),
 )
-def not_(src: Reg | Mask, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg | Mask:
+def not_(src: Reg | Mask, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg | Mask:
     """`~src` on the bits of a register, or of a mask. What lies outside `preg` becomes 0."""

@@ -12,7 +12,7 @@ from pypto_pro.ops.vf.pairs import Words
 from pypto_pro.schema import Code, Form, Operand, pure_op, vector_macro
 from pypto_pro.staging.builder import fail, site, warn
 from pypto_pro.staging.scalars import Number, Scalar
-from pypto_pro.staging.values import Mask, Reg, describe
+from pypto_pro.staging.values import ACTIVE, Mask, Reg, describe
 
 __all__ = ["eq", "ge", "gt", "le", "lt", "ne", "select"]
 
@@ -28,7 +28,9 @@ def _compare_lanes(code: Code, dst: Operand, src0: Operand, src1: Operand, preg:
         code(f"{'vcmp' if isinstance(src1.type, RegType) else 'vcmps'}_{name}({dst}, {src0}, {src1}, {preg})")
 
 
-@pure_op(Form(_compare_lanes, (*NUMBERS, *INT64S)), Form(_compare_lanes, (*NUMBERS, *INT64S), src1=Scalar))
+@pure_op(
+    Form(_compare_lanes, (*NUMBERS, *INT64S)), Form(_compare_lanes, (*NUMBERS, *INT64S), src1=Scalar), is_lanewise=True
+)
 def _compare(src0: Reg, src1: Reg | Number, preg: Mask, /, *, relation: CompareMode) -> Mask:
     """The active lanes in which `relation` holds."""
 
@@ -53,7 +55,7 @@ def _check_widths(src0: Reg | Mask, src1: Reg | Mask) -> None:
 
 
 @vector_macro(aliases=_OPERANDS)
-def eq(src0: Reg, src1: Reg | Number, preg: Mask, /, *, cmp_dtype: DataType | None = None) -> Mask:
+def eq(src0: Reg, src1: Reg | Number, preg: Mask = ACTIVE, /, *, cmp_dtype: DataType | None = None) -> Mask:
     """The active lanes in which `src0 == src1`, for any integer type, FP16, BF16 or FP32. -0 equals +0.
 
     `src1` is a register or a scalar. With `cmp_dtype`, the bits of the registers are read as that dtype.
@@ -62,31 +64,31 @@ def eq(src0: Reg, src1: Reg | Number, preg: Mask, /, *, cmp_dtype: DataType | No
 
 
 @vector_macro(aliases=_OPERANDS)
-def ne(src0: Reg, src1: Reg | Number, preg: Mask, /, *, cmp_dtype: DataType | None = None) -> Mask:
+def ne(src0: Reg, src1: Reg | Number, preg: Mask = ACTIVE, /, *, cmp_dtype: DataType | None = None) -> Mask:
     """The active lanes in which `src0 != src1`: the only comparison that holds for a NaN. Operands as in `eq`."""
     return _compare_as(cmp_dtype, CompareMode.NE, src0, src1, preg)
 
 
 @vector_macro(aliases=_OPERANDS)
-def lt(src0: Reg, src1: Reg | Number, preg: Mask, /, *, cmp_dtype: DataType | None = None) -> Mask:
+def lt(src0: Reg, src1: Reg | Number, preg: Mask = ACTIVE, /, *, cmp_dtype: DataType | None = None) -> Mask:
     """The active lanes in which `src0 < src1`. Operands as in `eq`."""
     return _compare_as(cmp_dtype, CompareMode.LT, src0, src1, preg)
 
 
 @vector_macro(aliases=_OPERANDS)
-def le(src0: Reg, src1: Reg | Number, preg: Mask, /, *, cmp_dtype: DataType | None = None) -> Mask:
+def le(src0: Reg, src1: Reg | Number, preg: Mask = ACTIVE, /, *, cmp_dtype: DataType | None = None) -> Mask:
     """The active lanes in which `src0 <= src1`. Operands as in `eq`."""
     return _compare_as(cmp_dtype, CompareMode.LE, src0, src1, preg)
 
 
 @vector_macro(aliases=_OPERANDS)
-def gt(src0: Reg, src1: Reg | Number, preg: Mask, /, *, cmp_dtype: DataType | None = None) -> Mask:
+def gt(src0: Reg, src1: Reg | Number, preg: Mask = ACTIVE, /, *, cmp_dtype: DataType | None = None) -> Mask:
     """The active lanes in which `src0 > src1`. Operands as in `eq`."""
     return _compare_as(cmp_dtype, CompareMode.GT, src0, src1, preg)
 
 
 @vector_macro(aliases=_OPERANDS)
-def ge(src0: Reg, src1: Reg | Number, preg: Mask, /, *, cmp_dtype: DataType | None = None) -> Mask:
+def ge(src0: Reg, src1: Reg | Number, preg: Mask = ACTIVE, /, *, cmp_dtype: DataType | None = None) -> Mask:
     """The active lanes in which `src0 >= src1`. Operands as in `eq`."""
     return _compare_as(cmp_dtype, CompareMode.GE, src0, src1, preg)
 
@@ -102,7 +104,7 @@ def _select_pairs(code: Code, dst: Operand, src0: Operand, src1: Operand, preg: 
     check=_check_widths,
     aliases={"src_true": "src0", "src_false": "src1"},
 )
-def select(src0: Reg | Mask, src1: Reg | Mask, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg | Mask:
+def select(src0: Reg | Mask, src1: Reg | Mask, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg | Mask:
     """`src0` in the lanes of `preg`, and `src1` in the others. Two masks are chosen between bit by bit.
 
     `src1` may have any dtype of the same width; its bits are copied.

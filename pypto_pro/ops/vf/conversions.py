@@ -33,7 +33,7 @@ from pypto_pro.ops.vf.carriers import all_lanes, carried, carried_mask
 from pypto_pro.ops.vf.lanewise import ZEROING
 from pypto_pro.schema import Code, Form, Operand, pure_op, vector_macro
 from pypto_pro.staging.builder import fail, warn
-from pypto_pro.staging.values import Mask, Reg
+from pypto_pro.staging.values import ACTIVE, Mask, Reg
 
 __all__ = ["astype", "bit_cast"]
 
@@ -166,13 +166,14 @@ def _mask_width(src: Reg, dtype: DataType, layout: CastLayout) -> int:
     aliases={"mask": "preg"},
     check=_check_options,
     hints=_spacing,
+    is_lanewise=True,
     mask_width=_mask_width,
     layout=list(CastLayout),
     mode=ZEROING,
 )
 def astype(
     src: Reg,
-    preg: Mask,
+    preg: Mask = ACTIVE,
     /,
     *,
     dtype: DataType,

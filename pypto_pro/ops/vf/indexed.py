@@ -11,7 +11,7 @@ from pypto_pro.ops.vf.carriers import EVERY_DTYPE, carried, carrier
 from pypto_pro.ops.vf.stores import check_stored_dtype
 from pypto_pro.schema import Code, Form, Operand, Out, vector_op
 from pypto_pro.staging.builder import fail
-from pypto_pro.staging.values import Mask, Pointer, Reg
+from pypto_pro.staging.values import ACTIVE, Mask, Pointer, Reg
 
 __all__ = ["gather", "scatter"]
 
@@ -76,11 +76,12 @@ def _mask_width(tile: Pointer | Reg, index: Reg, data_copy_mode: DataCopyMode) -
     _permutation(),
     aliases={"src": "tile", "indices": "index", "mask": "preg"},
     mask_width=_mask_width,
+    takes_mask=lambda tile: isinstance(tile, Pointer),
     hints=lambda tile, index: {"spacing": 4 if (tile.dtype.size, index.dtype.size) == (2, 4) else 0},
     data_copy_mode=[DataCopyMode.NORM, DataCopyMode.DATA_BLOCK_LOAD],
 )
 def gather(
-    tile: Pointer | Reg, index: Reg, preg: Mask | None = None, /, *, data_copy_mode: DataCopyMode | None = None
+    tile: Pointer | Reg, index: Reg, preg: Mask | None = ACTIVE, /, *, data_copy_mode: DataCopyMode | None = None
 ) -> Reg:
     """Lane i gets `tile[index[i]]`, and an inactive lane 0. Indices are read as unsigned.
 
@@ -111,7 +112,7 @@ def _check_scatter(tile: Pointer, src: Reg) -> None:
 
 
 @vector_op(_stores(), aliases={"base_ptr": "tile", "mask": "preg"}, check=_check_scatter)
-def scatter(tile: Out[Pointer], src: Reg, index: Reg, preg: Mask, /) -> None:
+def scatter(tile: Out[Pointer], src: Reg, index: Reg, preg: Mask = ACTIVE, /) -> None:
     """`tile[index[i]] = src[i]` for each active lane; bytes come from `src[2 * i]`. Indices are read as unsigned.
 
     Where several lanes have one index, any one of them is written.

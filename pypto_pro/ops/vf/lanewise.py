@@ -28,7 +28,9 @@ def is_merging(mode: MergeMode | None) -> bool:
 
 def lane_op(*forms: Form, **facts: Any) -> Callable[[Declared], Declared]:
     """An operation under a mask, whose other lanes become 0 unless `facts` allows another mode."""
-    return pure_op(*forms, **{"mode": ZEROING, **facts, "aliases": MASK | facts.get("aliases", {})})
+    return pure_op(
+        *forms, **{"mode": ZEROING, "is_lanewise": True, **facts, "aliases": MASK | facts.get("aliases", {})}
+    )
 
 
 def unary(instruction: str, dtypes: DTypes, **columns: Any) -> Form:

@@ -14,7 +14,7 @@ from pypto_pro.schema import Code, Form, Operand, vector_macro, vector_op
 from pypto_pro.staging.builder import fail
 from pypto_pro.staging.destination import NO_DESTINATION, Destination
 from pypto_pro.staging.scalars import Integer, Scalar
-from pypto_pro.staging.values import AddrReg, Mask, Pointer, Reg
+from pypto_pro.staging.values import ACTIVE, AddrReg, Mask, Pointer, Reg
 
 __all__ = ["load_align"]
 
@@ -60,6 +60,8 @@ def load_align(
     """
     if is_block_access(data_copy_mode, block_stride=block_stride, repeat_stride=repeat_stride):
         refuse("an access by blocks", dist=None if dist is LoadDist.NORM else dist, is_reg=not is_reg)
+        if offset is None:
+            offset = ACTIVE
         if not isinstance(offset, Mask):
             fail("bad-call", "a load by blocks takes a mask as its second argument", at="offset")
         strides = block_strides(block_stride, repeat_stride, post_update)
@@ -93,7 +95,10 @@ def _write_one(code: Code, dst: Operand, tile: Operand, offset: Operand, dist: O
 
 
 @vector_op(Form(_write_one, dst=EVERY_DTYPE, offset=object), hints=_spacing)
-def _load_one(tile: Pointer, offset: Scalar | AddrReg, /, *, dtype: DataType, dist: str, post: bool) -> Reg: ...
+def _load_one(
+    tile: Pointer, offset: Scalar | AddrReg, /, *, dtype: DataType, dist: str, post: bool, ordered: bool | None = None
+) -> Reg:
+    """With `ordered`, the compiler adds the barriers that it needs."""
 
 
 def _write_two(

@@ -11,11 +11,12 @@ from pypto_pro.ops.vf.destinations import check_merge_target, filled_dtype
 from pypto_pro.ops.vf.lanewise import ZEROING_OR_MERGING, is_merging
 from pypto_pro.ops.vf.masks import full_mask
 from pypto_pro.schema import Code, Form, Operand, pure_op, vector_macro
+from pypto_pro.schema.lanes import loop_mask
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import fail
 from pypto_pro.staging.destination import NO_DESTINATION, Destination
 from pypto_pro.staging.scalars import Number
-from pypto_pro.staging.values import Mask, Reg, describe
+from pypto_pro.staging.values import ACTIVE, Mask, Reg, describe
 
 __all__ = ["arange", "full", "move", "move_acc"]
 
@@ -39,6 +40,8 @@ def full(
     register that it is assigned to, or else that of the number, which is FP32 for a float. A register may be of any
     dtype. With MERGING, lanes outside `preg` keep the target's old value.
     """
+    if mode is MergeMode.MERGING and preg is None and loop_mask() is not None:
+        preg = ACTIVE
     if mode is MergeMode.MERGING and preg is None:
         fail("bad-call", "vf.full needs a mask to merge by", "pass one as its second argument", at="mode")
     check_merge_target(mode, destination)
@@ -81,7 +84,13 @@ def _one_value(preg: Mask | None, mode: MergeMode) -> dict[str, int]:
     return {"spacing": REGISTER_BYTES} if preg is None or (preg.is_full and mode is MergeMode.ZEROING) else {}
 
 
-@pure_op(Form(_write_fill, SCALARS, preg=object), hints=_one_value, merges=is_merging, mode=ZEROING_OR_MERGING)
+@pure_op(
+    Form(_write_fill, SCALARS, preg=object),
+    hints=_one_value,
+    is_lanewise=True,
+    merges=is_merging,
+    mode=ZEROING_OR_MERGING,
+)
 def _fill(
     src: Number, preg: Mask | None, /, *, dtype: DataType, mode: MergeMode | None, destination: Destination
 ) -> Reg: ...
@@ -159,6 +168,7 @@ def _check_move(src: Reg | Mask, preg: Mask | None, mode: MergeMode, destination
     Form("pmov({dst}, {src}, {preg})", src=Mask, dst=Mask),
     aliases={"mask": "preg"},
     check=_check_move,
+    is_lanewise=True,
     merges=lambda preg: preg is not None,
     mode=_MERGING,
 )
@@ -177,7 +187,8 @@ def _merge(code: Code, dst: Operand, base: Operand, src: Operand, preg: Operand)
     Form(_merge, EVERY_DTYPE),
     Form("psel({dst}, {src}, {base}, {preg})", base=Mask, src=Mask, dst=Mask),
     aliases={"dst": "base"},
+    is_lanewise=True,
     mode=_MERGING,
 )
-def move_acc(base: Reg | Mask, src: Reg | Mask, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg | Mask:
+def move_acc(base: Reg | Mask, src: Reg | Mask, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg | Mask:
     """`src` in the active lanes and `base` in the others. `base` itself is left as it is."""

@@ -34,19 +34,19 @@ _EXPONENT_LIMIT = 160
 """Beyond this power of two, every quotient is 0 or infinite."""
 
 
-@pure_op(unary("vexp", FLOATS))
+@pure_op(unary("vexp", FLOATS), is_lanewise=True)
 def _flushing_exp(src: Reg, preg: Mask, /) -> Reg: ...
 
 
-@pure_op(unary("vln", FLOATS))
+@pure_op(unary("vln", FLOATS), is_lanewise=True)
 def _flushing_ln(src: Reg, preg: Mask, /) -> Reg: ...
 
 
-@pure_op(unary("vsqrt", FLOATS))
+@pure_op(unary("vsqrt", FLOATS), is_lanewise=True)
 def _flushing_sqrt(src: Reg, preg: Mask, /) -> Reg: ...
 
 
-@pure_op(binary("vdiv", (F32,)))
+@pure_op(binary("vdiv", (F32,)), is_lanewise=True)
 def _flushing_div(src0: Reg, src1: Reg, preg: Mask, /) -> Reg: ...
 
 

@@ -25,8 +25,9 @@ from pypto_pro.ops.vf import pairs
 from pypto_pro.ops.vf.carriers import EVERY_DTYPE, all_lanes, carried
 from pypto_pro.ops.vf.conversions import view
 from pypto_pro.schema import Code, Form, Operand, pure_op, vector_macro, vector_op
+from pypto_pro.schema.lanes import loop_mask
 from pypto_pro.staging.builder import fail, site
-from pypto_pro.staging.values import Mask, Reg
+from pypto_pro.staging.values import ACTIVE, Mask, Reg
 
 __all__ = ["de_interleave", "interleave", "pack", "squeeze", "unpack", "unsqueeze"]
 
@@ -148,7 +149,9 @@ def unpack(src: Reg | Mask, /, *, part: PackPart | None = None, dtype: DataType 
 
 
 @vector_macro(aliases={"mask": "preg"})
-def squeeze(src: Reg, preg: Mask, /, *, gather_mode: SqueezeMode | None = None, dtype: DataType | None = None) -> Reg:
+def squeeze(
+    src: Reg, preg: Mask = ACTIVE, /, *, gather_mode: SqueezeMode | None = None, dtype: DataType | None = None
+) -> Reg:
     """The active lanes, side by side from lane 0; the rest is 0. It takes any dtype of up to 32 bits.
 
     With STORE_REG, the default, it also records their number for `squeeze_store_unalign`, which must come before the
@@ -166,12 +169,13 @@ def _squeeze(src: Reg, preg: Mask, /, *, gather_mode: SqueezeMode | None) -> Reg
 
 
 @vector_macro(aliases={"mask": "preg"})
-def unsqueeze(preg: Mask, /, *, dtype: DataType | None = None) -> Reg:
+def unsqueeze(preg: Mask = ACTIVE, /, *, dtype: DataType | None = None) -> Reg:
     """Lane i gets the number of active lanes below it.
 
     `dtype` is an integer type of up to 32 bits. By default it is the mask's, or unsigned if that is a float type.
     """
-    made_for = preg.dtype or U32
+    known = loop_mask() if preg is ACTIVE else preg
+    made_for = known.dtype if known is not None and known.dtype else U32
     return _count_active(preg, dtype=dtype or (made_for if made_for in NATIVE_INTS else unsigned(made_for)))
 
 

@@ -13,7 +13,7 @@ from pypto_pro.ops.vf.lanewise import ACCUMULATOR, MASK, WIDE_INTS, ZEROING, acc
 from pypto_pro.ops.vf.pairs import Pair, Words
 from pypto_pro.schema import Code, Form, Operand, pure_op
 from pypto_pro.schema.declare import Declared
-from pypto_pro.staging.values import Mask, Reg
+from pypto_pro.staging.values import ACTIVE, Mask, Reg
 
 __all__ = ["histogram_acc", "histograms", "pair_reduce_sum", "reduce_max", "reduce_min", "reduce_sum"]
 
@@ -75,7 +75,9 @@ def _extreme_of_pairs(instruction: str) -> Callable[..., None]:
 
 
 @_reduction("add", _sum_pairs, dst=(*INT32S, *INT32S, *FLOATS))
-def reduce_sum(src: Reg, preg: Mask, /, *, datablock: bool | None = None, merge_mode: MergeMode | None = None) -> Reg:
+def reduce_sum(
+    src: Reg, preg: Mask = ACTIVE, /, *, datablock: bool | None = None, merge_mode: MergeMode | None = None
+) -> Reg:
     """The sum of the active lanes, in lane 0; with `datablock`, that of each 32 bytes, in lanes 0 to 7. The rest are 0.
 
     Neighbours are added in a balanced tree, and floats are rounded at each level. 16-bit integers give 32 bits.
@@ -83,7 +85,9 @@ def reduce_sum(src: Reg, preg: Mask, /, *, datablock: bool | None = None, merge_
 
 
 @_reduction("max", _extreme_of_pairs("vcmax"))
-def reduce_max(src: Reg, preg: Mask, /, *, datablock: bool | None = None, merge_mode: MergeMode | None = None) -> Reg:
+def reduce_max(
+    src: Reg, preg: Mask = ACTIVE, /, *, datablock: bool | None = None, merge_mode: MergeMode | None = None
+) -> Reg:
     """The greatest active lane, in lane 0, and its first index as an integer's bits, in lane 1. The rest are 0.
 
     A NaN wins. With `datablock`, lanes 0 to 7 get the greatest of each 32 bytes, and there is no index.
@@ -91,17 +95,21 @@ def reduce_max(src: Reg, preg: Mask, /, *, datablock: bool | None = None, merge_
 
 
 @_reduction("min", _extreme_of_pairs("vcmin"))
-def reduce_min(src: Reg, preg: Mask, /, *, datablock: bool | None = None, merge_mode: MergeMode | None = None) -> Reg:
+def reduce_min(
+    src: Reg, preg: Mask = ACTIVE, /, *, datablock: bool | None = None, merge_mode: MergeMode | None = None
+) -> Reg:
     """The least active lane and its first index, laid out as in `reduce_max`."""
 
 
-@lane_op(unary("vcpadd", FLOATS))
-def pair_reduce_sum(src: Reg, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+@lane_op(unary("vcpadd", FLOATS), is_lanewise=False)
+def pair_reduce_sum(src: Reg, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
     """Lane `i` gets `src[2 * i] + src[2 * i + 1]`, and the upper half is 0. Inactive lanes count as 0."""
 
 
 @pure_op(Form("{hist_type}({dst}, {src}, {preg}, {bin_type})", (U8,), dst=U16), accumulates=True, aliases=MASK, **_BINS)
-def histograms(src: Reg, preg: Mask, /, *, bin_type: BinType | None = None, hist_type: HistType | None = None) -> Reg:
+def histograms(
+    src: Reg, preg: Mask = ACTIVE, /, *, bin_type: BinType | None = None, hist_type: HistType | None = None
+) -> Reg:
     """Count the active bytes into the 128 bins of the register that is assigned to, adding to what they hold.
 
     Bin `n` stands for the value `n` (BIN0) or `n + 128` (BIN1). It counts the bytes up to that value (ACCUMULATE),
@@ -117,6 +125,6 @@ def _count_from(
 
 @pure_op(Form(_count_from, (U16,), src=U8), aliases=ACCUMULATOR, **_BINS)
 def histogram_acc(
-    acc: Reg, src: Reg, preg: Mask, /, *, bin_type: BinType | None = None, hist_type: HistType | None = None
+    acc: Reg, src: Reg, preg: Mask = ACTIVE, /, *, bin_type: BinType | None = None, hist_type: HistType | None = None
 ) -> Reg:
     """As `histograms`, but the counts are added to those of `acc`, which is left as it is."""

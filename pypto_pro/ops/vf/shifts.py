@@ -11,7 +11,7 @@ from pypto_pro.ops.vf.pairs import Words
 from pypto_pro.schema import Code, Form, Operand
 from pypto_pro.staging.builder import site
 from pypto_pro.staging.scalars import Integer, Scalar, is_between, is_integer, require
-from pypto_pro.staging.values import Mask, Reg
+from pypto_pro.staging.values import ACTIVE, Mask, Reg
 
 __all__ = ["shift_left", "shift_right"]
 
@@ -107,7 +107,7 @@ class _Shift:
 
 
 @lane_op(*_Shift("vshl", "vshr").forms(), check=_check_count)
-def shift_left(src: Reg, shift: Reg | Integer, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+def shift_left(src: Reg, shift: Reg | Integer, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
     """Shift each lane left, all by one count or each by its own. Signed lanes lose their sign bit like any other.
 
     A count of the lane's width or more gives 0; a negative count is undefined. Lanes outside `preg` become 0.
@@ -115,7 +115,7 @@ def shift_left(src: Reg, shift: Reg | Integer, preg: Mask, /, *, mode: MergeMode
 
 
 @lane_op(*_Shift("vshr", "vshl").forms(), check=_check_count)
-def shift_right(src: Reg, shift: Reg | Integer, preg: Mask, /, *, mode: MergeMode | None = None) -> Reg:
+def shift_right(src: Reg, shift: Reg | Integer, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
     """Shift each lane right, all by one count or each by its own. Signed lanes are filled with their sign bit.
 
     A count of the lane's width or more gives 0, or -1 for a negative lane; a negative count is undefined.

@@ -10,9 +10,10 @@ from pypto_pro.ops.vf import distributions
 from pypto_pro.ops.vf.addressing import Offset, access, block_strides, cursor, is_block_access, locate, refuse
 from pypto_pro.ops.vf.carriers import carried, carried_mask, carrier
 from pypto_pro.schema import Code, Form, Operand, Out, vector_macro, vector_op
+from pypto_pro.schema.lanes import loop_mask
 from pypto_pro.staging.builder import fail, warn
 from pypto_pro.staging.scalars import Integer, Scalar
-from pypto_pro.staging.values import AddrReg, Mask, Pointer, Reg, describe
+from pypto_pro.staging.values import ACTIVE, AddrReg, Mask, Pointer, Reg, describe
 
 __all__ = ["store_align"]
 
@@ -62,7 +63,10 @@ def store_align(
         return _store_mask(src, *place, dist=distributions.for_mask(dist or StoreDist.NORM), post=post_update)
     src1, preg = _next(rest, src1, Reg), _next(rest, preg, Mask)
     if preg is None:
-        fail("bad-call", "vf.store_align is missing 'preg'", "the call is vf.store_align(tile, src, preg, offset=0)")
+        preg = ACTIVE
+        if loop_mask() is not None and (src1 is not None or (dist and dist.name.startswith("INTLV"))):
+            message = "an interleaving store writes every lane, also past the end of this vf.lanes loop"
+            fail("bad-call", message, "store the results of vf.interleave, or pass a mask if that is meant")
     check_stored_dtype(tile, src)
     if by_blocks:
         refuse("an access by blocks", src1=src1, offset=offset, dist=None if dist is StoreDist.NORM else dist)
@@ -126,8 +130,17 @@ def _write_one(
     Form(_write_one, offset=object), mask_width=lambda src, dist: 8 if src.dtype.size == 8 else _mask_width(dist)
 )
 def _store_one(
-    src: Reg, tile: Out[Pointer], offset: Scalar | AddrReg, preg: Mask, /, *, dist: str, post: bool
-) -> None: ...
+    src: Reg,
+    tile: Out[Pointer],
+    offset: Scalar | AddrReg,
+    preg: Mask,
+    /,
+    *,
+    dist: str,
+    post: bool,
+    ordered: bool | None = None,
+) -> None:
+    """With `ordered`, the compiler adds the barriers that it needs."""
 
 
 def _check_two(src: Reg, src1: Reg) -> None:

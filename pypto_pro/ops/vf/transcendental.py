@@ -15,7 +15,7 @@ from pypto_pro.ops.vf.lanewise import MASK, WIDE_INTS, binary, binary_pairs, lan
 from pypto_pro.ops.vf.pairs import Words
 from pypto_pro.schema import Expansion, Form, pure_op
 from pypto_pro.staging.builder import fail, site
-from pypto_pro.staging.values import Mask, Reg
+from pypto_pro.staging.values import ACTIVE, Mask, Reg
 
 __all__ = ["div", "exp", "exp_sub", "ln", "log", "log2", "log10", "sqrt"]
 
@@ -34,7 +34,7 @@ def _check_algorithm(precision: bool | None, algo: ExpAlgo | None) -> None:
 )
 def exp(
     src: Reg,
-    preg: Mask,
+    preg: Mask = ACTIVE,
     /,
     *,
     mode: MergeMode | None = None,
@@ -58,27 +58,27 @@ _LN = Expansion(precise.ln, FLOATS, precision=True), unary("vln", FLOATS)
 
 
 @lane_op(*_LN)
-def ln(src: Reg, preg: Mask, /, *, mode: MergeMode | None = None, precision: bool | None = None) -> Reg:
+def ln(src: Reg, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None, precision: bool | None = None) -> Reg:
     """The natural logarithm, within 1 ULP. A subnormal operand counts as zero, unless `precision` is True."""
 
 
 @lane_op(*_LN)
-def log(src: Reg, preg: Mask, /, *, mode: MergeMode | None = None, precision: bool | None = None) -> Reg:
+def log(src: Reg, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None, precision: bool | None = None) -> Reg:
     """The same as `ln`."""
 
 
 @lane_op(_logarithm(2))
-def log2(src: Reg, preg: Mask, /, *, mode: MergeMode | None = None, precision: bool | None = None) -> Reg:
+def log2(src: Reg, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None, precision: bool | None = None) -> Reg:
     """`ln(src)` times `1 / ln(2)`, each rounded to the dtype. So a power of two need not give a whole number."""
 
 
 @lane_op(_logarithm(10))
-def log10(src: Reg, preg: Mask, /, *, mode: MergeMode | None = None, precision: bool | None = None) -> Reg:
+def log10(src: Reg, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None, precision: bool | None = None) -> Reg:
     """`ln(src)` times `1 / ln(10)`, each rounded to the dtype."""
 
 
 @lane_op(Expansion(precise.sqrt, FLOATS, precision=True), unary("vsqrt", FLOATS))
-def sqrt(src: Reg, preg: Mask, /, *, mode: MergeMode | None = None, precision: bool | None = None) -> Reg:
+def sqrt(src: Reg, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None, precision: bool | None = None) -> Reg:
     """The square root, within 1 ULP. A subnormal operand counts as zero, unless `precision` is True."""
 
 
@@ -88,7 +88,9 @@ def sqrt(src: Reg, preg: Mask, /, *, mode: MergeMode | None = None, precision: b
     binary("vdiv", (*WIDE_INTS, *FLOATS)),
     binary_pairs(Words.div),
 )
-def div(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None, precision: bool | None = None) -> Reg:
+def div(
+    src0: Reg, src1: Reg, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None, precision: bool | None = None
+) -> Reg:
     """`src0 / src1`. Integers round toward zero, and a lane that is divided by 0 is undefined.
 
     Floats are within 1 ULP, and subnormal operands and results count as zero. `precision=True` keeps subnormals and
@@ -100,8 +102,11 @@ def div(src0: Reg, src1: Reg, preg: Mask, /, *, mode: MergeMode | None = None, p
     Form("vexpdif({dst}, {src0}, {src1}, {preg}, {layout})", FLOATS, dst=F32),
     layout=[CastLayout.ZERO, CastLayout.ONE],
     aliases={**MASK, "src": "src0", "max_val": "src1"},
+    is_lanewise=True,
 )
-def exp_sub(src0: Reg, src1: Reg, preg: Mask, layout: CastLayout | None = None, dtype: DataType | None = None) -> Reg:
+def exp_sub(
+    src0: Reg, src1: Reg, preg: Mask = ACTIVE, layout: CastLayout | None = None, dtype: DataType | None = None
+) -> Reg:
     """`exp(src0 - src1)`, computed and returned in FP32, which is all that `dtype` may be.
 
     From FP16, `layout` chooses the even (ZERO) or the odd (ONE) lanes, and the mask is read at those lanes.

@@ -1,0 +1,170 @@
+"""Operators on registers and masks, masks that are left out, unrolled loops and `assert`."""
+
+# ruff: noqa: SIM300
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import pypto_pro.language as pl
+from pypto_pro.language import vf
+from tests.support import (
+    assert_same,
+    compile_kernel,
+    compile_vf,
+    cpu_only,
+    error_of,
+    kernel_from,
+    launch,
+    run_vf,
+    warnings_of,
+)
+
+INTEGERS = [np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64, np.uint64]
+FLOATS = [np.float16, ml_dtypes.bfloat16, np.float32]
+
+
+def results_of(expressions, a, b):
+    """Each of `expressions(a, b)` on the chip, and what numpy makes of the same function."""
+    with np.errstate(over="ignore"):
+        expected = np.concatenate([np.asarray(each).astype(a.dtype) for each in expressions(a, b, np.where)])
+    lanes = len(a)
+
+    @pl.vector_function
+    def compute(left, right, out):
+        for n, result in enumerate(expressions(vf.load_align(left, 0), vf.load_align(right, 0), vf.where)):
+            vf.store_align(out, result, n * lanes)
+
+    return run_vf(compute, a, b, out=np.zeros_like(expected)), expected
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_integer_operators_are_numpys(dtype):
+    def expressions(a, b, where):
+        arithmetic = (a + b, 3 - a, a - 3, a * b, 5 * a, -a, abs(a))
+        floored = (a // b, a % b, a // 8, a % 8, a // 7, a % 7, 100 // b, 100 % b)
+        bits = (a & b, a | 5, 9 ^ a, ~a, a << 3, a >> 2, a >> (b & 3), 1 << (b & 3))
+        return (*arithmetic, *floored, *bits, where((a < b) ^ (7 >= a), a, 2))
+
+    limits, rng = np.iinfo(dtype), np.random.default_rng(0)
+    lanes = 256 // np.dtype(dtype).itemsize
+    a = rng.integers(limits.min, limits.max, lanes, dtype)
+    b = rng.choice([n for n in range(max(limits.min, -9), 10) if n not in (0, -1)], lanes).astype(dtype)
+
+    assert_same(*results_of(expressions, a, b))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_float_operators_round_each_step_as_numpy_does(dtype):
+    def expressions(a, b, where):
+        arithmetic = (a * b + a, 1.5 - a, a - 0.25, 3 * a, a / b, 2 / b, a / 3, -a, abs(a))
+        masks = ((a > 0) & ~(b <= a), (0.5 < a) | (a == b), (a < 0) == (b < 0), True & (a != b), (a > b) | False)
+        return (*arithmetic, *[where(mask, a, -1.0) for mask in masks], where(a < b, 1.0, 0.0))
+
+    a, b = np.random.default_rng(1).normal(size=(2, 256 // np.dtype(dtype).itemsize)).astype(dtype)
+
+    assert_same(*results_of(expressions, a, b))
+
+
+def test_reductions_fill_every_lane():
+    @pl.vector_function
+    def reduce(src, dst):
+        x = vf.load_align(src, 0)
+        vf.store_align(dst, vf.sum(x) + vf.amax(x) * vf.amin(x, x > 9))
+
+    assert_same(run_vf(reduce, np.arange(64, dtype=np.float32)), 2016 + 63 * 10)
+
+
+def test_a_mask_may_be_left_out_of_any_operation():
+    @pl.vector_function
+    def compute(src, dst):
+        x = vf.gather(src, 63 - vf.arange(0, pl.DT_INT32))
+        halves = vf.astype(vf.sqrt(vf.mul(x, x), precision=True), dtype=pl.DT_FP16)
+        vf.store_align(dst, vf.maxs(vf.astype(halves, dtype=pl.DT_FP32), 5))
+
+    x = np.arange(64, dtype=np.float32)
+
+    assert_same(run_vf(compute, x), np.maximum(x[::-1], 5))
+
+
+def test_a_loop_over_constants_is_unrolled_and_carries_values():
+    @pl.vector_function
+    def horner(src, dst):
+        x, total = vf.load_align(src, 0), 0.0
+        for coefficient in (2, None, 3, 4, "end", 5):
+            if coefficient is None:
+                continue
+            if coefficient == "end":
+                break
+            total = total * x + coefficient
+        for term in (x, total):
+            total += term
+            x = x * 0
+        vf.store_align(dst, total)
+
+    x = np.arange(64, dtype=np.float32)
+
+    assert_same(run_vf(horner, x), 2 * np.polyval([2, 3, 4], x) + x)
+
+
+def if_on_a_mask(a, b):
+    if a > 0:
+        pass
+
+
+def assert_on_a_dtype(a, b):
+    assert b.dtype == pl.DT_FP32, "FP32 only"
+
+
+def add(a, b):
+    return a + b
+
+
+def divide_integers(a, b):
+    return b / b
+
+
+def floor_floats(a, b):
+    return a // 2
+
+
+def add_masks(a, b):
+    return (a > 0) + 1
+
+
+@pytest.mark.parametrize(
+    ("misuse", "words"),
+    [
+        (add, "vf.astype"),
+        (if_on_a_mask, "vf.where"),
+        (divide_integers, "use //"),
+        (floor_floats, "vf.truncate"),
+        (add_masks, "vf.where"),
+        (assert_on_a_dtype, "assertion failed: FP32 only"),
+    ],
+)
+def test_a_misuse_names_the_way_forward(misuse, words):
+    @pl.vector_function
+    def function(floats, integers):
+        misuse(vf.load_align(floats, 0), vf.load_align(integers, 0))
+
+    problem = error_of(compile_vf, function, pl.DT_FP32, pl.DT_INT32)
+
+    assert words in f"{problem.message} {problem.help}"
+
+
+def test_an_unrolled_loop_cannot_break_at_run_time(tmp_path):
+    kernel = kernel_from(tmp_path, "for c in (1, 2):\n    if n > c:\n        break")
+
+    assert "unrolled" in error_of(compile_kernel, kernel).message
+
+
+@cpu_only
+def test_assert_checks_a_run_time_scalar(tmp_path):
+    kernel = kernel_from(tmp_path, 'for c in range(3):\n    assert n != c, "100% wrong"')
+    arrays = np.zeros((4, 64), np.float32), np.zeros(1, np.int64)
+
+    assert not warnings_of(launch, kernel, *arrays, 3)
+    assert [found.message for found in warnings_of(launch, kernel, *arrays, 2)] == [
+        "assertion failed: n != c: 100% wrong"
+    ]
