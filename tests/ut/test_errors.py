@@ -116,7 +116,7 @@ IN_KERNELS = [
 
 IN_VECTOR_FUNCTIONS = [
     ("reg = vf.expsub(reg, reg, preg)", "unknown-operation", "vf.expsub"),
-    ("reg = vf.add(reg, reg)", "bad-call", "vf.add(reg, reg)"),
+    ("reg = vf.add(reg)", "bad-call", "vf.add(reg)"),
     ("vf.add(reg, reg, preg)", "bad-call", "vf.add(reg, reg, preg)"),
     ("reg = vf.add(reg, 1.0, preg)", "wrong-type", "1.0"),
     ("reg = vf.add(reg, reg, preg, dtype=pl.DT_FP16)", "unsupported-dtype", "pl.DT_FP16"),

@@ -63,6 +63,8 @@ def store_align(
         return _store_mask(src, *place, dist=distributions.for_mask(dist or StoreDist.NORM), post=post_update)
     src1, preg = _next(rest, src1, Reg), _next(rest, preg, Mask)
     if preg is None:
+        if src1 is not None and src1.undecided_load:  # the frontend then tries it as the mask
+            fail("bad-call", "vf.store_align is missing 'preg'", "pass a mask after the two registers")
         preg = ACTIVE
         if loop_mask() is not None and (src1 is not None or (dist and dist.name.startswith("INTLV"))):
             message = "an interleaving store writes every lane, also past the end of this vf.lanes loop"

@@ -63,7 +63,7 @@ def build(tmp_path):
         ("y = vf.load_align(f32, m32, data_copy_mode=BLOCKS, block_stride=65536)", "out-of-range", "65536"),
         ("y = vf.load_align(f32, [0, 0, 0])", "bad-value", "[0, 0, 0]"),
         ("y = vf.load_align(u8, 3, dtype=DT_FP32, post_update=True)", "bad-value", "3"),
-        ("vf.store_align(f32, x)", "bad-call", "vf.store_align(f32, x)"),
+        ("vf.store_align(f32)", "bad-call", "vf.store_align(f32)"),
         ("vf.store_align(f32, x, m32, 0, 0)", "bad-call", "m32"),
         ("vf.store_align(f32, x, m32, dist=StoreDist.INTLV)", "bad-call", "INTLV"),
         ("vf.store_align(f32, x, x, m32, post_update=True)", "bad-call", "True"),
