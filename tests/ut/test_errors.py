@@ -34,9 +34,9 @@ IN_KERNELS = [
     # Python
     ("out[0] = missing", "undefined-name", "missing"),
     ("k = k + 1", "undefined-name", "k"),
-    ("assert n > 0", "unsupported-python", "assert n > 0"),
+    ("assert 1 > 2", "bad-value", "assert 1 > 2"),
     ("f = lambda: 1", "unsupported-python", "lambda: 1"),
-    ("for i in range(3): pass", "unsupported-python", "for i in range(3): pass"),
+    ("for i in 3: pass", "unsupported-python", "for i in 3: pass"),
     ("while n: pass\nelse: pass", "unsupported-python", "while n: pass"),
     ("with pl.section_cube(): pass", "wrong-place", "with pl.section_cube(): pass"),
     ("return n", "unsupported-python", "return n"),
@@ -122,7 +122,7 @@ IN_VECTOR_FUNCTIONS = [
     ("reg = vf.add(reg, reg, preg, dtype=pl.DT_FP16)", "unsupported-dtype", "pl.DT_FP16"),
     ("reg = vf.truncate(reg, preg, mode=0)", "wrong-type", "0"),
     ("reg = k = vf.axpy(reg, 2.0, preg)", "wrong-type", "vf.axpy(reg, 2.0, preg)"),
-    ("reg = reg + reg", "wrong-type", "reg + reg"),
+    ("reg = reg @ reg", "wrong-type", "reg @ reg"),
     ("k = tile[0, 0]", "wrong-place", "tile[0, 0]"),
     ("pl.set_ctrl_spr(60, 60, 0)", "wrong-place", "pl.set_ctrl_spr(60, 60, 0)"),
     ("for i in pl.range(n): return", "device-limit", "return"),
@@ -222,7 +222,7 @@ def test_min_of_one_scalar_is_refused_as_python_refuses_it(errors):
     [
         ("pl.store(tile, x, [0, 0])", "the call is pl.store(tensor, tile, offsets"),
         ("pl.exp(pl.make_tile_group(type=row), tile)", ".next()"),
-        ("for each in (tile, tile): pass", "comprehension"),
+        ("for each in tile: pass", "pl.range"),
         ("for i in pl.range(n): tile = pl.exp(tile, tile)", "returns None"),
         ("round(tile)", "pl and vf operations"),
     ],
@@ -246,12 +246,12 @@ def test_an_overflow_lists_every_tile_with_its_line_and_range(errors):
 
 
 def test_one_error_is_caught_by_the_classes_of_both_generations(errors):
-    error = pickle.loads(pickle.dumps(errors("assert n")))
+    error = pickle.loads(pickle.dumps(errors("del n")))
 
     assert isinstance(error, _errors.NotSupported)
     assert isinstance(error, NotImplementedError)
     assert isinstance(error, _errors.UnsupportedFeatureError)
-    assert "assert n" in str(error)
+    assert "del n" in str(error)
 
 
 def test_an_operation_refuses_to_run_outside_a_kernel():
