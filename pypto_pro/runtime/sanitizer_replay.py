@@ -52,7 +52,7 @@ def raising_findings() -> Iterator[None]:
     try:
         yield
     except PyptoProError as problem:
-        findings = [_finding(each) for each in problem.diagnostics if each.kind in _UPSTREAM_KINDS]
+        findings = _findings(problem.diagnostics)
         if not findings:
             raise
         converted = SanitizerReplayError(findings)
@@ -79,6 +79,16 @@ def _as_mistake(collected: Diagnostic) -> Diagnostic:
     """With the severity that it was found with, since `report` takes an error for a fault."""
     is_mild = collected.is_mild and collected.kind not in _UPSTREAM_KINDS
     return replace(collected, severity="warning", is_mild=is_mild)
+
+
+def _findings(diagnostics: Sequence[Diagnostic]) -> list[SanitizerFinding]:
+    """One of each kind for a line, though several of our checks may have seen it."""
+    firsts: dict[tuple[str, str], SanitizerFinding] = {}
+    for diagnostic in diagnostics:
+        if diagnostic.kind in _UPSTREAM_KINDS:
+            finding = _finding(diagnostic)
+            firsts.setdefault((finding.kind, finding.location), finding)
+    return list(firsts.values())
 
 
 def _finding(diagnostic: Diagnostic) -> SanitizerFinding:

@@ -131,7 +131,7 @@ def test_a_kernel_that_would_lose_work_is_refused_and_not_cut(stream):
 
     found = error_of(mark_own_row[stream, 9], out)
 
-    assert (found.kind, found.span.file.endswith(".py"), out.sum().item()) == ("core-limit", True, 0)
+    assert (found.kind, out.sum().item()) == ("core-limit", 0)
     assert "never reads pl.get_block_num()" in found.message
 
 

@@ -37,6 +37,10 @@ def unused_load(x, tile, n):
     pl.load(tile, x, [0, 0, n])
 
 
+def load_past_the_end(x, tile, n):
+    pl.load(tile, x, [1, n, 0])
+
+
 def store(x, tile, n):
     pl.expands(tile, 1.0)
     pl.system.bar_all()
@@ -71,6 +75,7 @@ def early_unlock(x, tile, n):
     ("body", "good", "bad", "kind"),
     [
         (unused_load, 8, 9, "GM_OUT_OF_BOUNDS"),
+        (load_past_the_end, 0, 1, "GM_OUT_OF_BOUNDS"),
         (store, 0, 1, "GM_OUT_OF_BOUNDS"),
         (view, 16, 17, "GM_OUT_OF_BOUNDS"),
         (move, 0, 1, "TILE_OUT_OF_BOUNDS"),
@@ -84,7 +89,8 @@ def test_one_step_too_far_raises_under_upstreams_name(body, good, bad, kind):
     with pytest.raises(SanitizerReplayError) as caught:
         run(body, bad)
 
-    finding = caught.value.findings[0]
+    finding, *others = caught.value.findings
+    assert finding.location not in [other.location for other in others]
     assert (finding.kind, finding.location.rpartition(":")[0]) == (kind, __file__)
     assert str(finding).startswith(kind)
     assert kind in caught.value.detail

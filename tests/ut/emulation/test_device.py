@@ -58,7 +58,7 @@ def test_an_old_torch_still_imports_and_the_version_needed_is_named(tmp_path):
 
 
 def test_a_real_backend_that_is_already_loaded_is_not_displaced(monkeypatch):
-    monkeypatch.setattr(sys, "meta_path", [])
+    monkeypatch.setattr(sys, "meta_path", [finder for finder in sys.meta_path if finder is not emulation._HOOK])
     monkeypatch.setattr(torch.npu, "is_emulated", False)
 
     with pytest.raises(RuntimeError, match="already loaded a real backend, 'npu'"):
@@ -293,8 +293,8 @@ def test_memory_statistics_follow_the_tensors_in_whole_blocks():
 def test_submodules_import_under_each_of_their_names():
     assert importlib.import_module("torch_npu.npu.amp") is importlib.import_module("torch.npu.amp") is torch.npu.amp
     assert importlib.import_module("torch.npu.random").manual_seed is torch.npu.manual_seed
-    with pytest.raises(ModuleNotFoundError, match=r"torch_npu\.profiler"):
-        importlib.import_module("torch_npu.profiler")
+    with pytest.raises(ModuleNotFoundError, match=r"torch_npu\.dynamo"):
+        importlib.import_module("torch_npu.dynamo")
 
 
 def test_transfer_to_npu_runs_a_program_written_for_cuda():
