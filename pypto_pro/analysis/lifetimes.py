@@ -96,9 +96,9 @@ class _Analysis:
     def _record(self, statement: ir.Statement, region: _Region, is_pipelined: bool) -> None:
         call = ir.call_in(statement)
         if call and call.op == MADE_HERE:
-            (variable,) = references(call.args[0])
-            for tile in self._aliases.declarations(variable):
-                self._makings[tile].append(_Point(self._position, region, variable))
+            (made,) = references(call.args[0])
+            for tile in self._aliases.declarations(made):
+                self._makings[tile].append(_Point(self._position, region, made))
             return
         found = [access for access in accesses(statement) if _touches_a_tile(access)]
         for access in found:

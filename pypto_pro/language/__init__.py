@@ -1,5 +1,13 @@
 """The kernel language: `import pypto_pro.language as pl`."""
 
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+if _TYPE_CHECKING:
+    from typing import Any as _Any
+
+    constexpr: _Any
+    """A function in a kernel's body, and an annotation of its parameters."""
+
 from pypto_pro.core.annotations import DYNAMIC, STATIC, Dim, DTypeVar, Input, Output, Ptr, Tensor
 from pypto_pro.core.dtypes import DataType
 from pypto_pro.core.enums import (

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from pypto_pro.core.dtypes import I64
 from pypto_pro.core.machine import MAX_BLOCKS, Core
@@ -35,6 +37,10 @@ class Range(Aggregate):
     @property
     def bounds(self) -> tuple[Integer, Integer, Integer]:
         return self.start, self.stop, self.step
+
+    if TYPE_CHECKING:  # only the frontend runs such a loop
+
+        def __iter__(self) -> Iterator[Any]: ...
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,8 @@ def _bound(given: object, extent: Integer, name: str) -> Integer:
         return 0
     if not scalars.is_non_negative(bound):
         bound = scalars.binary("max", _from_start(bound, extent), 0)
-    return scalars.saved(scalars.binary("min", bound, extent), name)
+    inside: Integer = scalars.saved(scalars.binary("min", bound, extent), name)
+    return inside
 
 
 def _position(given: object, axis: int, extent: Integer) -> Integer:

@@ -73,7 +73,9 @@ def _room(axis: int, offset: Integer, tensor: Tensor) -> Integer:
     help = "clip cuts only the end of a window, since a tile's valid part starts at its top left"
     is_in_tensor = scalars.is_between(offset, 0, None)
     scalars.require(is_in_tensor, "out-of-range", message, offset, help=help, at="offsets", finding="outside-tensor")
-    return scalars.saved(scalars.binary("max", scalars.widen(tensor.shape[axis]) - offset, 0), "room")
+    extent = scalars.widen(tensor.shape[axis])
+    room: Integer = scalars.saved(scalars.binary("max", extent - offset, 0), "room")
+    return room
 
 
 def _are_positive(numbers: Sequence[Integer]) -> bool | Scalar:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from pypto_pro import ir
 from pypto_pro.core import types
@@ -33,6 +34,13 @@ class Stream(Aggregate):
     @property
     def shape(self) -> tuple[Integer, ...]:
         return tuple(scalars.widen(extent) for extent in (*self.inputs, *self.outputs)[0].shape)
+
+    def __iter__(self) -> Iterator[Any]:
+        """The frontend translates a `for` loop itself, so only `enumerate`, `zip` and their like come here."""
+        raise TypeError(
+            "a pl.stream must stand directly after the `in` of a `for` statement; "
+            "give one stream all the views, and count the pieces in a variable"
+        )
 
     def pieces(self, axis: int) -> Integer:
         count: Integer = (self.shape[axis] + (self.size[axis] - 1)) // self.size[axis]

@@ -63,6 +63,43 @@ def test_a_tile_that_a_loop_carries_keeps_its_bytes_while_the_others_take_turns(
     assert_same(y, x[::2].sum(0) - x[1::2].sum(0))
 
 
+def stage(x, y, row, size, before):
+    """Adds a row to the tile before, if there is one, and stores the sum."""
+    tile = pl.make_tile(pl.TileType([1, size], pl.DT_FP32))
+    pl.load(tile, x, [row, 0])
+    if before is not None:
+        pl.add(tile[:, :64], tile[:, :64], before[:, :64])
+    pl.store(y, tile, [row, 0])
+    return tile
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_chain_of_tiles_of_random_sizes_keeps_its_data(seed):
+    sizes = (np.random.default_rng(seed).integers(100, 250, 6) * 64).tolist()
+
+    @pl.jit
+    def kernel(x: Matrix, y: Matrix):
+        with pl.section_vector():
+            for row in pl.range(0, x.shape[0], 6):
+                a = stage(x, y, row, sizes[0], None)
+                b = stage(x, y, row + 1, sizes[1], a)
+                c = stage(x, y, row + 2, sizes[2], b)
+                d = stage(x, y, row + 3, sizes[3], a)
+                stage(x, y, row + 4, sizes[4], c)
+                stage(x, y, row + 5, sizes[5] + 12800, d)
+
+    x = numbers((12, 29000))
+    y, expected = np.zeros_like(x), np.zeros_like(x)
+    for row in range(12):
+        size, before = sizes[row % 6] + 12800 * (row % 6 == 5), [None, 1, 1, 3, 2, 2][row % 6]
+        expected[row, :size] = x[row, :size]
+        expected[row, :64] += expected[row - before, :64] if before else 0
+
+    launch(kernel, x, y)
+
+    assert_same(y, expected)
+
+
 def test_the_cube_shares_its_memories_too():
     def square(x, y):
         mat = pl.make_tile(pl.TileType([160, 160], pl.DT_FP16, pl.MemorySpace.Mat))

@@ -155,6 +155,7 @@ def test_each_buffer_has_a_mutex_of_its_own_and_nothing_else_holds_up_a_pipe():
         ("a, b in pl.stream(x[0, :], out=x[1, 1:], size=8)", "pass", "64 and 63", "x[1, 1:]"),
         ("a, b in pl.stream(x[0, :], out=x[1, :], size=8)", "if n: continue", "would store b", "continue"),
         ("a, b in pl.stream(x[0, :], size=8)", "pass", "one tile", "a, b"),
+        ("i, t in zip([0], pl.stream(x, size=[1, 8]))", "pass", "directly", "zip([0], pl.stream(x, size=[1, 8]))"),
         ("t in pl.stream(x, size=8)", "pass", "one axis, not 2", "x"),
         ("t in pl.stream(x[:, 0], size=8)", "pass", "stride is 64", "x[:, 0]"),
         ("t in pl.stream(x[0, :], size=n)", "pass", "compile time", "n"),
