@@ -52,3 +52,6 @@ class KernelSource:
     """In a kernel that launches threads, how much of UB its tiles keep from the threads' cache."""
     cann_needs: tuple[Need, ...] = ()
     """The lines that CANN 9.0 is too old for."""
+    python_name: str = ""
+    slow_paths: tuple[tuple[str, Span], ...] = ()
+    """What no estimate of its time covers, such as "register spills", and where."""

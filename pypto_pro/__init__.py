@@ -13,7 +13,7 @@ __version__ = "0.1.0"
 
 def __getattr__(name: str) -> Any:
     # On demand, so that importing one layer does not import those above it.
-    if name in ("language", "runtime"):
+    if name in ("language", "runtime", "timing"):
         return importlib.import_module(f"{__name__}.{name}")
     if name == "InternalError":
         return importlib.import_module(f"{__name__}._errors").InternalError

@@ -13,6 +13,7 @@ from pypto_pro import ir
 from pypto_pro.analysis.effects import effects
 from pypto_pro.analysis.launches import reads_block_count, simt_tile_bytes
 from pypto_pro.analysis.minimum_cann import cann_needs
+from pypto_pro.analysis.slow_paths import slow_paths
 from pypto_pro.core.diagnostics import Diagnostic
 from pypto_pro.frontend.frames import MAX_NESTING
 from pypto_pro.frontend.kernel import translate
@@ -43,10 +44,11 @@ def compile_kernel(definition: Definition, variant: Variant) -> Compiled:
         compilation = Compilation(kernel, variant.auto_mutex, variant.preload, diagnostics, variant.sanitizer)
         run_passes(compilation)
         kernel = compilation.kernel
-        return Compiled(kernel, _source(kernel), distinct(compilation.diagnostics), guards.hold)
+        warnings = distinct(compilation.diagnostics)
+        return Compiled(kernel, _source(kernel, warnings), warnings, guards.hold)
 
 
-def _source(kernel: ir.Kernel) -> KernelSource:
+def _source(kernel: ir.Kernel, warnings: tuple[Diagnostic, ...]) -> KernelSource:
     source, used = emit(kernel), effects(kernel)
     slots = tuple(
         replace(slot, is_read=each in used.read, is_written=each in used.written, is_nz=each in used.nz)
@@ -55,6 +57,8 @@ def _source(kernel: ir.Kernel) -> KernelSource:
     tile_bytes = max(map(simt_tile_bytes, kernel.functions))
     return replace(
         source,
+        python_name=kernel.name,
+        slow_paths=tuple(slow_paths(kernel, warnings)),
         slots=slots,
         reads_block_count=any(map(reads_block_count, kernel.functions)),
         simt_tile_bytes=tile_bytes,

@@ -41,8 +41,10 @@ def write(files: Files, folder: Path) -> None:
 def kernel_headers(model: Files, *, reports: bool = False) -> Files:
     """All that a kernel can include. For `reports`, see model/instruction.h."""
     files = {name.removeprefix("include/"): text for name, text in model.items() if name.startswith("include/")}
-    switch = b"#define MODEL_REPORTS\n" if reports else b""
-    return {**files, "all.h": switch + b'#include <pto/pto-inst.hpp>\n#include "pypto_pro.h"\n'}
+    text = b'#include <pto/pto-inst.hpp>\n#include "pypto_pro.h"\n'
+    if reports:
+        text = b"#define MODEL_REPORTS\n" + text + b'#include "model/loops.h"\n'
+    return {**files, "all.h": text}
 
 
 def units(model: Files) -> dict[str, list[bytes]]:

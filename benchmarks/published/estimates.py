@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import importlib
-
 from benchmarks.published.kernels.program import Program
 from benchmarks.published.points import Point
 from benchmarks.published.report import Result
+from pypto_pro import timing
 from pypto_pro.core.chips import CHIPS
 
 
 def estimate(point: Point, program: Program) -> Result:
-    timing = importlib.import_module("pypto_pro.timing")
     with timing.record(chip=point.chip, l2=point.l2, compute_products=False) as launches:
         program.launch([operand.for_timing() for operand in program.operands])
     (launch,) = launches

@@ -6,6 +6,8 @@ simulation_platform/platform_config/950*.ini.
 
 from dataclasses import dataclass
 
+from pypto_pro.core.scoped import Scoped
+
 
 @dataclass(frozen=True)
 class Chip:
@@ -35,4 +37,11 @@ CHIPS = {
 }
 
 DEFAULT_CHIP = CHIPS["950PR_9579"]
-"""The one that the CPU target and the emulated device present. No SKU has fewer cores."""
+"""No SKU has fewer cores."""
+
+presented_chip = Scoped("chip", DEFAULT_CHIP)
+
+
+def current_chip() -> Chip:
+    """The one that the CPU target and the emulated device present. `timing.record` changes it."""
+    return presented_chip.get()

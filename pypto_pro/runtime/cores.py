@@ -7,15 +7,13 @@ from typing import Any
 
 from backend_cce.source import KernelSource
 from pypto_pro._errors import error
-from pypto_pro.core.chips import DEFAULT_CHIP
+from pypto_pro.core.chips import current_chip
 from pypto_pro.core.diagnostics import calling_line, listing
 from pypto_pro.core.machine import MAX_BLOCKS, Core
 from pypto_pro.runtime.launch import Argument, Buffer
 from pypto_pro.runtime.target import npu_module
 
 CoreCounts = Mapping[Core, int]
-
-_DEFAULT_CORES = {Core.CUBE: DEFAULT_CHIP.cube_cores, Core.VECTOR: DEFAULT_CHIP.vector_cores}
 
 
 def block_count(
@@ -63,7 +61,9 @@ def _cores(stream: Any, arguments: Sequence[Argument], target: str) -> tuple[Cor
     npu = npu_module()
     if target == "cpu":
         if not (getattr(npu, "is_emulated", False) and npu._has_limits()):
-            return _DEFAULT_CORES, _DEFAULT_CORES
+            chip = current_chip()
+            cores = {Core.CUBE: chip.cube_cores, Core.VECTOR: chip.vector_cores}
+            return cores, cores
         device = 0
     else:
         homes = (each.owner.device.index for each in arguments if isinstance(each, Buffer) and each.owner is not None)

@@ -13,9 +13,9 @@ from typing import Any
 
 from backend_cce.source import KernelSource
 from pypto_pro._errors import error
-from pypto_pro.core.chips import DEFAULT_CHIP
+from pypto_pro.core.chips import current_chip
 from pypto_pro.core.diagnostics import Diagnostic, Note, Span, calling_line
-from pypto_pro.runtime import cpu_build, locks, stepping
+from pypto_pro.runtime import cpu_build, locks, observing, stepping
 from pypto_pro.runtime import model_interface as interface
 from pypto_pro.runtime.launch import DEFAULT_TIMEOUT, Argument, Buffer
 from pypto_pro.runtime.model_interface import Sharing, Status
@@ -94,10 +94,20 @@ class CpuLauncher:
 
     def _run_blocks(self, blocks: int, arguments: Sequence[Argument]) -> None:
         allowed_kinds()  # a misspelt kind is refused even if nothing is found
+        observer = observing.observer.get()
+        if observer is None:
+            self._run(blocks, arguments)
+            return
+        with observer.listen(self._reporting_build.model, self._source, blocks) as listener:
+            self._run(blocks, arguments, listener, skips_products=not observer.compute_products)
+
+    def _run(
+        self, blocks: int, arguments: Sequence[Argument], listener: int = 0, *, skips_products: bool = False
+    ) -> None:
         visit = stepping.visitor.get()
-        build = self._reporting_build if visit else self._build
+        build = self._reporting_build if visit or listener else self._build
         model = build.model
-        request = self._request(blocks, len(arguments), is_stepped=visit is not None)
+        request = self._request(blocks, len(arguments), visit is not None, listener, skips_products)
         packed = self._pack(arguments)
         status = Status()
         pointer = ctypes.byref(status)
@@ -130,16 +140,18 @@ class CpuLauncher:
             # The model merges repeats by C++ line, and one Python statement may have become several.
             report(merged(findings), self._source.span)
 
-    def _request(self, blocks: int, argument_count: int, *, is_stepped: bool) -> bytes:
+    def _request(
+        self, blocks: int, argument_count: int, is_stepped: bool, listener: int, skips_products: bool
+    ) -> bytes:
         threads = 1 if blocks == 1 or self._needs_order else thread_count()
         pauses = interface.PAUSE_FOR_SIGNALS
         if is_stepped:
             pauses |= interface.PAUSE_AT_INSTRUCTIONS
-        chip = DEFAULT_CHIP
+        chip = current_chip()
+        cores = chip.cube_cores, chip.vector_cores
         checking = mode() != "fast"
-        listener = 0
         return interface.REQUEST.pack(
-            blocks, checking, chip.cube_cores, chip.vector_cores, threads, argument_count, pauses, listener
+            blocks, checking, *cores, threads, argument_count, pauses, listener, skips_products
         )
 
     def _pack(self, arguments: Sequence[Argument]) -> bytes:

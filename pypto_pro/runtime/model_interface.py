@@ -8,8 +8,8 @@ from ctypes import POINTER, c_bool, c_char_p, c_int32, c_int64, c_uint8, c_void_
 from enum import IntEnum
 
 # Packing these two costs a launch less than filling in ctypes' structures would.
-REQUEST = struct.Struct("8Q")
-"""blocks, checking, cube_cores, vector_cores, threads, count, pauses, listener"""
+REQUEST = struct.Struct("9Q")
+"""blocks, checking, cube_cores, vector_cores, threads, count, pauses, listener, skips_products"""
 ARGUMENT_WORDS = 5
 """kind, value, bytes, storage_offset, name"""
 

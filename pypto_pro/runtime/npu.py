@@ -18,6 +18,7 @@ from pypto_pro.core.machine import BLOCK_BYTES, MAX_BLOCKS
 from pypto_pro.runtime import cores
 from pypto_pro.runtime.cache import held
 from pypto_pro.runtime.launch import DEFAULT_TIMEOUT, Argument, Buffer, refuse_captured_tiling
+from pypto_pro.runtime.observing import observer
 from pypto_pro.runtime.target import is_ascend_950
 
 _THREAD_LEVEL = 0
@@ -60,6 +61,9 @@ class NpuLauncher:
 
     def launch(self, blocks: int, stream: Any, arguments: Sequence[Argument]) -> None:
         """Queue the kernel and return. A fault on the device shows at a later synchronize."""
+        if observer.get():
+            message = "pypto_pro.timing.record estimates launches on the CPU target, and this one goes to an NPU"
+            raise error("launch-value", calling_line(), message, "pass numpy arrays, or set PYPTO_PRO_TARGET=cpu")
         npu = self._torch.npu
         device = self._device(stream, arguments)
         with npu.device(device):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from pypto_pro._errors import error
-from pypto_pro.core.chips import DEFAULT_CHIP
+from pypto_pro.core.chips import current_chip
 from pypto_pro.core.diagnostics import calling_line, listing
 from pypto_pro.core.enums import MemorySpace
 from pypto_pro.core.machine import MEMORIES
@@ -76,7 +76,7 @@ def get_platform_info(force_refresh: bool = False) -> PlatformInfo:
     """
     npu = npu_module()
     if npu is None:
-        chip = DEFAULT_CHIP
+        chip = current_chip()
         return PlatformInfo("DAV_3510", chip.cube_cores, chip.cube_cores, chip.vector_cores)
     device = npu.get_device_properties(npu.current_device())
     version = "DAV_3510" if is_ascend_950(device.name) else device.name

@@ -15,6 +15,7 @@ from pypto_pro.timing.estimate import (
     VectorFunction,
     Wait,
 )
+from pypto_pro.timing.recording import record
 
 __all__ = [
     "PIPES",
@@ -30,4 +31,5 @@ __all__ = [
     "Stall",
     "VectorFunction",
     "Wait",
+    "record",
 ]

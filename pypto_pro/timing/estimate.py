@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 
+from backend_cce.source import KernelSource
 from pypto_pro.core.chips import Chip
 from pypto_pro.core.machine import Core
 
@@ -178,6 +179,8 @@ class Estimate:
     kernel: str
     line: Line
     """The kernel's `def`."""
+    source: KernelSource = field(compare=False)
+    """The variant that was launched."""
     blocks: int
     chip: Chip
     l2: str

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
-from pypto_pro.core.chips import DEFAULT_CHIP
+from pypto_pro.core.chips import current_chip
 from pypto_pro.emulation import cards
 from pypto_pro.emulation.cards import Device, check_device
 from pypto_pro.emulation.generator import default_generator
@@ -149,11 +149,11 @@ def __getattr__(name: str) -> Any:
 
 @dataclass(frozen=True)
 class DeviceProperties:
-    name: str = DEFAULT_CHIP.device_name
-    total_memory: int = memory.TOTAL_BYTES
-    cube_core_num: int = DEFAULT_CHIP.cube_cores
-    vector_core_num: int = DEFAULT_CHIP.vector_cores
-    multi_processor_count: int = DEFAULT_CHIP.vector_cores
+    name: str
+    total_memory: int
+    cube_core_num: int
+    vector_core_num: int
+    multi_processor_count: int
 
 
 def is_available() -> bool:
@@ -178,7 +178,8 @@ def current_device() -> int:
 
 def get_device_properties(device: Device = None) -> DeviceProperties:
     check_device(device)
-    return DeviceProperties()
+    chip = current_chip()
+    return DeviceProperties(chip.device_name, memory.TOTAL_BYTES, chip.cube_cores, chip.vector_cores, chip.vector_cores)
 
 
 def get_device_name(device: Device = None) -> str:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from pypto_pro.core.chips import DEFAULT_CHIP
+from pypto_pro.core.chips import current_chip
 from pypto_pro.emulation.cards import check_device
 from pypto_pro.emulation.npu.streams import Stream
 
 Limit = dict[str, int]
 
 _UNCHANGED = -1
-_ALL_CORES = {"cube_core_num": DEFAULT_CHIP.cube_cores, "vector_core_num": DEFAULT_CHIP.vector_cores}
 
 of_device: Limit = {}
 of_streams: dict[int, Limit] = {}
@@ -21,7 +20,7 @@ def any_is_set() -> bool:
 
 def get_device_limit(device: int) -> Limit:
     check_device(device)
-    return _ALL_CORES | of_device
+    return _all_cores() | of_device
 
 
 def set_device_limit(device: int, cube_num: int = _UNCHANGED, vector_num: int = _UNCHANGED) -> None:
@@ -32,7 +31,7 @@ def set_device_limit(device: int, cube_num: int = _UNCHANGED, vector_num: int = 
 
 
 def get_stream_limit(stream: Stream) -> Limit:
-    return _ALL_CORES | of_device | of_streams.get(stream.stream_id, {})
+    return _all_cores() | of_device | of_streams.get(stream.stream_id, {})
 
 
 def set_stream_limit(stream: Stream, cube_num: int = _UNCHANGED, vector_num: int = _UNCHANGED) -> None:
@@ -44,12 +43,17 @@ def reset_stream_limit(stream: Stream) -> None:
     of_streams.pop(stream.stream_id, None)
 
 
+def _all_cores() -> Limit:
+    chip = current_chip()
+    return {"cube_core_num": chip.cube_cores, "vector_core_num": chip.vector_cores}
+
+
 def _changes(cube_num: int, vector_num: int) -> Limit:
     given = {"cube_core_num": cube_num, "vector_core_num": vector_num}
     for name, count in given.items():
         if not isinstance(count, int):
             raise TypeError(f"a count of cores must be an int, not {count!r}")
-        if not _UNCHANGED <= count <= _ALL_CORES[name]:
-            cubes, vectors = _ALL_CORES.values()
+        if not _UNCHANGED <= count <= _all_cores()[name]:
+            cubes, vectors = _all_cores().values()
             raise ValueError(f"the device has {cubes} cube and {vectors} vector cores")
     return {name: count for name, count in given.items() if count != _UNCHANGED}

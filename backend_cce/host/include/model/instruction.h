@@ -50,7 +50,7 @@ enum class Category : uint8_t {
     Vector,
     // Not an instruction: the kernel's C++ has assigned one register or mask to another.
     Assignment,
-    // "vf_begin" and "vf_end". Between them, a line no later than the last one begins a loop's trip.
+    // "vf_begin" and "vf_end".
     Scope,
     // One of PTO's operations on Vec tiles.
     Tile,
@@ -92,6 +92,8 @@ class Listener {
 public:
     enum Reply { kGoOn, kPause };
     virtual Reply hear(const Instruction& instruction) = 0;
+    // A `for` loop of the kernel starts, or begins a trip. See model/loops.h.
+    virtual void hear_loop(Line, bool /* is_trip */) {}
 
 protected:
     ~Listener() = default;
@@ -140,6 +142,8 @@ void report(Category category, Pipe pipe, const char* opcode, Line line, const G
     Operand operands[sizeof...(given) + 1] = {operand(given)...};
     report_list(category, pipe, opcode, line, operands, sizeof...(given));
 }
+
+void report_loop(Line line, bool is_trip);
 
 // A kernel calls this to pause the launch, if its caller takes such pauses, and to show it these values.
 template <typename... Given>

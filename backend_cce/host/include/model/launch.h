@@ -47,6 +47,7 @@ struct Request {
     int64_t count;                     // of the arguments
     int64_t pauses = 0;
     events::Listener* listener = nullptr;
+    int64_t skips_products = 0;  // the cube does no arithmetic, for a caller that reads no result
 
     bool wants_instructions() const { return listener || pauses & (kAtBreakpoints | kAtInstructions); }
 };

@@ -8,6 +8,7 @@
 
 #include "cube/dot.h"
 #include "cube/fractal.h"
+#include "machine/chip.h"
 #include "numbers/formats.h"
 
 namespace model {
@@ -59,6 +60,7 @@ public:
         const Runs panels = {product_.acc.address, cols_ / kBoxLines, rows_ * kAccLineBytes, rows_ * kAccLineBytes};
         align(panels.start, kAccLineBytes);
         if (product_.phase != pto::AccPhase::Unspecified) await_unit_flags(*this, panels);
+        if (this_launch().request.skips_products && !checking()) return flip_if_final(panels);
         if (checking()) {
             std::memset(row_marks_ = buffer(rows_ + cols_), 0, rows_ + cols_);
             col_marks_ = row_marks_ + rows_;
@@ -77,6 +79,10 @@ public:
         if (product_.acc.type == Type::F32 && Control{core().ctrl}.saturates_floats()) saturate(work.sums);
         write(panels.start, rows_ * cols_ * 4, work.sums, result_marks(start.marks));
         note_pitch(*this, product_.acc, rows_);
+        flip_if_final(panels);
+    }
+
+    void flip_if_final(const Runs& panels) {
         if (product_.phase == pto::AccPhase::Final) flip_unit_flags(*this, panels);
     }
 

@@ -176,6 +176,10 @@ void report_list(Category category, Pipe pipe, const char* opcode, Line line, Op
     if (is_interrupted() && category != Category::Scope) throw Stop();
 }
 
+void report_loop(Line line, bool is_trip) {
+    if (Listener* listener = this_launch().request.listener) listener->hear_loop(line, is_trip);
+}
+
 void report_load(const TileData& tile, const TensorData& tensor, Line line) {
     report_transfer(Pipe::MTE2, "TLOAD", line, operand(tile), operand(tensor), rows_of(tile, tensor));
 }

@@ -1,0 +1,443 @@
+#include "timing/recorder.h"
+
+#include <cstring>
+#include <utility>
+
+#include "machine/chip.h"
+#include "model/cube.h"
+#include "tile/transfer.h"
+#include "timing/tile_sequences.h"
+
+namespace model::timing {
+namespace {
+
+using events::Category;
+using events::Instruction;
+using events::kNoType;
+using events::Operand;
+
+constexpr int kHf32Bit = 46;  // of CTRL
+constexpr int kFractal = 16;
+constexpr int kUnitFlagBytes = 1024;
+constexpr int kSignalIds = 16;
+constexpr int kRecordBytes = 8;   // of a sort
+constexpr int kMostPolls = 1000;  // reads of one address in a row, beyond which the core is spinning
+constexpr int kCubeCores = -1, kVectorCores = -2, kAllKinds = -3;  // groups that meet, beside a block's number
+
+bool is(const Instruction& instruction, const char* opcode) { return !std::strcmp(instruction.opcode, opcode); }
+
+const TileData& data_of(const Operand& tile) { return *static_cast<const TileData*>(tile.description); }
+
+// Says which banks a gather or scatter needs, from what its last register and its mask hold.
+void access_by_index(VectorOp& op, const Instruction& instruction, const Operand& memory) {
+    const Operand* mask = instruction.operands;
+    while (mask->kind != Operand::kMask) ++mask;
+    const Operand& index = mask[-1];
+    const uint8_t* indices = reinterpret_cast<const Register*>(index.value)->bytes;
+    const uint64_t* enabled = reinterpret_cast<const Mask*>(mask->value)->bits;
+    const int index_bytes = size_of(index.type);
+    const int64_t width = instruction.number("width");
+    const bool takes_blocks = !width;
+
+    int64_t addresses[kRegisterBytes];
+    int count = 0;
+    for (int byte = 0; byte < (takes_blocks ? kBankGroups * index_bytes : kRegisterBytes); byte += index_bytes) {
+        uint32_t position = 0;
+        std::memcpy(&position, indices + byte, index_bytes);
+        if (takes_blocks) {
+            addresses[count++] = memory.value + position;
+        } else if (enabled[byte / 64] >> byte % 64 & 1) {
+            addresses[count++] = memory.value + position * width;
+        }
+    }
+    if (takes_blocks) return access_blocks(op, addresses, count);
+    access_elements(op, addresses, count);
+}
+
+void access(VectorOp& op, const Instruction& instruction, const Operand& memory) {
+    switch (op.timing->addressing) {
+        case Addressing::Run:
+            return access_run(op, memory.value, memory.bytes);
+        case Addressing::Strided:
+            return access_strided_blocks(op, memory.value, instruction.number("stride"));
+        case Addressing::Indexed:
+            return access_by_index(op, instruction, memory);
+    }
+}
+
+Path path_on_chip(const Operand& to, const Operand& from) {
+    if (from.space == Space::L0C) return kAccumulatorToTile;
+    if (from.space == Space::UB && to.space == Space::UB) return kUbToUb;
+    if (from.space == Space::UB) return data_of(to).boxes == data_of(from).boxes ? kUbToL1 : kUbToL1Boxing;
+    return to.space == Space::L0A || to.space == Space::L0B ? kL1ToL0 : kL1ToTable;
+}
+
+Work move_on_chip(const Instruction& instruction) {
+    const Operand &to = instruction.operands[0], &from = instruction.operands[1];
+    const Path path = path_on_chip(to, from);
+    int64_t rows = instruction.number("rows");
+    if (to.space == Space::L0A || to.space == Space::L0B) rows = round_up(rows, kFractal);
+    const int64_t bytes = rows * round_up(instruction.number("row_bytes"), kBankBytes);
+    double cycles = bytes / path.bytes_per_cycle;
+    if (from.space == Space::L0C) {
+        cycles = std::max(cycles, bytes / size_of(to.type) / kFixpipeElements);
+        if (instruction.number("mode") >= int(pto::AccToVecMode::DualModeSplitM)) cycles /= 2;
+    }
+    return {instruction.opcode, instruction.line, cycles, path.latency};
+}
+
+// Leaves the allocation to the caller.
+Work move_globally(const Instruction& instruction) {
+    const bool is_store = instruction.operands[0].space == Space::Global;
+    const Operand& tile = instruction.operands[is_store ? 1 : 0];
+    GlobalRows rows = {-1, is_store, instruction.number("rows"), instruction.number("row_bytes"),
+                       instruction.number("stride")};
+    // Guess: rows that have no gaps on either side go as one.
+    const bool fills_tile =
+        tile.space == Space::UB && rows.bytes % kBankBytes == 0 && tile.valid_shape[1] == tile.shape[1];
+    if (rows.stride == rows.bytes && fills_tile) {
+        rows.bytes *= rows.count;
+        rows.count = 1;
+    }
+    Path path = kFromGlobal;
+    if (is_store) path = tile.space == Space::L0C ? kAccumulatorToGlobal : kUbToGlobal;
+    const double row = std::max(rows.bytes / path.bytes_per_cycle, instruction.is_cube ? kCubeCoreRow : kVectorCoreRow);
+    return {instruction.opcode, instruction.line, std::max(rows.count * row, kShortestTransfer), path.latency, rows};
+}
+
+}  // namespace
+
+Recorder::Recorder(const Settings& settings) : settings_(settings) {}
+
+events::Listener::Reply Recorder::hear(const Instruction& instruction) {
+    if (recording_.is_too_long) return kGoOn;
+    if (instruction.category == Category::Vector || instruction.category == Category::Assignment) {
+        if (core().in_vector_function) hear_vector(instruction);
+        return kGoOn;
+    }
+    Source& source = running_source();
+    switch (instruction.category) {
+        case Category::Scope:
+            hear_scope(source, instruction);
+            break;
+        case Category::Tile:
+            hear_tile(source, instruction);
+            break;
+        case Category::Transfer:
+            hear_transfer(source, instruction);
+            break;
+        case Category::Matmul:
+            hear_product(source, instruction);
+            break;
+        case Category::Scalar:
+            hear_scalar(source, instruction);
+            break;
+        case Category::Sync:
+            hear_sync(source, instruction);
+            break;
+        case Category::Simt:
+            source.is_in_simt = true;
+            note_gap("SIMT", instruction.line);
+            break;
+        default:
+            break;
+    }
+    return kGoOn;
+}
+
+void Recorder::hear_loop(Line line, bool is_trip) {
+    if (recording_.is_too_long) return;
+    Source& source = running_source();
+    if (source.is_in_simt) return;
+    if (core().in_vector_function) {
+        trace_.mark(is_trip ? VectorOp::kTrip : VectorOp::kLoopStart, line);
+    } else if (is_trip) {
+        spend(source, line, kScalarTrip);
+    }
+}
+
+const Recording& Recorder::finish() {
+    for (auto& [core, source] : sources_) add_scalar_steps(source);
+    return recording_;
+}
+
+Recorder::Source& Recorder::running_source() {
+    const CoreState& running = core();
+    if (&running != last_core_) {
+        last_core_ = &running;
+        last_source_ = &sources_[&running];
+    }
+    Source& source = *last_source_;
+    if (source.block != running.block) {
+        add_scalar_steps(source);
+        if (recording_.blocks.size() <= size_t(running.block)) recording_.blocks.resize(running.block + 1);
+        source = Source{running.block, &recording_.blocks[running.block][running.is_cube ? 0 : 1 + running.subblock]};
+    }
+    return source;
+}
+
+void Recorder::add(Source& source, const Step& step) {
+    add_scalar_steps(source);
+    source.steps->push_back(step);
+    if (++step_count_ > settings_.most_steps) recording_.is_too_long = true;
+}
+
+// Scalar work between two other instructions makes one step for each line, however long it loops.
+void Recorder::add_scalar_steps(Source& source) {
+    for (const auto& [line, cycles] : source.scalar_cycles)
+        source.steps->push_back({Step::kScalar, Pipe::S, 0, line, cycles});
+    step_count_ += source.scalar_cycles.size();
+    source.scalar_cycles.clear();
+}
+
+void Recorder::spend(Source& source, Line line, int64_t cycles) {
+    uint32_t& total = source.scalar_cycles[line];
+    total += cycles;
+    if (total > INT32_MAX) add_scalar_steps(source);
+}
+
+uint32_t Recorder::index_of(const Work& work) {
+    const GlobalRows& rows = work.rows;
+    const WorkKey key = {work.line,      uintptr_t(work.name), uintptr_t(work.vector_time),
+                         work.occupancy, rows.allocation,      rows.count,
+                         rows.bytes,     rows.stride};
+    const auto [entry, is_new] = work_indices_.try_emplace(key, recording_.works.size());
+    if (is_new) {
+        recording_.works.push_back(work);
+        step_count_ += 16;  // about what it takes of the host's memory
+    }
+    return entry->second;
+}
+
+// Addresses on the host differ from run to run, so L2 knows an allocation by a number and counts from its start.
+int32_t Recorder::allocation_of(Address on_host, int64_t& offset) {
+    for (const Region& region : this_launch().regions) {
+        if (region.space != Space::Global || on_host < region.storage_begin || on_host >= region.storage_end) continue;
+        offset = on_host - region.storage_begin;
+        return allocations_.try_emplace(region.storage_begin, allocations_.size()).first->second;
+    }
+    return -1;
+}
+
+void Recorder::hear_vector(const Instruction& instruction) {
+    VectorOp registers;
+    int results = 0, operands = 0;
+    Type source = kNoType;
+    const Operand* memory = nullptr;
+    for (const Operand* operand = instruction.operands; operand < instruction.operands + instruction.count; ++operand) {
+        if (operand->kind == Operand::kMemory) memory = operand;
+        if (operand->kind > Operand::kUnalign) continue;
+        if (!first_register_) first_register_ = operand->value;
+        const Variable variable =
+            Variable(operand->value - first_register_ + (1 << 30)) | (operand->kind == Operand::kMask);
+        // Guess: a run of unaligned accesses does not wait for its own carry.
+        const bool is_carry = operand->kind == Operand::kUnalign && operand->role == Operand::kUpdated;
+        if (operand->role & Operand::kWritten && !is_carry) registers.results[results++] = variable;
+        if (operand->role & Operand::kRead) registers.operands[operands++] = variable;
+        if (operand->role == Operand::kRead && source == kNoType) source = operand->type;
+    }
+
+    VectorOp op;
+    if (instruction.category == Category::Assignment) {
+        op.kind = VectorOp::kCopy;
+    } else if (instruction.opcode[0] == 'm' && is(instruction, "mem_bar")) {
+        op.kind = VectorOp::kBarrier;
+        op.line = instruction.line;
+        op.earlier = instruction.number("earlier");
+        op.later = instruction.number("later");
+    } else {
+        op = instruction_of(trace_.timing_of(instruction.opcode, instruction.type, source), instruction.type,
+                            instruction.line);
+        if (memory) access(op, instruction, *memory);
+    }
+    std::copy_n(registers.results, std::size(op.results), op.results);
+    std::copy_n(registers.operands, std::size(op.operands), op.operands);
+    trace_.add(op);
+}
+
+void Recorder::hear_scope(Source& source, const Instruction& instruction) {
+    if (is(instruction, "vf_begin")) {
+        source.function = instruction.line;
+        return;
+    }
+    first_register_ = 0;
+    if (std::exchange(source.is_in_simt, false)) {
+        const Work work = {"SIMT", source.function, 0, 0};
+        return add(source, {Step::kWork, Pipe::V, 0, work.line, index_of(work)});
+    }
+    add_vector_function(source, "vector function", source.function, trace_.finish());
+}
+
+void Recorder::add_vector_function(Source& source, const char* name, Line line, const VectorTime& time) {
+    const Work work = {name, line, double(time.cycles - kVectorOverlap), kVectorOverlap, {}, &time};
+    add(source, {Step::kWork, Pipe::V, 0, line, index_of(work)});
+    recording_.vector_flops += time.flops;
+    recording_.vector_cycles += time.arithmetic_cycles;
+    for (const auto& [place, what] : time.gaps) note_gap(what, place);
+}
+
+void Recorder::hear_tile(Source& source, const Instruction& instruction) {
+    const Line line = instruction.line;
+    const Operand& out = instruction.operands[0];
+    // PTO counts up in a scalar loop, and sorts with instructions of their own.
+    if (is(instruction, "TCI")) return spend(source, line, out.valid_shape[1] * int64_t(kScalarWrite + kScalarTrip));
+    const bool sorts = is(instruction, "TSORT32");
+    if (sorts || is(instruction, "TMRGSORT") || is(instruction, "TMRGSORT_IMPL")) {
+        int64_t bytes = 0;
+        for (int i = 1; i < instruction.count; ++i) {
+            if (instruction.operands[i].role == Operand::kRead) bytes += instruction.operands[i].bytes;
+        }
+        const int32_t* shape = instruction.operands[1].valid_shape;
+        const double cycles = sorts ? kVectorStart + kVectorDrain + kSortGroup * shape[0] * divide_up(shape[1], 32)
+                                    : kMergeStart + kMergeElement * bytes / kRecordBytes;
+        const Work work = {instruction.opcode, line, cycles - kVectorOverlap, kVectorOverlap};
+        return add(source, {Step::kWork, Pipe::V, 0, line, index_of(work)});
+    }
+
+    tile_key_.assign({int64_t(line), int64_t(instruction.opcode)});
+    for (int i = 0; i < instruction.count; ++i) {
+        const Operand& tile = instruction.operands[i];
+        tile_key_.insert(tile_key_.end(), {int64_t(tile.type), tile.value % (kBanks * kBankBytes), tile.shape[0],
+                                           tile.shape[1], tile.valid_shape[0], tile.valid_shape[1]});
+    }
+    const VectorTime*& time = tile_times_[tile_key_];
+    if (!time || depends_on_data(instruction)) {
+        if (const char* gap = trace_tile_operation(instruction, trace_)) note_gap(gap, line);
+        time = &trace_.finish();
+    }
+    add_vector_function(source, instruction.opcode, line, *time);
+}
+
+void Recorder::hear_transfer(Source& source, const Instruction& instruction) {
+    const Operand &to = instruction.operands[0], &from = instruction.operands[1];
+    recording_.bytes[{from.space, to.space}] += instruction.bytes;
+    if (instruction.pipe == Pipe::V && is(instruction, "TMOV")) return hear_tile(source, instruction);
+
+    Step step = {Step::kWork, instruction.pipe, 0, instruction.line};
+    if (to.space == Space::Global || from.space == Space::Global) {
+        Work work = move_globally(instruction);
+        work.rows.allocation = allocation_of((work.rows.is_written ? to : from).value, step.offset);
+        step.index = index_of(work);
+    } else {
+        step.index = index_of(move_on_chip(instruction));
+    }
+    if (from.space == Space::L0C) follow_unit_flags(source, step, from, instruction.number("phase"));
+    add(source, step);
+}
+
+void Recorder::hear_product(Source& source, const Instruction& instruction) {
+    const int64_t m = instruction.number("m"), k = instruction.number("k"), n = instruction.number("n");
+    const int depth = depth_per_cycle(instruction.type, instruction.number("ctrl") >> kHf32Bit & 1);
+    const int64_t padded_k = round_up(k, 8 * kBankBytes / bits_of(instruction.type));
+    const double cycles = double(divide_up(m, kFractal) * divide_up(n, kFractal) * padded_k) / depth;
+    recording_.cube_flops += 2.0 * m * k * n;
+    recording_.cube_cycles += double(m) * k * n / (kFractal * kFractal * depth);
+
+    const Work work = {instruction.opcode, instruction.line, cycles + kProductGap, kProductLatency};
+    Step step = {Step::kWork, Pipe::M, 0, instruction.line, index_of(work)};
+    follow_unit_flags(source, step, instruction.operands[0], instruction.number("phase"));
+    add(source, step);
+}
+
+void Recorder::follow_unit_flags(Source& source, Step& step, const Operand& accumulator, int64_t phase) {
+    if (phase == int(pto::AccPhase::Unspecified)) return;
+    const int64_t flags = kSpaces[int(Space::L0C)].bytes / kUnitFlagBytes;
+    for (std::vector<uint32_t>& last : source.last_final) last.resize(flags);
+    const int64_t bytes = bytes_of(accumulator.type, int64_t(accumulator.shape[0]) * accumulator.shape[1]);
+    const int64_t first = std::clamp<int64_t>(accumulator.value / kUnitFlagBytes, 0, flags);
+    const int64_t end = std::min(first + divide_up(bytes, kUnitFlagBytes), flags);
+    const int side = step.pipe == Pipe::FIX;
+    if (phase == int(pto::AccPhase::Final)) {
+        step.kind = Step::kFinalWork;
+        ++source.finals[side];
+    }
+    for (int64_t flag = first; flag < end; ++flag) {
+        step.follows = std::max(step.follows, source.last_final[1 - side][flag]);
+        if (step.kind == Step::kFinalWork) source.last_final[side][flag] = source.finals[side];
+    }
+}
+
+void Recorder::hear_scalar(Source& source, const Instruction& instruction) {
+    if (source.is_in_simt) return;
+    if (core().in_vector_function) return hear_vector(instruction);
+    const Line line = instruction.line;
+    const Operand& place = instruction.operands[0];
+    if (place.kind != Operand::kMemory) return spend(source, line, kIssue);
+    if (is(instruction, "dcci")) {
+        source.cached_lines.clear();
+        if (source.polls <= kMostPolls) spend(source, line, kScalarMiss);
+        return;
+    }
+
+    const bool is_read = place.role == Operand::kRead;
+    if (is_read && place.space != Space::UB) {
+        source.polls = place.value == source.polled ? source.polls + 1 : 0;
+        source.polled = place.value;
+        if (source.polls > kMostPolls) return note_gap("spinning on memory", line);
+    }
+    int64_t cycles = is_read ? kScalarRead : kScalarWrite;
+    if (is(instruction, "copy_data_align64")) cycles *= divide_up(place.bytes, sizeof(uint64_t));
+    if (place.space == Space::Global) {
+        int64_t offset = 0;
+        const int64_t allocation = allocation_of(place.value, offset) + 1;
+        const int64_t tag = (allocation << 48) + offset / kCacheLine;
+        source.cached_lines.resize(kScalarLines, -1);
+        // Allocations start in different places, as they would in a cache with several ways.
+        int64_t& cached = source.cached_lines[(offset / kCacheLine + 37 * allocation) % kScalarLines];
+        if (std::exchange(cached, tag) != tag) cycles += kScalarMiss;
+    }
+    spend(source, line, cycles);
+}
+
+void Recorder::hear_sync(Source& source, const Instruction& instruction) {
+    const int id = instruction.number("id"), mode = instruction.number("mode");
+    const auto add_step = [&](Step::Kind kind, int signal, uint32_t index = 0) {
+        add(source, {kind, instruction.pipe, uint16_t(signal), instruction.line, index});
+    };
+    const int own_core = instruction.is_cube ? 0 : 1 + instruction.subblock;
+    const int own_kind = instruction.is_cube ? kCubeCores : kVectorCores;
+    const auto flag = [&] { return SignalId::flag(instruction.number("from"), instruction.number("to"), id); };
+
+    if (is(instruction, "get_buf")) {
+        if (mode) return spend(source, instruction.line, kIssue);  // this kind does not wait
+        add_step(Step::kLock, id);
+    } else if (is(instruction, "rls_buf")) {
+        add_step(Step::kUnlock, id);
+    } else if (is(instruction, "set_flag")) {
+        add_step(Step::kSet, flag(), own_core);
+    } else if (is(instruction, "wait_flag")) {
+        add_step(Step::kWait, flag());
+    } else if (is(instruction, "pipe_barrier")) {
+        add_step(instruction.number("all") ? Step::kDrain : Step::kPipeBarrier, 0);
+    } else if (is(instruction, "set_intra_block")) {
+        // The cube core knows the second vector core's signals by ids that are 16 higher.
+        if (instruction.is_cube)
+            return add_step(Step::kSet, SignalId::within_block(id % kSignalIds), 1 + id / kSignalIds);
+        add_step(Step::kSet, SignalId::within_block(id + kSignalIds * instruction.subblock), 0);
+    } else if (is(instruction, "wait_intra_block")) {
+        add_step(Step::kWait, SignalId::within_block(id));
+    } else if (is(instruction, "ffts_cross_core_sync")) {
+        if (mode) return arrive(source, instruction, SignalId::between_blocks(id), instruction.block, kCrossCore);
+        arrive(source, instruction, SignalId::between_blocks(id), own_kind, kAllCores);
+    } else if (is(instruction, "wait_flag_dev")) {
+        add_step(Step::kWait, SignalId::between_blocks(id));
+    } else if (is(instruction, "SYNCALL")) {
+        add_step(Step::kDrain, 0);
+        const auto type = pto::SyncCoreType(id);
+        if (type != pto::SyncCoreType::Mix && instruction.is_cube != (type == pto::SyncCoreType::AICOnly)) return;
+        arrive(source, instruction, SignalId::sync_all(id), kAllKinds, kAllCores);
+        add_step(Step::kWait, SignalId::sync_all(id));
+    } else {
+        note_gap("this synchronisation", instruction.line);
+    }
+}
+
+void Recorder::arrive(Source& source, const Instruction& instruction, int signal, int group, double latency) {
+    const int64_t round = source.arrivals[2 * signal + (group >= 0)]++;
+    const auto [entry, is_new] = barrier_indices_.try_emplace({signal, group, round}, recording_.barriers.size());
+    if (is_new) recording_.barriers.push_back({0, latency});
+    ++recording_.barriers[entry->second].cores;
+    add(source, {Step::kArrive, instruction.pipe, uint16_t(signal), instruction.line, entry->second});
+}
+
+}  // namespace model::timing

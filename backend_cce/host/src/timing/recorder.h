@@ -1,0 +1,74 @@
+// Listens to a launch, and turns its instructions into a Recording.
+#pragma once
+
+#include <tuple>
+
+#include "timing/recording.h"
+
+namespace model::timing {
+
+class Recorder final : public events::Listener {
+public:
+    explicit Recorder(const Settings& settings);
+
+    Reply hear(const events::Instruction& instruction) override;
+    void hear_loop(Line line, bool is_trip) override;
+
+    // Call it once the launch has ended.
+    const Recording& finish();
+
+private:
+    // The block that a core of the model is running.
+    struct Source {
+        int32_t block = -1;
+        std::vector<Step>* steps = nullptr;
+        Line function = Line::Unknown;  // of the vector function that it is in
+        bool is_in_simt = false;
+        std::map<Line, uint32_t> scalar_cycles = {};  // since its last step
+        std::vector<int64_t> cached_lines = {};
+        int64_t polled = -1, polls = 0;
+        std::map<int, int64_t> arrivals = {};
+        // For the cube and then the fixpipe: how many final works it has had, and the last on each KiB of L0C.
+        uint32_t finals[2] = {};
+        std::vector<uint32_t> last_final[2] = {};
+    };
+
+    Source& running_source();
+    void add(Source& source, const Step& step);
+    void add_scalar_steps(Source& source);
+    void spend(Source& source, Line line, int64_t cycles);
+    uint32_t index_of(const Work& work);
+    int32_t allocation_of(Address on_host, int64_t& offset);
+    void note_gap(const char* what, Line line) { recording_.gaps.insert({line, what}); }
+
+    void hear_vector(const events::Instruction& instruction);
+    void hear_scope(Source& source, const events::Instruction& instruction);
+    void hear_tile(Source& source, const events::Instruction& instruction);
+    void hear_transfer(Source& source, const events::Instruction& instruction);
+    void hear_product(Source& source, const events::Instruction& instruction);
+    void hear_scalar(Source& source, const events::Instruction& instruction);
+    void hear_sync(Source& source, const events::Instruction& instruction);
+    void add_vector_function(Source& source, const char* name, Line line, const VectorTime& time);
+    void follow_unit_flags(Source& source, Step& step, const events::Operand& accumulator, int64_t phase);
+    void arrive(Source& source, const events::Instruction& instruction, int signal, int group, double latency);
+
+    const Settings settings_;
+    Recording recording_;
+    int64_t step_count_ = 0;
+    std::unordered_map<const void*, Source> sources_;
+    const void* last_core_ = nullptr;
+    Source* last_source_ = nullptr;
+
+    // A core does not give way to another in the middle of a vector function, so one trace serves all.
+    VectorTrace trace_;
+    int64_t first_register_ = 0;  // its address on the host; variables are numbered from there
+    std::map<std::vector<int64_t>, const VectorTime*> tile_times_;
+    std::vector<int64_t> tile_key_;
+
+    using WorkKey = std::tuple<Line, uintptr_t, uintptr_t, double, int32_t, int64_t, int64_t, int64_t>;
+    std::map<WorkKey, uint32_t> work_indices_;
+    std::map<uintptr_t, int32_t> allocations_;
+    std::map<std::tuple<int, int, int64_t>, uint32_t> barrier_indices_;  // by signal, group and round
+};
+
+}  // namespace model::timing

@@ -1,0 +1,57 @@
+// Times a vector function from the instructions that it executed.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "timing/result.h"
+#include "timing/vector_op.h"
+
+namespace model::timing {
+
+struct VectorTime {
+    int64_t cycles = 0;  // with start-up and drain
+    // Its critical path, which adds up to `cycles`. An unknown line stands for that of the call.
+    std::map<std::pair<Line, Limit>, int64_t> stalls;
+    double flops = 0;
+    double arithmetic_cycles = 0;  // the least that those flops could take
+    std::map<Line, const char*> gaps;
+};
+
+class VectorUnit;
+
+// Gathers the instructions of one vector function after another, and times each distinct trace once.
+class VectorTrace {
+public:
+    VectorTrace();
+    ~VectorTrace();
+
+    // `opcode` has to outlive this.
+    const VectorTiming& timing_of(const char* opcode, Type result, Type source);
+
+    void add(const VectorOp& op) {
+        ops_.push_back(op);
+        if (ops_.size() == kLongest) time_part();
+    }
+    void mark(VectorOp::Kind kind, Line line);
+
+    // Ends the vector function. The result lasts as long as this does.
+    const VectorTime& finish();
+
+private:
+    // A longer trace is timed in parts as it comes, so that it needs no more memory.
+    static constexpr size_t kLongest = 1 << 17;
+
+    void time_part();
+
+    std::vector<VectorOp> ops_;
+    std::unique_ptr<VectorUnit> unit_;  // of a trace that has been timed in part
+    std::deque<VectorTime> times_;
+    std::unordered_map<size_t, const VectorTime*> by_hash_;
+    std::unordered_map<uint64_t, const VectorTiming*> timings_;
+};
+
+}  // namespace model::timing

@@ -1,0 +1,138 @@
+"""Turns the replay's tables, which go by lines of C++, into an `Estimate`."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from typing import Any
+
+from backend_cce.source import KernelSource
+from pypto_pro.core.chips import Chip
+from pypto_pro.core.diagnostics import Span
+from pypto_pro.core.machine import Core
+from pypto_pro.timing.estimate import (
+    PIPES,
+    BlockTime,
+    Cause,
+    CoreTime,
+    Estimate,
+    Interval,
+    Limit,
+    Line,
+    NotModelled,
+    Roofline,
+    Stall,
+    VectorFunction,
+    Wait,
+)
+from pypto_pro.timing.interface import SPACES, rows
+
+# Both enums list their members as result.h does.
+_CAUSES = tuple(Cause)
+_LIMITS = tuple(Limit)
+
+
+def _line_of(span: Span) -> Line:
+    return Line(span.file, span.line, span.text.strip())
+
+
+class Reader:
+    def __init__(self, result: Any, source: KernelSource):
+        self._result = result
+        self._source = source
+        self._definition = _line_of(source.span)
+        self._lines = defaultdict(
+            lambda: self._definition, {number: _line_of(span) for number, span in source.spans.items()}
+        )
+        self._cores = tuple(map(self._core, rows(result.cores)))
+
+    def estimate(self, chip: Chip, l2: str) -> Estimate:
+        result = self._result
+        return Estimate(
+            kernel=self._source.python_name,
+            line=self._definition,
+            source=self._source,
+            blocks=result.blocks.count,
+            chip=chip,
+            l2=l2,
+            cycles=round(result.cycles),
+            launch_cycles=round(result.launch_cycles),
+            busy=self._busy(),
+            lines=self._cycles_by_line(),
+            bytes={f"{SPACES[row.source]}->{SPACES[row.target]}": row.bytes for row in rows(result.paths)},
+            not_modelled=self._not_modelled(),
+            roofline=self._roofline(),
+            cores=self._cores,
+            block_times=tuple(BlockTime(round(row.start), round(row.end)) for row in rows(result.blocks)),
+            waits=self._waits(),
+            vector_functions=self._vector_functions(),
+            timeline=self._timeline(),
+            omitted_intervals=result.omitted_intervals,
+        )
+
+    @staticmethod
+    def _core(row: Any) -> CoreTime:
+        busy = dict(zip(PIPES, map(round, row.busy), strict=True))
+        return CoreTime(Core.CUBE if row.is_cube else Core.VECTOR, row.index, busy)
+
+    def _busy(self) -> dict[str, int]:
+        busiest = [self._cores[core] for core in {row.core for row in rows(self._result.lines)}]
+        return {pipe: max((core.busy[pipe] for core in busiest), default=0) for pipe in PIPES}
+
+    def _cycles_by_line(self) -> dict[Line, int]:
+        by_core: defaultdict[int, Counter[Line]] = defaultdict(Counter)
+        for row in rows(self._result.lines):
+            by_core[row.core][self._lines[row.line]] += round(row.cycles)
+        largest: Counter[Line] = Counter()
+        for lines in by_core.values():
+            largest |= lines
+        return dict(largest.most_common())
+
+    def _not_modelled(self) -> tuple[NotModelled, ...]:
+        found = [NotModelled(row.what.decode(), self._lines[row.line]) for row in rows(self._result.gaps)]
+        found += [NotModelled(what, _line_of(span)) for what, span in self._source.slow_paths]
+        return tuple(dict.fromkeys(found))
+
+    def _roofline(self) -> Roofline:
+        result = self._result
+        return Roofline(
+            cube_flops=round(result.cube_flops),
+            vector_flops=round(result.vector_flops),
+            memory_bytes=round(result.memory_bytes),
+            l2_bytes=round(result.l2_bytes),
+            peak_cube_flops=result.peak_cube_flops,
+            peak_vector_flops=result.peak_vector_flops,
+            peak_memory_bytes=result.peak_memory_bytes,
+            peak_l2_bytes=result.peak_l2_bytes,
+        )
+
+    def _waits(self) -> tuple[Wait, ...]:
+        cycles: Counter[tuple[Core, str, Line, Cause, int, str, Line]] = Counter()
+        counts = cycles.copy()
+        for row in rows(self._result.waits):
+            waiter = self._cores[row.core].kind, PIPES[row.pipe], self._lines[row.line]
+            key = *waiter, _CAUSES[row.cause], row.id, PIPES[row.other_pipe], self._lines[row.other_line]
+            cycles[key] += round(row.cycles)
+            counts[key] += row.count
+        return tuple(Wait(*key, total, counts[key]) for key, total in cycles.most_common() if total)
+
+    def _vector_functions(self) -> tuple[VectorFunction, ...]:
+        stalls: defaultdict[tuple[Line, str], Counter[tuple[Line, Limit]]] = defaultdict(Counter)
+        calls: Counter[tuple[Line, str]] = Counter()
+        for row in rows(self._result.stalls):
+            function = self._lines[row.function], row.name.decode()
+            stalls[function][self._lines[row.line], _LIMITS[row.limit]] += round(row.cycles)
+            calls[function] += row.calls
+        functions = []
+        for function, parts in stalls.items():
+            path = tuple(Stall(line, limit, cycles) for (line, limit), cycles in parts.most_common())
+            functions.append(VectorFunction(*function, calls[function], parts.total(), path))
+        return tuple(sorted(functions, key=lambda function: -function.cycles))
+
+    def _timeline(self) -> tuple[Interval, ...]:
+        names = [core.name for core in self._cores]
+        intervals = []
+        for row in rows(self._result.intervals):
+            place = names[row.core], PIPES[row.pipe]
+            times = round(row.start), round(row.end)
+            intervals.append(Interval(*place, *times, self._lines[row.line], row.name.decode(), row.block))
+        return tuple(sorted(intervals, key=lambda interval: interval.start))

@@ -1,0 +1,100 @@
+"""`record`, which has the model of the chip record each launch, and replays it for its time."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from backend_cce.source import KernelSource
+from pypto_pro._errors import InternalError, error
+from pypto_pro.core.chips import CHIPS, DEFAULT_CHIP, Chip, presented_chip
+from pypto_pro.core.diagnostics import calling_line, listing
+from pypto_pro.core.machine import Core
+from pypto_pro.runtime.observing import observer
+from pypto_pro.timing import interface
+from pypto_pro.timing.estimate import Estimate
+from pypto_pro.timing.reading import Reader
+
+MOST_STEPS = 30_000_000
+"""Instructions of a launch, counting a vector function as one. Each takes 24 bytes of the host's memory."""
+_MOST_INTERVALS = 10_000_000
+
+
+@contextlib.contextmanager
+def record(
+    chip: str | Chip = DEFAULT_CHIP.sku,
+    l2: Literal["cold", "warm"] = "cold",
+    *,
+    timeline: int = 20_000,
+    compute_products: bool = True,
+    all_threads: bool = False,
+    on_estimate: Callable[[Estimate], None] | None = None,
+) -> Iterator[list[Estimate]]:
+    """Gives a list that gains an estimate as each launch in the block ends, unless the launch raises.
+
+    Inside the block, the CPU target has the cores of `chip`. With a "cold" `l2` each launch finds L2 empty; with
+    a "warm" one, as the same launch would have left it. `timeline` is how many intervals an estimate keeps.
+
+    Without `compute_products`, fast mode skips the arithmetic of the cube, which leaves wrong results.
+    `all_threads` takes in the launches of other threads too. Of nested blocks, only the innermost records.
+    `on_estimate` is given each estimate, and the list then stays empty.
+    """
+    if l2 not in ("cold", "warm"):
+        raise error("bad-option", calling_line(), f'l2 must be "cold" or "warm", not {l2!r}')
+    if type(timeline) is not int or not 0 <= timeline <= _MOST_INTERVALS:
+        raise error("bad-option", calling_line(), f"timeline must be 0 to {_MOST_INTERVALS}, not {timeline!r}")
+    estimates: list[Estimate] = []
+    recorder = _Recorder(_chip_named(chip), l2, timeline, compute_products, on_estimate or estimates.append)
+    with presented_chip.set(recorder.chip, all_threads=all_threads), observer.set(recorder, all_threads=all_threads):
+        yield estimates
+
+
+def _chip_named(name: str | Chip) -> Chip:
+    for chip in CHIPS.values():
+        if name in (chip, chip.sku, chip.device_name):
+            return chip
+    raise error("bad-option", calling_line(), f"there is no chip {name!r}", f"write {listing(CHIPS)}")
+
+
+@dataclass(frozen=True)
+class _Recorder:
+    chip: Chip
+    l2: str
+    timeline: int
+    compute_products: bool
+    deliver: Callable[[Estimate], None]
+
+    @contextlib.contextmanager
+    def listen(self, model: ctypes.CDLL, source: KernelSource, blocks: int) -> Iterator[int]:
+        interface.declare(model)
+        settings = interface.Settings(
+            blocks=blocks,
+            has_cube=Core.CUBE in source.cores,
+            has_vector=Core.VECTOR in source.cores,
+            cube_cores=self.chip.cube_cores,
+            vector_cores=self.chip.vector_cores,
+            memory_bytes_per_cycle=self.chip.memory_bytes_per_cycle,
+            l2_bytes=self.chip.l2_bytes,
+            is_warm=self.l2 == "warm",
+            most_intervals=self.timeline,
+            most_steps=MOST_STEPS,
+        )
+        estimator = ctypes.c_void_p(model.pypto_timing_new(ctypes.byref(settings)))
+        try:
+            yield model.pypto_timing_listener(estimator)
+            result = model.pypto_timing_replay(estimator).contents
+            _check_state(result.state)
+            self.deliver(Reader(result, source).estimate(self.chip, self.l2))
+        finally:
+            model.pypto_timing_delete(estimator)
+
+
+def _check_state(state: int) -> None:
+    if state == interface.TOO_LONG:
+        message = f"the launch ran, but is too long to estimate: it issues over {MOST_STEPS:,} instructions"
+        raise error("too-large", calling_line(), message, "estimate a part of the work, and scale the result")
+    if state != interface.DONE:
+        raise InternalError("the replay of a launch that ended did not end")
