@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from typing import Any
 
 import torch
@@ -46,6 +47,8 @@ __version__ = f"{torch.__version__.partition('+')[0]}+emulated"
 
 
 def __getattr__(name: str) -> Any:
+    if name == "profiler":  # on demand, since it imports the runtime
+        return importlib.import_module(f"{__name__}.profiler")
     for number, dtype in SHARED_WITH_TORCH.items():
         if name == dtype:
             return number
