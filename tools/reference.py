@@ -17,11 +17,13 @@ from backend_cce.files import render
 from pypto_pro.core.diagnostics import listing
 from pypto_pro.core.dtypes import DataType
 from pypto_pro.core.enums import PipeType
+from pypto_pro.library import maths
 from pypto_pro.schema import OPS, Form, Op
 from pypto_pro.schema.declare import op_of
 from pypto_pro.schema.forms import Cell, Row
 from pypto_pro.schema.kinds import Kind
 from pypto_pro.staging.scalars import Scalar
+from tools import maths_reference
 
 FOLDER = Path(__file__).parents[1] / "docs" / "reference"
 _GROUPS = {"vf": "Register operations", "tile": "Tile operations", "simt": "SIMT", "kernel": "The rest of the language"}
@@ -58,8 +60,19 @@ def pages() -> dict[str, str]:
         summary = (inspect.getdoc(sys.modules[module]) or "").split("\n\n")[0].replace("\n", " ")
         entries = [_entry(op) for op in sorted(ops, key=lambda op: op.name)]
         groups[_GROUPS[group]].append(Page(f"{group}-{family.replace('_', '-')}.md", title, summary, entries))
+    groups[_GROUPS["vf"]].append(_maths_page())
     texts = {page.file: render("reference.md.j2", page=page) for group in groups.values() for page in group}
     return {**texts, "README.md": render("reference_index.md.j2", groups={k: v for k, v in groups.items() if v})}
+
+
+def _maths_page() -> Page:
+    entries = []
+    for name in maths.__all__:
+        function = getattr(maths, name)
+        signature = str(inspect.signature(function)).replace("'none'", '"none"').replace("'", "")
+        text, facts = inspect.getdoc(function) or "", maths_reference.facts(name)
+        entries.append(Entry(f"vf.{name}", f"vf.{name}{signature}", text, facts, []))
+    return Page("vf-maths.md", f"{_GROUPS['vf']}: maths", maths_reference.summary(), entries)
 
 
 def _home(op: Op) -> str:

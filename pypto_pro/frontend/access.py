@@ -12,7 +12,8 @@ from pypto_pro.core.diagnostics import did_you_mean, listing
 from pypto_pro.frontend.captured import MISSING, attribute, refer, settle
 from pypto_pro.frontend.frames import Frame
 from pypto_pro.frontend.vector_function import SimtFunction
-from pypto_pro.ops import elements, structs, tensor_slices, vf
+from pypto_pro.library import vf
+from pypto_pro.ops import elements, structs, tensor_slices
 from pypto_pro.ops.simt import memory
 from pypto_pro.ops.tile import groups, views
 from pypto_pro.staging.builder import Site, builder, fail

@@ -17,7 +17,7 @@ from pypto_pro.core.types import OBJECT_TYPES, MaskType, RegType
 from pypto_pro.frontend import unassigned
 from pypto_pro.frontend.captured import look_up
 from pypto_pro.frontend.frames import POISON, AlreadyReported, Edge, Frame, assigned_names
-from pypto_pro.ops import vf
+from pypto_pro.library import vf
 from pypto_pro.staging.builder import builder, fail
 from pypto_pro.staging.merging import Conflict, Move, VariableSlots, is_opaque, merge, moves, parts, with_parts
 from pypto_pro.staging.scalars import Value

@@ -52,7 +52,7 @@ from pypto_pro.core.enums import (
 from pypto_pro.core.marks import inline
 from pypto_pro.frontend.vector_function import vector_function
 from pypto_pro.language import distribute, mutex, simt, system
-from pypto_pro.ops import vf
+from pypto_pro.library import vf
 from pypto_pro.ops.control import *
 from pypto_pro.ops.ctrl import *
 from pypto_pro.ops.dump import *

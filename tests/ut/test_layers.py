@@ -12,6 +12,7 @@ LAYERS = [
     "staging",
     "schema",
     "ops",
+    "library",
     "analysis",
     "frontend",
     "passes",

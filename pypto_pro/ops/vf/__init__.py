@@ -1,4 +1,4 @@
-"""The register operations, by family. Inside a vector function this module is `vf`."""
+"""The register operations, by family."""
 
 from pypto_pro.ops.vf.addressing import *
 from pypto_pro.ops.vf.arithmetic import *
