@@ -119,6 +119,7 @@ CLASSES: dict[str, tuple[type[Exception], ...]] = {
     "unsupported-python": (NotSupported, ParserSyntaxError, UnsupportedFeatureError),
     "unsupported-arch": (NotSupported, InvalidVal),
     "device-limit": (NotSupported, ParserSyntaxError),
+    "ambiguous-tail": (NotSupported, ParserSyntaxError),
     "needs-newer-cann": (NotSupported,),
     "undefined-name": (NameNotFound, UndefinedVariableError),
     "python-error": (RuntimeFailure, ParserSyntaxError),

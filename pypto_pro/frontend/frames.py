@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -162,6 +162,16 @@ class Frame:
         while frame:
             yield frame
             frame = frame.caller
+
+
+def jumps_out_of(body: Sequence[ast.AST], in_loop: bool = False) -> Iterator[ast.stmt]:
+    """The `return`, `break` and `continue` statements that leave these statements."""
+    for node in body:
+        if isinstance(node, ast.Return) or (isinstance(node, ast.Break | ast.Continue) and not in_loop):
+            yield node
+        elif isinstance(node, ast.stmt):
+            is_loop = isinstance(node, ast.For | ast.While)
+            yield from jumps_out_of(list(ast.iter_child_nodes(node)), in_loop or is_loop)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -7,14 +7,20 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from pypto_pro import ir
+from pypto_pro._errors import error
 from pypto_pro.core.dtypes import I64, U16
 from pypto_pro.core.machine import VECTOR_LOOP_TRIPS
 from pypto_pro.frontend import carried, expressions, names, statements, streams, unassigned, unrolling
-from pypto_pro.frontend.frames import Frame, assigned_names
+from pypto_pro.frontend.frames import Frame, assigned_names, jumps_out_of
 from pypto_pro.ops.control import Range
 from pypto_pro.ops.tile.streams import Stream
+from pypto_pro.ops.vf.addressing import AXIS
+from pypto_pro.ops.vf.carriers import lanes_of
+from pypto_pro.ops.vf.loops import Lanes, _mask_of_trip
+from pypto_pro.schema.lanes import under_loop_mask
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail
+from pypto_pro.staging.merging import pin
 from pypto_pro.staging.scalars import Integer, Scalar
 from pypto_pro.staging.values import Array, Record, describe, is_static
 
@@ -58,15 +64,28 @@ def _for(frame: Frame, node: ast.For) -> None:
     if isinstance(steps, tuple | Record | Array) or (is_static(steps) and isinstance(steps, Iterable)):
         unrolling.run(frame, node, steps)
         return
-    if not isinstance(steps, Range):
+    if not isinstance(steps, Range | Lanes):
         help = "use pl.range, pl.share, pl.stream, vf.lanes, or a sequence whose length is known at compile time"
         fail("unsupported-python", f"`for` cannot run over {describe(steps)}", help)
     if not isinstance(node.target, ast.Name):
-        fail("unsupported-python", "pl.range gives one integer at a time, so the loop needs one name")
+        fail("unsupported-python", f"{steps.noun} gives one integer at a time, so the loop needs one name")
     name = node.target.id
+    if isinstance(steps, Lanes):
+        _lane_loop(frame, node, name, steps)
+        return
     start, stop, step = (scalars.widen(bound) for bound in (steps.start, steps.stop, steps.step))
     make_loop = _vector_loop if current.scope else _scalar_loop
     loop, position = make_loop(frame, name, start, stop, step)
+    is_constant = isinstance(start, int) and isinstance(stop, int) and isinstance(step, int)
+    surely_runs = is_constant and (stop - start) * step > 0
+    body = _counted_body(frame, node, name, loop, position, surely_runs)
+    current.block.append(replace(loop, body=body))
+
+
+def _counted_body(
+    frame: Frame, node: ast.For, name: str, loop: ir.For, position: Scalar, surely_runs: bool
+) -> ir.Block:
+    current = builder()
     is_reassigned = any(name in assigned_names(statement) for statement in node.body)
 
     def iterate() -> None:
@@ -81,10 +100,61 @@ def _for(frame: Frame, node: ast.For) -> None:
         statements.run(frame, node.body)
         counters.pop()
 
-    is_constant = isinstance(start, int) and isinstance(stop, int) and isinstance(step, int)
-    surely_runs = is_constant and (stop - start) * step > 0
-    body = carried.translate_body(frame, node, iterate, surely_runs=surely_runs)
-    current.block.append(replace(loop, body=body))
+    return carried.translate_body(frame, node, iterate, surely_runs=surely_runs)
+
+
+def _lane_loop(frame: Frame, node: ast.For, name: str, steps: Lanes) -> None:
+    """The body is translated once, under a mask that stands for any trip's. A pass then splits off the tail."""
+    current = builder()
+    for jump in jumps_out_of(node.body):
+        message = f"a vf.lanes loop cannot contain `{type(jump).__name__.lower()}`"
+        raise error("device-limit", frame.span(jump), message, "shorten the loop, or put the rest under an `if`")
+    lanes = lanes_of(steps.dtype)
+    full_trips, tail_lanes, tail_trips = _lane_counts(steps.count, lanes, name)
+    counter = current.variable(name, U16)
+    zero, one = scalars.as_expr(0), scalars.as_expr(1)
+    loop = ir.For(counter, zero, scalars.as_expr(full_trips), one, 1, [], current.span)
+    with current.into([]) as opening:
+        mask = _mask_of_trip(tail_lanes, tail_trips, dtype=steps.dtype)
+    pin(mask)
+    with under_loop_mask(mask):
+        position = scalars.convert(Scalar(counter), I64) * lanes
+        surely_runs = isinstance(steps.count, int) and steps.count > 0
+        body = _counted_body(frame, node, name, loop, position, surely_runs)
+    for call in ir.calls(body):
+        if call.op == AXIS and counter in ir.variables(call):
+            help = "use the loop's variable as the offset, or loop with pl.range"
+            raise error("wrong-place", call.span, "an address register cannot follow a vf.lanes loop", help)
+    current.block.append(replace(loop, body=opening + body))
+
+
+def _lane_counts(count: Integer, lanes: int, name: str) -> tuple[Integer, Integer, Integer]:
+    """The full trips, the lanes that are left over, and the trips that those take: 0 or 1."""
+    if isinstance(count, int):
+        full_trips, tail_lanes = divmod(max(count, 0), lanes)
+        _check_trips(full_trips)
+        return full_trips, tail_lanes, int(tail_lanes > 0)
+    scope = builder().scope
+    assert scope
+    key = ("lane counts", count.expr, lanes)
+    counts: tuple[Integer, Integer, Integer] | None = scope.shared.get(key)
+    if counts is None:
+        if not scalars.is_non_negative(count):
+            count = scalars.bounded(scalars.as_expr(scalars.binary("max", count, 0)), I64.limits[1])
+        left_over = count % lanes
+        counts = (
+            Scalar(_count_trips(count // lanes, name)),
+            Scalar(_count_trips(left_over, name, "tail_lanes")),
+            Scalar(_count_trips((left_over + (lanes - 1)) // lanes, name, "tail_trips")),
+        )
+        if scope.inside.isdisjoint(ir.variables(*map(scalars.as_expr, counts))):
+            scope.shared[key] = counts
+    return counts
+
+
+def _check_trips(trips: Integer) -> None:
+    if isinstance(trips, int) and trips > VECTOR_LOOP_TRIPS:
+        fail("out-of-range", f"the trips of a vector loop must be in [0, {VECTOR_LOOP_TRIPS}], got {trips}")
 
 
 def _is_counter(position: Scalar, loop: ir.For) -> bool:
@@ -116,26 +186,24 @@ def _vector_loop(frame: Frame, name: str, start: Integer, stop: Integer, step: I
     start = names.snapshot(frame, start, f"{name}_start")
     distance = stop - start if step > 0 else start - stop
     trips = (distance + (abs(step) - 1)) // abs(step)
-    if isinstance(trips, int) and trips > VECTOR_LOOP_TRIPS:
-        message = f"the trips of a vector loop must be in [0, {VECTOR_LOOP_TRIPS}], got {trips}"
-        fail("out-of-range", message)
+    _check_trips(trips)
     counter = current.variable(name, U16)
     bound = scalars.as_expr(max(trips, 0)) if isinstance(trips, int) else _count_trips(trips, name)
     loop = ir.For(counter, scalars.as_expr(0), bound, scalars.as_expr(1), 1, [], current.span)
     return loop, start + scalars.widen(Scalar(counter)) * step
 
 
-def _count_trips(trips: Scalar, name: str) -> ir.Var:
+def _count_trips(trips: Scalar, name: str, purpose: str = "trips") -> ir.Var:
     """In front of the vector function if possible: inside it, scalar work with a branch costs the hardware loop."""
     current, span = builder(), builder().span
     assert current.scope
     count = ir.Call(ir.Builtin.TRIPS, (trips.expr,), type=U16, span=span)
     depends_on_scope = not current.scope.inside.isdisjoint(ir.variables(count))
     if depends_on_scope or ir.may_fault(count):
-        return current.save(count, f"{name}_trips")
+        return current.save(count, f"{name}_{purpose}")
     with current.before_scope():
         current.span = span
-        return current.save(count, f"{name}_trips")
+        return current.save(count, f"{name}_{purpose}")
 
 
 def _while(frame: Frame, node: ast.While) -> None:

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from pypto_pro import ir
 from pypto_pro._errors import PyptoProError
 from pypto_pro.core.dtypes import BOOL
-from pypto_pro.frontend import access, expressions, loops, names, operators, unassigned
+from pypto_pro.frontend import access, expressions, loops, names, operators, unassigned, vector_scope
 from pypto_pro.frontend.frames import POISON, RESULT, AlreadyReported, Edge, Frame, assigned_names
-from pypto_pro.ops.control import Section
+from pypto_pro.ops.control import InlineScope, Section
 from pypto_pro.ops.printing import literal, pto_assert
 from pypto_pro.staging.builder import builder, fail
 from pypto_pro.staging.scalars import as_expr
@@ -192,9 +192,12 @@ def _assert(frame: Frame, node: ast.Assert) -> None:
 def _section(frame: Frame, node: ast.With) -> None:
     current, item = builder(), node.items[0]
     section = expressions.evaluate(frame, item.context_expr)
-    if not isinstance(section, Section) or len(node.items) > 1 or item.optional_vars:
-        help = "write `with pl.section_vector():` or `with pl.section_cube():`"
-        fail("unsupported-python", "in a kernel, `with` can only open one section", help)
+    if not isinstance(section, Section | InlineScope) or len(node.items) > 1 or item.optional_vars:
+        help = "write `with pl.section_vector():`, `with pl.section_cube():` or `with pl.vector_scope():`"
+        fail("unsupported-python", "in a kernel, `with` can only open one section or scope", help)
+    if isinstance(section, InlineScope):
+        vector_scope.run(frame, node)
+        return
     if current.in_section and section.core is not current.core:
         fail("wrong-place", f"a {section.core.value} section inside a {current.core.value} section would never run")
     frame.translation.sections.add(section.core)

@@ -68,7 +68,7 @@ from pypto_pro.runtime import pipeline
 from pypto_pro.runtime.jit import jit
 from pypto_pro.runtime.options import SkCap
 from pypto_pro.staging.scalars import Scalar
-from pypto_pro.staging.values import Tile
+from pypto_pro.staging.values import Mask, Reg, Tile
 
 Vf = vf
 Layout = TensorLayout

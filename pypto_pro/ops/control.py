@@ -24,6 +24,7 @@ __all__ = [
     "section_cube",
     "section_vector",
     "share",
+    "vector_scope",
 ]
 
 
@@ -46,6 +47,21 @@ class Range(Aggregate):
 @dataclass(frozen=True)
 class Section:
     core: Core
+
+    if TYPE_CHECKING:
+
+        def __enter__(self) -> None: ...
+        def __exit__(self, *error: object) -> None: ...
+
+
+@dataclass(frozen=True)
+class InlineScope:
+    """What `pl.vector_scope` gives to its `with`."""
+
+    if TYPE_CHECKING:
+
+        def __enter__(self) -> None: ...
+        def __exit__(self, *error: object) -> None: ...
 
 
 @macro(place=Place.EITHER)
@@ -78,6 +94,15 @@ def section_vector() -> Section:
 def section_cube() -> Section:
     """In a `with` statement: code for the cube core only."""
     return Section(Core.CUBE)
+
+
+@macro(place=Place.EITHER)
+def vector_scope() -> InlineScope:
+    """In a `with` statement: a vector function in place, which reads the tiles and scalars around it.
+
+    What it assigns ends with it.
+    """
+    return InlineScope()
 
 
 # The casts are needed: the vendor's headers disagree on the types of these.

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pypto_pro._errors import PyptoProError, exception
 from pypto_pro.passes.checks.barriers import check_barriers
 from pypto_pro.passes.checks.device_rules import check_device_rules
+from pypto_pro.passes.checks.lane_loops import check_lane_loops
 from pypto_pro.passes.checks.matmul_shapes import check_matmul_shapes
 from pypto_pro.passes.checks.memory import check_memory
 from pypto_pro.passes.checks.mx_scales import check_scale_addresses
@@ -23,6 +24,8 @@ from pypto_pro.passes.transforms.conversions import hoist_conversions
 from pypto_pro.passes.transforms.cursors import place_cursors
 from pypto_pro.passes.transforms.dead_code import remove_dead_code
 from pypto_pro.passes.transforms.fences import lower_fences
+from pypto_pro.passes.transforms.lane_loops import split_lane_loops
+from pypto_pro.passes.transforms.memory_barriers import insert_memory_barriers
 from pypto_pro.passes.transforms.placement import place_tiles
 from pypto_pro.passes.transforms.scratch import reuse_scratch
 from pypto_pro.passes.transforms.struct_reads import hoist_struct_reads
@@ -66,6 +69,10 @@ PASSES = (
     transform(reset_valid_shapes),
     Pass("lower_fences", _lower_fences),
     Pass("place_tiles", _place_tiles),
+    # While each vf.lanes loop is still one loop, whose trips are seen to touch different bytes.
+    transform(insert_memory_barriers),
+    check(check_lane_loops),
+    transform(split_lane_loops),
     # What can leave a vector function does so first, and the checks refuse only the rest.
     transform(hoist_struct_reads),
     transform(hoist_conversions),

@@ -11,14 +11,14 @@ from pypto_pro import ir
 from pypto_pro._errors import exception
 from pypto_pro.core import types
 from pypto_pro.core.diagnostics import Diagnostic, Span
-from pypto_pro.core.dtypes import F16, F32, I64, U8, DataType
+from pypto_pro.core.dtypes import DataType
 from pypto_pro.core.enums import PipeType
 from pypto_pro.core.machine import PIPES, Core
 from pypto_pro.schema.binding import Argument, bind, usage
 from pypto_pro.schema.forms import Cell, Expansion, Row
 from pypto_pro.schema.implicit import InPlace, implicit, is_building_implicitly, made_explicit
 from pypto_pro.schema.kinds import Kind
-from pypto_pro.schema.lanes import check_loop_width, implied_width, loop_mask, with_hints
+from pypto_pro.schema.lanes import LANES_OF_SIZE, check_loop_width, implied_width, loop_mask, with_hints
 from pypto_pro.schema.matching import find_row, typed_literals
 from pypto_pro.schema.op import DESTINATION, IMPLICIT, OLD_VALUE, OPS, Effect, Op, Place, apply
 from pypto_pro.staging import scalars
@@ -41,7 +41,6 @@ from pypto_pro.staging.values import (
 )
 
 _PLAIN_RESULTS: dict[type, types.Type] = {Mask: types.MaskType(), AddrReg: types.AddressType()}
-_LANES_OF_SIZE = {1: U8, 2: F16, 4: F32, 8: I64}
 
 
 def invoke(
@@ -173,7 +172,7 @@ def active_mask(width: int) -> Mask:
         check_loop_width(mask, width)
         return mask
     call = replace(site())
-    dtype = Argument(_LANES_OF_SIZE[width or 1], call.span)
+    dtype = Argument(LANES_OF_SIZE[width or 1], call.span)
     with implicit():
         every: Mask = invoke(OPS["vf.create_mask"], call, [], {"dtype": dtype}, NO_DESTINATION)
     return every if width else replace(every, dtype=None)

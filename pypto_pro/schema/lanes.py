@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+from pypto_pro.core.dtypes import F16, F32, I64, U8
 from pypto_pro.core.enums import CastLayout
 from pypto_pro.core.machine import REGISTER_BYTES
 from pypto_pro.schema.implicit import is_building_implicitly
@@ -14,6 +15,8 @@ from pypto_pro.schema.op import Op, apply
 from pypto_pro.staging.builder import builder, fail, site, warn
 from pypto_pro.staging.values import ACTIVE, Mask, Reg
 
+LANES_OF_SIZE = {1: U8, 2: F16, 4: F32, 8: I64}
+"""The dtype for which the compiler makes its masks of each width, so that equal ones are shared."""
 _LOOP_MASK = "loop mask"
 
 

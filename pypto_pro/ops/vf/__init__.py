@@ -5,9 +5,11 @@ from pypto_pro.ops.vf.arithmetic import *
 from pypto_pro.ops.vf.bitwise import *
 from pypto_pro.ops.vf.comparisons import *
 from pypto_pro.ops.vf.conversions import *
+from pypto_pro.ops.vf.converting import *
 from pypto_pro.ops.vf.fused import *
 from pypto_pro.ops.vf.indexed import *
 from pypto_pro.ops.vf.loads import *
+from pypto_pro.ops.vf.loops import *
 from pypto_pro.ops.vf.masks import *
 from pypto_pro.ops.vf.moves import *
 from pypto_pro.ops.vf.operators import *

@@ -19,6 +19,7 @@ from pypto_pro.staging.values import AddrReg, Pointer
 
 __all__ = ["create_addr_reg"]
 
+AXIS = "vf._axis"
 Offset = Integer | Sequence[Integer] | AddrReg
 """Elements, a row and a column, or an address register."""
 

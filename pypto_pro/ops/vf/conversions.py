@@ -67,6 +67,11 @@ _INT4_NAMES = {I4: "s4", I16: "s16", F16: "f16", BF16: "bf16"}
 _USUAL_ROUNDINGS = [VFRoundMode[f"CAST_{name}"] for name in ("RINT", "ROUND", "FLOOR", "CEIL", "TRUNC")]
 
 
+def has_conversion(src: DataType, dst: DataType) -> bool:
+    """Whether one instruction converts the values."""
+    return (src, dst) in _SLOTS
+
+
 def can_saturate(src: DataType, dst: DataType) -> bool:
     return "saturate" in _SLOTS.get((src, dst), ())
 
