@@ -26,6 +26,10 @@
 // Rules for run-time values: a condition, and what the CPU target reports if it is false.
 #define PYPTO_REQUIRE(...)
 
+// Where the CPU target shows values to Python, and whether it does. A device build is refused if that is the only way.
+#define PYPTO_PROBE(...)
+#define PYPTO_IS_WATCHED false
+
 namespace pypto {
 
 template <typename T>

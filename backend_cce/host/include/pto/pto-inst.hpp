@@ -3,6 +3,7 @@
 
 #include "model/cube.h"
 #include "model/launch.h"
+#include "model/probes.h"
 #include "model/registers.h"
 #include "model/requirements.h"
 #include "model/scalar.h"

@@ -61,6 +61,7 @@ std::string format(const char* pattern, ...) {
 
 void fault(const char* kind, Line line, Details details) {
     this_launch().findings.push_back({kind, line, Line::Unknown, true, std::move(details), 1});
+    announce_finding();
     throw Stop();
 }
 

@@ -29,18 +29,27 @@ std::string format_list(const char* pattern, va_list arguments);
 // Counts one more of a finding. Returns its details to be filled in if it is the first, and null for a repeat.
 Details* count_finding(const char* kind, Line line, Line other, bool is_mild);
 
+// Once a new finding has its details: pauses the launch, if a debugger has asked for that.
+void announce_finding();
+
 // Records that the chip would carry on and go wrong; pypto_pro/core/kinds.py says whether that raises. `describe`
 // returns Details, and is not called for repeats. A check that costs time tests checking() first; one that is free does
 // not.
 template <typename Describe>
 void warn(const char* kind, Line line, Describe describe, Line other = Line::Unknown) {
-    if (Details* details = count_finding(kind, line, other, false)) *details = describe();
+    if (Details* details = count_finding(kind, line, other, false)) {
+        *details = describe();
+        announce_finding();
+    }
 }
 
 // The same for the harmless case of a split kind, such as a read outside a tensor, which is only advice.
 template <typename Describe>
 void warn_mildly(const char* kind, Line line, Describe describe, Line other = Line::Unknown) {
-    if (Details* details = count_finding(kind, line, other, true)) *details = describe();
+    if (Details* details = count_finding(kind, line, other, true)) {
+        *details = describe();
+        announce_finding();
+    }
 }
 
 // A mark for garbage that arises at `line`; 0 in fast mode. `cause` is a string literal that completes "it comes

@@ -27,6 +27,7 @@ void report_broken_rule(Line line, const char* kind, const char* pattern, ...) {
     va_start(arguments, pattern);
     *details = {format_list(pattern, arguments), help_for(kind)};
     va_end(arguments);
+    announce_finding();
 }
 
 bool is_whole(float value) { return value == std::trunc(value); }

@@ -62,7 +62,8 @@ void discard(const Op& op, CubeState::UnitFlag& flag) {
 }  // namespace
 
 void note_pitch(const Op& op, const TileData& tile, int64_t pitch) {
-    if (checking()) this_core().core_group.cube_state.pitches[tile.address] = {pitch, op.line, op.name};
+    if (!checking() && !events::is_listening) return;  // a probe needs it to put the tile in order
+    this_core().core_group.cube_state.pitches[tile.address] = {pitch, op.line, op.name};
 }
 
 void check_pitch(const Op& op, const TileData& tile, int64_t pitch, int64_t panels) {

@@ -100,6 +100,7 @@ struct Core : CoreState {
     Launch* launch = nullptr;
     Fiber fiber;
     bool alive = false;
+    bool has_returned = false;  // from the kernel; it lives on until its pipes have drained
     PipeState pipes[kPipes];
     Time fences[4][4];  // by the kinds of a later and an earlier access: how far mem_bar has ordered them
     std::map<int, Signal> signals;

@@ -23,6 +23,7 @@ void core_main() {
     try {
         core.ar_mark = undefined(Line::Unknown, "the count behind squeeze, which is stale until vf.clear_spr()");
         (core.is_cube ? launch.kernel.cube : launch.kernel.vector)(launch.slots.data());
+        core.has_returned = true;
         drain(core);
         core.alive = false;
     } catch (const Stop&) {
@@ -43,6 +44,7 @@ void start_core(Core& core, Launch& launch, int32_t block) {
         mutex.released.clear();
     }
     if (!core.alive) return;
+    core.has_returned = false;
     core.ctrl = kCtrlAtEntry;
     std::memset(&core.ar, kPoison, sizeof core.ar);
     core.squeezed = {};
@@ -174,12 +176,12 @@ private:
 
     [[noreturn]] void report_hang() {
         struct Stuck {
-            const Core* core;
+            Core* core;
             int count;
         };
         std::vector<Stuck> groups;
         for (CoreGroup* core_group : open_) {
-            for (const Core& core : core_group->cores) {
+            for (Core& core : core_group->cores) {
                 if (!core.alive) continue;
                 const auto alike = std::find_if(groups.begin(), groups.end(), [&](const Stuck& group) {
                     return group.core->obstacle.line == core.obstacle.line && group.core->is_cube == core.is_cube;
@@ -200,6 +202,7 @@ private:
         for (size_t i = 1; i < groups.size(); ++i) {
             details.notes.push_back({groups[i].core->obstacle.line, explain(*groups[i].core, groups[i].count)});
         }
+        running_core = groups[0].core;  // the one that a debugger shows
         fault("deadlock", first.line, details);
     }
 

@@ -1,6 +1,7 @@
 // Runs threads in order, a warp at a time, each until it has to wait. A thread keeps a fiber only while it waits, so a
 // function that never does is a plain loop on one.
 #include <optional>
+#include <utility>
 
 #include "machine/workers.h"
 #include "team.h"
@@ -136,6 +137,7 @@ std::optional<Line> replay(Team team, Recording::Garbage garbage) {
     const size_t printed = launch.output.size();
     std::optional<Line> difference;
     team.recording.start_replay(garbage);
+    const bool was_listening = std::exchange(events::is_listening, false);  // probes have been passed once
     try {
         run(team);
         if (!team.recording.is_at_end()) difference = Line::Unknown;
@@ -148,6 +150,7 @@ std::optional<Line> replay(Team team, Recording::Garbage garbage) {
         if (thread.fiber && !thread.fiber->finished() && thread.state != Thread::kFinished)
             launch.idle_thread_fibers.push_back(thread.fiber);
     }
+    events::is_listening = was_listening;
     launch.findings = findings;
     launch.output.resize(printed);
     return difference;
