@@ -32,7 +32,7 @@ class Span:
     """The place in our library that this call has reached. It is never shown, but tells spans apart."""
 
     def __str__(self) -> str:
-        return f"{_short_path(self.file)}:{self.line}:{self.column + 1}"
+        return f"{short_path(self.file)}:{self.line}:{self.column + 1}"
 
     def callers(self) -> Iterator[Span]:
         span = self.caller
@@ -136,7 +136,7 @@ def _width(text: str) -> int:
     return wcwidth.width(text.expandtabs(4), control_codes="ignore")
 
 
-def _short_path(file: str) -> str:
+def short_path(file: str) -> str:
     try:
         return file.removeprefix(os.getcwd().rstrip(os.sep) + os.sep)
     except OSError:  # the working folder was deleted

@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 import linecache
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from backend_cce.files import render
-from pypto_pro import ir
+from pypto_pro import ir, timing
 from pypto_pro.analysis.instructions import instructions
 from pypto_pro.analysis.registers import MASKS, VECTORS, Pressure
 from pypto_pro.analysis.tiles import Placed, placed_tiles
@@ -17,10 +17,17 @@ from pypto_pro.compiler import Compiled
 from pypto_pro.core.diagnostics import Diagnostic, Span
 from pypto_pro.core.machine import MASK_REGISTERS, MEMORIES, VECTOR_REGISTERS, Memory
 from pypto_pro.ir.text import to_lines
+from pypto_pro.tools.profile import summary
+from pypto_pro.tools.profile.advice import advise
+from pypto_pro.tools.profile.kernels import KernelProfile
+from pypto_pro.tools.profile.timeline import timeline
 
 MARK = "pypto-pro report"
 START = f'<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n<meta name="generator" content="{MARK}">'
 """How every page begins."""
+INTERVALS_OF_A_LAUNCH = 20_000
+_INTERVALS_OF_A_PAGE = 60_000
+"""Each takes about 25 bytes."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,12 @@ class Line:
     text: str
     places: str
     """The Python line that it came from, then those of the calls that inlined it."""
+    cycles: int = 0
+    """The estimate, for a line of Python."""
+
+    @property
+    def indent(self) -> int:
+        return len(self.text) - len(self.text.lstrip())
 
 
 @dataclass(frozen=True)
@@ -68,14 +81,22 @@ class _Places:
     def of(self, span: Span | None) -> str:
         return " ".join(self.key(each.file, each.line) for each in (span, *span.callers())) if span else ""
 
+    def of_lines(self, lines: Iterable[timing.Line]) -> str:
+        return " ".join(self.key(line.file, line.number) for line in lines)
 
-def page(title: str, kernels: Sequence[Compiled], diagnostics: Sequence[Diagnostic]) -> str:
+
+def page(
+    title: str, kernels: Sequence[Compiled], diagnostics: Sequence[Diagnostic], profiles: Sequence[KernelProfile] = ()
+) -> str:
     places = _Places()
+    profile_of = {id(profile.compiled): profile for profile in profiles}
+    most_intervals = _INTERVALS_OF_A_PAGE // max(len(profiles), 1)
     sections = [
         {
             "name": compiled.ir.name,
             "cores": [core.value for core in compiled.source.cores],
-            "panes": _panes(compiled, places),
+            "panes": _panes(compiled, profile_of.get(id(compiled)), places),
+            "time": _time(profile_of.get(id(compiled)), most_intervals),
             "memories": list(_memories(compiled.ir)),
             "vector_calls": list(_vector_calls(compiled)),
         }
@@ -88,23 +109,39 @@ def page(title: str, kernels: Sequence[Compiled], diagnostics: Sequence[Diagnost
         kernels=sections,
         diagnostics=diagnostics,
         at=places.of,
+        at_lines=places.of_lines,
         registers=VECTOR_REGISTERS,
         masks=MASK_REGISTERS,
     )
 
 
-def _panes(compiled: Compiled, places: _Places) -> dict[str, list[Line]]:
+def _time(profile: KernelProfile | None, most_intervals: int) -> dict[str, object] | None:
+    if profile is None:
+        return None
+    estimate = profile.longest
+    return {
+        "estimate": estimate,
+        "headline": summary.headline(estimate),
+        "facts": summary.facts(profile),
+        "advice": advise(profile),
+        "timeline": timeline(estimate, most_intervals),
+        "most_cycles": max(estimate.lines.values(), default=1),
+    }
+
+
+def _panes(compiled: Compiled, profile: KernelProfile | None, places: _Places) -> dict[str, list[Line]]:
     source = compiled.source
+    cycles = {(line.file, line.number): count for line, count in profile.longest.lines.items()} if profile else {}
     cpp = [(text, source.spans.get(number)) for number, text in enumerate(source.text.split("\n"), 1)]
     spans = [each for span in (source.span, *source.spans.values()) for each in (span, *span.callers())]
     return {
-        "Python": list(_python(spans, places)),
+        "Python": list(_python(spans, cycles, places)),
         "IR": [Line(n, text, places.of(span)) for n, (text, span) in enumerate(to_lines(compiled.ir), 1)],
         "C++": [Line(n, text, places.of(span)) for n, (text, span) in enumerate(cpp, 1)],
     }
 
 
-def _python(spans: Iterable[Span], places: _Places) -> Iterator[Line]:
+def _python(spans: Iterable[Span], cycles: Mapping[tuple[str, int], int], places: _Places) -> Iterator[Line]:
     """Every function that gave the kernel a line."""
     used: dict[str, dict[int, str]] = defaultdict(dict)
     for span in spans:
@@ -116,7 +153,7 @@ def _python(spans: Iterable[Span], places: _Places) -> Iterator[Line]:
         for number in sorted(shown):
             if number - 1 not in shown:
                 yield Line("", "", "")
-            yield Line(number, shown[number], places.key(file, number))
+            yield Line(number, shown[number], places.key(file, number), cycles.get((file, number), 0))
 
 
 def _lines_of_functions(text: str, containing: Iterable[int]) -> set[int]:

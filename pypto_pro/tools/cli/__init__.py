@@ -13,13 +13,12 @@ from collections.abc import Sequence
 import pypto_pro
 from pypto_pro.tools.cli import messages
 
-_COMMANDS = ("run", "dump", "report", "build", "doctor", "selftest", "cache")
+_COMMANDS = ("run", "dump", "report", "profile", "build", "doctor", "selftest", "cache")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
-    # What follows FILE belongs to the program, `--` and `--help` included.
-    ours = 2 if arguments[:1] == ["run"] else len(arguments)
+    ours = _count_ours(arguments)
     options = _parser(arguments[:1]).parse_args(arguments[:ours])
     options.arguments = arguments[ours:]
     messages.show_diagnostics_alone()
@@ -34,6 +33,15 @@ def main(argv: Sequence[str] | None = None) -> int:
             return 128 + signal.SIGPIPE
         messages.show_failure(failure)
         return 130 if isinstance(failure, KeyboardInterrupt) else 1
+
+
+def _count_ours(arguments: list[str]) -> int:
+    """The rest belong to the user's program."""
+    if arguments[:1] == ["run"]:
+        return 2  # all that follows FILE is the program's, `--` and `--help` included
+    if arguments[:1] == ["profile"] and "--" in arguments:
+        return arguments.index("--")
+    return len(arguments)
 
 
 def _reader_has_left() -> bool:

@@ -5,17 +5,20 @@ from __future__ import annotations
 import argparse
 import contextlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from pypto_pro._errors import PyptoProError
 from pypto_pro.compiler import Compiled
 from pypto_pro.core.diagnostics import Diagnostic
-from pypto_pro.runtime.jit import Kernel, observing
+from pypto_pro.runtime.jit import Kernel
 from pypto_pro.runtime.report import collect, merged
 from pypto_pro.tools import review
-from pypto_pro.tools.cli import kernels, messages, reports, running
+from pypto_pro.tools.cli import estimating, kernels, messages, reports, running
+from pypto_pro.tools.profile.kernels import KernelProfile
+
+_PAGE = reports.Format(review.START)
 
 
 class _Outcome(NamedTuple):
@@ -23,13 +26,15 @@ class _Outcome(NamedTuple):
     diagnostics: list[Diagnostic]
     completed: bool
     """Whether the user's program ended well."""
+    profiles: Sequence[KernelProfile] = ()
 
 
 def add_parser(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     command = commands.add_parser("report", help="write an HTML page for reviewing those kernels")
     command.add_argument("-o", "--output", metavar="PAGE", help="by default FILE's name with .html, in this folder")
-    command.add_argument("--run", action="store_true", help="run the file, and show what it launches and what is found")
+    command.add_argument("--run", action="store_true", help="run the file, and show its launches, times and findings")
     kernels.add_flags(command)
+    estimating.add_flags(command)
     command.set_defaults(handler=_write)
 
 
@@ -37,17 +42,19 @@ def _write(options: argparse.Namespace) -> int:
     """The page is written even if there are errors, and shows them."""
     source = running.read(options.file)
     path = Path(options.output or Path(options.file).with_suffix(".html").name)
-    reports.require_replaceable(path, review.START)
+    reports.require_replaceable(path, _PAGE)
     target = path.absolute()  # before FILE runs, which may change the working folder
     gather = _launched if options.run else _defined
-    compiled, diagnostics, completed = gather(options, source)
-    reports.save(target, review.page(options.file, compiled, diagnostics), review.START)
+    compiled, diagnostics, completed, profiles = gather(options, source)
+    reports.save(target, review.page(options.file, compiled, diagnostics, profiles), _PAGE)
     errors = sum(diagnostic.severity == "error" for diagnostic in diagnostics)
     print(f"{path}: kernels {len(compiled)}, errors {errors}, warnings {len(diagnostics) - errors}")
     return int(errors > 0 or not compiled or not completed)
 
 
 def _defined(options: argparse.Namespace, source: bytes) -> _Outcome:
+    if options.chip or options.l2:
+        messages.refuse("--chip and --l2 are for the estimates of launches, so they need --run")
     defined: list[Kernel] = []
     diagnostics, completed = _watch(lambda: kernels.define(options.file, source, defined))
     if not (defined or completed):
@@ -66,26 +73,17 @@ def _defined(options: argparse.Namespace, source: bytes) -> _Outcome:
 def _launched(options: argparse.Namespace, source: bytes) -> _Outcome:
     if options.shape or options.dtype or options.key or options.constexpr:
         messages.refuse("with --run, the program's own launches give the shapes, dtypes and keys")
-    defined: list[Kernel] = []
-    with observing(defined.append), contextlib.redirect_stdout(sys.stderr):
+    with estimating.launches(options, review.INTERVALS_OF_A_LAUNCH) as launched, contextlib.redirect_stdout(sys.stderr):
         diagnostics, completed = _watch(lambda: running.execute(source, "__main__", [options.file]))
     if completed:  # or it may have stopped before that kernel
-        kernels.require_known(defined, options)
-    chosen = kernels.named(defined, options.kernel)
-    return _Outcome([variant for kernel in chosen for variant in kernel.variants()], diagnostics, completed)
+        kernels.require_known(launched.kernels, options)
+    chosen = kernels.named(launched.kernels, options.kernel)
+    variants = [variant for kernel in chosen for variant in kernel.variants()]
+    return _Outcome(variants, diagnostics, completed, launched.of(chosen))
 
 
 def _watch(program: Callable[[], None]) -> tuple[list[Diagnostic], bool]:
     """What is found while the user's program runs, and whether it ends well."""
-    completed, faults = True, ()
     with collect(all_threads=True) as found:  # autograd launches from a thread of its own
-        try:
-            program()
-        except SystemExit as request:
-            completed = not request.code
-            if isinstance(request.code, str):
-                print(request.code, file=sys.stderr)
-        except Exception as failure:  # a wrong result may be just what the page is wanted for
-            messages.show_failure(failure)
-            completed, faults = False, getattr(failure, "diagnostics", ())
+        completed, faults = running.attempt(program)  # a wrong result may be just what the page is wanted for
     return [*merged(found), *faults], completed

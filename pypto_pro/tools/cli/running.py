@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
 import pypto_pro
+from pypto_pro.core.diagnostics import Diagnostic
+from pypto_pro.tools.cli import messages
 
 
 def read(file: str) -> bytes:
@@ -30,3 +33,17 @@ def execute(source: bytes, name: str, argv: list[str]) -> None:
     module = sys.modules[name] = ModuleType(name)
     module.__file__, module.__loader__ = path, SourceFileLoader(name, path)
     exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+
+
+def attempt(program: Callable[[], None]) -> tuple[bool, tuple[Diagnostic, ...]]:
+    """Whether the user's program ends well, and the diagnostics that end it otherwise. Its failure is shown."""
+    try:
+        program()
+    except SystemExit as request:
+        if isinstance(request.code, str):
+            print(request.code, file=sys.stderr)
+        return not request.code, ()
+    except Exception as failure:
+        messages.show_failure(failure)
+        return False, getattr(failure, "diagnostics", ())
+    return True, ()

@@ -15,6 +15,8 @@ from pypto_pro.tools.selftest import examples, findings, page, steps
 from pypto_pro.tools.selftest.questions import PROBES
 from pypto_pro.tools.selftest.results import Result, Results
 
+_REPORT = reports.Format(page.START)
+
 
 def add_parser(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     command = commands.add_parser("selftest", help="compile the examples with bisheng, and try them on a device")
@@ -42,17 +44,17 @@ def _selftest(options: argparse.Namespace) -> int:
     path = Path(options.output)
     if path.exists() and not path.is_file():  # it is written again after each step
         messages.refuse(f"cannot write {path}: it is not a plain file")
-    reports.save(path, page.page([], results), page.START)
+    reports.save(path, page.page([], results), _REPORT)
     checks = doctor.show_checks()
     failed = True
     try:
         # The report is always up to date, since a probe may take the whole machine down.
         for line in _run(options, checks, results):
-            reports.save(path, page.page(checks, results), page.START)
+            reports.save(path, page.page(checks, results), _REPORT)
             print(line, flush=True)
         failed, results.status = _status(options, checks, results)
     finally:
-        reports.save(path, page.page(checks, results), page.START)
+        reports.save(path, page.page(checks, results), _REPORT)
         print(f"\n{results.status}\nThe report is {path}.")
     return int(failed)
 

@@ -1,0 +1,99 @@
+"""How much of the chip an estimated launch uses, and so what bounds it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from pypto_pro.core.machine import Core
+from pypto_pro.runtime.cores import blocks_at_once
+from pypto_pro.timing import Estimate
+
+PIPE_JOBS = {
+    "S": "the scalar unit",
+    "V": "the vector unit",
+    "M": "the cube",
+    "MTE1": "moves out of L1",
+    "MTE2": "loads",
+    "MTE3": "stores",
+    "FIX": "moves out of L0C",
+}
+SATURATED = 0.8
+"""The estimates cannot tell smaller gaps apart, so whatever is this busy counts as full."""
+
+
+@dataclass(frozen=True)
+class Roof:
+    """What the whole chip could do, and the share of it that the launch does."""
+
+    name: str
+    share: float
+    peak: float
+    unit: str
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.share:.0%} of {self.peak:.3g} {self.unit}"
+
+
+class Usage:
+    """Shares are of the time after the launch's fixed cost."""
+
+    def __init__(self, estimate: Estimate):
+        self.estimate = estimate
+        self.work_cycles = max(estimate.cycles - estimate.launch_cycles, 1)
+        busiest_first = sorted(estimate.busy.items(), key=lambda item: -item[1])
+        self.pipes = {pipe: self.share(cycles) for pipe, cycles in busiest_first if cycles}
+        self.roofs = self._roofs()
+        chip = estimate.chip
+        self.room = blocks_at_once(estimate.source.cores, {Core.CUBE: chip.cube_cores, Core.VECTOR: chip.vector_cores})
+        """How many blocks the chip runs at once."""
+        self.block_cycles = [block.end - block.start for block in estimate.block_times]
+
+    def share(self, cycles: float) -> float:
+        return min(cycles / self.work_cycles, 1)
+
+    @property
+    def is_mostly_launch(self) -> bool:
+        return self.estimate.launch_cycles >= self.work_cycles
+
+    @property
+    def full_roof(self) -> Roof | None:
+        return next((roof for roof in self.roofs if roof.share >= SATURATED), None)
+
+    @property
+    def full_pipe(self) -> str | None:
+        return next((pipe for pipe, share in self.pipes.items() if share >= SATURATED), None)
+
+    @property
+    def balance(self) -> float:
+        """The mean time for which the cores in use have a block, as a share of the longest that it could be."""
+        blocks = self.estimate.block_times
+        waves = -(-len(blocks) // self.room)
+        # Blocks start one after another, which is no imbalance.
+        longest = max(self.block_cycles) if waves == 1 else max(each.end for each in blocks) - blocks[0].start
+        return sum(self.block_cycles) / (min(len(blocks), self.room) * longest) if longest else 1
+
+    def bound(self) -> str:
+        if self.is_mostly_launch:
+            fixed = self.estimate.launch_cycles / self.estimate.chip.clock_mhz
+            return f"the launch itself, which takes {fixed:.1f} us with no work"
+        roof, pipe = self.full_roof, self.full_pipe
+        if roof and roof.unit == "TB/s":
+            return f"the bandwidth of {roof.name}"
+        if pipe:
+            return f"{pipe} ({PIPE_JOBS[pipe]})"
+        return f"waiting: no pipe is busy for more than {max(self.pipes.values(), default=0):.0%} of the time"
+
+    def _roofs(self) -> list[Roof]:
+        work = self.estimate.roofline
+        tera_per_second = self.estimate.chip.clock_mhz / 1e6
+        roofs = [
+            Roof(name, self.share(done / peak), peak * tera_per_second, unit)
+            for name, done, peak, unit in (
+                ("memory", work.memory_bytes, work.peak_memory_bytes, "TB/s"),
+                ("L2", work.l2_bytes, work.peak_l2_bytes, "TB/s"),
+                ("cube", work.cube_flops, work.peak_cube_flops, "TFLOP/s"),
+                ("vector", work.vector_flops, work.peak_vector_flops, "TFLOP/s"),
+            )
+            if done and peak
+        ]
+        return sorted(roofs, key=lambda roof: -roof.share)
