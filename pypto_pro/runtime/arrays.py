@@ -57,6 +57,17 @@ def torch_buffer(name: str, declared: Tensor | Ptr, tensor: Any) -> Buffer:
     return Buffer(name, address, _strided_size(declared, tensor, strides, f"{name}.contiguous()"), tensor)
 
 
+def storage_offset(buffer: Buffer) -> int:
+    """The bytes from the start of its allocation, which is where cache lines are counted from."""
+    owner = buffer.owner
+    if hasattr(owner, "storage_offset"):
+        return int(owner.storage_offset() * owner.itemsize)
+    base = getattr(owner, "base", None)
+    if hasattr(base, "ctypes"):  # a view of another numpy array
+        return max(buffer.address - int(owner.base.ctypes.data), 0)
+    return 0
+
+
 def private_format(tensor: Any) -> int | None:
     """torch_npu's number for the format of an npu tensor, if its memory is not in the order of its indices."""
     get_format = getattr(sys.modules.get("torch_npu"), "get_npu_format", None)

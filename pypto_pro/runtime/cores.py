@@ -40,6 +40,17 @@ def blocks_at_once(kinds: Collection[Core], cores: CoreCounts) -> int:
     return min(cores[Core.CUBE], cores[Core.VECTOR] // 2)
 
 
+def room_for_blocks(source: KernelSource, stream: Any, arguments: Sequence[Argument], target: str) -> int:
+    """How many blocks of this launch can run at once."""
+    _, allowed = _cores(stream, arguments, target)
+    return blocks_at_once(source.cores, allowed)
+
+
+def device_index(npu: Any, arguments: Sequence[Argument]) -> int:
+    homes = (each.owner.device.index for each in arguments if isinstance(each, Buffer) and each.owner is not None)
+    return int(next(homes, npu.current_device()))
+
+
 def device_cores(npu: Any, device: int) -> CoreCounts:
     properties = npu.get_device_properties(device)
     return {Core.CUBE: properties.cube_core_num, Core.VECTOR: properties.vector_core_num}
@@ -66,8 +77,7 @@ def _cores(stream: Any, arguments: Sequence[Argument], target: str) -> tuple[Cor
             return cores, cores
         device = 0
     else:
-        homes = (each.owner.device.index for each in arguments if isinstance(each, Buffer) and each.owner is not None)
-        device = next(homes, npu.current_device())
+        device = device_index(npu, arguments)
     if stream is None:
         stream = npu.current_stream(device)
     return device_cores(npu, device), allowed_cores(npu, stream, device)

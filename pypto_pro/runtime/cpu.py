@@ -17,6 +17,7 @@ from pypto_pro.core.chips import current_chip
 from pypto_pro.core.diagnostics import Diagnostic, Note, Span, calling_line
 from pypto_pro.runtime import cpu_build, locks, observing, stepping
 from pypto_pro.runtime import model_interface as interface
+from pypto_pro.runtime.arrays import storage_offset
 from pypto_pro.runtime.launch import DEFAULT_TIMEOUT, Argument, Buffer
 from pypto_pro.runtime.model_interface import Sharing, Status
 from pypto_pro.runtime.report import allowed_kinds, merged, mode, report
@@ -33,17 +34,6 @@ def thread_count() -> int:
     # torchrun and job schedulers set OMP_NUM_THREADS to keep processes from fighting over the cores.
     given = _COUNT.fullmatch(chosen or os.environ.get("OMP_NUM_THREADS", ""))
     return int(given[0]) if given else len(os.sched_getaffinity(0))
-
-
-def _storage_offset(buffer: Buffer) -> int:
-    """The bytes from the start of its allocation, which is where cache lines are counted from."""
-    owner = buffer.owner
-    if hasattr(owner, "storage_offset"):
-        return int(owner.storage_offset() * owner.itemsize)
-    base = getattr(owner, "base", None)
-    if hasattr(base, "ctypes"):  # a view of another numpy array
-        return max(buffer.address - int(owner.base.ctypes.data), 0)
-    return 0
 
 
 def _address_of(data: bytes) -> int:
@@ -88,11 +78,12 @@ class CpuLauncher:
         """Run the kernel to its end. The emulated device, if there is one, may capture the launch for a graph."""
         submit = getattr(npu_module(), "_submit", None)
         if submit:
-            submit(self._source, blocks, stream, arguments, self._run_blocks)
+            submit(self._source, blocks, stream, arguments, self.run_now)
         else:
-            self._run_blocks(blocks, arguments)
+            self.run_now(blocks, arguments)
 
-    def _run_blocks(self, blocks: int, arguments: Sequence[Argument]) -> None:
+    def run_now(self, blocks: int, arguments: Sequence[Argument]) -> None:
+        """On no stream, and unseen by the emulated device."""
         allowed_kinds()  # a misspelt kind is refused even if nothing is found
         observer = observing.observer.get()
         if observer is None:
@@ -160,7 +151,7 @@ class CpuLauncher:
             if isinstance(argument, Buffer):
                 kind = interface.WRITABLE if argument.writable else interface.READ_ONLY
                 name = self._c_string(argument.parameter)
-                words += (kind, argument.address, argument.size, _storage_offset(argument), name)
+                words += (kind, argument.address, argument.size, storage_offset(argument), name)
             elif isinstance(argument, bytes):
                 name = self._c_string("the tiling data")
                 words += (interface.READ_ONLY, _address_of(argument), len(argument), 0, name)

@@ -69,6 +69,10 @@ class Kernel:
 
     __name__: str
     is_kernel = True
+    tuned: tuple[str, ...] = ()
+    """The constexpr parameters that `autotune` chooses."""
+    chooses_blocks = False
+    """Whether it chooses the block count too."""
 
     def __init__(self, function: Callable[..., Any], signature: Signature, options: Options):
         functools.update_wrapper(self, function)
@@ -84,10 +88,10 @@ class Kernel:
         return self.signature.definition.function.__qualname__
 
     def __getitem__(self, item: Any) -> Callable[..., None]:
-        return functools.partial(_launch_function(), self, *self.options.subscript(self.__name__, item))
+        return functools.partial(launch_function(), self, *self.options.subscript(self.__name__, item))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> None:
-        _launch_function()(self, *self.options.without_brackets(self.__name__), *args, **kwargs)
+        launch_function()(self, *self.options.without_brackets(self.__name__), *args, **kwargs)
 
     __iter__ = None  # or Python would iterate by subscripting
 
@@ -179,7 +183,11 @@ class Kernel:
         aliases = self.options.datatype or {}
         aliased = {name: dtypes[name] for name in dtypes if name in aliases or name not in self.binder.dtype_variables}
         constants = self.options.constants(key, aliased)
-        return constants, compiled_shapes, self.binder.specialization(constexprs, dtypes)
+        return (
+            constants,
+            compiled_shapes,
+            self.binder.specialization({**self.example_constexprs(), **constexprs}, dtypes),
+        )
 
     def _example_shapes(self, shapes: Mapping[str, tuple[int, ...] | None]) -> list[Shape]:
         compiled_shapes = []
@@ -191,6 +199,10 @@ class Kernel:
                 problem = unfit.problem if shapes.get(name) else "has STATIC axes, so its shape must be given"
                 raise self.binder.refuse(unfit.kind, name, problem, unfit.help) from None
         return compiled_shapes
+
+    def example_constexprs(self) -> Mapping[str, Any]:
+        """Values for the tuned parameters, for compiling without a launch."""
+        return {}
 
     def variants(self) -> list[Compiled]:
         """Those that have been launched."""
@@ -246,8 +258,11 @@ class Kernel:
             launcher.launch(blocks, stream, [*arguments, *extents])
 
     def _launch(self, stream: Any, blocks: int | None, constants: Constants, /, *args: Any, **kwargs: Any) -> None:
-        values, constexprs = self.binder.bind(args, kwargs)
+        values, constexprs = self._bind(args, kwargs)
         self.run(stream, blocks, constants, values, constexprs=constexprs)
+
+    def _bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> tuple[Sequence[Any], Mapping[str, Any]]:
+        return self.binder.bind(args, kwargs)
 
     def _new_variant(self, constants: Constants, shapes: Sequence[Shape], specialization: Specialization) -> _Built:
         from pypto_pro.runtime.conversion import Converter
@@ -278,7 +293,7 @@ class Kernel:
 _untraced: list[Callable[..., None]] = []
 
 
-def _launch_function() -> Callable[..., None]:
+def launch_function() -> Callable[..., None]:
     """torch.compile must break its graph at a launch, which needs real memory, rather than trace it."""
     if "torch._dynamo" not in sys.modules:
         return Kernel._launch

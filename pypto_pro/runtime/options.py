@@ -112,13 +112,17 @@ class Options:
             choices = [choice for choice in choices if choice is not None]
         if len(choices) != (self.tiling_key is not None) + (self.datatype is not None):
             raise self._wrong_form(kernel)
-        if not (type(blocks) is int or is_count(blocks)) or blocks < 1:  # a limit may yet cut one that is too large
-            message = f"the block count of {kernel} must be an int in [1, {MAX_BLOCKS}], not {blocks!r}"
-            raise error("launch-value", calling_line(), message, f"launch it as {self._form(kernel)}")
+        blocks = self.checked_blocks(kernel, blocks)
         if stream is not None and not _is_stream(stream):
             message = f"the stream of {kernel} must be a torch.npu.Stream or None, not {stream!r}"
             raise error("launch-value", calling_line(), message, f"launch it as {self._form(kernel)}")
-        return stream, int(blocks), self.constants(choices[0], choices[-1]) if choices else ()
+        return stream, blocks, self.constants(choices[0], choices[-1]) if choices else ()
+
+    def checked_blocks(self, kernel: str, blocks: Any) -> int:
+        if not (type(blocks) is int or is_count(blocks)) or blocks < 1:  # a limit may yet cut one that is too large
+            message = f"the block count of {kernel} must be an int in [1, {MAX_BLOCKS}], not {blocks!r}"
+            raise error("launch-value", calling_line(), message, f"launch it as {self._form(kernel)}")
+        return int(blocks)
 
     def without_brackets(self, kernel: str) -> tuple[None, None, Constants]:
         """The same for `kernel(...)`, whose block count the compiled kernel decides."""

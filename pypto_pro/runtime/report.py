@@ -12,19 +12,26 @@ from contextvars import ContextVar
 from pypto_pro._errors import error, exception, warn
 from pypto_pro.core.diagnostics import Diagnostic, Span, calling_line, did_you_mean, listing
 from pypto_pro.core.kinds import CLASSES, HOW_TO_ALLOW, Verdict, is_mistake, verdict
+from pypto_pro.core.scoped import Scoped
 from pypto_pro.frontend.directives import ACTIONS, requests
 
 MODES = ("fast", "checked", "strict")
 
 _collected: ContextVar[list[Diagnostic] | None] = ContextVar("collected", default=None)
 _collected_by_all: list[list[Diagnostic]] = []
+_must_check = Scoped("must_check", False)
 
 
 def mode() -> str:
     chosen = os.environ.get("PYPTO_PRO_MODE") or "checked"
     if chosen not in MODES:
         raise error("bad-environment", calling_line(), f"PYPTO_PRO_MODE must be {listing(MODES)}, not {chosen!r}")
-    return chosen
+    return "checked" if chosen == "fast" and _must_check.get() else chosen
+
+
+def checking() -> contextlib.AbstractContextManager[None]:
+    """Within the block, fast mode checks too."""
+    return _must_check.set(True)
 
 
 def allowed_kinds() -> frozenset[str]:
@@ -102,7 +109,7 @@ def report(findings: Iterable[Diagnostic], kernel: Span, *, once: bool = False) 
             if not (once and kept in collected):
                 collected.append(kept)
         elif decided is Verdict.RAISE_AS_MISTAKE:
-            errors.append(_with_way_out(as_error))
+            errors.append(with_way_out(as_error))
         elif decided is Verdict.RAISE_AS_STRICT:
             errors.append(as_error)
         else:
@@ -115,7 +122,7 @@ def report(findings: Iterable[Diagnostic], kernel: Span, *, once: bool = False) 
             raise exception([*faults, *errors]) from None
 
 
-def _with_way_out(mistake: Diagnostic) -> Diagnostic:
+def with_way_out(mistake: Diagnostic) -> Diagnostic:
     way_out = HOW_TO_ALLOW.format(kind=mistake.kind)
     return dataclasses.replace(mistake, help=f"{mistake.help}\n{way_out}".lstrip())
 

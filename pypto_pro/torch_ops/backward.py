@@ -89,12 +89,17 @@ class _KernelBackward(Operator):
         }
         # A constexpr that the forward works out means the same in its backward.
         shared = launch.kernel.binder.constexprs.keys() & forward.launch.computed.keys()
+        shared -= set(launch.kernel.tuned)
+        has_own_blocks = launch.blocks is not None or launch.kernel.chooses_blocks
+        if forward.launch.kernel.chooses_blocks and not has_own_blocks:
+            message = f"{launch.kernel.__name__} cannot take the block count of {forward.name}, which is autotuned"
+            raise refusal(message, f"write backward=Launch({launch.kernel.__name__}, blocks=...), or autotune it too")
         return replace(
             launch,
             computed={**{name: forward.launch.computed[name] for name in sorted(shared)}, **launch.computed},
             outputs={**gradients, **launch.outputs},
             dtypes={**untyped, **(launch.dtypes or {})},
-            blocks=forward.launch.blocks if launch.blocks is None else launch.blocks,
+            blocks=launch.blocks if has_own_blocks else forward.launch.blocks,
             key=forward.launch.key if launch.key is None and options.tiling_key else launch.key,
         )
 

@@ -54,6 +54,10 @@ class Launch:
         for name in (*self.outputs, *self.computed):
             if name not in declared:
                 raise refusal(f"{self.kernel.__name__} has no parameter {name}", did_you_mean(name, declared))
+        if tuned := [name for name in self.computed if name in self.kernel.tuned]:
+            raise refusal(f"computed names {tuned[0]}, which the configurations of {self.kernel.__name__} choose")
+        if self.kernel.chooses_blocks and self.blocks is not None:
+            raise refusal(f"the configurations of {self.kernel.__name__} choose the block count", "leave out blocks=")
         if not isinstance(self.zeroed, bool):
             check_names("zeroed", self.zeroed, self.outputs, "an output")
 

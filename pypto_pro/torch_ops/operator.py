@@ -77,10 +77,13 @@ class Operator:
         values = dict(inputs)
         values |= {name: evaluate(rule, inputs) for name, rule in launch.computed.items()}
         values |= {name: made if name in present else None for name, made in outputs.items()}
-        blocks = 1 if launch.blocks is None else evaluate(launch.blocks, inputs)
-        subscript = None, blocks, evaluate(launch.key, inputs) or None, self._dtypes.for_launch(inputs)
+        requested = 1 if launch.blocks is None else evaluate(launch.blocks, inputs)
+        subscript = None, requested, evaluate(launch.key, inputs) or None, self._dtypes.for_launch(inputs)
+        stream, blocks, constants = kernel.options.subscript(kernel.__name__, subscript)
         kernel.run(
-            *kernel.options.subscript(kernel.__name__, subscript),
+            stream,
+            None if kernel.chooses_blocks else blocks,
+            constants,
             [values[name] for name in kernel.binder.declared],
             check_writes=functools.partial(self._check_writes, inputs, present),
             constexprs={name: values[name] for name in kernel.binder.constexprs if name in values},
@@ -154,8 +157,10 @@ def _returned(outputs: Outputs) -> Any:
 
 def _example_constexprs(launch: Launch) -> dict[str, Any] | None:
     """None if one of them has no value before a call."""
-    values = {}
+    values = dict(launch.kernel.example_constexprs())
     for name, parameter in launch.kernel.binder.constexprs.items():
+        if name in values:
+            continue
         is_fixed = name in launch.computed and not callable(launch.computed[name])
         values[name] = launch.computed[name] if is_fixed else parameter.default
         if values[name] is Parameter.empty:
@@ -181,7 +186,7 @@ def _inputs(launch: Launch, forward_inputs: Sequence[Input]) -> list[Input]:
     optional = {each.name for each in forward_inputs if each.is_optional}
     inputs = []
     for name, parameter in parameters.items():
-        if name in launch.outputs or name in launch.computed:
+        if name in launch.outputs or name in launch.computed or name in launch.kernel.tuned:
             continue
         if name in launch.kernel.binder.constexprs:
             inputs += _constexpr_input(parameter, forward_inputs)

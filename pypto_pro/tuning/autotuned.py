@@ -12,8 +12,8 @@ from pypto_pro.core.annotations import Ptr, Tensor
 from pypto_pro.core.chips import current_chip
 from pypto_pro.core.diagnostics import calling_line, did_you_mean, listing
 from pypto_pro.core.marks import builtin
-from pypto_pro.runtime import arrays, jit
-from pypto_pro.runtime.jit import Kernel
+from pypto_pro.runtime import arrays
+from pypto_pro.runtime.jit import Kernel, launch_function, observers
 from pypto_pro.runtime.options import Constants, bad_option
 from pypto_pro.runtime.specialization import Specialization
 from pypto_pro.tuning.config import Config, as_config
@@ -68,7 +68,7 @@ class Autotuned(Kernel):
         if blocks is not None and not callable(blocks):
             return super().__getitem__(item)
         stream, _, constants = self.options.subscript(self.__name__, (stream, 1, *choices))
-        return functools.partial(jit.launch_function(), self, stream, blocks, constants)
+        return functools.partial(launch_function(), self, stream, blocks, constants)
 
     def example_constexprs(self) -> Mapping[str, Any]:
         return self.configs[0].kwargs
@@ -148,7 +148,9 @@ class Autotuned(Kernel):
             parameter = self.binder.constexprs[name]
             for config in self.configs:
                 if name not in config.kwargs and parameter.default is parameter.empty:
-                    raise bad_option(f"{config!r} has no value for {name}", "give it one, or give the parameter a default")
+                    raise bad_option(
+                        f"{config!r} has no value for {name}", "give it one, or give the parameter a default"
+                    )
 
     def _refuse_tuned(self, given: Iterable[str]) -> None:
         for name in given:
@@ -162,10 +164,16 @@ class Autotuned(Kernel):
 
 def _key_entry(value: Any) -> Hashable:
     if arrays.library_of(value):
-        return tuple(value.shape) if value.ndim else value.item()
+        return tuple(value.shape)
     if hasattr(value, "__dict__"):  # a tiling object, which may be changed in place
         return repr(vars(value))
     return repr(value)
+
+
+def without_untuned(kernels: Sequence[Kernel]) -> list[Kernel]:
+    """Two decorators make two kernels of one function. This leaves out those that `autotune` has wrapped."""
+    wrapped = {kernel.untuned for kernel in kernels if isinstance(kernel, Autotuned)}
+    return [kernel for kernel in kernels if kernel not in wrapped]
 
 
 @builtin
@@ -191,7 +199,7 @@ def autotune(
         if isinstance(kernel, Autotuned):
             raise bad_option(f"{kernel.__name__} is autotuned already", f"tune {kernel.__name__}.untuned")
         tuned = Autotuned(kernel, listed, key)
-        for observer in jit.observers:
+        for observer in observers:
             observer(tuned)
         return tuned
 

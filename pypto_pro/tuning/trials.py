@@ -158,7 +158,9 @@ def _time_all(
         with _raising_mistakes(trial.config):
             if is_measured:
                 launcher = npu.NpuLauncher(trial.source, timeout)
-                times.append(measuring.microseconds(launcher, trial.source, trial.blocks, request.stream, trial.arguments))
+                times.append(
+                    measuring.microseconds(launcher, trial.source, trial.blocks, request.stream, trial.arguments)
+                )
             else:
                 estimate = _estimate(trial, timeout)
                 times.append(estimate.microseconds)

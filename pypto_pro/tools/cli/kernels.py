@@ -23,6 +23,7 @@ from pypto_pro.runtime.arguments import has_static_axes
 from pypto_pro.runtime.jit import Kernel, observing
 from pypto_pro.tools.cli.messages import refuse, show_failure
 from pypto_pro.tools.cli.running import execute, read
+from pypto_pro.tuning.autotuned import without_untuned
 
 if TYPE_CHECKING:
     from pypto_pro.compiler import Compiled
@@ -113,7 +114,7 @@ def choose_among(kernels: list[Kernel], options: argparse.Namespace, needs_key: 
     if not kernels:
         refuse(f"{options.file} defines no kernel when it is imported")
     require_known(kernels, options)
-    chosen = named(kernels, options.kernel)
+    chosen = named(without_untuned(kernels), options.kernel)
     given = {_Flag(option, name): value for option in _OPTIONS for name, value in vars(options)[option]}
     if unused := set(given).difference(*map(_flags, chosen)):
         refuse(f"no kernel takes {listing(f'--{flag.option} {flag.name}' for flag in sorted(unused))}")
@@ -121,6 +122,7 @@ def choose_among(kernels: list[Kernel], options: argparse.Namespace, needs_key: 
     for kernel in chosen:
         flags = _flags(kernel)
         needed = [flag for flag in flags if flags[flag] and (needs_key or flag.option != "key")]
+        needed = [flag for flag in needed if not (flag.option == "constexpr" and flag.name in kernel.tuned)]
         if missing := [f"--{flag.option} {flag.name}=..." for flag in needed if flag not in given]:
             print(f"pypto-pro: skipped {kernel.__name__}, which needs {' '.join(missing)}", file=sys.stderr)
             continue
@@ -129,8 +131,18 @@ def choose_among(kernels: list[Kernel], options: argparse.Namespace, needs_key: 
             for option in ("shape", "key", "dtype")
         )
         constexprs = {flag.name: given[flag] for flag in flags if flag.option == "constexpr" and flag in given}
-        choices += _for_each_dtype(Choice(kernel, shapes, key, dtypes, constexprs))
+        choices += _for_each_dtype(Choice(kernel, shapes, key, dtypes, _with_tuned(kernel, constexprs)))
     return choices
+
+
+def _with_tuned(kernel: Kernel, given: dict[str, Any]) -> dict[str, Any]:
+    """Only a launch can tune a kernel, so its first configuration stands in."""
+    assumed = {name: value for name, value in kernel.example_constexprs().items() if name not in given}
+    if assumed:
+        values = ", ".join(f"{name}={value!r}" for name, value in assumed.items())
+        message = f"only a launch tunes {kernel.__name__}, so it gets {values} here; --constexpr gives other values"
+        print(f"pypto-pro: {message}", file=sys.stderr)
+    return assumed | given
 
 
 def _for_each_dtype(choice: Choice) -> list[Choice]:

@@ -41,7 +41,15 @@ def _launch_events(estimate: Estimate, process: int, origin: float) -> Iterator[
         "omitted intervals": estimate.omitted_intervals,
     }
     times = {"ts": origin, "dur": estimate.microseconds}
-    yield {"ph": "X", "name": estimate.kernel, "cat": "launch", "pid": process, "tid": process, **times, "args": details}
+    yield {
+        "ph": "X",
+        "name": estimate.kernel,
+        "cat": "launch",
+        "pid": process,
+        "tid": process,
+        **times,
+        "args": details,
+    }
 
 
 def _core_events(estimate: Estimate, processes: dict[str, int], origin: float) -> Iterator[dict[str, Any]]:

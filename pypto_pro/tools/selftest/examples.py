@@ -13,6 +13,7 @@ import pypto_pro
 from backend_cce.source import KernelSource
 from pypto_pro.runtime.jit import Kernel, observing
 from pypto_pro.tools.aot.library import Library
+from pypto_pro.tuning.autotuned import without_untuned
 
 _PACKAGE = Path(pypto_pro.__file__).resolve().parent
 # A wheel carries them inside the package; a checkout keeps them beside it.
@@ -29,8 +30,8 @@ def sources(example: Path) -> list[KernelSource]:
     with observing(kernels.append), _without_torch():
         runpy.run_path(str(example))
     library = Library(example.stem)
-    for kernel in kernels:
-        library.add(kernel, {}, {}, only={}, constexprs={}, suffix="")
+    for kernel in without_untuned(kernels):
+        library.add(kernel, {}, {}, only={}, constexprs=kernel.example_constexprs(), suffix="")
     return [variant.source for variant in library.variants]
 
 

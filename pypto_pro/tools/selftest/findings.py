@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pypto_pro.core.dtypes import U32, DataType
 from pypto_pro.tools.selftest.probe import Bits, Trial, values
 from pypto_pro.tools.selftest.questions import PROBES
-from pypto_pro.tools.selftest.results import ExampleRun, Failure, Result
+from pypto_pro.tools.selftest.results import ExampleRun, Failure, Result, Timing
 
 _MOST_ROWS = 8
 
@@ -93,11 +93,29 @@ def tables(result: Result) -> list[Table]:
             ]
             for c in result.device.comparisons
         ]
-        return [Table("The device against the model, from the same inputs", heads, rows)] if rows else []
+        compared = Table("The device against the model, from the same inputs", heads, rows)
+        return [table for table in (compared, _timings(result.device.timings)) if table.rows]
     steps = {"Model": result.model, "Device": result.device}
     answers = {who: answer for who, answer in steps.items() if isinstance(answer, list)}
     trials = PROBES[result.name].trials if answers else ()
     return [_table(trial, {who: answer[n] for who, answer in answers.items()}) for n, trial in enumerate(trials)]
+
+
+def _timings(timings: list[Timing]) -> Table:
+    heads = ["Kernel", "Blocks", "Measured, us", "Estimated, us", "Error", "Estimated for", "Not modelled"]
+    rows = [
+        [
+            each.kernel,
+            str(each.blocks),
+            f"{each.measured:.1f}",
+            f"{each.estimated:.1f}",
+            f"{each.estimated / each.measured - 1:+.0%}" if each.measured else "",
+            each.chip,
+            ", ".join(each.not_modelled),
+        ]
+        for each in timings
+    ]
+    return Table("Measured times beside the estimates, from a cold L2", heads, rows)
 
 
 def _table(trial: Trial, answers: dict[str, Bits]) -> Table:

@@ -14,14 +14,16 @@ from typing import Any
 from unittest import mock
 
 from backend_cce.source import KernelSource
+from pypto_pro import timing
 from pypto_pro._errors import PyptoProError
-from pypto_pro.runtime import npu
+from pypto_pro.core.chips import CHIPS, DEFAULT_CHIP, Chip
+from pypto_pro.runtime import measuring, npu
 from pypto_pro.runtime.cpu import CpuLauncher
 from pypto_pro.runtime.launch import Argument, Buffer
 from pypto_pro.tools.selftest import examples
 from pypto_pro.tools.selftest.probe import Bits, Probe
 from pypto_pro.tools.selftest.questions import PROBES
-from pypto_pro.tools.selftest.results import Comparison, ExampleRun, Failure
+from pypto_pro.tools.selftest.results import Comparison, ExampleRun, Failure, Timing
 
 _COMPARED_LAUNCHES = 3
 """Of each kernel."""
@@ -83,15 +85,21 @@ def _run_example(torch: Any, name: str, has_model: bool) -> ExampleRun:
     run = ExampleRun([], [])
     launches: collections.Counter[str] = collections.Counter()
 
+    plain_launcher = npu.NpuLauncher
+
     class OnBothTargets(npu.NpuLauncher):
         def launch(self, blocks: int, stream: Any, arguments: Sequence[Argument]) -> None:
             launches[self._source.name] += 1
             if not has_model or launches[self._source.name] > _COMPARED_LAUNCHES:
                 return super().launch(blocks, stream, arguments)
             on_host = _on_host(arguments)
+            # First, while the arguments are as the example left them.
+            measured = measuring.microseconds(plain_launcher(self._source), self._source, blocks, stream, arguments)
             super().launch(blocks, stream, arguments)
             torch.npu.synchronize()
-            _compare(self._source, blocks, arguments, on_host, run)
+            with timing.record(_chip_of(arguments), timeline=0) as estimates:
+                _compare(self._source, blocks, arguments, on_host, run)
+            run.timings.extend(_timing(estimate, measured) for estimate in estimates)
 
     try:
         with mock.patch.object(npu, "NpuLauncher", OnBothTargets):
@@ -100,6 +108,16 @@ def _run_example(torch: Any, name: str, has_model: bool) -> ExampleRun:
     except Exception as failure:
         run.failures.append(Failure.of(failure))
     return run
+
+
+def _chip_of(arguments: Sequence[Argument]) -> Chip:
+    name, _, _ = measuring.device_of(arguments)
+    return next((chip for chip in CHIPS.values() if chip.device_name == name), DEFAULT_CHIP)
+
+
+def _timing(estimate: timing.Estimate, measured: float) -> Timing:
+    not_modelled = tuple(sorted({each.what for each in estimate.not_modelled}))
+    return Timing(estimate.kernel, estimate.blocks, measured, estimate.microseconds, estimate.chip.sku, not_modelled)
 
 
 def _on_host(arguments: Sequence[Argument]) -> list[Argument]:

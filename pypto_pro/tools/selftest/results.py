@@ -32,10 +32,24 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class Timing:
+    """Of one launch, in microseconds."""
+
+    kernel: str
+    blocks: int
+    measured: float
+    estimated: float
+    chip: str
+    """The SKU that the estimate is for."""
+    not_modelled: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class ExampleRun:
     comparisons: list[Comparison]
     failures: list[Failure]
     """Of the example's own check against torch, of the device or of the model."""
+    timings: list[Timing] = field(default_factory=list)
 
 
 @dataclass

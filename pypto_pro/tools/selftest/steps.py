@@ -7,9 +7,9 @@ import io
 from collections.abc import Callable, Iterator, Sequence
 
 from backend_cce.source import KernelSource
-from pypto_pro.runtime import npu
+from pypto_pro.runtime import cpu_build, npu
 from pypto_pro.runtime.cpu import CpuLauncher
-from pypto_pro.runtime.launch import Buffer
+from pypto_pro.runtime.launch import DEFAULT_TIMEOUT, Buffer
 from pypto_pro.runtime.report import collect
 from pypto_pro.tools.doctor import child
 from pypto_pro.tools.selftest import examples, on_device
@@ -39,9 +39,13 @@ def ask_model(results: Sequence[Result]) -> Iterator[Result]:
     """An example's kernels are only built here, so that no compiler runs against the device's time limit."""
     for result in results:
         try:
-            launchers = [CpuLauncher(source) for source in _sources(result.name)]
+            sources = _sources(result.name)
+            launchers = [CpuLauncher(source) for source in sources]
             if result.name in PROBES:
                 result.model = _model_answer(PROBES[result.name], *launchers)
+            else:
+                for source in sources:
+                    cpu_build.load(source, DEFAULT_TIMEOUT, reports=True)  # for its estimates
         except Exception as failure:
             result.model = Failure.of(failure)
         yield result

@@ -1,6 +1,7 @@
 """`pypto-pro selftest`, with stand-ins for bisheng and for the device."""
 
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -92,6 +93,7 @@ def test_a_device_that_disagrees_and_crashes_is_reported_beside_the_model(selfte
         "Result: No example failed. No result from division-by-zero.",
     ]:
         assert line in done.report.splitlines()
+    assert re.search(r"\| exp_sub_kernel \| \d+ \| [\d.]+ \| [\d.]+ \| [-+]\d+% \| 950PR_9579 \|", done.report)
     assert "very_secret" not in done.report
     assert "our business" not in done.report
 
