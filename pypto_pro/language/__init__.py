@@ -69,6 +69,7 @@ from pypto_pro.runtime.jit import jit
 from pypto_pro.runtime.options import SkCap
 from pypto_pro.staging.scalars import Scalar
 from pypto_pro.staging.values import Mask, Reg, Tile
+from pypto_pro.tuning import Config, autotune
 
 Vf = vf
 Layout = TensorLayout

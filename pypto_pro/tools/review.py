@@ -14,7 +14,7 @@ from pypto_pro.analysis.instructions import instructions
 from pypto_pro.analysis.registers import MASKS, VECTORS, Pressure
 from pypto_pro.analysis.tiles import Placed, placed_tiles
 from pypto_pro.compiler import Compiled
-from pypto_pro.core.diagnostics import Diagnostic, Span
+from pypto_pro.core.diagnostics import Diagnostic, Span, short_path
 from pypto_pro.core.machine import MASK_REGISTERS, MEMORIES, VECTOR_REGISTERS, Memory
 from pypto_pro.ir.text import to_lines
 from pypto_pro.tools.profile import summary
@@ -147,7 +147,7 @@ def _python(spans: Iterable[Span], cycles: Mapping[tuple[str, int], int], places
     for span in spans:
         used[span.file][span.line] = span.text
     for file, known in used.items():
-        yield Line("", f"# {file}", "")
+        yield Line("", f"# {short_path(file)}", "")
         lines = linecache.getlines(file)
         shown = known | {n: lines[n - 1].rstrip() for n in _lines_of_functions("".join(lines), known)}
         for number in sorted(shown):

@@ -1,6 +1,7 @@
 """The review page, as a browser shows it."""
 
 import html
+import json
 import os
 import re
 import shutil
@@ -83,14 +84,19 @@ def test_a_loop_counts_the_instructions_of_one_trip_without_its_inner_loops():
     assert re.search(r"each trip of for power in pl.range\(3\): 1 vmul .1$", text)
 
 
-def test_in_a_browser_one_python_line_lights_its_ir_and_cpp_and_source_stays_text(page, tmp_path):
+def in_browser(page, place, tmp_path):
+    """The page once its scripts have run, and have lit that place."""
     chromium = shutil.which("chromium")
     if not chromium and not os.environ.get("CI"):
         pytest.skip("needs chromium")
     quiet = "no-sandbox disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
     flags = ["--headless", *(f"--{flag}" for flag in quiet.split()), "--disable-sync", f"--user-data-dir={tmp_path}"]
 
-    dom = subprocess.check_output([chromium, *flags, "--dump-dom", f"{page.as_uri()}#f0-8"], text=True, timeout=120)
+    return subprocess.check_output([chromium, *flags, "--dump-dom", f"{page.as_uri()}#{place}"], text=True, timeout=120)
+
+
+def test_in_a_browser_one_python_line_lights_its_ir_and_cpp_and_source_stays_text(page, tmp_path):
+    dom = in_browser(page, "f0-8", tmp_path)
 
     python, ir, declaration, _comment, cpp = map(html.unescape, re.findall(r'class="line lit"[^>]*>(.*?)</div>', dom))
     assert python.endswith(HOSTILE)
@@ -98,6 +104,57 @@ def test_in_a_browser_one_python_line_lights_its_ir_and_cpp_and_source_stays_tex
     assert declaration.strip() == "RegTensor<float> v_y;"
     assert "vmul(" in cpp
     assert "<title>a &lt;b&gt;.py</title>" in dom
+
+
+PROBE = """<script>
+const scroller = document.querySelector(".scroller"), zoom = document.querySelector(".timeline input");
+const widths = [scroller.scrollWidth];
+zoom.value = 2, zoom.dispatchEvent(new Event("input"));
+widths.push(scroller.scrollWidth);
+const barsLitByLine = document.querySelectorAll("svg.V path.lit").length;
+document.querySelector("svg.MTE2 path").dispatchEvent(new MouseEvent("click", {bubbles: true}));
+const python = document.querySelector(".pane.timed");
+document.body.dataset.seen = JSON.stringify({
+  barsLitByLine, zoom: Math.round(widths[1] / widths[0]), title: document.title,
+  litByBar: python.querySelector(".lit").textContent.trim(),
+  cycles: getComputedStyle(python.querySelector(".lit"), "::after").content,
+  cutPanes: [...document.querySelectorAll(".pane")].filter(pane => pane.scrollWidth > pane.clientWidth).length,
+  ticks: document.querySelectorAll(".ticks span").length,
+});
+</script>"""
+
+
+def test_in_a_browser_the_timeline_is_linked_to_the_lines_and_no_pane_cuts_them_off(tmp_path):
+    report(tmp_path, "--run", "-o", "timed.html")
+    page = tmp_path / "timed.html"
+    page.write_text(page.read_text().replace("</body>", f"{PROBE}</body>"))
+
+    dom = in_browser(page, "f0-8", tmp_path)
+
+    seen = json.loads(html.unescape(re.search(r'data-seen="(.*?)"', dom)[1]))
+    assert re.fullmatch(r'"[\d,]+"', seen.pop("cycles"))
+    assert seen.pop("ticks") > 1
+    lit = "pl.load(buffer, data, [0, 0])"
+    assert seen == {"barsLitByLine": 1, "zoom": 4, "title": "a <b>.py", "litByBar": lit, "cutPanes": 0}
+
+
+def test_the_page_stays_small_however_long_the_launches_are(tmp_path):
+    more = """
+@pl.jit
+def endless(data: pl.Tensor[[1, 64], pl.DT_FP32]):
+    buffer = pl.make_tile(pl.TileType([1, 64], pl.DT_FP32))
+    with pl.section_vector():
+        for _ in pl.range(200_000 if pl.get_block_idx() == 0 else 1):
+            pl.load(buffer, data, [0, 0])
+            pl.add(buffer, buffer, buffer)
+
+endless[1000](np.zeros((1, 64), np.float32))
+"""
+
+    assert report(tmp_path, "--run", "-o", "long.html", more=more).returncode == 0
+
+    assert (tmp_path / "long.html").stat().st_size < 1_000_000
+    assert "only the first" in (tmp_path / "long.html").read_text()
 
 
 def test_with_run_it_shows_what_was_launched_and_found(tmp_path):

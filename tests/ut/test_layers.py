@@ -20,6 +20,8 @@ LAYERS = [
     "compiler",
     "runtime",
     "timing",
+    "tuning",
+    "tuning",
     "emulation",
     "language",
     "torch_ops",

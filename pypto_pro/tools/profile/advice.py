@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from pypto_pro import ir
 from pypto_pro.analysis.tiles import Placed, placed_tiles
+from pypto_pro.core.machine import Core
 from pypto_pro.timing import Cause, Limit, Line, Wait
 from pypto_pro.tools.profile.kernels import KernelProfile
 from pypto_pro.tools.profile.usage import SATURATED, Usage
@@ -53,6 +54,8 @@ _VECTOR_REMEDIES = {
         "unroll the inner loop with a comprehension, or make the longer loop the inner one",
     ),
 }
+_OPEN_TO_TILE_OPERATIONS = (Limit.BANK_CONFLICT, Limit.START_UP)
+"""The other remedies change a loop, and that of a tile operation is the vendor's."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,13 @@ def advise(profile: KernelProfile) -> list[Advice]:
     usage = Usage(profile.longest)
     if usage.is_mostly_launch or usage.full_roof:
         return []
-    found = [*_idle_cores(usage), *_imbalance(usage), *_tile_waits(usage, profile.compiled.ir), *_vector_stalls(usage)]
+    found = [
+        *_idle_cores(usage),
+        *_imbalance(usage),
+        *_tile_waits(usage, profile.compiled.ir),
+        *_turns_between_cores(usage),
+        *_vector_stalls(usage),
+    ]
     return sorted((each for each in found if each.share >= _WORTHWHILE), key=lambda each: -each.share)
 
 
@@ -111,7 +120,28 @@ def _tile_waits(usage: Usage, kernel: ir.Kernel) -> Iterator[Advice]:
         else:
             subject, remedy = "a tile", "take turns between two tiles, with a flag for each"
         finding = f"{pipe} waits {share:.0%} of the time for {longest.other_pipe} to finish with {subject}"
-        yield Advice(finding, remedy, (longest.line,), min(share, slack))
+        # Another tile gains nothing unless the other pipe waits for this one in turn.
+        starved = sum(
+            wait.cycles
+            for wait in usage.estimate.waits
+            if (wait.core, wait.pipe, wait.other_pipe) == (longest.core, longest.other_pipe, pipe)
+        )
+        yield Advice(finding, remedy, (longest.line,), min(share, slack, usage.share(starved)))
+
+
+def _turns_between_cores(usage: Usage) -> Iterator[Advice]:
+    if usage.full_pipe:
+        return
+    cycles: dict[Core, Counter[Line]] = defaultdict(Counter)
+    for wait in usage.estimate.waits:
+        if wait.cause is Cause.CROSS_CORE:
+            cycles[wait.core][wait.line] += wait.cycles
+    if len(cycles) == len(Core):
+        longest = [waits.most_common(1)[0] for waits in cycles.values()]
+        finding = "The cube core and the vector cores take turns, each waiting for the other"
+        remedy = "let one run ahead, with jit(pipeline=...) or a second buffer between them"
+        share = usage.share(min(own for _, own in longest))
+        yield Advice(finding, remedy, tuple(line for line, _ in longest), share)
 
 
 def _slots_of_group(kernel: ir.Kernel, wait: Wait) -> list[Placed]:
@@ -136,7 +166,8 @@ def _vector_stalls(usage: Usage) -> Iterator[Advice]:
     cycles: dict[Limit, Counter[Line]] = defaultdict(Counter)
     for function in usage.estimate.vector_functions:
         for stall in function.stalls:
-            cycles[stall.limit][stall.line] += stall.cycles
+            if function.name == "vector function" or stall.limit in _OPEN_TO_TILE_OPERATIONS:
+                cycles[stall.limit][stall.line] += stall.cycles
     for limit, (finding, remedy) in _VECTOR_REMEDIES.items():
         total = cycles[limit].total()
         share = usage.share(total)

@@ -6,9 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pypto_pro.timing import PIPES, Estimate, Interval, Line
+from pypto_pro.timing import Estimate, Interval, Line
 
 _MOST_BLOCKS = 112
+_PIPES = ("S", "MTE2", "MTE1", "M", "FIX", "V", "MTE3")
+"""In the order in which data passes through them."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def timeline(estimate: Estimate, most_intervals: int) -> Timeline:
     rows = [
         Row(core.name, pipe, [_bars(same, inner_lines) for same in tracks[core.name, pipe].values()])
         for core in estimate.cores
-        for pipe in PIPES
+        for pipe in _PIPES
         if (core.name, pipe) in tracks
     ]
 
@@ -80,7 +82,7 @@ def _known_until(estimate: Estimate, intervals: Sequence[Interval]) -> int:
     cut_ends = [
         ends[core.name, pipe]
         for core in estimate.cores
-        for pipe in PIPES
+        for pipe in _PIPES
         if pipe != "S" and 0 < busy[core.name, pipe] < core.busy[pipe]
     ]
     return min(cut_ends, default=estimate.cycles)

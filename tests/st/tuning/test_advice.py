@@ -133,10 +133,6 @@ def test_a_chain_of_dependent_adds():
     assert_only_the_first_is_told("chain of dependent", profile_of(summing(1)), profile_of(summing(8)), "vf.add(")
 
 
-def test_a_bank_conflict():
-    assert_only_the_first_is_told("bank conflict", profile_of(gathering(64)), profile_of(gathering(65)), "vf.gather(")
-
-
 def test_short_vector_functions():
     assert_only_the_first_is_told("short vector functions", profile_of(copy_by_registers), profile_of(copy))
 

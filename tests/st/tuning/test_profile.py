@@ -50,7 +50,9 @@ def test_each_kernel_gets_the_estimate_of_its_longest_launch(profile):
 
     assert done.status == 0, done.err
     assert done.out.startswith("given ['--chip', 'x']\n")
-    longest = float(re.search(r"double \(a b.py:6\): an estimated (\S+) us on the 950DT_9581, from a warm", done.out)[1])
+    longest = float(
+        re.search(r"double \(a b.py:6\): an estimated (\S+) us on the 950DT_9581, from a warm", done.out)[1]
+    )
     total = float(re.search(r"the longest of 2, which add up to (\S+) us", done.out)[1])
     assert total / 2 < longest < total
     assert "2, where the chip runs 64 at once" in done.out
