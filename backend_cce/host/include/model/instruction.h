@@ -64,7 +64,7 @@ enum class Category : uint8_t {
     // Flags [from, to, id], mutexes [id, mode], barriers [all] and cross-core signals [id, mode].
     // The id of a SYNCALL is its SyncCoreType.
     Sync,
-    // A launch of [threads]. It comes before the scope that they run in, and they report nothing.
+    // A launch of [threads]. It comes before the scope that they run in, and they report only to hear_thread.
     Simt,
     // See pause_here.
     Breakpoint,
@@ -94,6 +94,8 @@ public:
     virtual Reply hear(const Instruction& instruction) = 0;
     // A `for` loop of the kernel starts, or begins a trip. See model/loops.h.
     virtual void hear_loop(Line, bool /* is_trip */) {}
+    // A SIMT thread accesses one element.
+    virtual void hear_thread(int /* thread */, const Operand& /* memory */, Line) {}
 
 protected:
     ~Listener() = default;

@@ -12,8 +12,10 @@ namespace model::timing {
 // A launch. The empty kernels that were timed are SIMT launches.
 inline constexpr double kLaunchStart = 1130;    // B* kernel-empty; V launch for its parts
 inline constexpr double kLaunchReport = 825;    // V launch
-inline constexpr double kBlockDispatch = 24.5;  // B* kernel-empty: blocks are handed out one by one
+inline constexpr double kBlockDispatch = 24.5;  // B* kernel-empty: for each block of the first round
 inline constexpr double kBlockChange = 1570;    // B* kernel-empty: before a core begins a further block
+
+inline constexpr double kColdStart = 1650;  // B* kernel-softmax, simt-gather: a kernel with work fetches its code
 
 // The scalar unit.
 inline constexpr double kIssue = 4;       // B* kernel-gelu13, cube-8192: for each instruction of any pipe
@@ -33,7 +35,7 @@ inline constexpr double kAllCores = 1650;  // G
 struct Path {
     double bytes_per_cycle, latency;
 };
-inline constexpr Path kFromGlobal = {85, 570};           // B* kernel-add-1core, cube-8192-1core
+inline constexpr Path kFromGlobal = {100, 600};          // V ini; B* kernel-add-1core for the latency
 inline constexpr Path kUbToGlobal = {80, 270};           // B* kernel-softmax, weak
 inline constexpr Path kAccumulatorToGlobal = {73, 270};  // B* cube-8192; G for the latency
 inline constexpr Path kL1ToL0 = {256, 27};               // V cube; B* for the latency
@@ -45,12 +47,21 @@ inline constexpr Path kUbToUb = {256, 29};               // M asc, S topk
 inline constexpr double kFixpipeElements = 64;           // V cube: in a cycle, for each UB
 inline constexpr double kShortestTransfer = 39;          // B* load-ub
 inline constexpr double kVectorCoreRow = 8.7;            // B* load-ub: the least that a row takes
-inline constexpr double kCubeCoreRow = 2.6;              // B* load-l1
+inline constexpr double kCubeCoreRow = 2.6;              // B* cube-8192-1core
+inline constexpr double kScaleRow = 1;                   // B* cube-mxfp8: of MX scales
+inline constexpr double kMissedRow = 5.4;                // B* load-l1-64x64: if it has to come from memory
+inline constexpr int kRaggedRowBytes = 42;  // B* load-l1-misaligned: lost on a row that starts within a sector
+
+// Threads. Only their accesses to global memory are timed.
+inline constexpr double kWarpAccess = 3;  // B* kernel-simt: 6 with its one sector
+inline constexpr double kWarpSector = 3;  // B* kernel-simt-gather-16384
 
 // L2, which all cores share.
 inline constexpr double kL2BytesPerCubeCore = 102;  // B* load-ub: 5.4 TB/s on 32 cube cores. V copy has 5.2
 inline constexpr int kL2Line = 512;                 // V arch
 inline constexpr int kL2Sector = 128;               // V arch
+
+inline constexpr int kL2DirtyBytes = 16 << 20;  // B* kernel-gelu13, kernel-add, kernel-nd2nz: 0 to 42 MB
 
 // The cube.
 inline constexpr double kProductGap = 4;       // B* cube-8192: 2 to 12 between queued products
@@ -71,6 +82,7 @@ inline constexpr int kLoopStartGap = 7;        // M uarch
 inline constexpr int kPorts = 2;               // V dual
 inline constexpr int kInFlight = 7;            // M uarch, for each port
 inline constexpr int kPhysicalRegisters = 68;  // M uarch
+inline constexpr int kStaleRegisters = 8;      // B* kernel-gelu13: those that hold dead values until overwritten
 inline constexpr int kPhysicalMasks = 32;      // S pred
 inline constexpr int kWaiting = 58;            // M uarch: computations and stores
 inline constexpr int kRelease = 4;             // M uarch: of a register, after its last reader starts
@@ -84,6 +96,8 @@ inline constexpr int kLoadBarrier = 22;   // S bar: until stores go on
 // V banks. A group has two banks, and serves two reads, or a read and a write.
 inline constexpr int kBankBytes = 32, kBankGroups = 8, kBanks = 16;
 inline constexpr int kColumnBytes = 8, kColumns = 32;  // as gathers and scatters see them
+
+inline constexpr int kNarrowScatterRow = 10;  // S* tile-trans: for each further row, below 32 bits
 
 // S topk.
 inline constexpr double kSortGroup = 16;      // for 32 elements

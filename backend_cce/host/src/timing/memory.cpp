@@ -19,11 +19,24 @@ Traffic L2Cache::access(const GlobalRows& rows, int64_t offset) {
         const int64_t begin = offset + row * rows.stride;
         if (begin < 0 || begin > kLargestAllocation - rows.bytes) break;
         const int64_t first = begin / kL2Sector, last = (begin + rows.bytes - 1) / kL2Sector;
+        const int64_t earlier_bytes = traffic.memory_bytes;
         for (int64_t line = first / kSectors; line <= last / kSectors; ++line) {
             const int low = std::max<int64_t>(first - line * kSectors, 0);
             const int high = std::min<int64_t>(last - line * kSectors, kSectors - 1);
             touch(slot_of(rows.allocation, line), (2 << high) - (1 << low), rows.is_written, traffic);
         }
+        if (rows.is_written || traffic.memory_bytes == earlier_bytes) continue;
+        ++traffic.missed_rows;
+        if (begin % kL2Sector) ++traffic.missed_ragged_rows;
+    }
+    return traffic;
+}
+
+Traffic L2Cache::access(const std::vector<Sector>& sectors) {
+    Traffic traffic;
+    for (const Sector& sector : sectors) {
+        const uint8_t bit = 1 << sector.index % kSectors;
+        touch(slot_of(sector.allocation, sector.index / kSectors), bit, sector.is_written, traffic);
     }
     return traffic;
 }
@@ -44,7 +57,7 @@ void L2Cache::touch(uint32_t& index, uint8_t sectors, bool is_written, Traffic& 
     } else if (!index) {
         index = slots_[0].newer;
         Slot& oldest = slots_[index];
-        traffic.memory_bytes += bytes_in(oldest.dirty);
+
         *oldest.owner = 0;
         oldest = {oldest.older, oldest.newer, &index};
     }
@@ -58,11 +71,20 @@ void L2Cache::touch(uint32_t& index, uint8_t sectors, bool is_written, Traffic& 
 
     traffic.l2_bytes += bytes_in(sectors);
     if (is_written) {
-        slot.dirty |= sectors;
+        write(slot, sectors, traffic);
     } else {
         traffic.memory_bytes += bytes_in(sectors & ~slot.present);
     }
     slot.present |= sectors;
+}
+
+void L2Cache::write(Slot& slot, uint8_t sectors, Traffic& traffic) {
+    if (dirtied_ - slot.dirtied_at >= kL2DirtyBytes) slot.dirty = 0;
+    if (!slot.dirty) slot.dirtied_at = dirtied_;
+    const int64_t bytes = bytes_in(sectors & ~slot.dirty);
+    slot.dirty |= sectors;
+    dirtied_ += bytes;
+    if (dirtied_ > kL2DirtyBytes) traffic.memory_bytes += bytes;
 }
 
 void SharedLink::advance(double now) {

@@ -12,14 +12,18 @@ inline constexpr double kNever = std::numeric_limits<double>::infinity();
 
 struct Traffic {
     int64_t l2_bytes = 0, memory_bytes = 0;
+    int64_t missed_rows = 0;
+    int64_t missed_ragged_rows = 0;  // those of them that start within a sector
 };
 
-// A write-back cache that drops the least recently used line. A line's sectors are fetched as they are needed.
+// A cache that drops the least recently used line, and fetches a line's sectors as they are needed. It holds
+// only so much that is dirty: beyond that, a write waits while older ones go to memory.
 class L2Cache {
 public:
     explicit L2Cache(int64_t bytes) : capacity_(bytes / kL2Line) {}
 
     Traffic access(const GlobalRows& rows, int64_t offset);
+    Traffic access(const std::vector<Sector>& sectors);
 
 private:
     // Slots form a ring, in order of use. The first is its head, and holds nothing.
@@ -27,6 +31,7 @@ private:
         uint32_t older = 0, newer = 0;
         uint32_t* owner = nullptr;
         uint8_t present = 0, dirty = 0;  // a bit for each sector
+        int64_t dirtied_at = 0;          // by `dirtied_`
     };
     static constexpr int kPageLines = 1024;
     using Page = std::array<uint32_t, kPageLines>;  // the slot of each line, or 0
@@ -34,7 +39,10 @@ private:
     uint32_t& slot_of(int32_t allocation, int64_t line);
     void touch(uint32_t& slot, uint8_t sectors, bool is_written, Traffic& traffic);
 
+    void write(Slot& slot, uint8_t sectors, Traffic& traffic);
+
     const size_t capacity_;
+    int64_t dirtied_ = 0;  // how many bytes have become dirty so far
     std::vector<Slot> slots_ = {Slot()};
     std::vector<std::vector<std::unique_ptr<Page>>> pages_;  // by allocation
 };

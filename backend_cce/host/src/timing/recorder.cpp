@@ -24,6 +24,10 @@ constexpr int kRecordBytes = 8;   // of a sort
 constexpr int kMostPolls = 1000;  // reads of one address in a row, beyond which the core is spinning
 constexpr int kCubeCores = -1, kVectorCores = -2, kAllKinds = -3;  // groups that meet, beside a block's number
 
+// The limit on steps is one on the host's memory, so other things count for as many as they take the room of.
+constexpr int kStepsForWork = 16;
+int64_t steps_for(const std::vector<Sector>& sectors) { return sectors.size() * sizeof(Sector) / sizeof(Step); }
+
 bool is(const Instruction& instruction, const char* opcode) { return !std::strcmp(instruction.opcode, opcode); }
 
 const TileData& data_of(const Operand& tile) { return *static_cast<const TileData*>(tile.description); }
@@ -51,7 +55,7 @@ void access_by_index(VectorOp& op, const Instruction& instruction, const Operand
         }
     }
     if (takes_blocks) return access_blocks(op, addresses, count);
-    access_elements(op, addresses, count);
+    access_elements(op, addresses, count, width);
 }
 
 void access(VectorOp& op, const Instruction& instruction, const Operand& memory) {
@@ -101,7 +105,9 @@ Work move_globally(const Instruction& instruction) {
     }
     Path path = kFromGlobal;
     if (is_store) path = tile.space == Space::L0C ? kAccumulatorToGlobal : kUbToGlobal;
-    const double row = std::max(rows.bytes / path.bytes_per_cycle, instruction.is_cube ? kCubeCoreRow : kVectorCoreRow);
+    double shortest_row = kVectorCoreRow;
+    if (instruction.is_cube) shortest_row = tile.type == Type::E8M0 ? kScaleRow : kCubeCoreRow;
+    const double row = std::max(rows.bytes / path.bytes_per_cycle, shortest_row);
     return {instruction.opcode, instruction.line, std::max(rows.count * row, kShortestTransfer), path.latency, rows};
 }
 
@@ -156,6 +162,16 @@ void Recorder::hear_loop(Line line, bool is_trip) {
     }
 }
 
+void Recorder::hear_thread(int thread, const Operand& memory, Line line) {
+    if (recording_.is_too_long || memory.space != Space::Global) return;
+    int64_t offset = 0;
+    const int16_t allocation = allocation_of(memory.value, offset);
+    if (allocation < 0) return;
+    ThreadAccesses& threads = running_source().threads;
+    threads.add(thread, line, {uint32_t(offset / kL2Sector), allocation, memory.role != Operand::kRead});
+    if (steps_for(threads.sectors()) > settings_.most_steps - step_count_) recording_.is_too_long = true;
+}
+
 const Recording& Recorder::finish() {
     for (auto& [core, source] : sources_) add_scalar_steps(source);
     return recording_;
@@ -204,7 +220,7 @@ uint32_t Recorder::index_of(const Work& work) {
     const auto [entry, is_new] = work_indices_.try_emplace(key, recording_.works.size());
     if (is_new) {
         recording_.works.push_back(work);
-        step_count_ += 16;  // about what it takes of the host's memory
+        step_count_ += kStepsForWork;
     }
     return entry->second;
 }
@@ -262,13 +278,19 @@ void Recorder::hear_scope(Source& source, const Instruction& instruction) {
     }
     first_register_ = 0;
     if (std::exchange(source.is_in_simt, false)) {
-        const Work work = {"SIMT", source.function, 0, 0};
-        return add(source, {Step::kWork, Pipe::V, 0, work.line, index_of(work)});
+        ThreadAccesses threads = std::exchange(source.threads, {});
+        Work& work = recording_.works.emplace_back(Work{"SIMT", source.function, threads.cycles(), 0});
+        work.sectors = std::move(threads.sectors());
+        if (work.reaches_global_memory()) work.latency = kFromGlobal.latency;
+        step_count_ += kStepsForWork + steps_for(work.sectors);
+        return add(source, {Step::kWork, Pipe::V, 0, work.line, uint32_t(recording_.works.size() - 1)});
     }
     add_vector_function(source, "vector function", source.function, trace_.finish());
 }
 
 void Recorder::add_vector_function(Source& source, const char* name, Line line, const VectorTime& time) {
+    // Such a read keeps the next vector function from overlapping the last.
+    if (std::exchange(source.has_read_ub, false)) add(source, {Step::kPipeBarrier, Pipe::V, 0, line});
     const Work work = {name, line, double(time.cycles - kVectorOverlap), kVectorOverlap, {}, &time};
     add(source, {Step::kWork, Pipe::V, 0, line, index_of(work)});
     recording_.vector_flops += time.flops;
@@ -370,6 +392,7 @@ void Recorder::hear_scalar(Source& source, const Instruction& instruction) {
     }
 
     const bool is_read = place.role == Operand::kRead;
+    if (is_read && place.space == Space::UB) source.has_read_ub = true;
     if (is_read && place.space != Space::UB) {
         source.polls = place.value == source.polled ? source.polls + 1 : 0;
         source.polled = place.value;

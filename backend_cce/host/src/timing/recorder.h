@@ -3,7 +3,7 @@
 
 #include <tuple>
 
-#include "timing/recording.h"
+#include "timing/threads.h"
 
 namespace model::timing {
 
@@ -13,6 +13,7 @@ public:
 
     Reply hear(const events::Instruction& instruction) override;
     void hear_loop(Line line, bool is_trip) override;
+    void hear_thread(int thread, const events::Operand& memory, Line line) override;
 
     // Call it once the launch has ended.
     const Recording& finish();
@@ -24,6 +25,8 @@ private:
         std::vector<Step>* steps = nullptr;
         Line function = Line::Unknown;  // of the vector function that it is in
         bool is_in_simt = false;
+        ThreadAccesses threads = {};
+        bool has_read_ub = false;                     // as a scalar, since its last vector function
         std::map<Line, uint32_t> scalar_cycles = {};  // since its last step
         std::vector<int64_t> cached_lines = {};
         int64_t polled = -1, polls = 0;

@@ -19,6 +19,15 @@ struct GlobalRows {
     int64_t count = 0, bytes = 0, stride = 0;
 };
 
+// The part of a line of L2 that a thread accesses.
+struct Sector {
+    uint32_t index;  // in its allocation
+    int16_t allocation;
+    bool is_written;
+
+    bool operator==(const Sector& other) const { return index == other.index && allocation == other.allocation; }
+};
+
 // What an instruction gives its pipe to do. The next one can start after the occupancy; flags wait for the
 // latency too. Transfers to and from global memory take longer when they have to share its bandwidth.
 struct Work {
@@ -27,6 +36,9 @@ struct Work {
     double occupancy, latency;
     GlobalRows rows = {};
     const VectorTime* vector_time = nullptr;
+    std::vector<Sector> sectors = {};
+
+    bool reaches_global_memory() const { return rows.allocation >= 0 || !sectors.empty(); }
 };
 
 // Signals are counters that belong to the core that waits for them. This numbers them.

@@ -4,6 +4,7 @@
 #include "timing/replay.h"
 
 #include <algorithm>
+#include <functional>
 
 namespace model::timing {
 namespace {
@@ -42,16 +43,17 @@ struct FinalWork {
 
 struct Queue {
     std::deque<Queued> steps;
-    size_t added = 0, removed = 0;
-    Post left[kQueueDepth];  // when the latest steps gave up their places
-    double free = 0;         // when the next step can start
-    double done = 0;         // when all so far have finished
+    size_t added = 0, removed = 0;  // works. Guess: flags and mutexes take no place
+    Post left[kQueueDepth];         // when the latest works gave up their places
+    Line last_line = Line::Unknown;
+    double free = 0;  // when the next step can start
+    double done = 0;  // when all so far have finished
     std::vector<FinalWork> finals;
 
     // The transfer at its head, while that goes by the clock.
     bool is_transferring = false;
     int links_left = 0;
-    double transfer_start = 0;
+    double transfer_start = 0, earliest_end = 0;
 };
 
 struct CoreRun {
@@ -96,9 +98,13 @@ public:
         if (settings.has_vector && settings.has_cube) places.push_back(2);
         group_size_ = places.size();
         const int groups = std::min(settings.blocks, settings.has_cube ? settings.cube_cores : settings.vector_cores);
+        // The first blocks start together: the boards' times are those of cores that keep in step.
+        double start = kLaunchStart + groups * kBlockDispatch;
+        const auto& works = recording.works;
+        if (std::any_of(works.begin(), works.end(), std::mem_fn(&Work::reaches_global_memory))) start += kColdStart;
         for (int group = 0; group < groups; ++group) {
             for (const int place : places) add_core(group, place, groups);
-            alarms_.push({kLaunchStart, Alarm::kGroupIsFree, group});
+            alarms_.push({start, Alarm::kGroupIsFree, group});
         }
         result_.blocks.resize(settings.blocks);
     }
@@ -163,8 +169,7 @@ private:
     void start_block(int group) {
         if (next_block_ == settings_.blocks) return;
         const int64_t block = next_block_++;
-        dispatched_ = std::max(dispatched_, now_) + kBlockDispatch;
-        result_.blocks[block] = {dispatched_, dispatched_};
+        result_.blocks[block] = {now_, now_};
         for (int i = 0; i < group_size_; ++i) {
             CoreRun& core = cores_[group * group_size_ + i];
             core.block = block;
@@ -178,7 +183,7 @@ private:
             core.signals.clear();
             core.locks.assign(kMutexes, {});
             for (Queue& queue : core.queues) {
-                queue.free = queue.done = dispatched_;
+                queue.free = queue.done = now_;
                 queue.finals.clear();
             }
             wake(core);
@@ -205,8 +210,7 @@ private:
         Post last;
         for (int pipe = 0; pipe < kPipeCount; ++pipe) {
             const Queue& queue = core.queues[pipe];
-            if (queue.done > last.time)
-                last = {queue.done, Pipe(pipe), queue.left[(queue.removed - 1) % kQueueDepth].line};
+            if (queue.done > last.time) last = {queue.done, Pipe(pipe), queue.last_line};
         }
         return last;
     }
@@ -240,8 +244,10 @@ private:
             return true;
         }
         Queue& queue = core[step.pipe];
-        if (queue.steps.size() == kQueueDepth) return false;
-        wait(core, Pipe::S, step.line, 0, queue.left[queue.added++ % kQueueDepth], Cause::FullQueue, 0);
+        if (step.kind == Step::kWork || step.kind == Step::kFinalWork) {
+            if (queue.added - queue.removed == kQueueDepth) return false;
+            wait(core, Pipe::S, step.line, 0, queue.left[queue.added++ % kQueueDepth], Cause::FullQueue, 0);
+        }
         spend(core, step.line, kIssue);
         size_t ticket = 0;
         if (step.kind == Step::kWait) ticket = core.signals[step.id].waits++;
@@ -325,13 +331,12 @@ private:
                 queue.free = queue.done;
         }
         queue.free = std::max(queue.free, issued);
-        remove_head(queue, queue.free);
+        remove_head(queue);
         return true;
     }
 
-    static void remove_head(Queue& queue, double time) {
-        const Step& step = *queue.steps.front().step;
-        queue.left[queue.removed++ % kQueueDepth] = {time, step.pipe, step.line};
+    static void remove_head(Queue& queue) {
+        queue.last_line = queue.steps.front().step->line;
         queue.steps.pop_front();
     }
 
@@ -369,7 +374,7 @@ private:
                  0);
         }
         const double start = std::max(queue.free, head.issued);
-        if (recording_.works[step.index].rows.allocation < 0) {
+        if (!recording_.works[step.index].reaches_global_memory()) {
             end_work(core, queue, start, start);
             return true;
         }
@@ -394,18 +399,22 @@ private:
         total.cycles += queue.done - begin;
         ++total.count;
         show(core, step.pipe, step.line, work.name, begin, queue.done);
-        remove_head(queue, start);
+        queue.left[queue.removed++ % kQueueDepth] = {start, step.pipe, step.line};
+        remove_head(queue);
     }
 
     // A transfer ends when its own core, L2 and memory have each had the time to pass its bytes.
     void start_transfer(int number) {
         Queue& queue = cores_[number / kPipeCount].queues[number % kPipeCount];
         const Step& step = *queue.steps.front().step;
-        const Traffic traffic = l2_.access(recording_.works[step.index].rows, step.offset);
+        const Work& work = recording_.works[step.index];
+        const Traffic traffic = work.sectors.empty() ? l2_.access(work.rows, step.offset) : l2_.access(work.sectors);
+        queue.earliest_end = queue.transfer_start + traffic.missed_rows * kMissedRow;
         result_.traffic.memory_bytes += traffic.memory_bytes;
         result_.traffic.l2_bytes += traffic.l2_bytes;
         queue.links_left = traffic.memory_bytes ? 2 : 1;
-        if (traffic.memory_bytes) links_[0].start(now_, number, traffic.memory_bytes);
+        const int64_t wasted = traffic.missed_ragged_rows * kRaggedRowBytes;
+        if (traffic.memory_bytes) links_[0].start(now_, number, traffic.memory_bytes + wasted);
         links_[1].start(now_, number, traffic.l2_bytes);
     }
 
@@ -414,7 +423,7 @@ private:
         Queue& queue = core.queues[number % kPipeCount];
         if (--queue.links_left) return;
         queue.is_transferring = false;
-        end_work(core, queue, queue.transfer_start, now_);
+        end_work(core, queue, queue.transfer_start, std::max(queue.earliest_end, now_));
         wake(core);
     }
 
@@ -431,7 +440,6 @@ private:
     std::priority_queue<Alarm, std::vector<Alarm>, std::greater<>> alarms_;
     double now_ = 0;
     int64_t next_block_ = 0;
-    double dispatched_ = 0;  // when the latest block was handed out
 };
 
 }  // namespace

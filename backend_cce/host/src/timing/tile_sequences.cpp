@@ -484,7 +484,7 @@ private:
         count = std::min<int64_t>(count, lanes_);
         for (int i = 0; i < count; ++i) addresses[i] = address_of(tile, {0, element_at(i)});
         VectorOp op = make(opcode, type_, type_, {value, index});
-        access_elements(op, addresses, count);
+        access_elements(op, addresses, count, size_of(tile.type));
         return op;
     }
 

@@ -100,9 +100,11 @@ void access_strided_blocks(VectorOp& op, int64_t address, int64_t stride) {
     access_blocks(op, addresses, kBlocks);
 }
 
-void access_elements(VectorOp& op, const int64_t* addresses, int count) {
+void access_elements(VectorOp& op, const int64_t* addresses, int count, int width) {
     op.banks = kAllBanks;
-    hold_banks(op, fullest_set(addresses, count, kColumnBytes, kColumns));
+    const int rows = fullest_set(addresses, count, kColumnBytes, kColumns);
+    const bool is_narrow_scatter = op.timing->unit == Unit::Store && width < 4;
+    hold_banks(op, is_narrow_scatter ? 1 + (rows - 1) * kNarrowScatterRow : rows);
 }
 
 }  // namespace model::timing

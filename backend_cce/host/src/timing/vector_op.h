@@ -37,6 +37,6 @@ VectorOp instruction_of(const VectorTiming& timing, Type type, Line line);
 void access_run(VectorOp& op, int64_t address, int64_t bytes);
 void access_blocks(VectorOp& op, const int64_t* addresses, int count);
 void access_strided_blocks(VectorOp& op, int64_t address, int64_t stride);
-void access_elements(VectorOp& op, const int64_t* addresses, int count);
+void access_elements(VectorOp& op, const int64_t* addresses, int count, int width);
 
 }  // namespace model::timing

@@ -4,6 +4,7 @@
 #include "timing/vector_unit.h"
 
 #include <algorithm>
+#include <array>
 #include <queue>
 #include <string_view>
 #include <utility>
@@ -99,6 +100,9 @@ int forwarding(const Value& value, Unit consumer) {
     return std::max(value.latency - (is_slow ? kEarlyForSlowUnit : kEarly), kShortestForwarding);
 }
 
+// An instruction leaves its port's books once a store could take its result.
+int in_flight_for(const VectorOp& op) { return op.latency - kEarlyForStore; }
+
 // For each instruction, a bit for each operand that it is the last to read and, above those, for each result
 // that nothing reads. The device compiler reuses such registers.
 constexpr int kFirstResultBit = std::extent_v<decltype(VectorOp::operands)>;
@@ -134,6 +138,7 @@ public:
     VectorTime finish() {
         time_.cycles = kVectorStart + end_.time + kVectorDrain;
         time_.stalls[{Line::Unknown, Limit::StartUp}] += time_.cycles - explained_;
+        time_.arithmetic_cycles = std::max(port_cycles_, *std::max_element(unit_cycles_.begin(), unit_cycles_.end()));
         return std::move(time_);
     }
 
@@ -195,7 +200,10 @@ private:
         }
         const bool accesses_ub = timing.unit == Unit::Load || timing.unit == Unit::Store;
         const EventId event = accesses_ub ? start_access(op, start) : start_computation(op, start);
-        end_.raise({start.time + op.latency, event});
+        // Whatever waits for the result waits for the conflicts first.
+        const Bound resolved = {start.time + op.cycles - 1, event, Limit::BankConflict};
+        const EventId producer = op.has_conflicts ? note({resolved, op.line}) : event;
+        end_.raise({start.time + op.latency, producer});
         if (timing.unit != Unit::Load) waiting_.give_back({start.time, event, Limit::Dependence});
 
         const Bound release = {start.time + kRelease, event, Limit::Dependence};
@@ -207,13 +215,16 @@ private:
         }
         for (int i = 0; i < 2 && op.results[i]; ++i) {
             retire(op.results[i]);
-            const Bound written = {start.time + op.latency, event, Limit::Dependence};
-            values_[op.results[i]] = {event, start.time, op.latency, timing.unit, written, true};
+            const Bound written = {start.time + op.latency, producer, Limit::Dependence};
+            values_[op.results[i]] = {producer, start.time, op.latency, timing.unit, written, true};
             if (last_uses >> (kFirstResultBit + i) & 1) retire(op.results[i]);
         }
 
         time_.flops += op.flops;
-        if (op.flops) time_.arithmetic_cycles += double(timing.interval) / timing.ports;
+        if (op.flops) {
+            unit_cycles_[int(timing.unit)] += double(timing.interval) / timing.ports;
+            port_cycles_ += 1.0 / kPorts;
+        }
         if (timing.gap) time_.gaps[op.line] = timing.gap;
     }
 
@@ -272,7 +283,7 @@ private:
         if (!is_mask(op.results[0]) && at(time + op.latency).ports[port].has_result) {
             return {time + 1, start.after, start.limit};
         }
-        for (int i = op.latency - 1; i >= 0; --i) {
+        for (int i = in_flight_for(op) - 1; i >= 0; --i) {
             if (at(time + i).ports[port].in_flight < kInFlight) continue;
             return {time + i + 1, latest_starter(port, time + i, start.after), Limit::Port};
         }
@@ -300,37 +311,43 @@ private:
         const EventId event = note({start, op.line});
         at(start.time).ports[port].starter = event;
         for (int i = 0; i < op.cycles; ++i) at(start.time + i).ports[port].holders[int(op.timing->unit)] = event;
-        for (int i = 0; i < op.latency; ++i) ++at(start.time + i).ports[port].in_flight;
+        for (int i = 0; i < in_flight_for(op); ++i) ++at(start.time + i).ports[port].in_flight;
         if (!is_mask(op.results[0])) at(start.time + op.latency).ports[port].has_result = true;
         return event;
     }
 
-    // As try_port.
-    Bound try_ub(const VectorOp& op, const Bound& start) {
-        const bool is_single_issue = op.timing->ports == 1;
-        for (int i = 0; i < op.cycles; ++i) {
-            const auto& [first, second] = at(start.time + i).accesses;
-            if (!first.event) continue;
-            const bool is_full =
-                second.event || (is_single_issue && first.is_single_issue && first.unit == op.timing->unit);
-            if (!is_full && !(first.banks & op.banks)) continue;
-            const UbUse& other = second.event && second.cycles_left < first.cycles_left ? second : first;
-            const Limit limit = other.has_conflicts ? Limit::BankConflict : Limit::LoadStore;
-            return {start.time + i + other.cycles_left, other.event, limit};
-        }
-        return start;
+    // Returns the access that keeps this one out of that cycle, if any does.
+    const UbUse* obstacle(const VectorOp& op, int64_t time) {
+        const auto& [first, second] = at(time).accesses;
+        if (!first.event) return nullptr;
+        if (second.event) return second.cycles_left < first.cycles_left ? &second : &first;
+        const bool is_same_port = op.timing->ports == 1 && first.is_single_issue && first.unit == op.timing->unit;
+        return is_same_port || (first.banks & op.banks) ? &first : nullptr;
     }
 
     EventId start_access(const VectorOp& op, Bound& start) {
         const Unit unit = op.timing->unit;
         start.raise(unit == Unit::Load ? next_load_ : next_store_);
-        for (Bound next = try_ub(op, start); next.time != start.time; next = try_ub(op, start)) start = next;
-        const EventId event = note({start, op.line});
-        for (int i = 0; i < op.cycles; ++i) {
-            auto& [first, second] = at(start.time + i).accesses;
-            UbUse& use = first.event ? second : first;
-            use = {event, op.banks, uint16_t(op.cycles - i), unit, op.timing->ports == 1, op.has_conflicts};
+
+        while (const UbUse* other = obstacle(op, start.time)) {
+            const Limit limit = other->has_conflicts ? Limit::BankConflict : Limit::LoadStore;
+            start = {start.time + other->cycles_left, other->event, limit};
         }
+        const EventId event = note({start, op.line});
+
+        // One that takes several cycles gives way to those that have been placed already.
+        int64_t time = start.time;
+        for (int left = op.cycles; left > 0;) {
+            while (const UbUse* other = obstacle(op, time)) time += other->cycles_left;
+            int run = 1;
+            while (run < left && !obstacle(op, time + run)) ++run;
+            for (left -= run; run > 0; --run) {
+                auto& [first, second] = at(time++).accesses;
+                UbUse& use = first.event ? second : first;
+                use = {event, op.banks, uint16_t(run), unit, op.timing->ports == 1, op.has_conflicts};
+            }
+        }
+
         if (unit == Unit::Load) {
             loads_started_.raise({start.time, event, Limit::Barrier});
         } else {
@@ -356,6 +373,8 @@ private:
         events_.clear();
     }
 
+    std::array<double, kComputingUnits> unit_cycles_ = {};  // of arithmetic
+    double port_cycles_ = 0;
     VectorTime time_;
     std::vector<Event> events_;
     EventId first_event_ = 1;
@@ -364,7 +383,7 @@ private:
     std::deque<Cycle> cycles_;  // nothing can start before the latest dispatch
     int64_t first_cycle_ = 0;
     std::unordered_map<Variable, Value> values_;
-    Pool registers_{kPhysicalRegisters}, masks_{kPhysicalMasks}, waiting_{kWaiting};
+    Pool registers_{kPhysicalRegisters - kStaleRegisters}, masks_{kPhysicalMasks}, waiting_{kWaiting};
 
     Bound dispatch_;
     int dispatched_ = 0;  // in that cycle
