@@ -27,7 +27,7 @@ def exp_sub_kernel(
     out: pl.Tensor[[pl.DYNAMIC], pl.DT_FP32],
 ):
     # Two tiles of each, so that one is filled while the other is used. Their mutexes keep the pipes in step.
-    # The other examples leave the addresses and the ids to the compiler, and give only `depth=2`.
+    # The other examples leave the addresses and the ids to the compiler.
     tile_type = pl.TileType(shape=[1, TILE], dtype=pl.DT_FP32)
     a_tiles = pl.make_tile_group(type=tile_type, addrs=0x0000, mutex_ids=[0, 1])
     b_tiles = pl.make_tile_group(type=tile_type, addrs=0x4000, mutex_ids=[2, 3])

@@ -27,32 +27,27 @@ def tile(shape, dtype, memory=Space.Vec, layout=None):
 @pl.vector_function
 def softmax_step(scores, weights, peak, total, fade):
     """Turns scores into weights below each query's new peak. `fade` is what that does to the earlier weights."""
-    lanes = vf.create_mask(dtype=pl.DT_FP32)
-    old_peak = vf.load_align(peak, 0)
-    new_peak = old_peak
-    for key in pl.range(KEYS):
-        new_peak = vf.max(new_peak, vf.muls(vf.load_align(scores, key * LANES), SCALE, lanes), lanes)
-    factor = vf.exp_sub(old_peak, new_peak, lanes)
-    new_total = vf.mul(vf.load_align(total, 0), factor, lanes)
-    for key in pl.range(KEYS):
-        weight = vf.exp_sub(vf.muls(vf.load_align(scores, key * LANES), SCALE, lanes), new_peak, lanes)
-        new_total = vf.add(new_total, weight, lanes)
-        narrow = vf.astype(weight, lanes, dtype=pl.DT_FP16)
-        vf.store_align(weights, narrow, lanes, key * LANES, dist=pl.StoreDist.PACK_B32)
-    vf.store_align(peak, new_peak, lanes)
-    vf.store_align(total, new_total, lanes)
-    vf.store_align(fade, factor, lanes)
+    new_peak = old_peak = vf.load_as(peak, 0)
+    for at in vf.lanes(KEYS * LANES):
+        new_peak = vf.max(new_peak, vf.load_as(scores, at) * SCALE)
+    factor = vf.exp_sub(old_peak, new_peak)
+    new_total = vf.load_as(total, 0) * factor
+    for at in vf.lanes(KEYS * LANES):
+        weight = vf.exp_sub(vf.load_as(scores, at) * SCALE, new_peak)
+        new_total += weight
+        vf.store_as(weights, weight, at)
+    vf.store_as(peak, new_peak, 0)
+    vf.store_as(total, new_total, 0)
+    vf.store_as(fade, factor, 0)
 
 
 @pl.vector_function
 def add_product(sums, product, fade):
-    lanes = vf.create_mask(dtype=pl.DT_FP32)
     for query in pl.range(LANES):
         factor = vf.load_align(fade, query, dist=pl.LoadDist.BRC_B32)
-        for feature in pl.range(0, DIM, LANES):
+        for feature in vf.lanes(DIM):
             at = query * DIM + feature
-            faded = vf.mul(vf.load_align(sums, at), factor, lanes)
-            vf.store_align(sums, vf.add(faded, vf.load_align(product, at), lanes), lanes, at)
+            vf.store_as(sums, vf.load_as(sums, at) * factor + vf.load_as(product, at), at)
 
 
 @pl.jit
@@ -70,7 +65,7 @@ def attention_kernel(q: Heads, k: Heads, v: Heads, out: Heads):
         left, right = tile([128, 128], pl.DT_FP16, Space.Left), tile([128, 128], pl.DT_FP16, Space.Right)
         acc = tile([128, 128], pl.DT_FP32, Space.Acc)
 
-        for job in pl.range(pl.get_block_idx(), jobs, pl.get_block_num()):
+        for job in pl.share(jobs):
             head = job // per_head
             pl.load(q_mat, q, [head, job % per_head * QUERIES, 0], order=[2, 1])
             for first_key in pl.range(0, k.shape[1], KEYS):

@@ -1,6 +1,4 @@
-"""GELU in its tanh form, as a vector function. The cores take pieces of the flattened tensor in turn."""
-
-import math
+"""GELU, exact or in its tanh form, in three dtypes. The cores take rows in turn, and stream each in pieces."""
 
 import torch
 import torch_npu  # noqa: F401
@@ -8,55 +6,34 @@ import torch_npu  # noqa: F401
 import pypto_pro.language as pl
 from pypto_pro.language import Vf as vf
 
-LANES = 64  # a register holds 64 FP32 values
-PIECE = 4096
-Vector = pl.Tensor[[pl.DYNAMIC], pl.DT_FP32]
-
-# x * (1 + tanh(u)) / 2 is x / (1 + exp(-2u)), and -2u is x * (LINEAR + CUBIC * x * x).
-LINEAR = -2 * math.sqrt(2 / math.pi)
-CUBIC = 0.044715 * LINEAR
-
-
-@pl.vector_function
-def gelu_piece(piece, out, count):
-    for start in pl.range(0, count, LANES):
-        lanes = vf.update_mask(count - start, dtype=pl.DT_FP32)
-        x = vf.load_align(piece, start)
-        slope = vf.adds(vf.muls(vf.mul(x, x, lanes), CUBIC, lanes), LINEAR, lanes)
-        denominator = vf.adds(vf.exp(vf.mul(x, slope, lanes), lanes), 1.0, lanes)
-        vf.store_align(out, vf.div(x, denominator, lanes), lanes, start)
+PIECE = 8192
+T = pl.DTypeVar("T", pl.DT_FP32, pl.DT_FP16, pl.DT_BF16)
+Matrix = pl.Tensor[[pl.Dim("rows"), pl.Dim("columns")], T]
 
 
 @pl.jit
-def gelu_kernel(x: Vector, out: Vector):
-    piece_type = pl.TileType(shape=[1, PIECE], dtype=pl.DT_FP32)
-    x_tiles = pl.make_tile_group(type=piece_type, depth=2)
-    out_tiles = pl.make_tile_group(type=piece_type, depth=2)
-
+def gelu_kernel(x: Matrix, out: Matrix, APPROXIMATE: pl.constexpr = "none"):
     with pl.section_vector():
-        length = x.shape[0]
-        for first in pl.range(pl.get_block_idx() * PIECE, length, pl.get_block_num() * PIECE):
-            count = pl.min(PIECE, length - first)
-            x_tile, out_tile = x_tiles.next(), out_tiles.next()
-            pl.set_validshape(x_tile, [1, count])
-            pl.set_validshape(out_tile, [1, count])
-            pl.load(x_tile, x, [first])
-            gelu_piece(x_tile, out_tile, count)
-            pl.store(out, out_tile, [first])
+        for row in pl.share(x.shape[0]):
+            for src, dst in pl.stream(x[row, :], out=out[row, :], size=PIECE):
+                with pl.vector_scope():
+                    for at in vf.lanes(src):
+                        vf.store_as(dst, vf.gelu(vf.load_as(src, at, pl.DT_FP32), APPROXIMATE), at)
 
 
-def gelu(x):
-    flat = x.contiguous().view(-1)
-    out = torch.empty_like(flat)
-    gelu_kernel[None, 8](flat, out)
+def gelu(x, approximate="none"):
+    rows = x.contiguous().view(-1, x.shape[-1])
+    out = torch.empty_like(rows)
+    gelu_kernel(rows, out, APPROXIMATE=approximate)
     return out.view(x.shape)
 
 
 def main():
     torch.manual_seed(0)
-    for shape in [(37, 1000), (3, 5), (2, PIECE)]:
-        x = 10 * torch.randn(shape, device="npu:0")
-        torch.testing.assert_close(gelu(x), torch.nn.functional.gelu(x, approximate="tanh"))
+    for approximate in ("none", "tanh"):
+        for shape in [(37, 1000), (3, 5), (2, PIECE + 1)]:
+            x = 3 * torch.randn(shape, device="npu:0")
+            torch.testing.assert_close(gelu(x, approximate), torch.nn.functional.gelu(x, approximate=approximate))
     print("gelu matches torch")
 
 

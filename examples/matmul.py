@@ -5,13 +5,12 @@ import torch_npu  # noqa: F401
 
 import pypto_pro.language as pl
 
-TILE_M, TILE_K, TILE_N = 128, 64, 256
-Matrix = pl.Tensor[[pl.DYNAMIC, pl.DYNAMIC], pl.DT_FP16]
+M, K, N = pl.Dim("m"), pl.Dim("k"), pl.Dim("n")
 
 
-def double_buffer(shape, dtype, memory):
+def buffers(shape, dtype, memory, depth):
     # The cube takes a partly valid tile as packed to its valid shape, and compact=1 makes the moves agree.
-    return pl.make_tile_group(type=pl.TileType(shape=shape, dtype=dtype, target_memory=memory, compact=1), depth=2)
+    return pl.make_tile_group(type=pl.TileType(shape, dtype, memory, compact=1), depth=depth)
 
 
 def next_tile(group, rows, columns):
@@ -21,18 +20,28 @@ def next_tile(group, rows, columns):
 
 
 @pl.jit
-def matmul_kernel(a: Matrix, b: Matrix, c: Matrix):
+def matmul_kernel(
+    a: pl.Tensor[[M, K], pl.DT_FP16],
+    b: pl.Tensor[[K, N], pl.DT_FP16],
+    c: pl.Tensor[[M, N], pl.DT_FP16],
+    TILE_M: pl.constexpr = 128,
+    TILE_K: pl.constexpr = 64,
+    TILE_N: pl.constexpr = 256,
+    DEPTH: pl.constexpr = 2,
+):
     with pl.section_cube():
-        a_mats = double_buffer([TILE_M, TILE_K], pl.DT_FP16, pl.MemorySpace.Mat)
-        b_mats = double_buffer([TILE_K, TILE_N], pl.DT_FP16, pl.MemorySpace.Mat)
-        lefts = double_buffer([TILE_M, TILE_K], pl.DT_FP16, pl.MemorySpace.Left)
-        rights = double_buffer([TILE_K, TILE_N], pl.DT_FP16, pl.MemorySpace.Right)
-        accs = double_buffer([TILE_M, TILE_N], pl.DT_FP32, pl.MemorySpace.Acc)
+        a_mats = buffers([TILE_M, TILE_K], pl.DT_FP16, pl.MemorySpace.Mat, DEPTH)
+        b_mats = buffers([TILE_K, TILE_N], pl.DT_FP16, pl.MemorySpace.Mat, DEPTH)
+        # Mat has room for more buffers, but these small memories seldom do.
+        inner_depth = min(DEPTH, 2)
+        lefts = buffers([TILE_M, TILE_K], pl.DT_FP16, pl.MemorySpace.Left, inner_depth)
+        rights = buffers([TILE_K, TILE_N], pl.DT_FP16, pl.MemorySpace.Right, inner_depth)
+        accs = buffers([TILE_M, TILE_N], pl.DT_FP32, pl.MemorySpace.Acc, inner_depth)
 
         # The blocks take the tiles of c in turn.
         down = (c.shape[0] + TILE_M - 1) // TILE_M
         across = (c.shape[1] + TILE_N - 1) // TILE_N
-        for job in pl.range(pl.get_block_idx(), down * across, pl.get_block_num()):
+        for job in pl.share(down * across):
             row = job // across * TILE_M
             column = job % across * TILE_N
             m = pl.min(TILE_M, c.shape[0] - row)

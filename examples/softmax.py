@@ -1,4 +1,4 @@
-"""Softmax along the rows of a matrix, as a vector function. The cores take rows in turn."""
+"""Softmax along the rows of an FP32 matrix. A tile holds ROWS whole rows, and the cores take tiles in turn."""
 
 import torch
 import torch_npu  # noqa: F401
@@ -6,61 +6,47 @@ import torch_npu  # noqa: F401
 import pypto_pro.language as pl
 from pypto_pro.language import Vf as vf
 
-LANES = 64  # a register holds 64 FP32 values
 MAX_COLUMNS = 8192
+Matrix = pl.Tensor[[pl.Dim("rows"), pl.Dim("columns", max=MAX_COLUMNS)], pl.DT_FP32]
 
 
 @pl.vector_function
-def softmax_row(row, out, count):
-    every = vf.create_mask(dtype=pl.DT_FP32)
+def softmax_row(src, dst, columns):
+    peak, total = vf.full(float("-inf")), vf.full(0.0)
+    for at in vf.lanes(columns):
+        peak = vf.max(peak, vf.load_as(src, at))
+    peak = vf.amax(peak)
 
-    # Each lane keeps a maximum of its own. MERGING leaves the lanes past the end of the row as they were.
-    peaks = vf.full(float("-inf"), every)
-    for start in pl.range(0, count, LANES):
-        lanes = vf.update_mask(count - start, dtype=pl.DT_FP32)
-        peaks = vf.max(peaks, vf.load_align(row, start), lanes, mode=pl.MergeMode.MERGING)
-    peak = vf.full(vf.reduce_max(peaks, every), every)
+    for at in vf.lanes(columns):
+        power = vf.exp_sub(vf.load_as(src, at), peak)
+        total += power
+        vf.store_as(dst, power, at)
+    scale = 1.0 / vf.sum(total)
 
-    sums = vf.full(0.0, every)
-    for start in pl.range(0, count, LANES):
-        lanes = vf.update_mask(count - start, dtype=pl.DT_FP32)
-        powers = vf.exp_sub(vf.load_align(row, start), peak, lanes)  # 0 past the end of the row
-        sums = vf.add(sums, powers, every)
-        vf.store_align(out, powers, lanes, start)
-    total = vf.full(vf.reduce_sum(sums, every), every)
-
-    vf.mem_bar()  # the loads below must see the stores above
-    for start in pl.range(0, count, LANES):
-        lanes = vf.update_mask(count - start, dtype=pl.DT_FP32)
-        vf.store_align(out, vf.div(vf.load_align(out, start), total, lanes), lanes, start)
+    for at in vf.lanes(columns):
+        vf.store_as(dst, vf.load_as(dst, at) * scale, at)
 
 
 @pl.jit
-def softmax_kernel(
-    x: pl.Tensor[[pl.DYNAMIC, pl.DYNAMIC], pl.DT_FP32],
-    out: pl.Tensor[[pl.DYNAMIC, pl.DYNAMIC], pl.DT_FP32],
-):
-    # Two tiles of each, so that one row is loaded or stored while another is computed.
-    row_type = pl.TileType(shape=[1, MAX_COLUMNS], dtype=pl.DT_FP32)
-    x_tiles = pl.make_tile_group(type=row_type, depth=2)
-    out_tiles = pl.make_tile_group(type=row_type, depth=2)
-
+def softmax_kernel(x: Matrix, out: Matrix, ROWS: pl.constexpr = 1, WIDTH: pl.constexpr = 8192, DEPTH: pl.constexpr = 2):
+    rows, columns = x.shape
+    assert columns <= WIDTH, "a row must fit in one tile"
     with pl.section_vector():
-        rows, columns = x.shape
-        pl.set_validshape(x_tiles, [1, columns])
-        pl.set_validshape(out_tiles, [1, columns])
-        for row in pl.range(pl.get_block_idx(), rows, pl.get_block_num()):
-            x_tile, out_tile = x_tiles.next(), out_tiles.next()
-            pl.load(x_tile, x, [row, 0])
-            softmax_row(x_tile, out_tile, columns)
-            pl.store(out, out_tile, [row, 0])
+        for turn in pl.share((rows + ROWS - 1) // ROWS):
+            top, bottom = turn * ROWS, (turn + 1) * ROWS
+            for src, dst in pl.stream(x[top:bottom, :], out=out[top:bottom, :], size=[ROWS, WIDTH], depth=DEPTH):
+                count = pl.min(ROWS, rows - top)
+                with pl.vector_scope():
+                    for row in pl.range(count):
+                        softmax_row(src + row * WIDTH, dst + row * WIDTH, columns)
 
 
 def softmax(x):
-    if x.shape[1] > MAX_COLUMNS:
-        raise ValueError(f"a row must fit in one tile of {MAX_COLUMNS} elements")
     out = torch.empty_like(x)
-    softmax_kernel[None, 8](x, out)
+    if x.shape[1] <= 1024:
+        softmax_kernel[None, 8](x, out, ROWS=8, WIDTH=1024)
+    else:
+        softmax_kernel[None, 8](x, out)
     return out
 
 

@@ -14,47 +14,31 @@ import pypto_pro.language as pl
 from pypto_pro import torch_ops
 from pypto_pro.language import Vf as vf
 
-WIDTH = 64  # one register of FP32
-Rows = pl.Tensor[[pl.DYNAMIC, WIDTH], pl.DT_FP32]
-ROW = pl.TileType(shape=[1, WIDTH], dtype=pl.DT_FP32)
-
-
-@pl.vector_function
-def swish_row(x_tile, y_tile):
-    lanes = vf.create_mask()
-    x = vf.load_align(x_tile, 0)
-    denominator = vf.adds(vf.exp(vf.neg(x, lanes), lanes), 1.0, lanes)
-    vf.store_align(y_tile, vf.div(x, denominator, lanes), lanes)
-
-
-@pl.vector_function
-def swish_slope_row(x_tile, grad_y_tile, grad_x_tile):
-    lanes = vf.create_mask()
-    x = vf.load_align(x_tile, 0)
-    one = vf.full(1.0, lanes)
-    sigmoid = vf.div(one, vf.add(one, vf.exp(vf.neg(x, lanes), lanes), lanes), lanes)
-    slope = vf.mul(sigmoid, vf.add(one, vf.mul(x, vf.sub(one, sigmoid, lanes), lanes), lanes), lanes)
-    vf.store_align(grad_x_tile, vf.mul(slope, vf.load_align(grad_y_tile, 0), lanes), lanes)
-
-
-def for_each_row(function, inputs, output):
-    with pl.section_vector():
-        tiles = [pl.make_tile(ROW) for _ in inputs]
-        result = pl.make_tile(ROW)
-        for row in pl.range(pl.get_block_idx(), output.shape[0], pl.get_block_num()):
-            [pl.load(tile, tensor, [row, 0]) for tile, tensor in zip(tiles, inputs, strict=True)]
-            function(*tiles, result)
-            pl.store(output, result, [row, 0])
+WIDTH = 64
+Rows = pl.Tensor[[pl.Dim("rows"), WIDTH], pl.DT_FP32]
 
 
 @pl.jit
 def swish_forward(x: Rows, y: Rows):
-    for_each_row(swish_row, [x], y)
+    with pl.section_vector():
+        for row in pl.share(x.shape[0]):
+            for src, dst in pl.stream(x[row, :], out=y[row, :], size=WIDTH):
+                with pl.vector_scope():
+                    for at in vf.lanes(src):
+                        vf.store_as(dst, vf.silu(vf.load_as(src, at)), at)
 
 
 @pl.jit
 def swish_backward(x: Rows, grad_y: Rows, grad_x: Rows):
-    for_each_row(swish_slope_row, [x, grad_y], grad_x)
+    with pl.section_vector():
+        for row in pl.share(x.shape[0]):
+            for src, grads, dst in pl.stream(x[row, :], grad_y[row, :], out=grad_x[row, :], size=WIDTH):
+                with pl.vector_scope():
+                    for at in vf.lanes(src):
+                        value = vf.load_as(src, at)
+                        sigmoid = vf.sigmoid(value)
+                        slope = sigmoid * (1.0 + value * (1.0 - sigmoid))
+                        vf.store_as(dst, slope * vf.load_as(grads, at), at)
 
 
 swish = torch_ops.register("example::swish", swish_forward, outputs={"y": "x"}, blocks=4, backward=swish_backward)

@@ -39,7 +39,7 @@ class LayerNorm(torch.nn.Module):
 
 class Gelu(torch.nn.Module):
     def forward(self, x):
-        return gelu(x)
+        return gelu(x, approximate="tanh")
 
 
 def attention(module, query, key, value, attention_mask, scaling, **unused):
