@@ -23,6 +23,8 @@ class Slot:
     """Whether the kernel may read, and may write, the memory that it points to."""
     is_nz: bool = False
     """Whether it takes that memory to be in the NZ format."""
+    is_list: bool = False
+    """Whether that memory lists the addresses of tensors. Reading and writing those counts for this slot."""
 
 
 @dataclass(frozen=True)

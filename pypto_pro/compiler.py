@@ -51,7 +51,13 @@ def compile_kernel(definition: Definition, variant: Variant) -> Compiled:
 def _source(kernel: ir.Kernel, warnings: tuple[Diagnostic, ...]) -> KernelSource:
     source, used = emit(kernel), effects(kernel)
     slots = tuple(
-        replace(slot, is_read=each in used.read, is_written=each in used.written, is_nz=each in used.nz)
+        replace(
+            slot,
+            is_read=each in used.read,
+            is_written=each in used.written,
+            is_nz=each in used.nz,
+            is_list=each in used.lists,
+        )
         for slot, each in zip(source.slots, kernel.parameters, strict=True)
     )
     tile_bytes = max(map(simt_tile_bytes, kernel.functions))

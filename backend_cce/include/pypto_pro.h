@@ -23,6 +23,9 @@
 // The words of 64-bit divisors, which must not be 0.
 #define PYPTO_CHECK_DIVISORS(low, high) ((void)0)
 
+// A built-in of the scalar unit that shares its name with one of SIMT threads.
+#define PYPTO_SCALAR(name) name
+
 // Rules for run-time values: a condition, and what the CPU target reports if it is false.
 #define PYPTO_REQUIRE(...)
 
@@ -45,6 +48,18 @@ __aicore__ inline void write(__gm__ T* element, T value) {
 template <typename T>
 __aicore__ inline bool is_null(__gm__ T* pointer) {
     return pointer == nullptr;
+}
+
+// An address from a list of tensors.
+template <typename T>
+__aicore__ inline __gm__ T* listed(uint64_t address) {
+    return (__gm__ T*)address;
+}
+
+template <int64_t cycles>
+__aicore__ inline void nop() {
+#pragma unroll
+    for (int64_t i = 0; i < cycles; ++i) asm volatile("nop");
 }
 
 // The scalar buffer that the cores of a block share takes 32 bits at a time.

@@ -138,7 +138,7 @@ def default_dialect() -> str:
         return "cce"
     _, toolkit = folders
     has_asc_headers = (toolkit / "asc/include" / DIALECTS["asc"].printf_header).is_file()
-    return "asc" if has_asc_headers and cann.installed(toolkit) is cann.Cann.LATEST else "cce"
+    return "asc" if has_asc_headers and cann.installed(toolkit) >= cann.Cann.AFTER_9_2_BETA_2 else "cce"
 
 
 def cann_folders() -> tuple[Path, Path] | None:

@@ -8,6 +8,7 @@ from pypto_pro import ir
 from pypto_pro.analysis.accesses import accesses_in
 from pypto_pro.analysis.aliases import Aliases
 from pypto_pro.core.types import PointerType
+from pypto_pro.ops.tensor_lists import LISTED
 
 
 class Effects(NamedTuple):
@@ -15,10 +16,12 @@ class Effects(NamedTuple):
     written: set[ir.Var]
     nz: set[ir.Var]
     """Those that a transfer takes to be in the NZ format."""
+    lists: set[ir.Var]
+    """Those that hold the addresses of further tensors."""
 
 
 def effects(kernel: ir.Kernel) -> Effects:
-    found = Effects(set(), set(), set())
+    found = Effects(set(), set(), set(), set())
     for function in kernel.functions:
         aliases = Aliases(function.body)
         for access in accesses_in(function.body):
@@ -31,6 +34,8 @@ def effects(kernel: ir.Kernel) -> Effects:
                 found.written.update(parameters)
             if _is_nz_transfer(access.statement):
                 found.nz.update(parameters)
+            if (call := ir.call_in(access.statement)) and call.op == LISTED:
+                found.lists.update(parameters)
     return found
 
 

@@ -142,7 +142,7 @@ FEATURES = {
         ),
     ],
     # All silently: 9.2.0-beta.2 stops after one register of each row.
-    Cann.LATEST: [
+    Cann.AFTER_9_2_BETA_2: [
         _wide_64_bit(
             "add sub mul shl shr maximum minimum",
             lambda out, rhs: _is_wide_64_bit(out) and not isinstance(rhs, Tile),
@@ -151,6 +151,15 @@ FEATURES = {
         _wide_64_bit("div rem neg expands partadd partmax partmin select _gather", lambda out: _is_wide_64_bit(out)),
         _wide_64_bit(_COMPARISONS, lambda lhs: _is_wide_64_bit(lhs)),
         _wide_64_bit("sum gathermask scatter", lambda src: _is_wide_64_bit(src)),
+    ],
+    Cann.LATEST: [
+        Feature("l2_cache_mode", "_load _store", lambda hint: hint is not None, "leave it out"),
+        Feature(
+            "a load along three axes",
+            "_load",
+            lambda matrices: matrices is not None,
+            "merge the axes in a view from pl.make_tensor, if their strides allow",
+        ),
     ],
 }
 

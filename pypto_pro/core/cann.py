@@ -19,8 +19,10 @@ class Cann(IntEnum):
     V9_1 = 1
     """9.2.0-beta.1 has the same."""
     V9_2_BETA_2 = 2
-    LATEST = 3
-    """PTO from 21 August 2026 on, which the CPU target models."""
+    AFTER_9_2_BETA_2 = 3
+    """PTO from 21 August 2026 on."""
+    LATEST = 4
+    """PTO since it has hints for the L2 cache, which the CPU target models."""
 
     @property
     def label(self) -> str:
@@ -28,14 +30,15 @@ class Cann(IntEnum):
 
     @property
     def or_later(self) -> str:
-        return self.label if self is Cann.LATEST else f"{self.label} or later"
+        return self.label if self >= Cann.AFTER_9_2_BETA_2 else f"{self.label} or later"
 
 
 _LABELS = {
     Cann.V9_0: "CANN 9.0",
     Cann.V9_1: "CANN 9.1",
     Cann.V9_2_BETA_2: "CANN 9.2.0-beta.2",
-    Cann.LATEST: "a CANN newer than 9.2.0-beta.2",
+    Cann.AFTER_9_2_BETA_2: "a CANN newer than 9.2.0-beta.2",
+    Cann.LATEST: "a CANN whose PTO has TLoadL2Hint",
 }
 _SPELLINGS = {
     "9.0": Cann.V9_0,
@@ -73,6 +76,9 @@ def installed(toolkit: Path) -> Cann:
     # This header went when the 64-bit routines learnt to loop over a row.
     if (headers / "npu/a5/Int64Rearrange.hpp").is_file():
         return Cann.V9_2_BETA_2
+    calls = headers / "common/pto_instr.hpp"
+    if calls.is_file() and b"TLoadL2Hint" not in calls.read_bytes():
+        return Cann.AFTER_9_2_BETA_2
     return Cann.LATEST
 
 

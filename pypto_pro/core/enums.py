@@ -166,6 +166,34 @@ class DcciDst(Choice):
     CACHELINE_ATOMIC = "CACHELINE_ATOMIC"
 
 
+class MemDsb(Choice):
+    """The memories whose accesses `dsb` orders. `DDR` is global memory."""
+
+    ALL = "DSB_ALL"
+    DDR = "DSB_DDR"
+    UB = "DSB_UB"
+
+
+class TLoadL2Hint(Choice):
+    """Whether a load leaves its data in the L2 cache, and how soon it is evicted."""
+
+    NormalFirstVictim = "TLoadL2Hint::NormalFirstVictim"
+    NormalLastVictim = "TLoadL2Hint::NormalLastVictim"
+    NormalPersistent = "TLoadL2Hint::NormalPersistent"
+    NotAllocKeep = "TLoadL2Hint::NotAllocKeep"
+    NotAllocClean = "TLoadL2Hint::NotAllocClean"
+    NotAllocDrop = "TLoadL2Hint::NotAllocDrop"
+
+
+class TStoreL2Hint(Choice):
+    """The same for a store."""
+
+    NormalFirstVictim = "TStoreL2Hint::NormalFirstVictim"
+    NormalLastVictim = "TStoreL2Hint::NormalLastVictim"
+    NormalPersistent = "TStoreL2Hint::NormalPersistent"
+    NotAllocClean = "TStoreL2Hint::NotAllocClean"
+
+
 class SaturationFlagMode(Choice):
     """The CTRL bits that govern saturation."""
 

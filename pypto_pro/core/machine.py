@@ -17,7 +17,10 @@ UNRESERVED_MUTEX_IDS = 28
 """The compiler chooses among these. The vendor keeps the rest for its own use (asc-devkit, Lock.md)."""
 EVENT_IDS = 8
 CROSS_CORE_IDS = 16
-VECTOR_LOOP_DEPTH = 4
+VECTOR_LOOP_DEPTH = 5
+"""The deepest nest of loops in a vector function that upstream's hardware tests run."""
+ADDRESSED_LOOP_DEPTH = 4
+"""The loops whose counters an address register can follow."""
 VECTOR_LOOP_TRIPS = 65535
 MAX_BLOCKS = 65535
 WARP_SIZE = 32

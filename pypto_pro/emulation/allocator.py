@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 GRANULE_BYTES = 512
 """torch_npu's allocator hands out multiples of this."""
@@ -31,14 +32,22 @@ class Allocation:
     # On the class, since a module's globals may be gone when the last tensor is freed.
     bytes_in_use = Counter()
     blocks_in_use = Counter()
+    live: ClassVar[dict[int, tuple[int, int]]] = {}
+    """The address and the size of each, by its `id`."""
 
-    def __init__(self, size: int):
+    def __init__(self, address: int, size: int):
         self._size = size + -size % GRANULE_BYTES
         if self._size:
             self.bytes_in_use.add(self._size)
             self.blocks_in_use.add(1)
+            self.live[id(self)] = (address, size)
 
     def __del__(self) -> None:
         if self._size:
             self.bytes_in_use.remove(self._size)
             self.blocks_in_use.remove(1)
+            del self.live[id(self)]
+
+
+def live_memory() -> list[tuple[int, int]]:
+    return list(Allocation.live.values())

@@ -87,7 +87,7 @@ def label(host: torch.UntypedStorage, fractal: Fractal | None = None) -> torch.U
     storage.host = host
     storage.fractal = fractal
     storage.history = History()
-    storage.allocation = Allocation(host.nbytes())
+    storage.allocation = Allocation(host.data_ptr(), host.nbytes())
     return storage  # type: ignore[no-any-return]
 
 
@@ -115,7 +115,7 @@ def rehouse(storage: Any, host: torch.UntypedStorage, fractal: Fractal | None = 
     storage._swap_data_ptr_(_borrow(host.data_ptr(), DEVICE, host.nbytes()))
     storage.host = host
     storage.fractal = fractal
-    storage.allocation = Allocation(host.nbytes())
+    storage.allocation = Allocation(host.data_ptr(), host.nbytes())
 
 
 def make_nz(storage: torch.UntypedStorage, fractal: Fractal) -> None:

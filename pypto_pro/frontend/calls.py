@@ -14,7 +14,7 @@ from pypto_pro.frontend import expressions, inlining, limits, simt
 from pypto_pro.frontend.captured import call_python, is_plain_python, mapping_items, refer, run_python
 from pypto_pro.frontend.frames import Frame
 from pypto_pro.frontend.operators import BUILTINS
-from pypto_pro.frontend.vector_function import VectorFunction, definition_to_inline
+from pypto_pro.frontend.vector_function import TileFunction, VectorFunction, definition_to_inline
 from pypto_pro.ops.vf import destinations
 from pypto_pro.schema.binding import Argument
 from pypto_pro.schema.declare import op_of
@@ -51,6 +51,8 @@ def call(frame: Frame, node: ast.Call, targets: tuple[str, ...]) -> Any:
         return _call_operation(frame, op, positional, keywords, targets)
     if simt.is_callee(callee):
         return simt.call(frame, callee, positional, keywords, targets)
+    if isinstance(callee, TileFunction):
+        return inlining.call_tile_function(frame, definition_to_inline(callee), positional, keywords, targets)
     if isinstance(callee, VectorFunction):
         return inlining.call_vector_function(frame, definition_to_inline(callee), positional, keywords)
     args = [argument.value for argument in positional]

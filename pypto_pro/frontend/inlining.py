@@ -93,6 +93,23 @@ def call_vector_function(
     return None
 
 
+def call_tile_function(
+    caller: Frame,
+    definition: Definition,
+    positional: Sequence[Argument],
+    keywords: Mapping[str, Argument],
+    targets: tuple[str, ...],
+) -> object:
+    """A helper that only a vector core runs, on tiles and scalars."""
+    if builder().scope:
+        message = f'{definition.name} has mode="simd_tile", so a function on registers or threads cannot call it'
+        fail("wrong-place", message, "call both from the kernel, in turn")
+    _refuse_global_memory([*positional, *keywords.values()])
+    if not runs_here("a vector function", Core.VECTOR):
+        return None
+    return call_helper(caller, definition, positional, keywords, targets)
+
+
 def inline(frame: Frame) -> tuple[object, ir.Block]:
     """Translate the frame's function. Gives its result, and the statements that compute it."""
     limits.check_call(frame.definition, frame.translation)

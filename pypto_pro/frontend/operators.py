@@ -16,6 +16,7 @@ from pypto_pro.frontend import limits
 from pypto_pro.frontend.captured import run_python
 from pypto_pro.ops import tensors
 from pypto_pro.ops.control import Range
+from pypto_pro.ops.scalar import magnitude
 from pypto_pro.ops.vf import operators as vf_operators
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import Site, builder, fail
@@ -212,10 +213,9 @@ def _sum(values: object, start: object = 0) -> Any:
 def _abs(value: object) -> Any:
     if _has_lanes(value):
         return _on_lanes(vf_operators.unary, "abs", "abs", value)
-    number = scalars.shareable(_number(value))
+    number = _number(value)
     assert isinstance(number, Scalar)
-    # 0 - x rather than -x, so that the magnitude of either zero is +0.
-    return scalars.select(scalars.binary("le", number, 0), 0 - number, number)
+    return magnitude(number)
 
 
 def _divmod(a: object, b: object) -> tuple[Number, Number]:

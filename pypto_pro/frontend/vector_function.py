@@ -39,6 +39,10 @@ class VectorFunction:
         raise error("outside-kernel", calling_line(), message, help)
 
 
+class TileFunction(VectorFunction):
+    """A function of operations on Vec tiles."""
+
+
 class SimtFunction(VectorFunction):
     """Scalar code that many threads run. Without `max_threads` it is a helper for other such functions."""
 
@@ -67,17 +71,18 @@ def vector_function(
 ) -> Any:
     """Mark a function whose body works on registers, with `vf` operations. Its arguments are Vec tiles and scalars.
 
-    With `mode="simt"` it is the same as `pl.simt.function`.
+    With `mode="simt"` it is the same as `pl.simt.function`. With `mode="simd_tile"` its body works on whole tiles.
     """
     if mode == "simt":
         return function(fn, max_threads=max_threads)
-    if mode not in (None, "simd"):
-        help = 'mode must be "simd" or "simt"'
+    if mode not in (None, "simd", "simd_tile"):
+        help = 'mode must be "simd", "simd_tile" or "simt"'
         raise error("bad-value", calling_line(), f"pl.vector_function has no mode {mode!r}", help)
     if max_threads is not None:
         help = 'add mode="simt"'
         raise error("bad-value", calling_line(), "only a SIMT function has max_threads", help)
-    return VectorFunction if fn is None else VectorFunction(fn)
+    kind = TileFunction if mode == "simd_tile" else VectorFunction
+    return kind if fn is None else kind(fn)
 
 
 @builtin

@@ -30,6 +30,7 @@ from pypto_pro.core.enums import (
     MaskPattern,
     MaskWidth,
     MemBarMode,
+    MemDsb,
     MemorySpace,
     MergeMode,
     PackPart,
@@ -47,26 +48,32 @@ from pypto_pro.core.enums import (
     SyncCoreType,
     TensorLayout,
     TilePad,
+    TLoadL2Hint,
+    TStoreL2Hint,
     VFRoundMode,
 )
 from pypto_pro.core.marks import inline
 from pypto_pro.frontend.vector_function import vector_function
 from pypto_pro.language import distribute, mutex, simt, system
 from pypto_pro.library import vf
+from pypto_pro.ops.atomics import *
 from pypto_pro.ops.control import *
 from pypto_pro.ops.ctrl import *
 from pypto_pro.ops.dump import *
 from pypto_pro.ops.elements import *
 from pypto_pro.ops.printing import *
+from pypto_pro.ops.profiling import *
 from pypto_pro.ops.scalar import *
 from pypto_pro.ops.ssbuf import *
 from pypto_pro.ops.structs import *
+from pypto_pro.ops.tensor_lists import *
 from pypto_pro.ops.tensors import *
 from pypto_pro.ops.tile import *
 from pypto_pro.ops.vector_state import *
 from pypto_pro.runtime import pipeline
 from pypto_pro.runtime.jit import jit
 from pypto_pro.runtime.options import SkCap
+from pypto_pro.runtime.tensor_lists import make_list_tensor_desc
 from pypto_pro.staging.scalars import Scalar
 from pypto_pro.staging.values import Mask, Reg, Tile
 from pypto_pro.tuning import Config, autotune

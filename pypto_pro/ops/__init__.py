@@ -1,12 +1,14 @@
 """Every operation of the language, each declared once. Importing this package fills `schema.OPS`."""
 
 from pypto_pro.ops import (
+    atomics,
     control,
     cross_core,
     ctrl,
     dump,
     elements,
     printing,
+    profiling,
     requirements,
     scalar,
     serial_order,
@@ -15,6 +17,7 @@ from pypto_pro.ops import (
     structs,
     sync,
     tasks,
+    tensor_lists,
     tensors,
     tile,
     tiling,
@@ -23,12 +26,14 @@ from pypto_pro.ops import (
 )
 
 __all__ = [
+    "atomics",
     "control",
     "cross_core",
     "ctrl",
     "dump",
     "elements",
     "printing",
+    "profiling",
     "requirements",
     "scalar",
     "serial_order",
@@ -37,6 +42,7 @@ __all__ = [
     "structs",
     "sync",
     "tasks",
+    "tensor_lists",
     "tensors",
     "tile",
     "tiling",

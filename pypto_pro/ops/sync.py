@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from pypto_pro.core.enums import PipeType
+from pypto_pro.core.enums import MemDsb, PipeType
 from pypto_pro.core.machine import EVENT_IDS, MUTEX_IDS, PIPES, Core
 from pypto_pro.schema import Code, Form, Operand, kernel_op, macro
 from pypto_pro.staging.builder import fail
@@ -17,8 +17,10 @@ __all__ = [
     "bar_mte1",
     "bar_mte2",
     "bar_mte3",
+    "dsb",
     "mutex_lock",
     "mutex_unlock",
+    "nop",
     "sync_dst",
     "sync_src",
 ]
@@ -95,6 +97,23 @@ bar_mte1 = _barrier_for(PipeType.MTE1)
 bar_mte2 = _barrier_for(PipeType.MTE2)
 bar_mte3 = _barrier_for(PipeType.MTE3)
 bar_fix = _barrier_for(PipeType.FIX)
+
+
+@kernel_op(Form("dsb({scope})"), prefix=SYSTEM, pipe=PipeType.S, scope=list(MemDsb))
+def dsb(*, scope: MemDsb | None = None) -> None:
+    """Finish the scalar unit's earlier accesses to these memories before its later ones.
+
+    It waits for no other pipe or core, and does not write back the cache, as `dcci` does.
+    """
+
+
+def check_cycles(n: int) -> None:
+    check_id("n", n, 2**31)
+
+
+@kernel_op(Form("pypto::nop<{n}>()"), prefix=SYSTEM, check=check_cycles, pipe=PipeType.S)
+def nop(n: int) -> None:
+    """Let the scalar unit idle for about `n` cycles. It orders nothing."""
 
 
 def _check_mutex(pipe: PipeType, mutex_id: Integer, mode: int) -> None:

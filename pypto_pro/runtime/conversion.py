@@ -65,7 +65,9 @@ class Converter:
         parameters = binder.resolved(specialization.dtypes)
         # The last slots, which have no parameter, are the extents.
         for (name, declared), slot in zip(parameters.items(), compiled.source.slots, strict=False):
-            if isinstance(declared, Tensor | Ptr):
+            if slot.is_list:  # its dtype is that of the listed tensors, and it holds words itself
+                self._parameters[name] = _Array(Ptr(U8))
+            elif isinstance(declared, Tensor | Ptr):
                 is_used = slot.is_read or slot.is_written
                 chosen = dtypes.get(name) if is_used else None  # an unused parameter may get a placeholder
                 is_indexed = is_used and not takes_any_tensor(declared, chosen)
@@ -118,6 +120,8 @@ class Converter:
         buffer = arrays.torch_buffer(name, parameter.declared, value)
         if parameter.is_indexed and is_npu(device) and (number := arrays.private_format(value)):
             self._check_format(name, parameter.declared, number)
+            # A window may reach into the padding of the boxes.
+            buffer.size = value.untyped_storage().nbytes() - value.storage_offset() * value.itemsize
         return buffer
 
     def _check_format(self, name: str, declared: Tensor | Ptr, number: int) -> None:

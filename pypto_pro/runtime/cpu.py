@@ -22,6 +22,7 @@ from pypto_pro.runtime.launch import DEFAULT_TIMEOUT, Argument, Buffer
 from pypto_pro.runtime.model_interface import Sharing, Status
 from pypto_pro.runtime.report import allowed_kinds, merged, mode, report
 from pypto_pro.runtime.target import npu_module
+from pypto_pro.runtime.tensor_lists import listed_tensors
 
 _COUNT = re.compile(r"[1-9][0-9]{0,3}")
 
@@ -66,6 +67,7 @@ class CpuLauncher:
         self._timeout = timeout
         self._build = _Build(source, timeout, reports=False)
         self._arguments = struct.Struct(f"{interface.ARGUMENT_WORDS * len(source.slots)}Q")
+        self._list_positions = [position for position, slot in enumerate(source.slots) if slot.is_list]
         self._names: dict[str, tuple[bytes, int]] = {}
         self._needs_order = False
         self.sharing = Sharing.NOT_TRIED
@@ -98,8 +100,9 @@ class CpuLauncher:
         visit = stepping.visitor.get()
         build = self._reporting_build if visit or listener else self._build
         model = build.model
-        request = self._request(blocks, len(arguments), visit is not None, listener, skips_products)
-        packed = self._pack(arguments)
+        listed = self._listed(arguments)
+        request = self._request(blocks, len(arguments) + len(listed), visit is not None, listener, skips_products)
+        packed = self._pack(arguments) + b"".join(listed)
         status = Status()
         pointer = ctypes.byref(status)
         shown = 0
@@ -158,6 +161,18 @@ class CpuLauncher:
             else:
                 words += (interface.SCALAR, argument, 0, 0, 0)
         return self._arguments.pack(*words)
+
+    def _listed(self, arguments: Sequence[Argument]) -> list[bytes]:
+        """A further packed argument for each tensor that the kernel may find in a list."""
+        if not self._list_positions:
+            return []
+        lists = [arguments[position] for position in self._list_positions]
+        return [
+            interface.ARGUMENT.pack(interface.LISTED, address, size, storage_offset, self._c_string(name))
+            for name, address, size, storage_offset in listed_tensors(
+                [each for each in lists if isinstance(each, Buffer)]
+            )
+        ]
 
     def _c_string(self, name: str) -> int:
         """The address of a copy that lives as long as this launcher."""

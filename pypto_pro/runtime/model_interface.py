@@ -12,11 +12,13 @@ REQUEST = struct.Struct("9Q")
 """blocks, checking, cube_cores, vector_cores, threads, count, pauses, listener, skips_products"""
 ARGUMENT_WORDS = 5
 """kind, value, bytes, storage_offset, name"""
+ARGUMENT = struct.Struct(f"{ARGUMENT_WORDS}Q")
 
 # Argument::Kind
 SCALAR = 0
 READ_ONLY = 1
 WRITABLE = 2
+LISTED = 3
 
 # Request::Pauses
 PAUSE_FOR_SIGNALS = 1

@@ -93,8 +93,8 @@ def _in_scope(node, loops):
             yield "the counter of a vector loop is not a uint16_t"
         elif any(n.kind == "DeclRefExpr" and n.type != "unsigned short" for n in condition.walk()):
             yield "the bound of a vector loop is neither a uint16_t variable nor a literal"
-        if loops > 4:
-            yield "more than four nested vector loops"
+        if loops > 5:
+            yield "more than five nested vector loops"
     elif node.kind in ("ArraySubscriptExpr", "UnaryOperator"):
         if "address_space" in node.type and not node.type.endswith("*"):
             yield "scalar memory access in a vector scope"

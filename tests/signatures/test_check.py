@@ -65,7 +65,7 @@ FAULTS = [
     ("// unguarded", "pypto::WindowShape shape;", "host: .*undeclared"),
     ("uint16_t i =", "int i =", "counter of a vector loop"),
     ("i < trips", "i < n", "bound of a vector loop"),
-    (MULTIPLY, "for (uint16_t j = 0; j < 2; ++j) " * 4 + MULTIPLY, "more than four"),
+    (MULTIPLY, "for (uint16_t j = 0; j < 2; ++j) " * 5 + MULTIPLY, "more than five"),
     (MULTIPLY, "while (n) {}", "WhileStmt"),
     (MULTIPLY, "__VEC_SCOPE__ { n = 1; }", "nested vector scope"),
     (MULTIPLY, "rls_buf(PIPE_V, 0, 0);", "rls_buf in a vector scope"),

@@ -144,6 +144,8 @@ def __getattr__(name: str) -> Any:
     if name == "_submit":  # for the runtime, which the device does not import until a kernel is launched
         globals()[name] = importlib.import_module("pypto_pro.emulation.launches").submit
         return globals()[name]
+    if name == "_live_memory":  # for the runtime too
+        return importlib.import_module("pypto_pro.emulation.allocator").live_memory
     raise AttributeError(f"torch.npu.{name} is not part of pypto_pro's emulated npu device")
 
 

@@ -6,7 +6,7 @@ import struct
 
 from pypto_pro.core import types
 from pypto_pro.core.diagnostics import listing
-from pypto_pro.core.dtypes import BF16, E4M3, F16, F32, HF8, I8, I32, I64, U32, U64, DataType
+from pypto_pro.core.dtypes import BF16, E4M3, F16, F32, HF8, I8, I32, I64, U8, U32, U64, DataType
 from pypto_pro.core.enums import MemorySpace, STPhase
 from pypto_pro.schema import Effect, Form, Operand, kernel_op
 from pypto_pro.staging import scalars
@@ -15,13 +15,15 @@ from pypto_pro.staging.scalars import Scalar
 from pypto_pro.staging.values import Tensor, Tile, describe
 
 _PLAIN = {F32: (F32, F16, BF16), I32: (I32,)}
-_SCALED = {F32: (I8, F16, HF8, E4M3), I32: (I8, F16)}
+_SCALED = {F32: (I8, U8, F16, BF16, HF8, E4M3), I32: (I8, U8, F16, BF16)}
 _SIGNED_OUTPUT = 1 << 46
 _MAX_SCALES = 512
 
 
 def scale_operand(acc: Tile, target: Tile | Tensor, scale: object) -> Scalar | Tile | None:
     """Checks the conversion. A single scale becomes the 64-bit word that the fixpipe takes."""
+    if scale is None and isinstance(target, Tensor) and acc.dtype is I32 and target.dtype in (F16, BF16):
+        scale = 1.0  # PTO turns integers into floats only with a scale
     if isinstance(scale, Tile):
         check_scale_tile(scale, at="scale")
     operand = scale if scale is None or isinstance(scale, Tile) else _word(scale, target.dtype)

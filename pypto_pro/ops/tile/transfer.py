@@ -9,10 +9,20 @@ from typing import Any
 from pypto_pro.core import types
 from pypto_pro.core.diagnostics import listing
 from pypto_pro.core.dtypes import BF16, BOOL, F16, F32, I8, I16, I32, U8
-from pypto_pro.core.enums import AtomicType, MemorySpace, PipeType, ReluPreMode, STPhase, TensorLayout, TilePad
+from pypto_pro.core.enums import (
+    AtomicType,
+    MemorySpace,
+    PipeType,
+    ReluPreMode,
+    STPhase,
+    TensorLayout,
+    TilePad,
+    TLoadL2Hint,
+    TStoreL2Hint,
+)
 from pypto_pro.core.machine import MEMORIES, Core
 from pypto_pro.ops import bounds
-from pypto_pro.ops.tile import clipping, fixpipe, views, windows
+from pypto_pro.ops.tile import clipping, fixpipe, merged_axes, views, windows
 from pypto_pro.ops.tile.windows import WindowOperands
 from pypto_pro.schema import Code, Form, Operand, Out, Role, kernel_op, macro
 from pypto_pro.staging import scalars
@@ -42,6 +52,7 @@ def load(
     order: Sequence[int] | None = None,
     clip: bool = False,
     fill: Number | None = None,
+    l2_cache_mode: TLoadL2Hint | None = None,
 ) -> None:
     """Fill the valid shape of a Vec or Mat tile from `tensor`, starting at `offsets`. Nothing is converted.
 
@@ -52,6 +63,11 @@ def load(
     order transposes, into a ZN or NZ Mat tile or a DN Vec tile. An NZ tensor needs an NZ tile. MX scales go from
     `[..., M, G / 2, 2]` to a ZZ tile and from `[..., G / 2, N, 2]` to an NN tile. A tensor of 4-bit values is indexed
     in bytes, and needs `pl.set_stride` with its strides in values.
+
+    A Mat tile also takes three axes, `[outer, inner, last]`. If `inner` has the extent E, row `r` of an NZ tile comes
+    from `r // E` on `outer` and `r % E` on `inner`, where the offset must be 0. The reverse order fills a ZN tile.
+
+    `l2_cache_mode` changes no value. `NotAllocClean` and `NotAllocDrop` are only for Vec tiles.
     """
     if tile.space not in (MemorySpace.Vec, MemorySpace.Mat):
         help = "load a Mat tile, and pl.move from there"
@@ -63,19 +79,32 @@ def load(
         fail("unsupported-option", "a load can pad 64-bit elements only with zero", at="tile")
     if tile.dtype is BOOL and tile.type.pad in (TilePad.max, TilePad.min):
         fail("unsupported-option", "a load can pad BOOL elements only with zero", at="tile")
-    axes = windows.axes_of(tile, tensor, order)
-    if clip:
-        clipping.load(tile, tensor, offsets, axes, fill, lambda part: load(part, tensor, offsets, order=order))
-        return
-    if fill is not None:
+    if tile.space is MemorySpace.Mat and l2_cache_mode in (TLoadL2Hint.NotAllocClean, TLoadL2Hint.NotAllocDrop):
+        message = f"l2_cache_mode={l2_cache_mode.name} is only for a load into a Vec tile"
+        fail("unsupported-option", message, "use pl.TLoadL2Hint.NotAllocKeep", at="l2_cache_mode")
+    if fill is not None and not clip:
         fail("bad-call", "fill is for the part of a tile that clip leaves out", "add clip=True", at="fill")
-    window = windows.window(tile, tensor, offsets, axes)
-    if tile.layout is TensorLayout.NZ and window["layout"] != "NZ" and tile.type.fractal != 512:
-        message = f"a load makes NZ boxes of 512 bytes, but this tile has fractal={tile.type.fractal}"
-        fail("bad-layout", message, "leave out fractal=", at="tile")
-    if builder().sanitizes and window["layout"] in ("ND", "DN"):
-        bounds.require_transfer(tensor, offsets, axes, views.valid_shape(tile))
-    _load(tile, **window)
+    matrices = None
+    if order is not None and len(order) == 3:
+        tensor, offsets, axes, matrices = merged_axes.merge(tile, tensor, offsets, order)
+    else:
+        axes = windows.axes_of(tile, tensor, order)
+    # PTO's default needs no spelling, so it also serves releases that have no hints.
+    hint = None if l2_cache_mode is TLoadL2Hint.NormalFirstVictim else l2_cache_mode
+
+    def transfer(part: Tile) -> None:
+        window = windows.window(part, tensor, offsets, axes)
+        if tile.layout is TensorLayout.NZ and window["layout"] != "NZ" and tile.type.fractal != 512:
+            message = f"a load makes NZ boxes of 512 bytes, but this tile has fractal={tile.type.fractal}"
+            fail("bad-layout", message, "leave out fractal=", at="tile")
+        if builder().sanitizes and window["layout"] in ("ND", "DN"):
+            bounds.require_transfer(tensor, offsets, axes, views.valid_shape(part))
+        _load(part, **window, matrices=matrices, hint=hint)
+
+    if clip:
+        clipping.load(tile, tensor, offsets, axes, fill, transfer)
+    else:
+        transfer(tile)
 
 
 @macro(aliases=_SPELLINGS)
@@ -90,6 +119,7 @@ def store(
     atomic: AtomicType = AtomicType.AtomicNone,
     phase: STPhase | None = None,
     clip: bool = False,
+    l2_cache_mode: TStoreL2Hint | None = None,
 ) -> None:
     """Copy the valid shape of a Vec or Acc tile to `tensor`, starting at `offsets`, along the ascending axes `order`.
 
@@ -97,10 +127,13 @@ def store(
 
     `AtomicAdd` adds to what is there, in FP32, FP16, BF16, INT8, INT16 or INT32.
 
-    An Acc tile is converted to the tensor's dtype: FP32 to FP32, FP16 or BF16, and INT32 to INT32. With a `scale`,
-    FP32 becomes INT8, FP16, FP32, HF8 or FP8E4M3FN, and INT32 becomes INT8 or FP16. The scale
+    An Acc tile is converted to the tensor's dtype: FP32 to FP32, FP16 or BF16, and INT32 to INT32, FP16 or BF16.
+    With a `scale`, both become INT8, UINT8, FP16 or BF16, and FP32 also FP32, HF8 or FP8E4M3FN. The scale
     is a number, a run-time integer that holds the bits of an FP32, or a Scaling tile with a word for each column; ten
     bits of its fraction count. `phase` answers that of `pl.matmul`: the last store of a result is `Final`.
+
+    An NZ tensor takes an NZ tile, at a column where a box starts, and gets whole boxes.
+    `l2_cache_mode` changes no value.
     """
     axes = windows.axes_of(tile, tensor, order)
     if axes != sorted(axes):
@@ -113,8 +146,6 @@ def store(
     elif tile.space is MemorySpace.Vec:
         fixpipe.refuse_options(tile, relu_pre_mode=relu_pre_mode, scale=scale, phase=phase)
         _check_sizes(tile, tensor)
-        if tensor.layout is TensorLayout.NZ:
-            fail("bad-layout", "only an Acc tile can be stored to an NZ tensor", at="tensor")
         if tile.dtype is BOOL:
             tile = _as_bytes(tile)
     else:
@@ -130,10 +161,13 @@ def store(
             "unsupported-dtype", f"unsupported dtype: there is no atomic add of {tensor.dtype.name}", help, at="atomic"
         )
     phase = phase if fixpipe.is_phased(phase) else None
+    hint = None if l2_cache_mode is TStoreL2Hint.NormalFirstVictim else l2_cache_mode
 
     def transfer(part: Tile) -> None:
         window = windows.window(part, tensor, offsets, axes)
-        _store(part, **window, scale=scale, adds=adds or None, relu=relu_pre_mode, phase=phase)
+        if window["layout"] == "NZ" and part.space is MemorySpace.Vec:
+            windows.require_whole_boxes(part, tensor, offsets)
+        _store(part, **window, scale=scale, adds=adds or None, relu=relu_pre_mode, phase=phase, hint=hint)
 
     if clip:
         clipping.store(tile, tensor, offsets, axes, phase is not None, transfer)
@@ -150,9 +184,11 @@ def load_tile(
     order: Sequence[int] | None = None,
     clip: bool = False,
     fill: Number | None = None,
+    l2_cache_mode: TLoadL2Hint | None = None,
 ) -> None:
     """`load`, with the offsets on the tile's two axes counted in whole tiles."""
-    load(tile, tensor, _in_elements(tile, tensor, offsets, order), order=order, clip=clip, fill=fill)
+    start = _in_elements(tile, tensor, offsets, order)
+    load(tile, tensor, start, order=order, clip=clip, fill=fill, l2_cache_mode=l2_cache_mode)
 
 
 @macro(aliases=_SPELLINGS)
@@ -167,6 +203,7 @@ def store_tile(
     atomic: AtomicType = AtomicType.AtomicNone,
     phase: STPhase | None = None,
     clip: bool = False,
+    l2_cache_mode: TStoreL2Hint | None = None,
 ) -> None:
     """`store`, with the offsets on the tile's two axes counted in whole tiles."""
     start = _in_elements(tile, tensor, offsets, order)
@@ -180,6 +217,7 @@ def store_tile(
         atomic=atomic,
         phase=phase,
         clip=clip,
+        l2_cache_mode=l2_cache_mode,
     )
 
 
@@ -219,9 +257,13 @@ def _write_load(
     axes: Operand,
     layout: Operand,
     on_axes: Operand,
+    matrices: Operand,
+    hint: Operand,
 ) -> None:
-    window = windows.declare(code, tile, WindowOperands(origin, offsets, shape, strides, axes, layout, on_axes))
-    code(f"TLOAD({tile}, {window})")
+    operands = WindowOperands(origin, offsets, shape, strides, axes, layout, on_axes, matrices)
+    window = windows.declare(code, tile, operands)
+    name = f"TLOAD<{hint}>" if hint.value else "TLOAD"
+    code(f"{name}({tile}, {window})")
 
 
 def _write_store(
@@ -238,15 +280,16 @@ def _write_store(
     adds: Operand,
     relu: Operand,
     phase: Operand,
+    hint: Operand,
 ) -> None:
     assert tile.type
     window = windows.declare(code, tile, WindowOperands(origin, offsets, shape, strides, axes, layout, on_axes))
-    name = "TSTORE"
+    name = f"TSTORE<{hint}>" if hint.value else "TSTORE"
     if isinstance(scale.type, types.TileType):
-        name = "TSTORE_FP"
+        name = name if hint.value else "TSTORE_FP"
     elif scale.type or relu.value or phase.value:
         options = code.type(tile.type), f"decltype({window})", "AtomicType::AtomicNone", fixpipe.relu_argument(relu)
-        name = f"TSTORE<{', '.join(filter(None, (phase.text, *options)))}>"
+        name = f"TSTORE<{', '.join(filter(None, (hint.text, phase.text, *options)))}>"
     call = f"{name}({', '.join([window, tile.text, *fixpipe.scale_argument(scale)])})"
     if adds.value:
         code(f"set_atomic_{_ATOMIC_TYPES[origin.dtype]}()", "set_atomic_add()", call, "set_atomic_none()")
@@ -269,6 +312,8 @@ def _load(
     axes: Sequence[int],
     layout: str,
     on_axes: Sequence[Integer] | None,
+    matrices: Sequence[Integer] | None = None,
+    hint: TLoadL2Hint | None = None,
 ) -> None: ...
 
 
@@ -293,4 +338,5 @@ def _store(
     adds: bool | None,
     relu: ReluPreMode | None,
     phase: STPhase | None,
+    hint: TStoreL2Hint | None = None,
 ) -> None: ...

@@ -10,6 +10,8 @@ from pypto_pro.core.enums import MemorySpace, TensorLayout
 from pypto_pro.core.machine import per_block
 from pypto_pro.core.types import TileType
 from pypto_pro.ops import tensors
+from pypto_pro.ops.tensors import BOX_ROWS as BOX_ROWS
+from pypto_pro.ops.tile import views
 from pypto_pro.schema import Code, Operand
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import fail, site, warn
@@ -18,7 +20,6 @@ from pypto_pro.staging.values import Pointer, Tensor, Tile, describe
 
 ND, DN = TensorLayout.ND, TensorLayout.DN
 NZ, ZN, NN, ZZ = TensorLayout.NZ, TensorLayout.ZN, TensorLayout.NN, TensorLayout.ZZ
-BOX_ROWS = 16
 
 
 class _Placement(NamedTuple):
@@ -35,7 +36,7 @@ class Window(TypedDict):
     """The tensor's pointer, advanced to the window's first element."""
     offsets: Sequence[Integer]
     shape: Sequence[Integer]
-    """The tensor's."""
+    """The tensor's, with the padding of an NZ tensor."""
     strides: Sequence[Integer]
     """Those of the tile's rows and columns. For an NZ tensor, the two are the shape of its last two axes."""
     axes: Sequence[int]
@@ -56,6 +57,8 @@ class WindowOperands(NamedTuple):
     axes: Operand
     layout: Operand
     on_axes: Operand
+    matrices: Operand | None = None
+    """Of a load that merges two axes: the extent of the inner one, and the stride of the outer."""
 
 
 def axes_of(tile: Tile, tensor: Tensor, order: Sequence[int] | None) -> list[int]:
@@ -79,7 +82,7 @@ def window(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], axes: list[in
     return Window(
         origin=placement.origin,
         offsets=offsets,
-        shape=tensor.shape,
+        shape=tensors.in_whole_boxes(tensor.shape, tensor.dtype) if tensor.layout is NZ else tensor.shape,
         strides=(placement.row, placement.column),
         axes=axes,
         layout=placement.layout,
@@ -133,14 +136,21 @@ def declare(code: Code, tile: Operand, window: WindowOperands) -> str:
     if layout == "NZ":
         width = _box_columns(origin, tile.type.target_memory)
         if tile.type.target_memory is MemorySpace.Acc:  # the pitch is taken from the shape
-            rows, columns = row.text, column.text
+            rows = f"{row:()}"
         shape = f"Shape<1, -1, -1, {BOX_ROWS}, {width}>"
         extents = f"({columns} + {width - 1}) / {width}, ({rows} + {BOX_ROWS - 1}) / {BOX_ROWS}"
         strides = f"1, {row:()} * {width}, {BOX_ROWS * width}, {width}, 1"
     elif layout.startswith("MX"):
         shape = f"TileShape2D<{origin.ctype}, -1, -1, Layout::{layout}>"
         strides = f"1, 1, {row}, {column}, 1"
-    if layout == "ND":
+    if window.matrices and window.matrices.items:
+        inner, outer_stride = window.matrices.items
+        merged, extents = (rows, f"{inner}, {columns}") if layout == "ND" else (columns, f"{rows}, {inner}")
+        shape = "Shape<1, 1, -1, -1, -1>"
+        extents = f"({merged} + {inner:()} - 1) / {inner:()}, {extents}"
+        strides = f"1, 1, {outer_stride}, {row}, {column}"
+        kind = f"GlobalTensor<{origin.ctype}, {shape}, pypto::WindowStride, Layout::{layout}>"
+    elif layout == "ND":
         kind = f"pypto::Window<{origin.ctype}>"
     elif layout == "DN":
         kind = f"pypto::Window<{origin.ctype}, Layout::DN>"
@@ -290,11 +300,21 @@ def _boxed_window(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], axes: 
     if tile.layout is not NZ or axes != [rank - 2, rank - 1] or tensor.dtype.bits == 4:
         message = f"an NZ tensor of {tensor.dtype.name} cannot be moved to or from {describe(tile)} in this way"
         fail("bad-layout", message, "it takes an NZ tile of 8 bits or more, and the default order", at="tile")
-    (rows, columns), (row, column) = tensor.shape[-2:], map(scalars.widen, offsets[-2:])
-    for what, value, unit in (("rows", rows, BOX_ROWS), ("columns", columns, width), ("column offset", column, width)):
-        message = f"the {what} of an NZ tensor must be a multiple of {unit}, not {{}}"
-        scalars.require(scalars.is_multiple(value, unit), "bad-shape", message, value, at="tensor")
-    if tile.space is MemorySpace.Acc and (row, column) != (0, 0):
-        fail("unsupported-option", "a store to an NZ tensor must start at [0, 0]", at="offsets")
+    rows, columns = tensors.in_whole_boxes(tensor.shape, tensor.dtype)[-2:]
+    row, column = map(scalars.widen, offsets[-2:])
+    message = f"the column offset of an NZ tensor must be a multiple of {width}, not {{}}"
+    scalars.require(scalars.is_multiple(column, width), "bad-shape", message, column, at="offsets")
+    if width != per_block(tensor.dtype):
+        message = f"an INT32 accumulator writes boxes of {width} columns, but this NZ tensor has room for {{}}"
+        scalars.require(scalars.is_multiple(columns, width), "bad-shape", message, columns, at="tensor")
     start = tensors.flat_offset([*offsets[:-2], row, column], [*tensor.strides[:-2], width, rows])
     return _Placement(tensor.pointer + start, rows, columns, "NZ")
+
+
+def require_whole_boxes(tile: Tile, tensor: Tensor, offsets: Sequence[Integer]) -> None:
+    """A store of a Vec tile writes all columns of each box. Only the tensor's padding may take the spare ones."""
+    width, columns = per_block(tensor.dtype), views.valid_shape(tile)[1]
+    reaches_the_end = scalars.is_between(scalars.widen(offsets[-1]) + columns, tensor.shape[-1], None)
+    holds = scalars.logical("any", scalars.is_multiple(columns, width), reaches_the_end)
+    message = f"a store to an NZ tensor writes whole boxes of {width} columns, but this tile has {{}} valid ones"
+    scalars.require(holds, "bad-shape", message, columns, at="tile")

@@ -9,7 +9,7 @@ from pypto_pro import ir
 from pypto_pro.core.diagnostics import did_you_mean
 from pypto_pro.core.dtypes import F32, I32, I64, U16, U32, DataType
 from pypto_pro.core.enums import DataCopyMode
-from pypto_pro.core.machine import VECTOR_LOOP_DEPTH
+from pypto_pro.core.machine import ADDRESSED_LOOP_DEPTH
 from pypto_pro.core.types import AddressType
 from pypto_pro.schema import Effect, Form, Operand, vector_macro, vector_op
 from pypto_pro.staging import scalars
@@ -117,7 +117,7 @@ def create_addr_reg(*strides: Integer | None, dtype: DataType | None = None, **n
     Give one stride for each of the innermost loops, outermost first, or pairs of a loop's variable and its stride.
     Strides count elements of `dtype`, by default FP32. The register can be used only in the loop that makes it.
     """
-    keywords = [f"{word}{n}" for n in range(VECTOR_LOOP_DEPTH) for word in ("index", "stride")]
+    keywords = [f"{word}{n}" for n in range(ADDRESSED_LOOP_DEPTH) for word in ("index", "stride")]
     for name in named.keys() - keywords:
         message = f"vf.create_addr_reg got an unexpected keyword argument '{name}'"
         fail("bad-call", message, did_you_mean(name, [*keywords, "dtype"]))
@@ -126,6 +126,9 @@ def create_addr_reg(*strides: Integer | None, dtype: DataType | None = None, **n
     assert scope
     words = max(lanes.size // 4, 1)
     axes = [_axis(Scalar(n), scalars.widen(stride) * words) for n, stride in _axes(given, scope.counters).items()]
+    if len(axes) > ADDRESSED_LOOP_DEPTH:
+        message = f"an address register follows at most the {ADDRESSED_LOOP_DEPTH} innermost loops, not {len(axes)}"
+        fail("bad-call", message, "add the outer loop's offset to the tile instead")
     return _address(axes, bits=lanes.size * 8 // words)
 
 

@@ -25,6 +25,7 @@ from pypto_pro.passes.pipeline.core_function import Changes, CoreFunction, splic
 from pypto_pro.passes.pipeline.deadlock import check_progress
 from pypto_pro.passes.pipeline.hazards import find_hazards, is_bookkeeping, picks_by_counter
 from pypto_pro.passes.pipeline.loops import Pipeline, find_pipelines
+from pypto_pro.passes.pipeline.memory import slots_by_iteration
 from pypto_pro.passes.pipeline.schedule import schedule
 from pypto_pro.passes.pipeline.signals import Signals
 from pypto_pro.passes.pipeline.tracing import tiles_to_follow
@@ -32,10 +33,14 @@ from pypto_pro.passes.pipeline.tracing import tiles_to_follow
 
 def pipeline_loops(kernel: ir.Kernel, preload: int | Sequence[int] | None) -> tuple[ir.Kernel, list[Diagnostic]]:
     """The rewritten kernel, and findings. Without a `preload` nothing is rewritten."""
-    functions = {function.core: CoreFunction(function) for function in kernel.functions}
+    functions = _functions(kernel)
     groups = hand_overs(functions)
     if preload is None:
         return kernel, unused_ids(groups, [])
+    if any(group.memory for group in groups):
+        kernel = _changed(kernel, slots_by_iteration(find_pipelines(kernel, preload), functions, groups))
+        functions = _functions(kernel)
+        groups = hand_overs(functions)
     findings: list[Diagnostic] = []
     changes: Changes = {}
     connected = []
@@ -48,8 +53,16 @@ def pipeline_loops(kernel: ir.Kernel, preload: int | Sequence[int] | None) -> tu
         changes |= _rewrite(pipeline, functions, signals, followed, may_stream=not hazards)
         findings += hazards
         connected += channels
+    return _changed(kernel, changes), findings + unused_ids(groups, connected)
+
+
+def _functions(kernel: ir.Kernel) -> dict[Core, CoreFunction]:
+    return {function.core: CoreFunction(function) for function in kernel.functions}
+
+
+def _changed(kernel: ir.Kernel, changes: Changes) -> ir.Kernel:
     rewritten = tuple(replace(function, body=spliced(function.body, changes)) for function in kernel.functions)
-    return replace(kernel, functions=rewritten), findings + unused_ids(groups, connected)
+    return replace(kernel, functions=rewritten)
 
 
 def _rewrite(

@@ -9,10 +9,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pypto_pro import ir
+from pypto_pro.analysis.accesses import Access, accesses_in
 from pypto_pro.analysis.tiles import Placed
 from pypto_pro.core.diagnostics import Diagnostic, Note, Span, listing
 from pypto_pro.core.enums import PipeType
 from pypto_pro.core.machine import CROSS_CORE_IDS, Core
+from pypto_pro.ops import tensors
 from pypto_pro.ops.cross_core import AWAIT, SIGNAL
 from pypto_pro.ops.tile.groups import HAND_OVER
 from pypto_pro.passes.pipeline.core_function import (
@@ -28,9 +30,20 @@ _SYNC_ALL, _SYNC_ALL_IDS = "pl.system._sync_all", range(11, 15)
 """PTO's barrier across cores signals on these event ids."""
 
 
+@dataclass(frozen=True)
+class TensorSlots:
+    """A tensor with event ids, as one core's function has it."""
+
+    start: ir.Var
+    size: ir.Expr
+    """Of one slot, in bytes."""
+    pointers: set[ir.Var]
+    """`start`, and all that may be made from it."""
+
+
 @dataclass(eq=False)
 class HandOver:
-    """A group with event ids."""
+    """A group or a tensor with event ids."""
 
     name: str
     span: Span
@@ -38,6 +51,7 @@ class HandOver:
     backward: tuple[int, ...]
     slots: dict[Core, list[Placed]] = field(default_factory=dict)
     cursors: dict[Core, ir.Var | None] = field(default_factory=dict)
+    memory: dict[Core, TensorSlots] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -76,10 +90,16 @@ def hand_overs(functions: Mapping[Core, CoreFunction]) -> list[HandOver]:
     for core, function in functions.items():
         seen: Counter[Span] = Counter()
         for statement, call, op in operations(function.function.body):
-            if call.op == HAND_OVER:
-                seen[span := statement.span] += 1
-                name, *ids = op.ask(lambda name, forward, backward: (name, forward, backward), call)
-                group = groups.setdefault((span, seen[span]), HandOver(name, span, *ids))
+            if call.op not in (HAND_OVER, tensors.HAND_OVER):
+                continue
+            span = statement.span
+            seen[span] += 1
+            name, *ids = op.ask(lambda name, forward, backward: (name, forward, backward), call)
+            group = groups.setdefault((span, seen[span]), HandOver(name, span, *ids))
+            if call.op == tensors.HAND_OVER:
+                (start,) = statement.targets
+                group.memory[core] = TensorSlots(start, call.args[1], function.aliases.aliases([start]))
+            else:
                 names = {slot.name for slot in ir.variables(call.args[0])}
                 group.slots[core] = [tile for tile in function.tiles.values() if tile.name in names]
                 group.cursors[core] = next(iter(ir.variables(call.args[1])), None)
@@ -96,7 +116,12 @@ def unused_ids(groups: Sequence[HandOver], channels: Sequence[Channel]) -> list[
 def connect(pipeline: Pipeline, functions: Mapping[Core, CoreFunction], groups: Sequence[HandOver]) -> list[Channel]:
     accesses = {stage: list(functions[stage.core].tile_accesses(stage.node.body)) for stage in pipeline.stages}
     buffer_users = [user for group in groups if (user := _handed_over(group, accesses, pipeline, functions))]
-    channels = [channel for user in buffer_users for channel in _declared(user)]
+    channels: list[Channel] = []
+    for user in buffer_users:
+        assert user.group
+        channels += _declared(user.group, user.first, user.last, depth=len(user.slots))
+    for group in groups:
+        channels += _through_memory(group, pipeline)
     _check_distinct(channels)
     taken = {id for group in groups for id in (*group.forward, *group.backward)} | set(_ids_by_hand(functions))
     free = (id for id in range(CROSS_CORE_IDS) if id not in taken)
@@ -121,19 +146,11 @@ def _handed_over(
     users = {stage: mine for stage, found in accesses.items() if (mine := on_group(found, stage.core))}
     if not users:
         return None
-    if len(users) != 2 or len({stage.core for stage in users}) != 2:
-        shown = listing((f"the {stage.core.value} stage {stage.name}" for stage in users), "and")
-        message = f"{group.name} must go from one stage to one on the other kind of core, but it is used by {shown}"
-        help = "make one group for each such pair, outside any section; groups may share addresses"
-        refuse(group.span, message, help, [stage.note("uses it") for stage in users])
-    producer, consumer = users
-    if not any(access.role.writes for access in users[producer]):
-        message = f"{producer.name} is the first stage to use {group.name}, so it must write it"
-        refuse(users[producer][0].span, message, "data goes from an earlier stage to a later one")
+    producer, consumer = _producer_and_consumer(group, users)
     for core in pipeline.nests:
         body = pipeline.loop(core).body
         for stray in on_group(list(functions[core].tile_accesses(without_stages(body))), core):
-            refuse(stray.span, f"this uses {group.name} outside a stage, where no signal guards it", "move it into one")
+            _refuse_stray(group, stray.span)
         if _turns(body, group.cursors[core], functions[core]) not in ({0}, {1}):
             message = f"the {core.value} core must take exactly one slot of {group.name} in each iteration"
             stage = producer if producer.core is core else consumer
@@ -142,6 +159,42 @@ def _handed_over(
     slots = [[slot] for slot in group.slots[producer.core] if any(slot.start == tile.start for tile in reached)]
     first, last = (_end(stage, accesses[stage], slots) for stage in users)
     return _BufferUser(slots, first, last, group)
+
+
+def _through_memory(group: HandOver, pipeline: Pipeline) -> Iterator[Channel]:
+    def on_tensor(block: ir.Block, core: Core) -> list[Access]:
+        pointers = group.memory[core].pointers if core in group.memory else set()
+        touching = (access for access in accesses_in(block) if access.role.reads or access.role.writes)
+        return [access for access in touching if access.target in pointers]
+
+    users = {stage: found for stage in pipeline.stages if (found := on_tensor(stage.node.body, stage.core))}
+    if not users:
+        return
+    stages = _producer_and_consumer(group, users)
+    for core in pipeline.nests:
+        for stray in on_tensor(without_stages(pipeline.loop(core).body), core):
+            _refuse_stray(group, stray.span)
+    first, last = (End(stage, tuple(dict.fromkeys(a.pipe for a in users[stage] if a.pipe))) for stage in stages)
+    yield from _declared(group, first, last, depth=len(group.forward or group.backward))
+
+
+def _producer_and_consumer(
+    group: HandOver, users: Mapping[Stage, Sequence[Access | TileAccess]]
+) -> tuple[Stage, Stage]:
+    if len(users) != 2 or len({stage.core for stage in users}) != 2:
+        shown = listing((f"the {stage.core.value} stage {stage.name}" for stage in users), "and")
+        message = f"{group.name} must go from one stage to one on the other kind of core, but it is used by {shown}"
+        help = "make one group or tensor for each such pair, outside any section; groups may share addresses"
+        refuse(group.span, message, help, [stage.note("uses it") for stage in users])
+    producer, consumer = users
+    if not any(access.role.writes for access in users[producer]):
+        message = f"{producer.name} is the first stage to use {group.name}, so it must write it"
+        refuse(users[producer][0].span, message, "data goes from an earlier stage to a later one")
+    return producer, consumer
+
+
+def _refuse_stray(group: HandOver, span: Span) -> None:
+    refuse(span, f"this uses {group.name} outside a stage, where no signal guards it", "move it into one")
 
 
 def _turns(block: ir.Block, cursor: ir.Var | None, function: CoreFunction) -> set[int]:
@@ -168,13 +221,11 @@ def _overlap(these: Sequence[Placed], those: Sequence[Placed]) -> bool:
     return any(a.overlaps(b) for a in these for b in those)
 
 
-def _declared(user: _BufferUser) -> Iterator[Channel]:
-    group, depth = user.group, len(user.slots)
-    assert group
+def _declared(group: HandOver, first: End, last: End, depth: int) -> Iterator[Channel]:
     if group.forward:
-        yield Channel(user.first, user.last, group.forward[:depth], 0, group)
+        yield Channel(first, last, group.forward[:depth], 0, group)
     if group.backward:
-        yield Channel(user.last, user.first, group.backward[:depth], depth, group)
+        yield Channel(last, first, group.backward[:depth], depth, group)
 
 
 def _check_distinct(channels: Sequence[Channel]) -> None:

@@ -12,6 +12,7 @@ from pypto_pro.core.diagnostics import Span
 from pypto_pro.core.dtypes import BOOL, I64
 from pypto_pro.passes.pipeline.core_function import CoreFunction, number, plus, spliced
 from pypto_pro.passes.pipeline.loops import Pipeline
+from pypto_pro.passes.pipeline.memory import ITERATION
 from pypto_pro.passes.pipeline.queues import Queues, Work, substituted
 from pypto_pro.passes.pipeline.shapes import Shapes
 from pypto_pro.passes.pipeline.signals import Signals
@@ -32,7 +33,8 @@ def schedule(
     for stage in stages:
         iteration = plus(step, -stage.delay)
         fed = queues.feed(stage, spliced(stage.node.body, changes))
-        body = [*tracer.at_stage(stage, iteration), *signals.around(stage, fed.body, iteration)]
+        own_work = substituted(fed.body, {ITERATION: iteration})
+        body = [*tracer.at_stage(stage, iteration), *signals.around(stage, own_work, iteration)]
         late_signals = [Work(delay, block) for delay, block in signals.lagging(stage)]
         work = [*fed.before, Work(stage.delay, [replace(stage.node, body=body)]), *late_signals, *fed.after]
         delayed += [each for each in work if each.delay]

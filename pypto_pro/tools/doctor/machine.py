@@ -194,7 +194,7 @@ def _pto() -> _Answer:
         if not (folder / part).exists():
             raise _Missing(f"{folder} has no {part}", f"{_NEWER_CANN}, or set ASCEND_TOOLKIT_HOME to one")
     release = cann.installed(toolkit)
-    if release is cann.Cann.LATEST:
+    if release >= cann.Cann.AFTER_9_2_BETA_2:
         return f"{folder}; the default dialect is {npu_toolchain.default_dialect()}"
     lines = [
         f"{folder}, as in {release.label}",

@@ -32,6 +32,29 @@ enum dcci_dst_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC }
 void dcci(__gm__ void*, cache_line_t, dcci_dst_t);
 void dcci(__ubuf__ void*, cache_line_t, dcci_dst_t);
 
+// Call sites in asc-devkit: DataSyncBarrier, ReadGmByPassDCache, WriteGmByPassDCache and asc_mark_stamp.
+enum mem_dsb_t { DSB_ALL, DSB_DDR, DSB_UB };
+void dsb(mem_dsb_t);
+uint64_t ld_dev(__gm__ uint32_t*, int16_t offset), ld_dev(__gm__ uint64_t*, int16_t offset);
+void st_dev(uint32_t, __gm__ uint32_t*, int16_t offset), st_dev(uint64_t, __gm__ uint64_t*, int16_t offset);
+namespace bisheng::cce {
+template <pipe_t>
+void mark_stamp(uint16_t id);
+}
+
+// Upstream's backend_cce_atomic_ops.cpp. A vector core's threads have more, in simt.h.
+#define CCE_SCALAR_NUMBER(T)                                                                              \
+    T atomicAdd(__gm__ T*, T), atomicSub(__gm__ T*, T), atomicMax(__gm__ T*, T), atomicMin(__gm__ T*, T), \
+        atomicExch(__gm__ T*, T), atomicCAS(__gm__ T*, T, T);
+#define CCE_SCALAR_INTEGER(T) \
+    CCE_SCALAR_NUMBER(T) T atomicAnd(__gm__ T*, T), atomicOr(__gm__ T*, T), atomicXOr(__gm__ T*, T);
+#define CCE_SCALAR_UNSIGNED(T) CCE_SCALAR_INTEGER(T) T atomicInc(__gm__ T*, T), atomicDec(__gm__ T*, T);
+CCE_SCALAR_NUMBER(float)
+CCE_SCALAR_INTEGER(int32_t)
+CCE_SCALAR_INTEGER(int64_t)
+CCE_SCALAR_UNSIGNED(uint32_t)
+CCE_SCALAR_UNSIGNED(uint64_t)
+
 namespace cce {
 void printf(const char* format, ...);
 }

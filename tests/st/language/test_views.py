@@ -224,3 +224,19 @@ def test_an_operation_may_not_reach_outside_its_slice(misuse):
             misuse(tile, fetch(x, 0), pl.make_tile(pl.TileType([1, 64], pl.DT_INT32)))
 
     assert "this slice" in error_of(result_of, kernel).message
+
+
+def test_a_tensor_view_keeps_the_strides_of_its_tensor():
+    @pl.jit
+    def windows(x: pl.Tensor[[4, pl.DYNAMIC], pl.DT_FP32], out: pl.Tensor[[4, 8], pl.DT_FP32], row: pl.DT_INT64):
+        with pl.section_vector():
+            tile = pl.make_tile(pl.TileType([2, 8], pl.DT_FP32))
+            pl.load(tile, pl.tensor_view(x, [row, 8], [2, 8]), [0, 0])
+            pl.store(out, tile, [0, 0])
+            pl.load(tile, pl.tensor_view(x, 3, [2, 8]), [0, 0])
+            pl.store(out, tile, [2, 0])
+
+    x, out = np.arange(128, dtype=np.float32).reshape(4, 32), np.zeros((4, 8), np.float32)
+    launch(windows, x, out, 1)
+
+    np.testing.assert_array_equal(out, np.concatenate([x[1:3, 8:16], x[:2, 3:11]]))

@@ -248,3 +248,41 @@ def test_a_fault_in_the_library_is_on_the_users_line():
         body(src, dst, pl.get_block_idx() + 1)  # not a multiple of 32 bytes
 
     assert underlined(error_of(run_vf, call, X)) == "library_load(src, offset)"
+
+
+def test_five_loops_nest():
+    @pl.vector_function
+    def count(src, dst):
+        every, value = vf.create_mask(), vf.load_align(src, 0)
+        for _a in pl.range(2):
+            for _b in pl.range(3):
+                for _c in pl.range(2):
+                    for _d in pl.range(2):
+                        for _e in pl.range(2):
+                            value = vf.adds(value, 1.0, every)
+        vf.store_align(dst, value, every)
+
+    x = np.arange(64, dtype=np.float32)
+
+    np.testing.assert_array_equal(run_vf(count, x), x + 48)
+
+
+def test_a_vector_function_may_work_on_whole_tiles():
+    @pl.vector_function(mode="simd_tile")
+    def double(tile):
+        pl.add(tile, tile, tile)
+
+    @pl.vector_function(mode="simd_tile")
+    def scale(src, dst, times):
+        pl.neg(dst, src)
+        for _ in pl.range(times):
+            double(dst)
+
+    @pl.vector_function
+    def on_registers(src, dst):
+        double(dst)
+
+    x = np.arange(1, 65, dtype=np.float32)
+
+    np.testing.assert_array_equal(run_vf(scale, x, args=(3,)), -8 * x)
+    assert error_of(run_vf, on_registers, x).kind == "wrong-place"

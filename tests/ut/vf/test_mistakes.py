@@ -118,7 +118,7 @@ LOOP = "for i in pl.range(4):\n  "
         (LOOP + "y = vf.squeeze(x, m32)", "hang"),
         (LOOP + "y = vf.adds(x, i, m32)", "float conversion"),
         ("while True:\n  break", "`while`"),
-        ("".join(f"{' ' * n}for i{n} in pl.range(2):\n" for n in range(5)) + "     pass", "nested loops"),
+        ("".join(f"{' ' * n}for i{n} in pl.range(2):\n" for n in range(6)) + "      pass", "nested loops"),
     ],
 )
 def test_what_the_device_cannot_do_is_an_error(build, lines, words):

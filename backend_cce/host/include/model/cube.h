@@ -95,6 +95,32 @@ inline void TSTORE_FP(model::TensorData& tensor, model::TileData& acc, model::Ti
     model::store_accumulator(tensor, acc, model::Fixpipe(&scales), line);
 }
 
+// The same after a hint for the L2 cache.
+template <TStoreL2Hint, typename Tile, typename Global, AtomicType, ReluPreMode relu>
+void TSTORE(Global& tensor, Tile& acc, MODEL_LINE) {
+    model::store_accumulator(tensor, acc, model::Fixpipe(relu), line);
+}
+
+template <TStoreL2Hint, typename Tile, typename Global, AtomicType, ReluPreMode relu>
+void TSTORE(Global& tensor, Tile& acc, uint64_t scale, MODEL_LINE) {
+    model::store_accumulator(tensor, acc, model::Fixpipe(relu, scale), line);
+}
+
+template <TStoreL2Hint, STPhase phase, typename Tile, typename Global, AtomicType, ReluPreMode relu>
+void TSTORE(Global& tensor, Tile& acc, MODEL_LINE) {
+    model::store_accumulator(tensor, acc, model::Fixpipe(phase, relu), line);
+}
+
+template <TStoreL2Hint, STPhase phase, typename Tile, typename Global, AtomicType, ReluPreMode relu>
+void TSTORE(Global& tensor, Tile& acc, uint64_t scale, MODEL_LINE) {
+    model::store_accumulator(tensor, acc, model::Fixpipe(phase, relu, scale), line);
+}
+
+template <TStoreL2Hint>
+void TSTORE(model::TensorData& tensor, model::TileData& acc, model::TileData& scales, MODEL_LINE) {
+    TSTORE_FP(tensor, acc, scales, line);
+}
+
 // Each kind of move comes plain, with one scale and with a tile of scales. The last has another name without a mode.
 #define MODEL_MOVE(NAME, HEAD, PHASE, PLACE, ...)                                                       \
     template <HEAD typename To, typename From, auto... options>                                         \

@@ -25,7 +25,8 @@ struct Kernel {
 };
 
 struct Argument {
-    enum Kind : uint64_t { kScalar, kReadOnly, kWritable };
+    // Listed tensors follow the kernel's slots. It finds their addresses in another argument.
+    enum Kind : uint64_t { kScalar, kReadOnly, kWritable, kListed };
     Kind kind;
     uint64_t value;  // a scalar's bits, or an address on the host
     int64_t bytes;

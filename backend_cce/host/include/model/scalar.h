@@ -1,6 +1,7 @@
 // What the scalar unit offers a kernel: its identity, special registers, single elements of memory and printing.
 #pragma once
 
+#include "model/atomics.h"
 #include "model/types.h"
 
 int64_t get_block_idx();
@@ -33,6 +34,10 @@ enum cache_line_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
 enum dcci_dst_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
 void dcci(const void* address, cache_line_t lines, dcci_dst_t memory = CACHELINE_ALL, MODEL_LINE);
 
+// Waits for the scalar unit's own accesses.
+enum mem_dsb_t { DSB_ALL, DSB_DDR, DSB_UB };
+void dsb(mem_dsb_t memory, MODEL_LINE);
+
 // The copy of tiling data.
 inline uint64_t get_imm(uint64_t value) { return value; }
 void copy_gm_to_ubuf_align_v2(uint8_t* to, const uint8_t* from, uint8_t sid, uint32_t bursts, uint32_t burst_bytes,
@@ -49,6 +54,9 @@ namespace model {
 void read_scalar(Address from, int64_t bytes, void* value, Line line);
 void write_scalar(Address to, int64_t bytes, const void* value, Line line);
 bool is_null(Address address);
+// The kernel's address for one of the host's, which it has read from a list of tensors.
+Address listed_tensor(uint64_t on_host, Line line);
+void idle(int64_t cycles, Line line);
 Address ssbuffer(int64_t byte);
 [[noreturn]] void zero_divisor(Line line);
 
@@ -81,6 +89,16 @@ void write(T* element, T value, MODEL_LINE) {
 template <typename T>
 bool is_null(T* pointer) {
     return model::is_null((model::Address)pointer);
+}
+
+template <typename T>
+T* listed(uint64_t address, MODEL_LINE) {
+    return (T*)model::listed_tensor(address, line);
+}
+
+template <int64_t cycles>
+void nop(MODEL_LINE) {
+    model::idle(cycles, line);
 }
 
 template <typename Struct>

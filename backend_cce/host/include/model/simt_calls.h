@@ -25,6 +25,9 @@ void fence(bool reaches_other_blocks);
 
 enum class Atomic { Add, Sub, Max, Min, And, Or, Xor, Exchange, CompareAndSwap, Increment, Decrement };
 
+// What an atomic operation makes of the `old` value.
+uint64_t updated(Atomic how, Type type, uint64_t old, uint64_t value, uint64_t compare);
+
 uint64_t read(Address from, Type type, Line line);
 void write(Address to, Type type, uint64_t value, Line line);
 // Returns the old value.

@@ -32,8 +32,18 @@ struct TensorData;
 
 // `cores` is how many take part; 0 means all of that type.
 void sync_all(pto::SyncAllMode mode, pto::SyncCoreType type, int32_t cores, Line line);
+void mark_stamp(pipe_t pipe, uint16_t id, Line line);
 
 }  // namespace model
+
+namespace bisheng::cce {
+
+template <pipe_t pipe>
+void mark_stamp(uint16_t id, MODEL_LINE) {
+    model::mark_stamp(pipe, id, line);
+}
+
+}  // namespace bisheng::cce
 
 namespace pto {
 

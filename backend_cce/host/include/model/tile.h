@@ -14,6 +14,15 @@ enum class BLayout { RowMajor, ColMajor };
 enum class SLayout { NoneBox, RowMajor, ColMajor };
 enum class PadValue { Null, Zero, Max, Min };
 enum class CompactMode { Null, Normal, RowPlusOne };
+enum class TLoadL2Hint {
+    NormalFirstVictim,
+    NormalLastVictim,
+    NormalPersistent,
+    NotAllocKeep = 4,
+    NotAllocClean,
+    NotAllocDrop
+};
+enum class TStoreL2Hint { NormalFirstVictim, NormalLastVictim, NormalPersistent, NotAllocClean = 4 };
 enum class Layout { ND, DN, NZ, MX_A_ND, MX_A_DN, MX_A_ZZ, MX_B_ND, MX_B_DN, MX_B_NN };
 
 }  // namespace pto
@@ -175,5 +184,16 @@ void TASSIGN(model::TileData& tile, uint64_t address, MODEL_LINE);
 
 void TLOAD(model::TileData& tile, model::TensorData& tensor, MODEL_LINE);
 void TSTORE(model::TensorData& tensor, model::TileData& tile, MODEL_LINE);
+
+// A hint for the L2 cache changes no value.
+template <TLoadL2Hint>
+void TLOAD(model::TileData& tile, model::TensorData& tensor, MODEL_LINE) {
+    TLOAD(tile, tensor, line);
+}
+
+template <TStoreL2Hint>
+void TSTORE(model::TensorData& tensor, model::TileData& tile, MODEL_LINE) {
+    TSTORE(tensor, tile, line);
+}
 
 }  // namespace pto

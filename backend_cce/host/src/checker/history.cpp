@@ -14,7 +14,8 @@ Accessor accessor_of(const Op& op) {
 GlobalHistory::GlobalHistory(const Launch& launch) : is_tracked_(launch.regions.size()) {
     for (size_t slot = 0; slot < launch.slots.size(); ++slot) {
         if (launch.arguments[slot].kind == Argument::kScalar) continue;
-        if (launch.kernel.uses && !(launch.kernel.uses[slot] & Kernel::kWrites)) continue;
+        const bool is_listed = launch.arguments[slot].kind == Argument::kListed;
+        if (!is_listed && launch.kernel.uses && !(launch.kernel.uses[slot] & Kernel::kWrites)) continue;
         const Region& written = launch.regions[tag_of(launch.slots[slot])];
         for (size_t tag = kOnChipSpaces; tag < launch.regions.size(); ++tag) {
             const Region& other = launch.regions[tag];
@@ -109,9 +110,20 @@ bool GlobalHistory::precedes(const Accessor& earlier, const Op& op) const {
 void GlobalHistory::release(uintptr_t flag) {
     Core& core = this_core();
     flags_[flag] = ++release_count_;
-    std::vector<Release>& releases = releases_[{core.block, core.pipe_id(Pipe::V)}];
-    const Time now = core[Pipe::V].now;
-    if (releases.empty() || releases.back().time < now) releases.push_back({now, release_count_});
+    release_pipe(core.pipe_id(Pipe::V), core[Pipe::V].now);
+}
+
+void GlobalHistory::release(uintptr_t flag, const Clock& finished) {
+    flags_[flag] = ++release_count_;
+    const int first = this_core().core_group.index * kGroupPipeIds;
+    for (int pipe_id = first; pipe_id < first + kGroupPipeIds; ++pipe_id) {
+        if (finished[pipe_id]) release_pipe(pipe_id, finished[pipe_id]);
+    }
+}
+
+void GlobalHistory::release_pipe(int pipe_id, Time time) {
+    std::vector<Release>& releases = releases_[{core().block, pipe_id}];
+    if (releases.empty() || releases.back().time < time) releases.push_back({time, release_count_});
 }
 
 void GlobalHistory::acquire(uintptr_t flag) const {

@@ -58,6 +58,15 @@ public:
     // atomically. A receiver is taken to get all that was released before the flag was, through whichever flag.
     void release(uintptr_t flag);
     void acquire(uintptr_t flag) const;
+    // The scalar unit's atomic write releases whatever of its block it knows to have `finished`.
+    void release(uintptr_t flag, const Clock& finished);
+
+    // A core's uncached writes that it has not waited for, by their addresses.
+    struct Posted {
+        std::map<Address, Line> writes;
+        Time published = 0;  // of pipe S, after its latest atomic access. Any signal since has sent them
+    };
+    Posted& posted() { return posted_[{core().block, this_core().first_pipe_id}]; }
 
 private:
     static constexpr uintptr_t kPage = 4096;
@@ -111,7 +120,7 @@ private:
     using Page = std::vector<Layer>;
 
     struct Release {
-        Time time;  // of pipe V
+        Time time;
         uint64_t number;
     };
 
@@ -125,6 +134,7 @@ private:
         }
     }
 
+    void release_pipe(int pipe_id, Time time);
     bool is_acquired(const Accessor& earlier) const;
 
     std::vector<bool> is_tracked_;  // by tag
@@ -134,6 +144,7 @@ private:
     uint64_t release_count_ = 0;
     std::map<std::pair<int32_t, int>, std::vector<Release>> releases_;  // by block and pipe id, in order
     std::unordered_map<uintptr_t, uint64_t> flags_;                     // the number of each one's latest release
+    std::map<std::pair<int32_t, int>, Posted> posted_;                  // by block and core
 };
 
 template <typename Visit>

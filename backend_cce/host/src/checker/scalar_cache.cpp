@@ -8,6 +8,8 @@ namespace {
 
 int own_scalar_pipe() { return this_core().pipe_id(Pipe::S); }
 
+bool goes_through_cache(const Op& op) { return op.pipe == Pipe::S && !op.atomic; }
+
 // The bytes of `line` that `range` covers, as bits.
 uint64_t bits_of(Range range, Range line) {
     const uintptr_t begin = std::max(range.begin, line.begin), end = std::min(range.end, line.end);
@@ -75,7 +77,7 @@ void ScalarCaches::for_each_other(const Op& op, Range range, Visit visit) {
     for (; entry != copies_.end(); ++entry) {
         const auto [line_start, holder] = entry->first;
         if (line_start >= range.end) break;
-        if (op.pipe == Pipe::S && holder == own_scalar_pipe()) continue;
+        if (goes_through_cache(op) && holder == own_scalar_pipe()) continue;
         Copy& copy = entry->second;
         if (const uint64_t bits = bits_of(range, copy.range)) visit(copy, bits);
     }
@@ -106,7 +108,7 @@ ScalarCaches::Copy& ScalarCaches::fetch(const Op& op, const Region& tensor, Rang
 
 void ScalarCaches::read(const Op& op, const Region& tensor, Range range, bool has_race) {
     bool is_reported = has_race;
-    const Copy* own = op.pipe == Pipe::S ? &fetch(op, tensor, range) : nullptr;
+    const Copy* own = goes_through_cache(op) ? &fetch(op, tensor, range) : nullptr;
     // A core finds what it has written in its own cache.
     if (own) {
         const uint64_t own_bytes = own->dirty & ~own->stale;
@@ -128,7 +130,7 @@ void ScalarCaches::write(const Op& op, const Region& tensor, Range range, const 
         copy.stale |= changed;
         copy.other_write = accessor_of(op);
     });
-    if (op.pipe != Pipe::S) return;
+    if (!goes_through_cache(op)) return;
     Copy& copy = fetch(op, tensor, range);
     copy.dirty |= bits_of(range, copy.range);
     copy.unsent |= changed_bits(range, copy.range, data);

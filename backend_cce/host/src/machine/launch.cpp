@@ -119,7 +119,7 @@ Launch::Launch(const Plan& plan)
         Region& tensor = regions.emplace_back(Region{Space::Global, 0, argument.bytes});
         tensor.name = argument.name;
         tensor.host = reinterpret_cast<uint8_t*>(argument.value);
-        tensor.writable = argument.kind == Argument::kWritable;
+        tensor.writable = argument.kind != Argument::kReadOnly;
         tensor.storage_begin = argument.value - argument.storage_offset;
     }
     for (Region& tensor : regions) {

@@ -107,6 +107,28 @@ void model::write_scalar(Address to, int64_t bytes, const void* value, Line line
     scalar_access(to, bytes, line, "element write").write(to, bytes, value, nullptr);
 }
 
+Address model::listed_tensor(uint64_t on_host, Line line) {
+    const Launch& launch = *reach(line).launch;
+    for (size_t slot = 0; slot < launch.arguments.size(); ++slot) {
+        const Argument& argument = launch.arguments[slot];
+        if (argument.kind == Argument::kListed && argument.value == on_host) return launch.slots[slot];
+    }
+    fault("outside-memory", line,
+          {format("this list holds the address %#lx, where no tensor on the device lies", on_host),
+           "give pl.make_list_tensor_desc the data_ptr() of npu tensors, and keep them until the kernel has run"});
+}
+
+void model::idle(int64_t cycles, Line line) {
+    reach(line);
+    report_register("nop", cycles, line);
+}
+
+void model::mark_stamp(pipe_t pipe, uint16_t id, Line line) {
+    using namespace events;
+    reach(line);
+    if (is_listening) report(Category::Scalar, checked_pipe(pipe, line), "mark_stamp", line, number("value", id));
+}
+
 Address model::ssbuffer(int64_t byte) { return address_in(size_t(Space::SSBuffer), byte); }
 
 void model::zero_divisor(Line line) { fault("zero-divisor", line, {"this divisor or step is 0"}); }

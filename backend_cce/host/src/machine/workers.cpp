@@ -33,7 +33,8 @@ std::vector<Area> areas_of(const Plan& plan) {
         if (areas.empty() || areas.back().end <= begin) areas.push_back({begin, begin, 0});
         Area& area = areas.back();
         area.end = std::max<uintptr_t>(area.end, begin + plan.arguments[slot].bytes);
-        area.uses |= plan.kernel.uses[slot];
+        const bool is_listed = plan.arguments[slot].kind == Argument::kListed;
+        area.uses |= is_listed ? Kernel::kReads | Kernel::kWrites : plan.kernel.uses[slot];
     }
     return areas;
 }

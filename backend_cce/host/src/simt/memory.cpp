@@ -45,6 +45,8 @@ void poll(Address address) {
     if (thread.polls >= kPollsPerTurn) team().wait(Thread::kPaused);
 }
 
+}  // namespace
+
 uint64_t updated(Atomic how, Type type, uint64_t old, uint64_t value, uint64_t compare) {
     static constexpr Math kArithmetic[] = {Math::Add, Math::Sub, Math::Max, Math::Min, Math::And, Math::Or, Math::Xor};
     switch (how) {
@@ -60,8 +62,6 @@ uint64_t updated(Atomic how, Type type, uint64_t old, uint64_t value, uint64_t c
             return compute(kArithmetic[int(how)], type, old, value);
     }
 }
-
-}  // namespace
 
 uint64_t read(Address from, Type type, Line line) {
     poll(from);

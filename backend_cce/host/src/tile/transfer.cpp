@@ -89,6 +89,14 @@ void load_plain(const TileData& tile, const TensorData& tensor, Line line) {
     });
 }
 
+void store_plain(const TensorData& tensor, const TileData& tile, Line line) {
+    if (!is_plain(tile, tensor)) no_such_transfer(line);
+    Op op(Pipe::MTE3, line, "store");
+    apply_atomic_mode(op, tensor.type);
+    each_burst(op, tile, tensor,
+               [&](Address on_chip, Address global, int64_t bytes) { op.copy(global, on_chip, bytes); });
+}
+
 }  // namespace
 
 uint64_t pad_bits(Type type, pto::PadValue pad) {
@@ -155,11 +163,11 @@ void pto::TLOAD(TileData& tile, TensorData& tensor, Line line) {
 void pto::TSTORE(TensorData& tensor, TileData& tile, Line line) {
     if (tile.space == Space::L0C) return store_accumulator(tensor, tile, {}, line);
     if (events::is_listening) events::report_store(tensor, tile, 0, line);
-    if (!is_plain(tile, tensor)) no_such_transfer(line);
-    Op op(Pipe::MTE3, line, "store");
-    apply_atomic_mode(op, tensor.type);
-    each_burst(op, tile, tensor,
-               [&](Address on_chip, Address global, int64_t bytes) { op.copy(global, on_chip, bytes); });
+    if (tensor.order == Layout::NZ && tile.boxes == SLayout::RowMajor) {
+        store_boxed(tensor, tile, line);
+    } else {
+        store_plain(tensor, tile, line);
+    }
     check_stored_window(tile, tensor, line);
 }
 

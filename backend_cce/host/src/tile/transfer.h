@@ -33,6 +33,7 @@ void check_result_window(const Op& op, const TileData& tile, const Source* sourc
 
 // cube/load.cpp
 void load_boxed(const TileData& tile, const TensorData& tensor, Line line);
+void store_boxed(const TensorData& tensor, const TileData& tile, Line line);
 
 // Makes the writes of a store add, or take the maximum or minimum, if CTRL says so. `stored` is the tensor's type.
 void apply_atomic_mode(Op& op, Type stored);

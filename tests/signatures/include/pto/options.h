@@ -14,6 +14,15 @@ enum class STPhase { Unspecified, Partial = 2, Final };
 enum class AccToVecMode { SingleModeVec0, SingleModeVec1, DualModeSplitM, DualModeSplitN };
 enum class ReluPreMode { NoRelu, NormalRelu };
 enum class AtomicType { AtomicNone, AtomicAdd };
+enum class TLoadL2Hint {
+    NormalFirstVictim,
+    NormalLastVictim,
+    NormalPersistent,
+    NotAllocKeep = 4,
+    NotAllocClean,
+    NotAllocDrop
+};
+enum class TStoreL2Hint { NormalFirstVictim, NormalLastVictim, NormalPersistent, NotAllocClean = 4 };
 enum class SyncCoreType { AIVOnly, AICOnly, Mix };
 
 }  // namespace pto

@@ -181,12 +181,16 @@ struct TileShape2D : Shape<1, 1, -1, -1, 2> {
         rule::drain_to_vec<To, Acc, true, mode>();                                              \
     }
 #define RULE_PHASE STPhase,
+#define RULE_HINT TStoreL2Hint,
 RULE_STORES()
 RULE_STORES(RULE_PHASE)
+RULE_STORES(RULE_HINT)
+RULE_STORES(RULE_HINT RULE_PHASE)
 RULE_DRAINS(TMOV, )
 RULE_DRAINS(TMOV, RULE_PHASE)
 RULE_DRAINS(TEXTRACT, , uint16_t, uint16_t)
 RULE_DRAINS(TINSERT, , uint16_t, uint16_t)
+#undef RULE_HINT
 #undef RULE_PHASE
 #undef RULE_DRAINS
 #undef RULE_STORES
@@ -195,6 +199,11 @@ template <typename Acc, typename Global, typename Scales>
 void TSTORE_FP(Global&, Acc&, Scales&) {
     static_assert(Scales::space == TileType::Scaling, "the scales must be a Scaling tile");
     rule::convert<Acc, rule::Of<Global>, true>();
+}
+
+template <TStoreL2Hint, typename Acc, typename Global, typename Scales>
+void TSTORE(Global& tensor, Acc& acc, Scales& scales) {
+    TSTORE_FP(tensor, acc, scales);
 }
 
 template <typename To, typename From>

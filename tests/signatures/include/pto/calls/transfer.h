@@ -33,6 +33,9 @@ void load_into_l1() {
         static_assert((Tile::format == Format::NZ && among(Global::layout, Layout::ND, Layout::DN)) ||
                           is_pair<Tile, Global>(Layout::DN, Format::ZN),
                       "TLOAD: no such change of layout");
+        static_assert(Global::extent(2) == 1 ||
+                          (Tile::fractal == 512 && !is_fp4<T> && !is_pair<Tile, Global>(Layout::DN, Format::NZ)),
+                      "TLOAD: several matrices go only from ND to NZ, or from DN to ZN");
         static_assert(Tile::format != Format::NZ || (Tile::fractal == 512 && sizeof(T) < 8),
                       "TLOAD: cannot make NZ of this type");
     }
@@ -85,6 +88,16 @@ void TSTORE(Global&, Tile&) {
                           (Tile::format != rule::Format::NZ && (Tile::rows == 1 || Tile::cols == 1)),
                       "TSTORE: the layouts differ");
     }
+}
+
+template <TLoadL2Hint, typename Tile, typename Global>
+void TLOAD(Tile& tile, Global& tensor) {
+    TLOAD(tile, tensor);
+}
+
+template <TStoreL2Hint, typename Tile, typename Global>
+void TSTORE(Global& tensor, Tile& tile) {
+    TSTORE(tensor, tile);
 }
 
 }  // namespace pto
