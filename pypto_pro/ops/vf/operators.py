@@ -6,7 +6,7 @@ Each works on the active lanes. Operators have the names that `staging.scalars` 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn, cast
 
 from pypto_pro.core.dtypes import BF16, BOOL, F16, F32, I16, U16, DataType, signed
 from pypto_pro.core.enums import CastLayout
@@ -87,7 +87,7 @@ def unary(name: str, operand: Reg | Mask) -> Any:
     return arithmetic.neg(operand) if name == "neg" else arithmetic.abs(operand)
 
 
-def _refuse(*operands: object, help: str = "") -> Any:
+def _refuse(*operands: object, help: str = "") -> NoReturn:
     fail("wrong-type", f"{site().name} does not work on {' and '.join(map(describe, operands))}", help)
 
 
@@ -187,7 +187,7 @@ def _halves(register: Reg) -> tuple[Reg, Reg]:
     return even, odd
 
 
-def _at_twice_the_width(operation: _Binary, left: Reg, right: Reg) -> Any:
+def _at_twice_the_width(operation: _Binary, left: Reg, right: Reg) -> Reg:
     """For a dtype that the instruction lacks."""
     dtype = left.dtype
     with implicit():
@@ -198,9 +198,10 @@ def _at_twice_the_width(operation: _Binary, left: Reg, right: Reg) -> Any:
             even = astype(even, every, dtype=dtype, layout=CastLayout.ZERO)
             odd = astype(odd, every, dtype=dtype, layout=CastLayout.ONE)
         else:  # a conversion would saturate
-            even = bitwise.and_(even, full(0xFF, dtype=even.dtype), every)
             odd = shifts.shift_left(odd, 8, every)
-    return bitwise.or_(view(even, dtype), view(odd, dtype))
+        # Read at the narrow lanes, the wide mask has the even ones.
+        both = comparisons.select(view(even, dtype), view(odd, dtype), every)
+    return cast(Reg, bitwise.or_(both, both))  # which clears the inactive lanes
 
 
 def _floored(name: str, dividend: Reg, divisor: Reg | Number) -> Any:

@@ -136,7 +136,15 @@ def _write_load(code: Code, dst: Operand, align_reg: Operand, tile: Operand, str
 
 
 @vector_op(Form(_write_load, dst=EVERY_DTYPE, align_reg=object, stride=object), check=_for_loads)
-def _load_any(align_reg: UnalignReg | None, tile: Pointer, stride: Integer | None, /, *, dtype: DataType) -> Reg: ...
+def _load_any(
+    align_reg: UnalignReg | None,
+    tile: Pointer,
+    stride: Integer | None,
+    /,
+    *,
+    dtype: DataType,
+    ordered: bool | None = None,
+) -> Reg: ...
 
 
 @vector_op(Form(""), result=lambda: UnalignType(stores=True))

@@ -132,6 +132,40 @@ def test_loads_and_stores_convert_as_torch_does(source):
         assert_same(result, np.tile(expected, 2))
 
 
+def test_a_load_may_start_at_any_element():
+    @pl.vector_function
+    def moving_sum(src, dst):
+        for at in vf.lanes(100):
+            total = vf.load_as(src, at + 3, pl.DT_FP32)
+            for shift in pl.range(3):
+                total += vf.load_as(src, at + shift, pl.DT_FP32)
+            vf.store_as(dst, total, at)
+
+    x = np.arange(112, dtype=np.float16)
+
+    assert_same(run_vf(moving_sum, x)[:100], 4 * x[:100] + 6)
+
+
+def test_the_tail_of_a_short_tile_raises_no_alarm_about_its_neighbours():
+    @pl.jit
+    def scale(x: pl.Tensor[[ROWS, COLUMNS], T], y: pl.Tensor[[ROWS, COLUMNS], T]):
+        with pl.section_vector():
+            for row in pl.share(x.shape[0]):
+                for src, dst in pl.stream(x[row, :], out=y[row, :], size=80):
+                    with pl.vector_scope():
+                        for at in vf.lanes(src):
+                            vf.store_as(dst, vf.load_as(src, at, pl.DT_INT32) // 3, at)
+                        for at in vf.lanes(dst):
+                            vf.store_as(dst, vf.load_as(dst, at, pl.DT_FP32) / 2, at)
+
+    x = torch.arange(-300.0, 300.0).reshape(3, 200).half()
+    y = torch.empty_like(x).to("npu:0")
+
+    scale[None, 1](x.to("npu:0"), y)
+
+    assert torch.equal(y.cpu(), x // 3 / 2)
+
+
 def in_place(tile, other, n):
     for at in vf.lanes(n):
         vf.store_as(tile, vf.load_as(tile, at) + 1, at)
@@ -205,7 +239,7 @@ def test_full_trips_make_no_masks_and_merge_nothing(tmp_path):
             "ambiguous-tail",
             "vf.full(x)",
         ),
-        ("vf.store_as(tile, vf.full(x[0, 0]), 0)", "wrong-place", ""),
+        ("vf.store_as(tile, vf.full(x[0, 0]), 0)", "wrong-place", "cannot"),
         ("return", "wrong-place", "cannot leave"),
     ],
 )
