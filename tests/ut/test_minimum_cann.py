@@ -147,6 +147,24 @@ def test_a_build_is_held_to_the_installed_headers(tmp_path, board, release):
         assert (underlined(found), f"has the PTO of CANN {release}" in found.message) == (line, True)
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "pl.load(tile, x, [0, 0], l2_cache_mode=pl.TLoadL2Hint.NotAllocKeep)",
+        "pl.store(x, tile, [0, 0], l2_cache_mode=pl.TStoreL2Hint.NotAllocClean)",
+    ],
+)
+def test_cache_hints_need_headers_that_have_them(tmp_path, board, call):
+    source = compile_kernel(kernel_from(tmp_path, call)).source
+    board("latest")
+    calls = tmp_path / "cann/include/pto/common/pto_instr.hpp"
+
+    calls.write_text("TLOAD")
+    assert error_of(npu.build, source).kind == "needs-newer-cann"
+    calls.write_text("TLoadL2Hint")
+    assert npu.build(source).is_file()
+
+
 def test_the_build_command_shows_the_line(tmp_path, board, capsys):
     kernel_from(tmp_path, SIGNAL)
     board("9.0")

@@ -5,7 +5,7 @@ import torch
 import torch_npu
 
 import pypto_pro.language as pl
-from tests.cube import product, tile
+from tests.cube import VEC, moved, product, tile
 from tests.support import cpu_only, error_of, warnings_of
 
 Boxed = pl.Tensor[[pl.DYNAMIC, pl.DYNAMIC, pl.DYNAMIC], pl.DT_FP16, pl.NZ]
@@ -93,6 +93,46 @@ def test_an_accumulator_is_stored_inside_a_ragged_matrix(dtype, torch_dtype):
 
     expected[1, 16:32, 16:] = (a.float() @ b.float()).relu()[:, :28]
     assert torch.equal(plain(out), expected)
+
+
+def test_a_product_of_ragged_matrices_fills_a_ragged_one():
+    Matrix = pl.Tensor[[pl.DYNAMIC, pl.DYNAMIC], pl.DT_FP16, pl.NZ]
+
+    @pl.jit
+    def multiply(a: Matrix, b: Matrix, out: Matrix):
+        with pl.section_cube():
+            pl.store(out, product(a, b), [0, 0])
+
+    a, b = numbered(19, 21) % 5 - 2, numbered(21, 37) % 7 - 3
+    out = boxed(torch.zeros(19, 37).half())
+    multiply[1](boxed(a), boxed(b), out)
+
+    assert torch.equal(plain(out), (a.float() @ b.float()).half())
+
+
+def boxing(pad):
+    @pl.jit
+    def kernel(x: pl.Tensor[[19, 21], pl.DT_FP16], out: pl.Tensor[[19, 21], pl.DT_FP16, pl.NZ]):
+        with pl.section_vector():
+            rows = pl.make_tile(pl.TileType([32, 32], pl.DT_FP16, pad=pad))
+            pl.load(rows, x, [0, 0], clip=True)
+            pl.store(out, moved(rows, VEC, compact=None, layout=pl.NZ), [0, 0])
+
+    return kernel
+
+
+def test_rows_are_boxed_in_vec_and_stored():
+    x, out = numbered(19, 21), boxed(torch.zeros(19, 21).half())
+    boxing(pl.TilePad.zero)[1](x.npu(), out)
+
+    assert torch.equal(plain(out), x)
+
+
+@cpu_only
+def test_garbage_in_the_padding_is_reported():
+    x = numbered(19, 21)
+
+    assert {found.kind for found in warnings_of(boxing(pl.TilePad.null)[1], x.npu(), boxed(x))} == {"undefined-data"}
 
 
 def test_only_an_nz_tile_is_stored_to_an_nz_tensor():

@@ -115,6 +115,18 @@ def test_a_lock_orders_the_blocks_that_take_it():
     assert (total == 5).all()
 
 
+@cpu_only
+def test_tickets_do_not_keep_the_scalar_writes_of_blocks_apart():
+    @pl.jit
+    def compact(count: Words, out: Words):
+        with pl.section_vector():
+            out[pl.atomic_add(count, 0, 1)] = pl.get_block_idx() + 1
+
+    arrays = np.zeros(32, np.int32), np.zeros(32, np.int32)
+
+    assert kinds_found(compact, *arrays, blocks=3) == {"shared-cache-line"}
+
+
 def reads_back_a_store(x, is_mended):
     pl.atomic_store(x, 0, 7)
     pl.system.dsb(scope=pl.MemDsb.DDR if is_mended else pl.MemDsb.UB)
