@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pypto_pro.core.cann import Need
 from pypto_pro.core.diagnostics import Span
 from pypto_pro.core.machine import Core
+from pypto_pro.staging.probes import Probe
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class KernelSource:
     """In a kernel that launches threads, how much of UB its tiles keep from the threads' cache."""
     cann_needs: tuple[Need, ...] = ()
     """The lines that CANN 9.0 is too old for."""
+    probes: Mapping[int, Probe] = field(default_factory=dict)
+    """Where it shows values to Python, by the numbers in `text`."""
     python_name: str = ""
     slow_paths: tuple[tuple[str, Span], ...] = ()
     """What no estimate of its time covers, such as "register spills", and where."""

@@ -120,6 +120,7 @@ CLASSES: dict[str, tuple[type[Exception], ...]] = {
     "unsupported-arch": (NotSupported, InvalidVal),
     "device-limit": (NotSupported, ParserSyntaxError),
     "ambiguous-tail": (NotSupported, ParserSyntaxError),
+    "cpu-only": (NotSupported,),
     "needs-newer-cann": (NotSupported,),
     "undefined-name": (NameNotFound, UndefinedVariableError),
     "python-error": (RuntimeFailure, ParserSyntaxError),

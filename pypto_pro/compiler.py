@@ -13,6 +13,7 @@ from pypto_pro import ir
 from pypto_pro.analysis.effects import effects
 from pypto_pro.analysis.launches import reads_block_count, simt_tile_bytes
 from pypto_pro.analysis.minimum_cann import cann_needs
+from pypto_pro.analysis.probes import probes_in
 from pypto_pro.analysis.slow_paths import slow_paths
 from pypto_pro.core.diagnostics import Diagnostic
 from pypto_pro.frontend.frames import MAX_NESTING
@@ -22,6 +23,7 @@ from pypto_pro.frontend.variant import Variant
 from pypto_pro.passes import run_passes
 from pypto_pro.passes.running import Compilation, distinct
 from pypto_pro.staging.guards import Guards
+from pypto_pro.staging.probes import Probes
 
 _PYTHON_FRAMES = 1000 + 12 * MAX_NESTING
 
@@ -37,18 +39,18 @@ class Compiled:
 
 def compile_kernel(definition: Definition, variant: Variant) -> Compiled:
     """Raises one exception for all the errors found."""
-    guards = Guards()
+    guards, probes = Guards(), Probes(at_each_statement=variant.for_debugger)
     with _room_to_recurse():
-        kernel, diagnostics = translate(definition, variant, guards)
+        kernel, diagnostics = translate(definition, variant, guards, probes)
         guards.finish()
         compilation = Compilation(kernel, variant.auto_mutex, variant.preload, diagnostics, variant.sanitizer)
         run_passes(compilation)
         kernel = compilation.kernel
         warnings = distinct(compilation.diagnostics)
-        return Compiled(kernel, _source(kernel, warnings), warnings, guards.hold)
+        return Compiled(kernel, _source(kernel, warnings, probes), warnings, guards.hold)
 
 
-def _source(kernel: ir.Kernel, warnings: tuple[Diagnostic, ...]) -> KernelSource:
+def _source(kernel: ir.Kernel, warnings: tuple[Diagnostic, ...], probes: Probes) -> KernelSource:
     source, used = emit(kernel), effects(kernel)
     slots = tuple(
         replace(
@@ -66,6 +68,7 @@ def _source(kernel: ir.Kernel, warnings: tuple[Diagnostic, ...]) -> KernelSource
         python_name=kernel.name,
         slow_paths=tuple(slow_paths(kernel, warnings)),
         slots=slots,
+        probes=probes_in(kernel, probes),
         reads_block_count=any(map(reads_block_count, kernel.functions)),
         simt_tile_bytes=tile_bytes,
         cann_needs=cann_needs(kernel),

@@ -1,5 +1,6 @@
 """Follows a page of the manual as a reader would. CONTRIBUTING.md says what each kind of block means."""
 
+import bdb
 import contextlib
 import html
 import io
@@ -17,6 +18,7 @@ from unittest import mock
 from pypto_pro._errors import KernelWarning, PyptoProError
 from pypto_pro.runtime.jit import observing
 from pypto_pro.tools import cli
+from tests.terminal import PROMPT, Keyboard
 
 ROOT = Path(__file__).parents[1]
 _BLOCK = re.compile(
@@ -84,7 +86,8 @@ class Reader:
         elif block.language == "console":
             for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block.text, re.MULTILINE):
                 self.waiting -= set(shlex.split(command, comments=True))
-                _assert_shows(shown, _command(command))
+                typed = [answer for _, answer in PROMPT.findall(shown)]
+                _assert_shows(shown, _command(command, typed))
         else:
             assert block.language in _NOT_RUN, "no test knows this language"
 
@@ -122,8 +125,8 @@ def _patched(text, diff):
     return text
 
 
-def _command(line):
-    """What a terminal would show."""
+def _command(line, typed):
+    """What a terminal would show. `typed` are the answers to a debugger's prompts."""
     program, *arguments = shlex.split(line, comments=True)
     variables = {"PYPTO_PRO_MODE": "checked"}
     while "=" in program:
@@ -134,10 +137,10 @@ def _command(line):
             command = [sys.executable, "-m", "pytest", *arguments]
             return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True).stdout
         assert program == "pypto-pro", f"no test can run {program}"
-        with _as_a_process() as output:
+        with _as_a_process() as output, mock.patch.object(sys, "stdin", Keyboard(typed)):
             status = cli.main(arguments)
     text = output.getvalue()
-    assert not status or "error[" in text or "Traceback" in text, f"it fails:\n{text}"
+    assert not status or typed[-1:] == ["q"] or "error[" in text or "Traceback" in text, f"it fails:\n{text}"
     return text
 
 
@@ -160,6 +163,7 @@ def _as_a_process():
             yield output
         finally:
             sys.modules["__main__"] = main
+            bdb.Breakpoint.clearBreakpoints()
             for name in set(sys.modules) - before:
                 if str(vars(sys.modules[name]).get("__file__")).startswith(os.getcwd()):
                     del sys.modules[name]

@@ -11,6 +11,7 @@ from pypto_pro.core.diagnostics import Span
 from pypto_pro.core.enums import PipeType
 from pypto_pro.core.types import TileType
 from pypto_pro.schema import OPS, Op, Place, Role, State
+from pypto_pro.staging.probes import is_look
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ def accesses(statement: ir.Statement) -> list[Access]:
     if isinstance(statement, ir.VectorScope | ir.Launch):
         # It holds all of its tiles while it runs. The statements in its body say what it does to them.
         return [Access(tile, Role.HANDLE, PipeType.V, statement, needs_lock=True) for tile in statement.tiles]
+    if is_look(statement):
+        return []
     found: list[Access] = []
     for expr in ir.parts(*ir.expressions(statement)):
         if isinstance(expr, ir.Call) and expr.op in OPS:

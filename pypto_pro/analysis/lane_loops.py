@@ -14,6 +14,7 @@ from pypto_pro.core.types import MaskType, RegType
 from pypto_pro.ops.vf.loops import LOOP_MASK
 from pypto_pro.schema import OPS
 from pypto_pro.schema.op import OLD_VALUE
+from pypto_pro.staging.probes import is_look
 
 _HISTOGRAMS = ("vf.histograms", "vf.histogram_acc")
 
@@ -54,17 +55,22 @@ def is_lane_loop(statement: ir.Statement) -> bool:
 def lane_loops(scope: ir.VectorScope) -> Iterator[LaneLoop]:
     if not any(map(is_lane_loop, ir.walk(scope.body))):
         return
-    liveness = Liveness(scope.body, loops_surely_run=False)
+    # A register that only the debugger looks at is not carried, but it must keep its variable in the last trip.
+    liveness = Liveness(scope.body, loops_surely_run=False, counts_looks=False)
+    visible = Liveness(scope.body, loops_surely_run=False) if any(map(is_look, ir.walk(scope.body))) else liveness
     flow = _Flow()
     flow.run(scope.body, {}, in_lane_loop=False)
     written_before: set[ir.Var] = set()
     for statement in ir.walk(scope.body):
         if isinstance(statement, ir.For) and is_lane_loop(statement):
-            yield _describe(statement, liveness, flow.after_trip[statement.counter], written_before)
+            shared = visible.after[id(statement)] | visible.carried[id(statement)]
+            yield _describe(statement, liveness, flow.after_trip[statement.counter], written_before, shared)
         written_before.update(ir.targets(statement))
 
 
-def _describe(loop: ir.For, liveness: Liveness, spreads: _Spreads, written_before: set[ir.Var]) -> LaneLoop:
+def _describe(
+    loop: ir.For, liveness: Liveness, spreads: _Spreads, written_before: set[ir.Var], shared: frozenset[ir.Var]
+) -> LaneLoop:
     opening = loop.body[0]
     assert isinstance(opening, ir.Assign) and isinstance(opening.value, ir.Call)
     dtype = OPS[LOOP_MASK].ask(lambda dtype: dtype, opening.value)
@@ -74,7 +80,7 @@ def _describe(loop: ir.For, liveness: Liveness, spreads: _Spreads, written_befor
     carried = {each: spreads[each] for each in results if each in written_before or each in live_before}
     uniform = [each for each in results if spreads[each] is Spread.UNIFORM]
     tail_lanes, tail_trips = opening.value.args
-    return LaneLoop(loop, opening.targets[0], dtype, tail_lanes, tail_trips, carried, uniform, live_after | live_before)
+    return LaneLoop(loop, opening.targets[0], dtype, tail_lanes, tail_trips, carried, uniform, shared)
 
 
 def _has_lanes(variable: ir.Var) -> bool:

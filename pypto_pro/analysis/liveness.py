@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pypto_pro import ir
+from pypto_pro.staging.probes import is_look
 
 Live = frozenset[ir.Var]
 
@@ -10,7 +11,8 @@ Live = frozenset[ir.Var]
 class Liveness:
     """`after` holds, by each statement's id, what is live once it has run; `carried`, what a loop's next trip reads."""
 
-    def __init__(self, body: ir.Block, *, loops_surely_run: bool = True):
+    def __init__(self, body: ir.Block, *, loops_surely_run: bool = True, counts_looks: bool = True):
+        self._counts_looks = counts_looks
         self._loops_surely_run = loops_surely_run
         self.after: dict[int, Live] = {}
         self.carried: dict[int, Live] = {}
@@ -19,6 +21,8 @@ class Liveness:
     def _block(self, block: ir.Block, live: Live, at_jump: Live) -> Live:
         for statement in reversed(block):
             self.after[id(statement)] = live
+            if not self._counts_looks and is_look(statement):
+                continue
             live = self._before(statement, live, at_jump).union(ir.variables(*ir.expressions(statement)))
         return live
 

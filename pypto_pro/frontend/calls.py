@@ -10,7 +10,7 @@ from typing import Any
 
 from pypto_pro._errors import PyptoProError
 from pypto_pro.core.marks import is_builtin, is_library
-from pypto_pro.frontend import expressions, inlining, limits, simt
+from pypto_pro.frontend import debugging, expressions, inlining, limits, simt
 from pypto_pro.frontend.captured import call_python, is_plain_python, mapping_items, refer, run_python
 from pypto_pro.frontend.frames import Frame
 from pypto_pro.frontend.operators import BUILTINS
@@ -32,6 +32,10 @@ _MAKE_LISTS = (*_GIVE_ITERATORS, tuple, list, sorted, set, frozenset)
 
 def call(frame: Frame, node: ast.Call, targets: tuple[str, ...]) -> Any:
     callee = expressions.evaluate(frame, node.func)
+    if callee is print:
+        return debugging.call_print(frame, node)
+    if callee is breakpoint:
+        return debugging.call_breakpoint(frame, node)
     if callee is len and _has_one_argument(node):
         # A reference, so that the length of a global list does not depend on its elements.
         sized = expressions.evaluate(frame, node.args[0], as_reference=True)
@@ -75,9 +79,9 @@ def _has_one_argument(node: ast.Call) -> bool:
 def _check_callable(callee: object) -> None:
     if not callable(callee):
         fail("wrong-type", f"{describe(callee)} cannot be called")
-    if callee is print:
-        help = "pl.printf prints when the kernel runs"
-        fail("unsupported-python", "print would run once, at compile time", help)
+    if callee is print or callee is breakpoint:
+        message = f"{callee.__name__} would run once, at compile time"
+        fail("unsupported-python", message, "call it directly, and not through functools.partial")
     if getattr(callee, "is_kernel", False):
         help = "call it as a helper, without @pl.jit"
         fail("wrong-place", "a kernel cannot launch another", help)

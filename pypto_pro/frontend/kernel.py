@@ -19,6 +19,7 @@ from pypto_pro.ops import tensors
 from pypto_pro.ops.tiling import read_tiling
 from pypto_pro.staging.builder import Builder, Hindsight, builder, named
 from pypto_pro.staging.guards import Guards
+from pypto_pro.staging.probes import Probes
 from pypto_pro.staging.scalars import Integer, Scalar
 from pypto_pro.staging.values import Pointer, wrap
 
@@ -33,15 +34,17 @@ class _CoreTranslation:
     left_to_other_core: list[Diagnostic]
 
 
-def translate(definition: Definition, variant: Variant, guards: Guards) -> tuple[ir.Kernel, list[Diagnostic]]:
+def translate(
+    definition: Definition, variant: Variant, guards: Guards, probes: Probes
+) -> tuple[ir.Kernel, list[Diagnostic]]:
     """The kernel has a function for each kind of core that has a section, or for both if there is no section.
 
     If there are errors among the diagnostics, the statements at fault are missing from it.
     """
-    vector = _translate_for_core(definition, variant, guards, Core.VECTOR)
+    vector = _translate_for_core(definition, variant, guards, probes, Core.VECTOR)
     cores = [vector]
     if vector.sections != {Core.VECTOR} or vector.may_miss_sections:
-        cube = _translate_for_core(definition, variant, guards, Core.CUBE)
+        cube = _translate_for_core(definition, variant, guards, probes, Core.CUBE)
         sections = (vector.sections | cube.sections) or set(Core)
         cores = [each for each in (cube, vector) if each.function.core in sections]
     diagnostics = [diagnostic for each in cores for diagnostic in each.diagnostics]
@@ -51,11 +54,13 @@ def translate(definition: Definition, variant: Variant, guards: Guards) -> tuple
     return ir.Kernel(definition.name, vector.parameters, functions, definition.place), diagnostics
 
 
-def _translate_for_core(definition: Definition, variant: Variant, guards: Guards, core: Core) -> _CoreTranslation:
+def _translate_for_core(
+    definition: Definition, variant: Variant, guards: Guards, probes: Probes, core: Core
+) -> _CoreTranslation:
     hindsight = Hindsight()
     while True:
         known = hindsight.count()
-        current = Builder(core, hindsight, guards, variant.sanitizer)
+        current = Builder(core, hindsight, guards, probes, variant.sanitizer)
         translation = Translation(
             dict(variant.constants), keeps_stages=variant.preload is not None, dtypes=variant.dtypes
         )

@@ -8,13 +8,12 @@ from collections.abc import Sequence
 from pypto_pro import ir
 from pypto_pro._errors import PyptoProError
 from pypto_pro.core.dtypes import BOOL
-from pypto_pro.frontend import access, expressions, loops, names, operators, unassigned, vector_scope
+from pypto_pro.frontend import access, debugging, expressions, loops, names, operators, unassigned, vector_scope
 from pypto_pro.frontend.frames import POISON, RESULT, AlreadyReported, Edge, Frame, assigned_names
 from pypto_pro.ops.control import InlineScope, Section
-from pypto_pro.ops.printing import literal, pto_assert
 from pypto_pro.staging.builder import builder, fail
 from pypto_pro.staging.scalars import as_expr
-from pypto_pro.staging.values import Mask, Reg, is_static
+from pypto_pro.staging.values import Mask, Reg
 
 _UNSUPPORTED: dict[type, tuple[str, str]] = {
     ast.Raise: ("`raise`", "pl.pto_assert reports, and `return` ends this core's work"),
@@ -40,6 +39,7 @@ def run(frame: Frame, body: Sequence[ast.stmt]) -> None:
                     break
                 current.span = frame.span(node)
                 frame.translation.count_statement()
+                debugging.mark_statement(frame, node)
                 _run_or_report(frame, node)
     finally:
         current.span, current.site = outer_span, outer_site
@@ -102,7 +102,7 @@ def _run(frame: Frame, node: ast.stmt) -> None:
         case ast.Return():
             _return(frame, node)
         case ast.Assert():
-            _assert(frame, node)
+            debugging.run_assert(frame, node)
         case ast.Pass():
             pass
         case _:
@@ -170,23 +170,6 @@ def _if(frame: Frame, node: ast.If) -> None:
     frame.maybe_unassigned = unassigned.maybe_unassigned_after(edges, assigned)
     frame.reachable = bool(edges)
     current.block.append(ir.If(test.expr, blocks[0], blocks[1], current.span))
-
-
-def _assert(frame: Frame, node: ast.Assert) -> None:
-    test = expressions.condition(frame, node.test)
-    if test is True:
-        return
-    text = expressions.evaluate(frame, node.msg) if node.msg else ""
-    if not is_static(text):
-        help = "pl.pto_assert(condition, format, *values) prints run-time values"
-        fail("not-constant", "the message of an `assert` must be known at compile time", help)
-    if test is False:
-        fail("bad-value", f"assertion failed: {text or ast.unparse(node.test)}")
-    if builder().scope:
-        help = "assert it in the kernel, before the vector function"
-        fail("wrong-place", "a vector function can assert only what is known at compile time", help)
-    builder().span = frame.span(node.test)  # which the report quotes
-    pto_assert(test, literal(str(text)))
 
 
 def _section(frame: Frame, node: ast.With) -> None:

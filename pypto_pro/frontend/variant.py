@@ -57,3 +57,5 @@ class Variant:
     dtypes: Mapping[str, DataType] = field(default_factory=dict)
     """What each `pl.DTypeVar` is, by its name."""
     sanitizer: bool = False
+    for_debugger: bool = False
+    """Each statement starts with a probe."""

@@ -15,6 +15,7 @@ from pypto_pro.frontend.frames import POISON, Frame, NameSlots, assigned_names, 
 from pypto_pro.schema.invoke import runs_here
 from pypto_pro.staging.builder import Scope, builder, fail
 from pypto_pro.staging.merging import Conflict
+from pypto_pro.staging.probes import number_of
 from pypto_pro.staging.values import Tile, is_static
 
 _ENDED = Conflict(
@@ -63,6 +64,8 @@ def _translate(frame: Frame, node: ast.With) -> tuple[Scope, ir.Block]:
 
 def _refuse_global_memory(body: ir.Block) -> None:
     for statement in ir.walk(body):
+        if number_of(statement) is not None:  # a probe is not the vector unit's work
+            continue
         for variable in ir.variables(*ir.expressions(statement)):
             if isinstance(variable.type, PointerType) and variable.type.space is MemorySpace.DDR:
                 help = "read a scalar before the scope, or pl.load the data into a Vec tile"

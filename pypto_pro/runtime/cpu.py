@@ -2,28 +2,35 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import os
 import re
 import signal
 import struct
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from backend_cce.source import KernelSource
 from pypto_pro._errors import error
 from pypto_pro.core.chips import current_chip
-from pypto_pro.core.diagnostics import Diagnostic, Note, Span, calling_line
+from pypto_pro.core.diagnostics import Diagnostic, calling_line
+from pypto_pro.debugger import switches
 from pypto_pro.runtime import cpu_build, locks, observing, stepping
 from pypto_pro.runtime import model_interface as interface
 from pypto_pro.runtime.arrays import storage_offset
+from pypto_pro.runtime.findings import as_diagnostic, as_text
 from pypto_pro.runtime.launch import DEFAULT_TIMEOUT, Argument, Buffer
 from pypto_pro.runtime.model_interface import Sharing, Status
 from pypto_pro.runtime.report import allowed_kinds, merged, mode, report
 from pypto_pro.runtime.target import npu_module
 from pypto_pro.runtime.tensor_lists import listed_tensors
 
+if TYPE_CHECKING:
+    from pypto_pro.debugger.watch import Watch
+
+_UNWATCHED = contextlib.nullcontext()
 _COUNT = re.compile(r"[1-9][0-9]{0,3}")
 
 
@@ -41,15 +48,11 @@ def _address_of(data: bytes) -> int:
     return ctypes.cast(ctypes.c_char_p(data), ctypes.c_void_p).value or 0
 
 
-def _text(data: bytes) -> str:
-    return data.decode(errors="replace")
-
-
 def _show_output(status: Status, shown: int) -> int:
     """Print what the kernel has printed after its first `shown` bytes. Returns how many are now shown."""
     if status.output_bytes <= shown:
         return shown
-    print(_text(ctypes.string_at(status.output + shown, status.output_bytes - shown)), end="", flush=True)
+    print(as_text(ctypes.string_at(status.output + shown, status.output_bytes - shown)), end="", flush=True)
     return int(status.output_bytes)
 
 
@@ -62,7 +65,15 @@ class _Build:
 
 
 class CpuLauncher:
-    def __init__(self, source: KernelSource, timeout: float = DEFAULT_TIMEOUT):
+    def __init__(
+        self,
+        source: KernelSource,
+        timeout: float = DEFAULT_TIMEOUT,
+        compile_for_debugger: Callable[[], KernelSource] | None = None,
+    ):
+        """Without `compile_for_debugger`, which gives the kernel with a probe at each statement, it never stops."""
+        self._compile_for_debugger = compile_for_debugger
+        self._is_for_debugger = False
         self._source = source
         self._timeout = timeout
         self._build = _Build(source, timeout, reports=False)
@@ -76,6 +87,13 @@ class CpuLauncher:
     def _reporting_build(self) -> _Build:
         return _Build(self._source, self._timeout, reports=True)
 
+    @functools.cached_property
+    def _for_debugger(self) -> CpuLauncher:
+        assert self._compile_for_debugger
+        launcher = CpuLauncher(self._compile_for_debugger(), self._timeout)
+        launcher._is_for_debugger = True
+        return launcher
+
     def launch(self, blocks: int, stream: Any, arguments: Sequence[Argument]) -> None:
         """Run the kernel to its end. The emulated device, if there is one, may capture the launch for a graph."""
         submit = getattr(npu_module(), "_submit", None)
@@ -87,6 +105,9 @@ class CpuLauncher:
     def run_now(self, blocks: int, arguments: Sequence[Argument]) -> None:
         """On no stream, and unseen by the emulated device."""
         allowed_kinds()  # a misspelt kind is refused even if nothing is found
+        if self._compile_for_debugger and switches.needs_debugger(self._source):
+            self._for_debugger.run_now(blocks, arguments)
+            return
         observer = observing.observer.get()
         if observer is None:
             self._run(blocks, arguments)
@@ -100,33 +121,44 @@ class CpuLauncher:
         visit = stepping.visitor.get()
         build = self._reporting_build if visit or listener else self._build
         model = build.model
+        watch = self._watch(model, arguments) if self._source.probes else None
+        pauses = interface.PAUSE_FOR_SIGNALS
+        if visit:
+            pauses |= interface.PAUSE_AT_INSTRUCTIONS
+        if watch:
+            pauses |= interface.PAUSE_AT_BREAKPOINTS
         listed = self._listed(arguments)
-        request = self._request(blocks, len(arguments) + len(listed), visit is not None, listener, skips_products)
+        request = self._request(blocks, len(arguments) + len(listed), pauses, listener, skips_products)
         packed = self._pack(arguments) + b"".join(listed)
         status = Status()
         pointer = ctypes.byref(status)
         shown = 0
-        with locks.chip:
+        with locks.chip, watch or _UNWATCHED:
             try:
                 model.pypto_launch(build.kernel, request, packed, pointer)
                 # Python runs its signal handlers here, as it does between any two statements.
                 while status.state >= interface.PAUSED_FOR_SIGNALS:
-                    if visit and status.state == interface.PAUSED_AT_INSTRUCTION:
+                    if status.state == interface.PAUSED_AT_INSTRUCTION:
                         shown = _show_output(status, shown)
-                        visit(stepping.Pause(model, status, self._source))
+                        is_at_probe = watch is not None and watch.take_pause(status)
+                        if visit and not is_at_probe:
+                            visit(stepping.Pause(model, status, self._source))
                     model.pypto_resume(pointer)
             except BaseException:
                 model.pypto_abandon(pointer)
                 self._take_results(model, status, shown)
                 raise
         findings = self._take_results(model, status, shown) if status.run else []
+        if watch:
+            findings += watch.failures
         self.sharing = Sharing(status.sharing) if status.sharing else Sharing.NOT_TRIED
         if self.sharing is Sharing.UNDONE:
             self._needs_order = True  # trying again would be wasted
 
         if status.state == interface.REFUSED:
-            message = "a signal handler cannot launch a kernel while it has interrupted another"
-            raise error("launch-value", calling_line(), message, "raise from the handler, or set a flag in it")
+            message = "a debugger or a signal handler cannot launch a kernel while it has interrupted another"
+            help = "let that one end first. A handler can raise, or set a flag"
+            raise error("launch-value", calling_line(), message, help)
         if status.state == interface.INTERRUPTED:
             signal.raise_signal(signal.SIGINT)  # for Python's handler, which runs only on the main thread
             raise KeyboardInterrupt
@@ -134,13 +166,15 @@ class CpuLauncher:
             # The model merges repeats by C++ line, and one Python statement may have become several.
             report(merged(findings), self._source.span)
 
-    def _request(
-        self, blocks: int, argument_count: int, is_stepped: bool, listener: int, skips_products: bool
-    ) -> bytes:
+    def _watch(self, model: ctypes.CDLL, arguments: Sequence[Argument]) -> Watch | None:
+        if not self._is_for_debugger and not switches.prints_or_asserts(self._source):
+            return None
+        from pypto_pro.debugger.watch import Watch  # late, as it needs numpy
+
+        return Watch(model, self._source, arguments, is_debugged=self._is_for_debugger)
+
+    def _request(self, blocks: int, argument_count: int, pauses: int, listener: int, skips_products: bool) -> bytes:
         threads = 1 if blocks == 1 or self._needs_order else thread_count()
-        pauses = interface.PAUSE_FOR_SIGNALS
-        if is_stepped:
-            pauses |= interface.PAUSE_AT_INSTRUCTIONS
         chip = current_chip()
         cores = chip.cube_cores, chip.vector_cores
         checking = mode() != "fast"
@@ -185,22 +219,6 @@ class CpuLauncher:
         """Print the rest of an ended launch's output, and give its findings."""
         try:
             _show_output(status, shown)
-            return [self._diagnostic(status.findings[index]) for index in range(status.finding_count)]
+            return [as_diagnostic(status.findings[index], self._source) for index in range(status.finding_count)]
         finally:
             model.pypto_release(ctypes.byref(status))
-
-    def _diagnostic(self, finding: interface.Finding) -> Diagnostic:
-        notes = (finding.notes[index] for index in range(finding.note_count))
-        return Diagnostic(
-            _text(finding.kind),
-            self._span(finding.line),
-            _text(finding.message),
-            _text(finding.help),
-            tuple(Note(self._span(note.line), _text(note.message)) for note in notes),
-            "error" if finding.is_fault else "warning",
-            finding.count,
-            finding.is_mild,
-        )
-
-    def _span(self, line: int) -> Span:
-        return self._source.spans.get(line, self._source.span)

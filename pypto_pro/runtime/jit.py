@@ -114,7 +114,14 @@ class Kernel:
         self._enclosed = {}
         return compiled
 
-    def _translate(self, constants: Constants, shapes: Sequence[Shape], specialization: Specialization) -> Compiled:
+    def _translate(
+        self,
+        constants: Constants,
+        shapes: Sequence[Shape],
+        specialization: Specialization,
+        *,
+        for_debugger: bool = False,
+    ) -> Compiled:
         from pypto_pro import compiler  # late, like the launchers, so that the rest of this package is quick to import
 
         definition, options = self.signature.definition, self.options
@@ -128,6 +135,7 @@ class Kernel:
             specialization.constexprs,
             specialization.dtypes,
             bool(options.sanitizer),
+            for_debugger,
         )
         with locks.compiler:
             compiled = compiler.compile_kernel(definition, variant)
@@ -252,7 +260,8 @@ class Kernel:
         blocks = cores.block_count(blocks, source, stream, arguments, target)
         launcher = built.launchers.get(target)
         if launcher is None:
-            launcher = built.launchers[target] = self._build(built.compiled, target)
+            for_debugger = functools.partial(self._translate, *variant, for_debugger=True)
+            launcher = built.launchers[target] = self._build(built.compiled, target, for_debugger)
         converter.mark_written(values)
         with sanitizer_replay.without_leniency(source.span) if self.options.sanitizer else _AS_USUAL:
             launcher.launch(blocks, stream, [*arguments, *extents])
@@ -271,7 +280,7 @@ class Kernel:
         dtypes = self.options.dtypes_in(constants)
         return _Built(compiled, Converter(self.binder, compiled, dtypes, specialization))
 
-    def _build(self, compiled: Compiled, target: str) -> Launcher:
+    def _build(self, compiled: Compiled, target: str, for_debugger: Callable[[], Compiled]) -> Launcher:
         if self.options.sanitizer and (target == "npu" or checking_mode() == "fast"):
             message = f"sanitizer=True checks nothing {'on the NPU' if target == 'npu' else 'in fast mode'}"
             advice = "run the program with `pypto-pro run`, whose default mode checks every kernel"
@@ -287,7 +296,7 @@ class Kernel:
             return NpuLauncher(compiled.source, self.options.compile_timeout)
         from pypto_pro.runtime.cpu import CpuLauncher
 
-        return CpuLauncher(compiled.source, self.options.compile_timeout)
+        return CpuLauncher(compiled.source, self.options.compile_timeout, lambda: for_debugger().source)
 
 
 _untraced: list[Callable[..., None]] = []

@@ -15,6 +15,7 @@ from pypto_pro._errors import error
 from pypto_pro.core import cann
 from pypto_pro.core.diagnostics import calling_line
 from pypto_pro.core.machine import BLOCK_BYTES, MAX_BLOCKS
+from pypto_pro.debugger.switches import refuse_cpu_only
 from pypto_pro.runtime import cores
 from pypto_pro.runtime.cache import held
 from pypto_pro.runtime.launch import DEFAULT_TIMEOUT, Argument, Buffer, refuse_captured_tiling
@@ -36,6 +37,7 @@ def build(source: KernelSource, timeout: float = DEFAULT_TIMEOUT) -> Path:
 @contextlib.contextmanager
 def built(source: KernelSource, timeout: float) -> Iterator[Path]:
     """The same, which stays in the cache for as long as this is open."""
+    refuse_cpu_only(source)
     toolchain = Toolchain.find(source.span)
     cann.require_installed(source.cann_needs, toolchain.toolkit)
     with held("npu", toolchain.key(source, timeout), lambda new: toolchain.build(source, new, timeout)) as folder:

@@ -86,19 +86,14 @@ def report(findings: Iterable[Diagnostic], kernel: Span, *, once: bool = False) 
 
     `once` is for the compiler's findings, which `collect` keeps one copy of, however often the kernel is launched.
     """
-    collected = _collected.get(_collected_by_all[-1] if _collected_by_all else None)
-    allowed = allowed_kinds()
+    collected = _collection()
+    allowed_kinds()  # a misspelt kind is refused even if nothing is found
     faults, errors, warnings = [], [], []
     for finding in findings:
         if finding.severity == "error":
             faults.append(finding)
             continue
-        decided = verdict(
-            _action(finding, kernel),
-            is_mistake=is_mistake(finding),
-            is_allowed=finding.kind in allowed,
-            is_strict=mode() == "strict",
-        )
+        decided = _verdict(finding, kernel)
         if decided is Verdict.IGNORE:
             continue
         as_error = dataclasses.replace(finding, severity="error")
@@ -120,6 +115,29 @@ def report(findings: Iterable[Diagnostic], kernel: Span, *, once: bool = False) 
     finally:  # a filter may raise a warning, which must not hide an error
         if faults or errors:
             raise exception([*faults, *errors]) from None
+
+
+def would_raise(finding: Diagnostic, kernel: Span) -> bool:
+    """Whether `report` would raise it now."""
+    if finding.severity == "error":
+        return True
+    decided = _verdict(finding, kernel)
+    if _collection() is not None:
+        return decided is Verdict.RAISE_AS_ASKED
+    return decided not in (Verdict.IGNORE, Verdict.WARN)
+
+
+def _collection() -> list[Diagnostic] | None:
+    return _collected.get(_collected_by_all[-1] if _collected_by_all else None)
+
+
+def _verdict(finding: Diagnostic, kernel: Span) -> Verdict:
+    return verdict(
+        _action(finding, kernel),
+        is_mistake=is_mistake(finding),
+        is_allowed=finding.kind in allowed_kinds(),
+        is_strict=mode() == "strict",
+    )
 
 
 def with_way_out(mistake: Diagnostic) -> Diagnostic:

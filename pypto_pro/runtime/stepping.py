@@ -23,8 +23,8 @@ _CATEGORIES = (
 )
 _PIPES = ("S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX")
 _KINDS = ("register", "mask", "unalign", "memory", "tile", "tensor", "number", "variable")
-_SPACES = ("UB", "L1", "L0A", "L0B", "L0C", "Bias", "Scaling", "ScaleLeft", "ScaleRight", "SSBuffer", "Global")
-_TYPES = (
+SPACES = ("UB", "L1", "L0A", "L0B", "L0C", "Bias", "Scaling", "ScaleLeft", "ScaleRight", "SSBuffer", "Global")
+TYPES = (
     *("S8", "U8", "S16", "U16", "S32", "U32", "S64", "U64", "F16", "BF16", "F32"),
     *("E4M3", "E5M2", "E8M0", "HiF8", "E2M1x2", "E1M2x2", "S4x2", "U4x2", None),
 )
@@ -78,7 +78,7 @@ class Pause:
         """Bytes of the core's own memory, and whether each is known to be undefined."""
         data = ctypes.create_string_buffer(size)
         marks = ctypes.create_string_buffer(size)
-        place = _SPACES.index(space), self.instruction.subblock, ctypes.c_int64(offset), ctypes.c_int64(size)
+        place = SPACES.index(space), self.instruction.subblock, ctypes.c_int64(offset), ctypes.c_int64(size)
         self._model.pypto_read.restype = ctypes.c_bool
         if not self._model.pypto_read(ctypes.byref(self._status), *place, data, marks):
             raise ValueError(f"no paused core has bytes {offset} to {offset + size - 1} of {space}")
@@ -106,7 +106,7 @@ def _copy_instruction(given: model_interface.Instruction, source: KernelSource) 
         opcode=given.opcode.decode(),
         category=_CATEGORIES[given.category],
         pipe=_PIPES[given.pipe],
-        type=_TYPES[given.type],
+        type=TYPES[given.type],
         size=given.bytes,
         operands=tuple(each for each in operands if each.kind != "number"),
         numbers={each.name: each.value for each in operands if each.kind == "number"},
@@ -124,8 +124,8 @@ def _copy_operand(given: model_interface.Operand) -> Operand:
         kind=kind,
         is_read=bool(given.role & _READ),
         is_written=bool(given.role & _WRITTEN),
-        type=_TYPES[given.type],
-        space=_SPACES[given.space],
+        type=TYPES[given.type],
+        space=SPACES[given.space],
         value=given.value,
         size=given.bytes,
         name=(given.name or b"").decode(),

@@ -15,6 +15,7 @@ from pypto_pro.core.machine import Core
 from pypto_pro.core.types import Type
 from pypto_pro.ir.names import NewVariables
 from pypto_pro.staging.guards import Guards
+from pypto_pro.staging.probes import Probes
 
 
 @dataclass
@@ -64,11 +65,12 @@ class Hindsight:
 
 
 class Builder:
-    def __init__(self, core: Core, hindsight: Hindsight, guards: Guards, sanitizes: bool = False):
+    def __init__(self, core: Core, hindsight: Hindsight, guards: Guards, probes: Probes, sanitizes: bool = False):
         self.core = core
         self.sanitizes = sanitizes
         """Whether the kernel has `jit(sanitizer=True)`."""
         self.guards = guards
+        self.probes = probes
         self.span = NOWHERE
         self.block: ir.Block = []
         self.declarations: ir.Block = []

@@ -40,7 +40,6 @@ IN_KERNELS = [
     ("while n: pass\nelse: pass", "unsupported-python", "while n: pass"),
     ("with pl.section_cube(): pass", "wrong-place", "with pl.section_cube(): pass"),
     ("return n", "unsupported-python", "return n"),
-    ("print(n)", "unsupported-python", "print(n)"),
     ("out[0] = n ** 2", "wrong-type", "n ** 2"),
     ("out[0] = n // 0", "bad-value", "n // 0"),
     ("out[0] = n << -1", "bad-value", "n << -1"),

@@ -18,7 +18,7 @@ LAYERS = [
     "passes",
     "backend_cce",
     "compiler",
-    "runtime",
+    "runtime debugger",
     "timing",
     "tuning",
     "tuning",

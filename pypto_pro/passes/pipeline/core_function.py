@@ -16,6 +16,7 @@ from pypto_pro.core.dtypes import I64
 from pypto_pro.core.enums import PipeType
 from pypto_pro.ir.names import NewVariables
 from pypto_pro.schema import OPS, Op, Role
+from pypto_pro.staging.probes import is_look
 
 RECORD_TYPES = (types.StructType, types.ArrayType)
 
@@ -86,7 +87,7 @@ class CoreFunction:
 
     def record_accesses(self, block: ir.Block) -> Iterator[RecordAccess]:
         for statement in ir.walk(block):
-            if not isinstance(statement, ir.Assign):
+            if not isinstance(statement, ir.Assign) or is_look(statement):
                 continue
             made = [target for target in statement.targets if target in self.aliases.objects]
             declared = {access.target: access for access in accesses(statement)}

@@ -15,6 +15,7 @@ from pypto_pro.ops.tile.groups import CURSOR
 from pypto_pro.passes.pipeline.core_function import CoreFunction, TileAccess, operations, written_records
 from pypto_pro.passes.pipeline.loops import Part, Pipeline
 from pypto_pro.schema import Effect, State
+from pypto_pro.staging.probes import is_look
 from pypto_pro.staging.scalars import is_requirement
 
 # The CPU target follows the other kinds of state, whose values decide whether they are reordered.
@@ -119,7 +120,7 @@ def is_bookkeeping(outer: ir.Statement, loop: ir.For) -> bool:
         if id(statement) not in inside and (is_return or isinstance(statement, ir.Stage | ir.VectorScope | ir.Launch)):
             return False
     for statement, _, op in operations([outer]):
-        if id(statement) in inside or is_requirement(statement):
+        if id(statement) in inside or is_requirement(statement) or is_look(statement):
             continue
         if op.pipe or op.uses or (op.effect is Effect.ACTS and not written_records(statement)):
             return False

@@ -14,6 +14,7 @@ from pypto_pro.ops.tile.groups import CURSOR
 from pypto_pro.passes.pipeline.core_function import CoreFunction, RecordAccess, without_stages
 from pypto_pro.passes.pipeline.loops import Stage, refuse
 from pypto_pro.passes.pipeline.shapes import Shapes, set_shape
+from pypto_pro.staging.probes import is_look
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,9 @@ class Queues:
                 fed.before.append(Work(delay, self._with_old_variables([_copy(copy, record, fed.span)], delay, fed)))
                 copies[record, delay] = self._queue(copy, delay, fed.stage.delay, fed, by_value=True)
             replaced.setdefault(id(access.statement), {})[record] = copies[record, delay]
+        # The debugger shows the copy that the stage reads.
+        for look in filter(is_look, ir.walk(fed.body)):
+            replaced[id(look)] = {record: copy for (record, _), copy in copies.items()}
 
         def use_copies(block: ir.Block) -> ir.Block:
             return [substituted(each, replaced[id(each)]) if id(each) in replaced else each for each in block]
@@ -95,9 +99,13 @@ class Queues:
         if not delay:
             return block
         values: dict[ir.Var, ir.Expr] = {}
+        needed = ir.read(ir.replace_each(block, lambda statement: [] if is_look(statement) else [statement]))
         for variable in ir.read(block):
             is_tile = isinstance(variable.type, TileType)
             if is_tile and self._changing.intersection(self._function.aliases.objects_of(variable)):
+                if variable not in needed:  # the debugger does without it
+                    values[variable] = ir.Const(None)
+                    continue
                 message = "a delayed stage cannot take a slice or view that the loop makes anew in each iteration"
                 refuse(fed.span, message, "pass the tile and the bounds, and slice it inside the stage")
             if variable in self._changing:

@@ -11,6 +11,7 @@ from pypto_pro._errors import error
 from pypto_pro.core.annotations import Tensor
 from pypto_pro.core.diagnostics import Span
 from pypto_pro.core.dtypes import DataType
+from pypto_pro.debugger.switches import refuse_cpu_only
 from pypto_pro.frontend.variant import Parameter, ScalarParameter
 from pypto_pro.runtime.arguments import compiled_shape
 from pypto_pro.runtime.jit import Kernel
@@ -73,6 +74,7 @@ class Library:
         for key in _keys(kernel, only):
             packed = schema.pack(key) if schema else 0
             compiled = kernel.compile_for(shapes, key, dtypes, constexprs)
+            refuse_cpu_only(compiled.source)
             scales |= kernel.binder.scales(compiled.ir)
             variants.append(Variant(f"{name}-{packed}" if schema else name, packed, compiled.source))
         chosen = {parameter: dtypes[parameter] for parameter in kernel.options.datatype or ()}

@@ -38,7 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _count_ours(arguments: list[str]) -> int:
     """The rest belong to the user's program."""
     if arguments[:1] == ["run"]:
-        return 2  # all that follows FILE is the program's, `--` and `--help` included
+        # All that follows FILE is the program's, `--` and `--help` included.
+        return 3 if arguments[1:2] == ["--pdb"] else 2
     if arguments[:1] == ["profile"] and "--" in arguments:
         return arguments.index("--")
     return len(arguments)
