@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from pypto_pro import ir
 from pypto_pro.core.diagnostics import Diagnostic, Span
 
+SOFTWARE_LOOP = "software loop"
 _HARDWARE_LOOP_LEVELS = 4
 
 
@@ -17,7 +18,7 @@ def slow_paths(kernel: ir.Kernel, diagnostics: Iterable[Diagnostic]) -> Iterator
     for function in kernel.functions:
         for statement in ir.walk(function.body):
             if isinstance(statement, ir.VectorScope):
-                yield from (("software loop", loop.span) for loop in _software_loops(statement.body))
+                yield from ((SOFTWARE_LOOP, loop.span) for loop in _software_loops(statement.body))
 
 
 def _software_loops(body: ir.Block) -> Iterator[ir.For]:

@@ -27,6 +27,7 @@ Settings = _structure(
     blocks=c_int64,
     has_cube=c_int64,
     has_vector=c_int64,
+    has_software_loops=c_int64,
     cube_cores=c_int64,
     vector_cores=c_int64,
     memory_bytes_per_cycle=c_int64,

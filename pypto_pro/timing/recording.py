@@ -10,6 +10,7 @@ from typing import Literal
 
 from backend_cce.source import KernelSource
 from pypto_pro._errors import InternalError, error
+from pypto_pro.analysis.slow_paths import SOFTWARE_LOOP
 from pypto_pro.core.chips import CHIPS, DEFAULT_CHIP, Chip, presented_chip
 from pypto_pro.core.diagnostics import calling_line, listing
 from pypto_pro.core.machine import Core
@@ -74,6 +75,7 @@ class _Recorder:
             blocks=blocks,
             has_cube=Core.CUBE in source.cores,
             has_vector=Core.VECTOR in source.cores,
+            has_software_loops=any(what == SOFTWARE_LOOP for what, _ in source.slow_paths),
             cube_cores=self.chip.cube_cores,
             vector_cores=self.chip.vector_cores,
             memory_bytes_per_cycle=self.chip.memory_bytes_per_cycle,

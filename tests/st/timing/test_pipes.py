@@ -125,7 +125,7 @@ def test_a_barrier_holds_every_block_until_the_slowest_comes():
             group = tiles([1, 8192], depth=2)
             for row in pl.range(2 * pl.get_block_idx()):
                 pl.load(group.next(), x, [row, 0])  # pypto: ignore[race]
-            pl.system.sync_all()
+            pl.system.sync_all(core_type=pl.SyncCoreType.AIV_ONLY)
 
     launch = estimate_of(meet, np.ones((8, 8192), np.float32), blocks=4)
 

@@ -46,6 +46,17 @@ def test_the_estimate_is_the_same_in_each_mode_and_for_other_arrays(monkeypatch)
     assert estimates[0] == estimates[1] == estimates[2]
 
 
+def test_the_estimate_is_the_same_on_any_number_of_the_hosts_threads(monkeypatch):
+    x, out = np.ones((2, 1024, 256), np.float32)
+    estimates = []
+    for threads in ("1", "3"):
+        monkeypatch.setenv("PYPTO_PRO_THREADS", threads)
+        estimates.append(estimate_of(scale, x, out, blocks=100))
+
+    assert estimates[0] == estimates[1]
+    assert estimates[0].bytes["GM->UB"] == x.nbytes
+
+
 def test_findings_are_the_same_as_without_it():
     @pl.jit
     def racing(x: Matrix, out: Matrix):

@@ -99,7 +99,7 @@ def test_a_gather_takes_a_cycle_for_each_row_of_its_fullest_column():
     @pl.vector_function
     def gather(source, target, stride):
         every = vf.create_mask()
-        index = vf.bit_cast(vf.muls(vf.arange(0, dtype=pl.DT_INT32), stride, every), pl.DT_UINT32)
+        index = vf.bit_cast(vf.muls(vf.arange(0, dtype=pl.DT_INT32), stride, every), dtype=pl.DT_UINT32)
         for i in pl.range(32):
             vf.store_align(target, vf.gather(source, index, every), every, i * 64)
 
@@ -153,13 +153,11 @@ def test_a_branch_in_a_loop_is_named_as_not_modelled():
 
 
 def test_spills_are_named_as_not_modelled():
-    def add_all(values, every):
-        return values[0] if len(values) == 1 else vf.add(values[0], add_all(values[1:], every), every)
-
     @pl.vector_function
     def many(source, target, _):
         every = vf.create_mask()
-        vf.store_align(target, add_all([vf.load_align(source, i * 64) for i in range(34)], every), every)
+        values = [vf.load_align(source, i * 64) for i in range(34)]
+        [vf.store_align(target, values[i], every, i * 64) for i in range(34)]
 
     with report.collect():
         (launch,) = on_pipe_v(many, 0)

@@ -87,15 +87,23 @@ struct Instruction {
     int64_t number(const char* name, int64_t otherwise = 0) const;
 };
 
-// Hears the instructions of a launch, those of each core in program order. The launch runs on one thread.
+enum class LoopEvent : uint8_t { Start, Trip, End };
+
+// Hears the instructions of a launch, those of each core in program order.
 class Listener {
 public:
     enum Reply { kGoOn, kPause };
     virtual Reply hear(const Instruction& instruction) = 0;
-    // A `for` loop of the kernel starts, or begins a trip. See model/loops.h.
-    virtual void hear_loop(Line, bool /* is_trip */) {}
+    // Of a `for` loop of the kernel; see model/loops.h. Returning true spares the listener the vector intrinsics
+    // that follow, until the next report of any other kind.
+    virtual bool hear_loop(LoopEvent, Line) { return false; }
     // A SIMT thread accesses one element.
     virtual void hear_thread(int /* thread */, const Operand& /* memory */, Line) {}
+
+    // A launch shares its blocks among threads only if this gives it a listener for each. Afterwards it says
+    // whether what they heard counts. If not, the launch runs again on one thread.
+    virtual Listener* fork() { return nullptr; }
+    virtual void join(bool /* is_kept */) {}
 
 protected:
     ~Listener() = default;
@@ -145,7 +153,15 @@ void report(Category category, Pipe pipe, const char* opcode, Line line, const G
     report_list(category, pipe, opcode, line, operands, sizeof...(given));
 }
 
-void report_loop(Line line, bool is_trip);
+extern __thread bool is_muted __attribute__((tls_model("initial-exec")));  // see Listener::hear_loop
+
+struct Loop {
+    explicit Loop(Line given);
+    void begin_trip() const;
+    ~Loop();
+
+    const Line line;
+};
 
 // A kernel calls this to pause the launch, if its caller takes such pauses, and to show it these values.
 template <typename... Given>
@@ -161,6 +177,7 @@ void pause_here(Line line, const Given&... given) {
 #define MODEL_REPORT(category, opcode, ...)                                       \
     do {                                                                          \
         using namespace ::model::events;                                          \
+        if (Category::category != Category::Tile && is_muted) break;              \
         report(Category::category, ::model::Pipe::V, #opcode, line, __VA_ARGS__); \
     } while (false)
 #else

@@ -62,6 +62,7 @@ struct TensorData {
     int64_t stride[5];  // in elements
     Address address;
     WindowPlace place = {};
+    bool bypasses_l2 = false;  // it matters only to estimates of time
 };
 
 // `numbers` has an offset and an extent for the axis of the tile's rows, for that of its columns, and for any others.
@@ -186,13 +187,15 @@ void TLOAD(model::TileData& tile, model::TensorData& tensor, MODEL_LINE);
 void TSTORE(model::TensorData& tensor, model::TileData& tile, MODEL_LINE);
 
 // A hint for the L2 cache changes no value.
-template <TLoadL2Hint>
+template <TLoadL2Hint hint>
 void TLOAD(model::TileData& tile, model::TensorData& tensor, MODEL_LINE) {
+    tensor.bypasses_l2 = hint >= TLoadL2Hint::NotAllocKeep;
     TLOAD(tile, tensor, line);
 }
 
-template <TStoreL2Hint>
+template <TStoreL2Hint hint>
 void TSTORE(model::TensorData& tensor, model::TileData& tile, MODEL_LINE) {
+    tensor.bypasses_l2 = hint == TStoreL2Hint::NotAllocClean;
     TSTORE(tensor, tile, line);
 }
 

@@ -227,6 +227,7 @@ struct Launch {
     Worker* worker = nullptr;  // if other threads run blocks too
     size_t thread_fibers = 0;  // how many of the process's have been handed to SIMT threads
     std::vector<Fiber*> idle_thread_fibers;
+    events::Listener* listener = request.listener;  // or a worker's fork of it
     const events::Instruction* paused_at = nullptr;
 
     std::vector<Origin> origins;  // by mark

@@ -11,6 +11,7 @@
 namespace model::events {
 
 bool is_listening = false;
+__thread bool is_muted;
 
 namespace {
 
@@ -39,8 +40,15 @@ int64_t size_in_bytes(const Instruction& instruction) {
     return instruction.count ? instruction.operands[0].bytes : 0;
 }
 
-bool wants_pause(const Request& request, const Instruction& instruction) {
-    const bool is_asked = request.listener && request.listener->hear(instruction) == Listener::kPause;
+void report_loop(LoopEvent event, Line line) {
+    const Launch& launch = this_launch();
+    if (!launch.listener) return;
+    is_muted = launch.listener->hear_loop(event, line) && !(launch.request.pauses & Request::kAtInstructions);
+}
+
+bool wants_pause(const Launch& launch, const Instruction& instruction) {
+    const Request& request = launch.request;
+    const bool is_asked = launch.listener && launch.listener->hear(instruction) == Listener::kPause;
     if (instruction.category == Category::Breakpoint && request.pauses & Request::kAtBreakpoints) return true;
     return is_asked || request.pauses & Request::kAtInstructions;
 }
@@ -150,6 +158,7 @@ Operand with_role(Operand operand, Operand::Role role) {
 
 void report_list(Category category, Pipe pipe, const char* opcode, Line line, Operand* operands, int count) {
     if (!is_listening) return;
+    is_muted = false;
     Core& core = this_core();
     Launch& launch = *core.launch;
     if (line != Line::Unknown) core.reported_line = line;
@@ -167,7 +176,7 @@ void report_list(Category category, Pipe pipe, const char* opcode, Line line, Op
     instruction.type = main_type(instruction);
     instruction.bytes = size_in_bytes(instruction);
 
-    if (wants_pause(launch.request, instruction)) {
+    if (wants_pause(launch, instruction)) {
         launch.paused_at = &instruction;
         pause_launch();
         launch.paused_at = nullptr;
@@ -176,9 +185,9 @@ void report_list(Category category, Pipe pipe, const char* opcode, Line line, Op
     if (is_interrupted() && category != Category::Scope) throw Stop();
 }
 
-void report_loop(Line line, bool is_trip) {
-    if (Listener* listener = this_launch().request.listener) listener->hear_loop(line, is_trip);
-}
+Loop::Loop(Line given) : line(given) { report_loop(LoopEvent::Start, line); }
+void Loop::begin_trip() const { report_loop(LoopEvent::Trip, line); }
+Loop::~Loop() { report_loop(LoopEvent::End, line); }
 
 void report_load(const TileData& tile, const TensorData& tensor, Line line) {
     report_transfer(Pipe::MTE2, "TLOAD", line, operand(tile), operand(tensor), rows_of(tile, tensor));

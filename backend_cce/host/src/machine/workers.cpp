@@ -52,7 +52,10 @@ class Worker {
 public:
     Worker(Attempt& attempt, int index) : attempt_(attempt), launch_(attempt.plan), index_(index) {
         launch_.worker = this;
+        if (launch_.listener) launch_.listener = launch_.listener->fork();
     }
+
+    bool has_listener() const { return launch_.listener; }
 
     void run() {
         bool finished = false;
@@ -142,8 +145,7 @@ bool are_independent(const std::list<Worker>& workers) {
 Sharing try_threads(const Plan& plan) {
     const Request& request = plan.request;
     if (request.threads < 2 || request.blocks < 2 || !plan.kernel.uses) return Sharing::kNotTried;
-    // An attempt that was undone would have been heard twice.
-    if (request.wants_instructions()) return Sharing::kNotTried;
+    if (request.pauses & (Request::kAtBreakpoints | Request::kAtInstructions)) return Sharing::kNotTried;
     Attempt attempt = {plan, areas_of(plan)};
     int64_t bytes = 0;
     for (const Area& area : attempt.areas) bytes += area.end - area.begin;
@@ -160,9 +162,12 @@ Sharing try_threads(const Plan& plan) {
     } catch (const std::bad_alloc&) {
         return Sharing::kNotTried;
     }
+    if (request.listener && !workers.front().has_listener()) return Sharing::kNotTried;
     run_together(workers);
     if (attempt.abandoned) thaw_kernel();
-    if (is_interrupted() || (!attempt.abandoned && are_independent(workers))) return Sharing::kKept;
+    const bool is_kept = is_interrupted() || (!attempt.abandoned && are_independent(workers));
+    if (request.listener) request.listener->join(is_kept);
+    if (is_kept) return Sharing::kKept;
     for (const Worker& worker : workers) worker.undo();
     return Sharing::kUndone;
 }

@@ -6,8 +6,12 @@
 namespace model::simt {
 namespace {
 
-Op& op_at(Line line, const char* name, Address address, Type type) {
-    reach(line);
+using Role = events::Operand::Role;
+
+Op& op_at(Line line, const char* name, Address address, Type type, Role role) {
+    if (events::Listener* listener = reach(line).launch->listener) {
+        listener->hear_thread(team().running, with_role(events::memory(address, size_of(type)), role), line);
+    }
     Op& op = team().ops.try_emplace({line, uintptr_t(name)}, Pipe::S, line, name).first->second;
     op.align(address, size_of(type));
     return op;
@@ -67,7 +71,7 @@ uint64_t read(Address from, Type type, Line line) {
     poll(from);
     Team& team = simt::team();
     if (team.recording.is_replaying()) return team.recording.replay(from, 0, line);
-    const uint64_t value = load(op_at(line, "element read", from, type), from, type);
+    const uint64_t value = load(op_at(line, "element read", from, type, Role::kRead), from, type);
     if (checking()) {
         team.races.check({ElementAccess::kRead, team.running, from, type, line});
         team.recording.record({from, 0, value});
@@ -83,7 +87,7 @@ void write(Address to, Type type, uint64_t value, Line line) {
         return;
     }
     const bool changes = checking() && would_change(to, type, value);
-    op_at(line, "element write", to, type).write(to, size_of(type), &value, nullptr);
+    op_at(line, "element write", to, type, Role::kWritten).write(to, size_of(type), &value, nullptr);
     if (checking()) {
         team.races.check({ElementAccess::kWrite, team.running, to, type, line, changes});
         team.recording.record({to, value, 0});
@@ -99,7 +103,7 @@ uint64_t update(Atomic how, Address at, Type type, uint64_t value, uint64_t comp
         if (updated(how, type, old, value, compare) != old) team.thread().polls = 0;
         return old;
     }
-    Op& op = op_at(line, "atomic update", at, type);
+    Op& op = op_at(line, "atomic update", at, type, Role::kUpdated);
     op.atomic = true;
     const uint64_t old = load(op, at, type), result = updated(how, type, old, value, compare);
     op.write(at, size_of(type), &result, nullptr);

@@ -23,7 +23,14 @@ Traffic L2Cache::access(const GlobalRows& rows, int64_t offset) {
         for (int64_t line = first / kSectors; line <= last / kSectors; ++line) {
             const int low = std::max<int64_t>(first - line * kSectors, 0);
             const int high = std::min<int64_t>(last - line * kSectors, kSectors - 1);
-            touch(slot_of(rows.allocation, line), (2 << high) - (1 << low), rows.is_written, traffic);
+            const uint8_t sectors = (2 << high) - (1 << low);
+            uint32_t& slot = slot_of(rows.allocation, line);
+            if (rows.bypasses_l2 && !slot) {
+                traffic.l2_bytes += bytes_in(sectors);
+                traffic.memory_bytes += bytes_in(sectors);
+            } else {
+                touch(slot, sectors, rows.is_written, traffic);
+            }
         }
         if (rows.is_written || traffic.memory_bytes == earlier_bytes) continue;
         ++traffic.missed_rows;

@@ -96,6 +96,8 @@ Work move_globally(const Instruction& instruction) {
     const Operand& tile = instruction.operands[is_store ? 1 : 0];
     GlobalRows rows = {-1, is_store, instruction.number("rows"), instruction.number("row_bytes"),
                        instruction.number("stride")};
+    const Operand& memory = instruction.operands[is_store ? 0 : 1];
+    rows.bypasses_l2 = memory.description && static_cast<const TensorData*>(memory.description)->bypasses_l2;
     // Guess: rows that have no gaps on either side go as one.
     const bool fills_tile =
         tile.space == Space::UB && rows.bytes % kBankBytes == 0 && tile.valid_shape[1] == tile.shape[1];
@@ -151,15 +153,18 @@ events::Listener::Reply Recorder::hear(const Instruction& instruction) {
     return kGoOn;
 }
 
-void Recorder::hear_loop(Line line, bool is_trip) {
-    if (recording_.is_too_long) return;
+bool Recorder::hear_loop(events::LoopEvent event, Line line) {
+    static constexpr VectorOp::Kind kMarks[] = {VectorOp::kLoopStart, VectorOp::kTrip, VectorOp::kLoopEnd};
+    if (recording_.is_too_long) return true;
     Source& source = running_source();
-    if (source.is_in_simt) return;
-    if (core().in_vector_function) {
-        trace_.mark(is_trip ? VectorOp::kTrip : VectorOp::kLoopStart, line);
-    } else if (is_trip) {
-        spend(source, line, kScalarTrip);
+    if (source.is_in_simt) return false;
+    if (!core().in_vector_function) {
+        if (event == events::LoopEvent::Trip) spend(source, line, kScalarTrip);
+        return false;
     }
+    if (!settings_.has_software_loops) return trace_.mark_and_repeat(kMarks[int(event)], line);
+    trace_.mark(kMarks[int(event)], line);
+    return false;
 }
 
 void Recorder::hear_thread(int thread, const Operand& memory, Line line) {
@@ -169,12 +174,57 @@ void Recorder::hear_thread(int thread, const Operand& memory, Line line) {
     if (allocation < 0) return;
     ThreadAccesses& threads = running_source().threads;
     threads.add(thread, line, {uint32_t(offset / kL2Sector), allocation, memory.role != Operand::kRead});
-    if (steps_for(threads.sectors()) > settings_.most_steps - step_count_) recording_.is_too_long = true;
+    if (steps_for(threads.sectors()) > settings_.most_steps - *step_count_) recording_.is_too_long = true;
+}
+
+events::Listener* Recorder::fork() {
+    Recorder& fork = *forks_.emplace_back(std::make_unique<Recorder>(settings_));
+    fork.step_count_ = step_count_;
+    return &fork;
+}
+
+void Recorder::join(bool is_kept) {
+    if (is_kept) return;
+    forks_.clear();
+    *step_count_ = 0;
 }
 
 const Recording& Recorder::finish() {
     for (auto& [core, source] : sources_) add_scalar_steps(source);
+    for (const std::unique_ptr<Recorder>& fork : forks_) {
+        fork->finish();
+        absorb(fork->recording_);
+    }
     return recording_;
+}
+
+// The part has blocks of its own. Its works go on pointing into its fork.
+void Recorder::absorb(Recording& part) {
+    Recording& whole = recording_;
+    whole.blocks.resize(std::max(whole.blocks.size(), part.blocks.size()));
+    for (size_t block = 0; block < part.blocks.size(); ++block) {
+        for (int place = 0; place < kBlockCores; ++place) {
+            std::vector<Step>& steps = part.blocks[block][place];
+            for (Step& step : steps) {
+                if (step.kind == Step::kWork || step.kind == Step::kFinalWork) step.index += whole.works.size();
+                if (step.kind == Step::kArrive) step.index += whole.barriers.size();
+            }
+            if (!steps.empty()) whole.blocks[block][place] = std::move(steps);
+        }
+    }
+    std::move(part.works.begin(), part.works.end(), std::back_inserter(whole.works));
+    whole.barriers.insert(whole.barriers.end(), part.barriers.begin(), part.barriers.end());
+    whole.is_too_long |= part.is_too_long;
+    for (const auto& [path, bytes] : part.bytes) whole.bytes[path] += bytes;
+    whole.gaps.merge(part.gaps);
+    whole.cube_flops += part.cube_flops;
+    whole.vector_flops += part.vector_flops;
+    whole.cube_cycles += part.cube_cycles;
+    whole.vector_cycles += part.vector_cycles;
+}
+
+void Recorder::count_steps(int64_t count) {
+    if ((*step_count_ += count) > settings_.most_steps) recording_.is_too_long = true;
 }
 
 Recorder::Source& Recorder::running_source() {
@@ -195,14 +245,15 @@ Recorder::Source& Recorder::running_source() {
 void Recorder::add(Source& source, const Step& step) {
     add_scalar_steps(source);
     source.steps->push_back(step);
-    if (++step_count_ > settings_.most_steps) recording_.is_too_long = true;
+    count_steps(1);
 }
 
 // Scalar work between two other instructions makes one step for each line, however long it loops.
 void Recorder::add_scalar_steps(Source& source) {
+    if (source.scalar_cycles.empty()) return;
     for (const auto& [line, cycles] : source.scalar_cycles)
         source.steps->push_back({Step::kScalar, Pipe::S, 0, line, cycles});
-    step_count_ += source.scalar_cycles.size();
+    count_steps(source.scalar_cycles.size());
     source.scalar_cycles.clear();
 }
 
@@ -220,7 +271,7 @@ uint32_t Recorder::index_of(const Work& work) {
     const auto [entry, is_new] = work_indices_.try_emplace(key, recording_.works.size());
     if (is_new) {
         recording_.works.push_back(work);
-        step_count_ += kStepsForWork;
+        count_steps(kStepsForWork);
     }
     return entry->second;
 }
@@ -230,7 +281,7 @@ int32_t Recorder::allocation_of(Address on_host, int64_t& offset) {
     for (const Region& region : this_launch().regions) {
         if (region.space != Space::Global || on_host < region.storage_begin || on_host >= region.storage_end) continue;
         offset = on_host - region.storage_begin;
-        return allocations_.try_emplace(region.storage_begin, allocations_.size()).first->second;
+        return &region - this_launch().regions.data();
     }
     return -1;
 }
@@ -282,7 +333,7 @@ void Recorder::hear_scope(Source& source, const Instruction& instruction) {
         Work& work = recording_.works.emplace_back(Work{"SIMT", source.function, threads.cycles(), 0});
         work.sectors = std::move(threads.sectors());
         if (work.reaches_global_memory()) work.latency = kFromGlobal.latency;
-        step_count_ += kStepsForWork + steps_for(work.sectors);
+        count_steps(kStepsForWork + steps_for(work.sectors));
         return add(source, {Step::kWork, Pipe::V, 0, work.line, uint32_t(recording_.works.size() - 1)});
     }
     add_vector_function(source, "vector function", source.function, trace_.finish());

@@ -1,6 +1,7 @@
 // Listens to a launch, and turns its instructions into a Recording.
 #pragma once
 
+#include <atomic>
 #include <tuple>
 
 #include "timing/threads.h"
@@ -12,8 +13,11 @@ public:
     explicit Recorder(const Settings& settings);
 
     Reply hear(const events::Instruction& instruction) override;
-    void hear_loop(Line line, bool is_trip) override;
+    bool hear_loop(events::LoopEvent event, Line line) override;
     void hear_thread(int thread, const events::Operand& memory, Line line) override;
+
+    Listener* fork() override;
+    void join(bool is_kept) override;
 
     // Call it once the launch has ended.
     const Recording& finish();
@@ -36,6 +40,8 @@ private:
         std::vector<uint32_t> last_final[2] = {};
     };
 
+    void absorb(Recording& part);
+    void count_steps(int64_t count);
     Source& running_source();
     void add(Source& source, const Step& step);
     void add_scalar_steps(Source& source);
@@ -57,7 +63,8 @@ private:
 
     const Settings settings_;
     Recording recording_;
-    int64_t step_count_ = 0;
+    std::vector<std::unique_ptr<Recorder>> forks_;
+    std::shared_ptr<std::atomic<int64_t>> step_count_ = std::make_shared<std::atomic<int64_t>>(0);  // with theirs
     std::unordered_map<const void*, Source> sources_;
     const void* last_core_ = nullptr;
     Source* last_source_ = nullptr;
@@ -70,7 +77,7 @@ private:
 
     using WorkKey = std::tuple<Line, uintptr_t, uintptr_t, double, int32_t, int64_t, int64_t, int64_t>;
     std::map<WorkKey, uint32_t> work_indices_;
-    std::map<uintptr_t, int32_t> allocations_;
+
     std::map<std::tuple<int, int, int64_t>, uint32_t> barrier_indices_;  // by signal, group and round
 };
 

@@ -17,6 +17,7 @@ struct GlobalRows {
     int32_t allocation = -1;  // none
     bool is_written = false;
     int64_t count = 0, bytes = 0, stride = 0;
+    bool bypasses_l2 = false;
 };
 
 // The part of a line of L2 that a thread accesses.

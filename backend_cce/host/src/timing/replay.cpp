@@ -4,6 +4,7 @@
 #include "timing/replay.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 
 namespace model::timing {
@@ -394,9 +395,11 @@ private:
         const double begin = std::max(start, queue.done);
         queue.done = std::max(begin, queue.free + work.latency);
         Tally& tally = tally_of(core);
-        tally.row.busy[int(step.pipe)] += queue.done - begin;
+        // Sums of these are exact, so they do not depend on how the host's threads shared the blocks.
+        const double cycles = std::round((queue.done - begin) * 1024) / 1024;
+        tally.row.busy[int(step.pipe)] += cycles;
         Tally::Total& total = tally.works[step.index];
-        total.cycles += queue.done - begin;
+        total.cycles += cycles;
         ++total.count;
         show(core, step.pipe, step.line, work.name, begin, queue.done);
         queue.left[queue.removed++ % kQueueDepth] = {start, step.pipe, step.line};

@@ -17,6 +17,7 @@ inline constexpr int kPipeCount = int(Pipe::FIX) + 1;
 struct Settings {
     int64_t blocks;
     int64_t has_cube, has_vector;  // the kernel's halves
+    int64_t has_software_loops;
     int64_t cube_cores, vector_cores;
     int64_t memory_bytes_per_cycle;  // for each cube core
     int64_t l2_bytes;

@@ -12,11 +12,11 @@ inline bool is_mask(Variable variable) { return variable & 1; }
 
 // It has no padding, so that its bytes can be hashed.
 struct VectorOp {
-    enum Kind : uint8_t { kInstruction, kCopy, kLoopStart, kTrip, kBarrier };
+    enum Kind : uint8_t { kInstruction, kCopy, kLoopStart, kTrip, kLoopEnd, kBarrier };
 
     const VectorTiming* timing = nullptr;
     Line line = Line::Unknown;
-    Variable results[2] = {};
+    Variable results[2] = {};  // of a loop's mark: the range of the trace's samples that follows it
     Variable operands[4] = {};
     uint16_t banks = 0;   // that an access to UB needs, as bits
     uint16_t cycles = 0;  // for which it needs them

@@ -154,6 +154,8 @@ private:
                 delay_dispatch(next_trip_, op.line);
                 next_trip_ = {dispatch_.time + 1, dispatch_.after, Limit::Dispatch};
                 return;
+            case VectorOp::kLoopEnd:
+                return;
             case VectorOp::kCopy:
                 return copy(op, last_uses);
             case VectorOp::kBarrier:
@@ -408,10 +410,62 @@ void VectorTrace::mark(VectorOp::Kind kind, Line line) {
     add(op);
 }
 
-void VectorTrace::time_part() {
+bool VectorTrace::mark_and_repeat(VectorOp::Kind kind, Line line) {
+    if (sampled_ >= 0) keep_sample();
+    auto stretch = std::find_if(stretches_.rbegin(), stretches_.rend(),
+                                [&](const Stretch& each) { return each.line == line && each.kind == kind; });
+    if (stretch == stretches_.rend()) {
+        stretches_.push_back({kind, line});
+        stretch = stretches_.rbegin();
+    }
+    VectorOp op;
+    op.kind = kind;
+    op.line = line;
+    const bool repeats = stretch->is_repeatable && stretch->passes >= kSamples;
+    if (repeats) {
+        const int sample = stretch->passes++ % kSamples;
+        op.results[0] = stretch->begins[sample];
+        op.results[1] = stretch->ends[sample];
+    }
+    add(op);
+    if (!repeats && stretch->is_repeatable) {
+        sampled_ = &*stretch - stretches_.data();
+        sample_begin_ = ops_.size();
+    }
+    return repeats;
+}
+
+void VectorTrace::keep_sample() {
+    Stretch& stretch = stretches_[std::exchange(sampled_, -1)];
+    const auto depends_on_data = [](const VectorOp& op) {
+        return op.timing && (op.timing->addressing == Addressing::Indexed || op.timing->gap);
+    };
+    if (std::any_of(ops_.begin() + sample_begin_, ops_.end(), depends_on_data)) stretch.is_repeatable = false;
+    stretch.begins[stretch.passes] = samples_.size();
+    samples_.insert(samples_.end(), ops_.begin() + sample_begin_, ops_.end());
+    stretch.ends[stretch.passes++] = samples_.size();
+}
+
+void VectorTrace::run_unit(bool ends_function) {
     if (!unit_) unit_ = std::make_unique<VectorUnit>();
-    unit_->run(ops_, false);
+    std::vector<VectorOp> part;
+    for (const VectorOp& op : ops_) {
+        part.push_back(op);
+        if (op.kind >= VectorOp::kLoopStart && op.kind <= VectorOp::kLoopEnd) {
+            part.back().results[0] = part.back().results[1] = 0;
+            part.insert(part.end(), samples_.begin() + op.results[0], samples_.begin() + op.results[1]);
+        }
+        if (part.size() < kLongest) continue;
+        unit_->run(part, false);
+        part.clear();
+    }
+    unit_->run(part, ends_function);
+}
+
+void VectorTrace::time_part() {
+    run_unit(false);
     ops_.clear();
+    sampled_ = -1;
 }
 
 const VectorTime& VectorTrace::finish() {
@@ -419,12 +473,14 @@ const VectorTime& VectorTrace::finish() {
     const std::string_view bytes(reinterpret_cast<const char*>(ops_.data()), ops_.size() * sizeof(VectorOp));
     const VectorTime*& time = unit_ ? unshared : by_hash_[std::hash<std::string_view>()(bytes)];
     if (!time) {
-        if (!unit_) unit_ = std::make_unique<VectorUnit>();
-        unit_->run(ops_, true);
+        run_unit(true);
         time = &times_.emplace_back(unit_->finish());
     }
     unit_.reset();
     ops_.clear();
+    samples_.clear();
+    stretches_.clear();
+    sampled_ = -1;
     return *time;
 }
 

@@ -38,6 +38,10 @@ public:
     }
     void mark(VectorOp::Kind kind, Line line);
 
+    // Without branches, the same instructions follow a loop's mark each time. So this keeps the first few such
+    // stretches as samples. From then on it adds one of those by itself, and returns true.
+    bool mark_and_repeat(VectorOp::Kind kind, Line line);
+
     // Ends the vector function. The result lasts as long as this does.
     const VectorTime& finish();
 
@@ -45,9 +49,25 @@ private:
     // A longer trace is timed in parts as it comes, so that it needs no more memory.
     static constexpr size_t kLongest = 1 << 17;
 
-    void time_part();
+    // Steps of a quarter, a half or a whole register come back to the same banks after this many trips.
+    static constexpr int kSamples = 8;
 
-    std::vector<VectorOp> ops_;
+    struct Stretch {
+        VectorOp::Kind kind;
+        Line line;
+        bool is_repeatable = true;
+        uint64_t passes = 0;
+        uint32_t begins[kSamples] = {}, ends[kSamples] = {};  // in `samples_`
+    };
+
+    void keep_sample();
+    void time_part();
+    void run_unit(bool ends_function);
+
+    std::vector<VectorOp> ops_, samples_;
+    std::vector<Stretch> stretches_;
+    int sampled_ = -1;                  // the stretch that is being heard
+    size_t sample_begin_ = 0;           // in `ops_`
     std::unique_ptr<VectorUnit> unit_;  // of a trace that has been timed in part
     std::deque<VectorTime> times_;
     std::unordered_map<size_t, const VectorTime*> by_hash_;
