@@ -216,6 +216,13 @@ class Kernel:
         """Those that have been launched."""
         return [built.compiled for built in self._built.values()]
 
+    def chosen_for(self, compiled: Compiled) -> dict[str, object]:
+        """The tiling key, dtypes and constexpr values of one of `variants`."""
+        for (constants, _, specialization), built in self._built.items():
+            if built.compiled is compiled:
+                return {**dict(constants), **specialization.dtypes, **specialization.constexprs}
+        return {}
+
     def run(
         self,
         stream: Any,

@@ -49,6 +49,11 @@ class Specialization:
 UNSPECIALIZED = Specialization()
 
 
+def spelt(values: Mapping[str, object]) -> str:
+    """As keywords of a call. A function goes by its name."""
+    return ", ".join(f"{name}={getattr(value, '__name__', None) or repr(value)}" for name, value in values.items())
+
+
 def as_constant(value: Any) -> object:
     """A constexpr argument as the kernel sees it. It must not be able to change afterwards."""
     if type(value) is bool or type(value).__name__ in ("bool", "bool_"):  # numpy's too

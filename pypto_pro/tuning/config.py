@@ -10,7 +10,7 @@ from pypto_pro.core.diagnostics import did_you_mean
 from pypto_pro.core.machine import MAX_BLOCKS
 from pypto_pro.runtime.options import bad_option
 from pypto_pro.runtime.packing import Unfit
-from pypto_pro.runtime.specialization import as_constant
+from pypto_pro.runtime.specialization import as_constant, spelt
 
 _TRITON_OPTIONS = {
     "num_warps": "the chip has no warps to count; blocks= sets the number of blocks",
@@ -43,10 +43,8 @@ class Config:
         return f"Config({self.kwargs!r}{blocks})"
 
     def __str__(self) -> str:
-        settings = [f"{name}={getattr(value, '__name__', None) or repr(value)}" for name, value in self.kwargs.items()]
-        if self.blocks is not None:
-            settings.append(f"blocks={self.blocks}")
-        return ", ".join(settings) or "the defaults"
+        blocks = {} if self.blocks is None else {"blocks": self.blocks}
+        return spelt(self.kwargs | blocks) or "the defaults"
 
 
 def as_config(given: object, kernel: str, constexprs: Collection[str]) -> Config:

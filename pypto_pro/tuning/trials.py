@@ -66,7 +66,7 @@ def choose(kernel: Autotuned, request: Request) -> Choice:
             with _raising_mistakes(config):
                 trials.append(_prepare(kernel, request, config))
         except PyptoProError as failure:
-            if not failure.diagnostics or failure.diagnostics[0].kind not in _DOES_NOT_FIT:
+            if not failure.diagnostics or not _is_misfit(failure.diagnostics[0]):
                 raise
             misfits.append((config, failure.diagnostics[0]))
     if not trials:
@@ -85,6 +85,12 @@ def choose(kernel: Autotuned, request: Request) -> Choice:
     return Choice(best.config, by_config, best.compiled.is_current)
 
 
+def _is_misfit(refusal: Diagnostic) -> bool:
+    """An `assert` on constants is how a kernel says which configurations it takes."""
+    is_assertion = refusal.kind == "bad-value" and refusal.message.startswith("assertion failed")
+    return is_assertion or refusal.kind in _DOES_NOT_FIT
+
+
 def _prepare(kernel: Autotuned, request: Request, config: Config) -> _Trial:
     binder, values = kernel.binder, request.values
     shapes, extents = binder.shapes(values)
@@ -93,6 +99,9 @@ def _prepare(kernel: Autotuned, request: Request, config: Config) -> _Trial:
     converter = Converter(binder, compiled, kernel.options.dtypes_in(request.constants), specialization)
     arguments, target = converter.convert(values)
     source = compiled.source
+    if any(slot.is_list and slot.is_written for slot in source.slots):
+        message = f"{kernel.__name__} writes through a list of tensors, which its trials would change"
+        raise error("launch-value", calling_line(), message, "compare its configurations with `pypto-pro profile`")
     blocks = cores.block_count(kernel.blocks_for(request, config), source, request.stream, arguments, target)
     room = cores.room_for_blocks(source, request.stream, arguments, target)
     if source.syncs_blocks and blocks > room:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 from collections.abc import Iterator
+from typing import Literal
 
 from pypto_pro import timing
 from pypto_pro.core.chips import CHIPS, DEFAULT_CHIP
@@ -22,7 +23,8 @@ def add_flags(command: argparse.ArgumentParser) -> None:
 def launches(options: argparse.Namespace, intervals: int) -> Iterator[Profiles]:
     """Each estimate keeps that many `intervals` of its timeline."""
     profiles = Profiles()
-    chip, l2 = options.chip or DEFAULT_CHIP.sku, options.l2 or "cold"
+    chip = options.chip or DEFAULT_CHIP.sku
+    l2: Literal["cold", "warm"] = options.l2 or "cold"
     with (
         observing(profiles.kernels.append),
         # Autograd launches from a thread of its own.

@@ -21,6 +21,7 @@ from pypto_pro.core.diagnostics import calling_line, listing
 from pypto_pro.core.dtypes import DataType
 from pypto_pro.runtime.arguments import has_static_axes
 from pypto_pro.runtime.jit import Kernel, observing
+from pypto_pro.runtime.specialization import spelt
 from pypto_pro.tools.cli.messages import refuse, show_failure
 from pypto_pro.tools.cli.running import execute, read
 from pypto_pro.tuning.autotuned import without_untuned
@@ -139,7 +140,7 @@ def _with_tuned(kernel: Kernel, given: dict[str, Any]) -> dict[str, Any]:
     """Only a launch can tune a kernel, so its first configuration stands in."""
     assumed = {name: value for name, value in kernel.example_constexprs().items() if name not in given}
     if assumed:
-        values = ", ".join(f"{name}={value!r}" for name, value in assumed.items())
+        values = spelt(assumed)
         message = f"only a launch tunes {kernel.__name__}, so it gets {values} here; --constexpr gives other values"
         print(f"pypto-pro: {message}", file=sys.stderr)
     return assumed | given

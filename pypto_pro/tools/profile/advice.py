@@ -16,6 +16,8 @@ from pypto_pro.tools.profile.usage import SATURATED, Usage
 
 _WORTHWHILE = 0.15
 """The least share of a launch's time that is worth a piece of advice."""
+_NOTICEABLE = 0.05
+"""A shorter wait may be only that of the first or last tile."""
 _MOST_LINES = 3
 """That one piece of advice names."""
 
@@ -79,6 +81,7 @@ def advise(profile: KernelProfile) -> list[Advice]:
         *_idle_cores(usage),
         *_imbalance(usage),
         *_tile_waits(usage, profile.compiled.ir),
+        *_slow_transfers(usage),
         *_turns_between_cores(usage),
         *_vector_stalls(usage),
     ]
@@ -101,15 +104,16 @@ def _imbalance(usage: Usage) -> Iterator[Advice]:
 
 def _tile_waits(usage: Usage, kernel: ir.Kernel) -> Iterator[Advice]:
     """While one pipe is full, the others must wait for it, however many tiles there are."""
-    if usage.full_pipe:
+    if usage.slack < 1 - SATURATED:
         return
     waits: dict[tuple[str, str], list[Wait]] = defaultdict(list)
     for wait in usage.estimate.waits:
         if wait.cause in (Cause.MUTEX, Cause.FLAG) and wait.other_pipe in _REUSES.get(wait.pipe, ()):
             waits[wait.pipe, wait.core.value].append(wait)
-    slack = 1 - max(usage.pipes.values(), default=0)
     for (pipe, _), repeated in waits.items():
         share = usage.share(sum(wait.cycles for wait in repeated))
+        if share < _NOTICEABLE:
+            continue
         longest = repeated[0]
         slots = _slots_of_group(kernel, longest)
         if slots:
@@ -126,7 +130,15 @@ def _tile_waits(usage: Usage, kernel: ir.Kernel) -> Iterator[Advice]:
             for wait in usage.estimate.waits
             if (wait.core, wait.pipe, wait.other_pipe) == (longest.core, longest.other_pipe, pipe)
         )
-        yield Advice(finding, remedy, (longest.line,), min(share, slack, usage.share(starved)))
+        yield Advice(finding, remedy, (longest.line,), min(usage.slack, usage.share(starved)))
+
+
+def _slow_transfers(usage: Usage) -> Iterator[Advice]:
+    pipe = usage.full_pipe
+    if pipe and usage.efficiency(pipe) < SATURATED:
+        finding = f"{pipe} is busy, but moves data at {usage.efficiency(pipe):.0%} of a core's bandwidth"
+        remedy = "move larger tiles, with rows of at least 512 bytes, or keep more of them on their way"
+        yield Advice(finding, remedy, (), usage.slack)
 
 
 def _turns_between_cores(usage: Usage) -> Iterator[Advice]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from pypto_pro.compiler import Compiled
@@ -11,12 +11,15 @@ from pypto_pro.runtime.jit import Kernel
 from pypto_pro.timing import Estimate
 
 
-@dataclass(frozen=True)
+@dataclass
 class KernelProfile:
+    kernel: Kernel
     compiled: Compiled
+    chosen: Mapping[str, object]
+    """What tells this variant from the kernel's others."""
     longest: Estimate
-    launches: int
-    total_microseconds: float
+    launches: int = 0
+    total_microseconds: float = 0
 
 
 class Profiles:
@@ -25,25 +28,29 @@ class Profiles:
     def __init__(self) -> None:
         self.kernels: list[Kernel] = []
         """Whoever runs the program adds each kernel that it defines."""
-        self._by_source: dict[int, tuple[Kernel, KernelProfile]] = {}
+        self._by_source: dict[int, KernelProfile] = {}
         self._lock = threading.Lock()
 
     def add(self, estimate: Estimate) -> None:
         with self._lock:
-            key = id(estimate.source)
-            if key in self._by_source:
-                kernel, before = self._by_source[key]
-                longest = max(before.longest, estimate, key=lambda each: each.cycles)
-                total = before.total_microseconds + estimate.microseconds
-                self._by_source[key] = kernel, KernelProfile(before.compiled, longest, before.launches + 1, total)
+            profile = self._by_source.get(id(estimate.source)) or self._new_profile(estimate)
+            if profile is None:
                 return
-            # Now, since the kernel drops a variant when a constant changes.
-            for kernel in self.kernels:
-                for compiled in kernel.variants():
-                    if compiled.source is estimate.source:
-                        self._by_source[key] = kernel, KernelProfile(compiled, estimate, 1, estimate.microseconds)
+            self._by_source[id(estimate.source)] = profile
+            profile.launches += 1
+            profile.total_microseconds += estimate.microseconds
+            if estimate.cycles > profile.longest.cycles:
+                profile.longest = estimate
 
     def of(self, kernels: Iterable[Kernel]) -> list[KernelProfile]:
         """In the order of their first launches."""
         wanted = set(kernels)
-        return [profile for kernel, profile in self._by_source.values() if kernel in wanted]
+        return [profile for profile in self._by_source.values() if profile.kernel in wanted]
+
+    def _new_profile(self, estimate: Estimate) -> KernelProfile | None:
+        """The variant is looked up at once, since a kernel drops it when a constant changes."""
+        for kernel in self.kernels:
+            for compiled in kernel.variants():
+                if compiled.source is estimate.source:
+                    return KernelProfile(kernel, compiled, kernel.chosen_for(compiled), estimate)
+        return None

@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Iterator
 
 from pypto_pro.core.diagnostics import short_path
+from pypto_pro.runtime.specialization import spelt
 from pypto_pro.timing import Estimate, Line
 from pypto_pro.tools.profile.advice import advise
 from pypto_pro.tools.profile.kernels import KernelProfile
@@ -25,6 +26,8 @@ def facts(profile: KernelProfile) -> dict[str, str]:
     estimate = profile.longest
     usage = Usage(estimate)
     found = {}
+    if profile.chosen:
+        found["Variant"] = spelt(profile.chosen)
     if profile.launches > 1:
         found["Launches"] = f"the longest of {profile.launches:,}, which add up to {profile.total_microseconds:,.1f} us"
     found["Bound by"] = usage.bound()

@@ -19,6 +19,9 @@ PIPE_JOBS = {
 }
 SATURATED = 0.8
 """The estimates cannot tell smaller gaps apart, so whatever is this busy counts as full."""
+_CORE_BYTES_PER_CYCLE = 80
+"""About what one core loads from global memory, or stores there, when nothing holds it up."""
+_GLOBAL_PATHS = {"MTE2": ("GM->UB", "GM->L1"), "MTE3": ("UB->GM",)}
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,10 @@ class Roof:
     share: float
     peak: float
     unit: str
+
+    @property
+    def is_bandwidth(self) -> bool:
+        return self.unit == "TB/s"
 
     def __str__(self) -> str:
         return f"{self.name} {self.share:.0%} of {self.peak:.3g} {self.unit}"
@@ -57,11 +64,29 @@ class Usage:
 
     @property
     def full_roof(self) -> Roof | None:
-        return next((roof for roof in self.roofs if roof.share >= SATURATED), None)
+        """A bandwidth is also full if it is so while a full pipe of transfers is using it."""
+        pipe = self.full_pipe
+        in_use = self.pipes[pipe] if pipe and pipe in _GLOBAL_PATHS else 1
+        for roof in self.roofs:
+            if roof.share >= SATURATED * (in_use if roof.is_bandwidth else 1):
+                return roof
+        return None
 
     @property
     def full_pipe(self) -> str | None:
         return next((pipe for pipe, share in self.pipes.items() if share >= SATURATED), None)
+
+    def efficiency(self, pipe: str) -> float:
+        """A transfer keeps its pipe busy while it starts up, too. This is the part that goes to moving data."""
+        moved = sum(self.estimate.bytes.get(path, 0) for path in _GLOBAL_PATHS.get(pipe, ()))
+        busy = sum(core.busy[pipe] for core in self.estimate.cores)
+        return min(moved / (busy * _CORE_BYTES_PER_CYCLE), 1) if moved and busy else 1
+
+    @property
+    def slack(self) -> float:
+        """The share of the time that would go if the pipes overlapped perfectly."""
+        needed = [share * self.efficiency(pipe) for pipe, share in self.pipes.items()]
+        return 1 - max([*needed, *(roof.share for roof in self.roofs)], default=0)
 
     @property
     def balance(self) -> float:
@@ -77,8 +102,10 @@ class Usage:
             fixed = self.estimate.launch_cycles / self.estimate.chip.clock_mhz
             return f"the launch itself, which takes {fixed:.1f} us with no work"
         roof, pipe = self.full_roof, self.full_pipe
-        if roof and roof.unit == "TB/s":
+        if roof and roof.is_bandwidth:
             return f"the bandwidth of {roof.name}"
+        if pipe and self.efficiency(pipe) < SATURATED:
+            return f"{pipe} ({PIPE_JOBS[pipe]}), at {self.efficiency(pipe):.0%} of a core's bandwidth"
         if pipe:
             return f"{pipe} ({PIPE_JOBS[pipe]})"
         return f"waiting: no pipe is busy for more than {max(self.pipes.values(), default=0):.0%} of the time"

@@ -27,14 +27,18 @@ def walk(x: Vector, y: Vector, WORK: pl.constexpr, DEPTH: pl.constexpr = 2, UNEV
             WORK(src, dst)
 
 
+def profile_of_launch(kernel, blocks, *args, **constexprs):
+    profiles = Profiles()
+    profiles.kernels.append(kernel)
+    with timing.record(on_estimate=profiles.add):
+        kernel[blocks](*args, **constexprs)
+    (profile,) = profiles.of([kernel])
+    return profile
+
+
 def profile_of(work, blocks=1, pieces=8, **constexprs):
     x = np.ones(pieces * SIZE or 8, np.float32)
-    profiles = Profiles()
-    profiles.kernels.append(walk)
-    with timing.record(on_estimate=profiles.add):
-        walk[blocks](x, np.zeros_like(x), WORK=work, **constexprs)
-    (profile,) = profiles.of([walk])
-    return profile
+    return profile_of_launch(walk, blocks, x, np.zeros_like(x), WORK=work, **constexprs)
 
 
 def advice_with(words, profile):
@@ -129,8 +133,30 @@ def test_a_wait_for_the_only_tile():
     assert advice_with("for V to finish with x_in: give it depth=2", faulty)
 
 
+@pl.jit
+def double(x: Vector, y: Vector, SIZE: pl.constexpr, DEPTH: pl.constexpr):
+    with pl.section_vector():
+        for src, dst in pl.stream(x, out=y, size=SIZE, depth=DEPTH):
+            pl.add(dst, src, src)
+
+
+@pytest.mark.parametrize(("words", "size", "depth"), [("give it depth=2", 4096, 1), ("move larger tiles", 256, 4)])
+def test_loads_that_are_busy_but_mostly_starting_up(words, size, depth):
+    x, y = np.ones(2**19, np.float32), np.zeros(2**19, np.float32)
+
+    faulty = profile_of_launch(double, 1, x, y, SIZE=size, DEPTH=depth)
+    twin = profile_of_launch(double, 1, x, y, SIZE=4096, DEPTH=6)
+
+    assert_only_the_first_is_told(words, faulty, twin)
+    assert [advice.remedy for advice in advise(twin)] == ["launch more than 1"]
+
+
 def test_a_chain_of_dependent_adds():
     assert_only_the_first_is_told("chain of dependent", profile_of(summing(1)), profile_of(summing(8)), "vf.add(")
+
+
+def test_a_bank_conflict():
+    assert_only_the_first_is_told("bank conflict", profile_of(gathering(64)), profile_of(gathering(65)), "vf.gather(")
 
 
 def test_short_vector_functions():
@@ -147,6 +173,44 @@ def test_a_division_in_every_trip():
 
 def test_short_inner_loops():
     assert_only_the_first_is_told("short inner loops", profile_of(nesting(2)), profile_of(nesting(32)))
+
+
+def handing_over(depth):
+    ids = list(range(2 * depth))
+
+    @pl.pipeline.stage
+    def multiply(operands, products):
+        left, right, acc = operands
+        for _ in pl.range(16):
+            pl.matmul(acc, left, right)
+        pl.move(products.next(), acc, acc_to_vec_mode=pl.AccToVecMode.DualModeSplitM)
+
+    @pl.pipeline.stage
+    def finish(products):
+        product = products.next()
+        for _ in pl.range(16):
+            pl.abs(product, product)
+
+    @pl.jit(pipeline=pl.pipeline.PipelineConfig(preload=1))
+    def kernel(x: pl.Tensor[[32, 32], pl.DT_FP32]):
+        products = pl.make_tile_group(type=pl.TileType([16, 32], pl.DT_FP32), fwd_ids=ids[:depth], bwd_ids=ids[depth:])
+        with pl.section_cube():
+            spaces = pl.MemorySpace.Mat, pl.MemorySpace.Left, pl.MemorySpace.Right, pl.MemorySpace.Acc
+            mat, left, right, acc = [pl.make_tile(pl.TileType([32, 32], pl.DT_FP32, space)) for space in spaces]
+            pl.load(mat, x, [0, 0])
+            pl.move(left, mat)
+            pl.move(right, mat)
+        for _ in pl.range(32):
+            with pl.section_cube():
+                multiply((left, right, acc), products)
+            with pl.section_vector():
+                finish(products)
+
+    return profile_of_launch(kernel, 1, np.ones((32, 32), np.float32))
+
+
+def test_cube_and_vector_cores_that_take_turns():
+    assert_only_the_first_is_told("each waiting for the other", handing_over(1), handing_over(3))
 
 
 def test_too_few_blocks():
@@ -173,5 +237,5 @@ def test_one_block_that_has_most_of_the_work():
 def test_what_bounds_a_launch(work, blocks, pieces, bound):
     profile = profile_of(work, blocks, pieces)
 
-    assert summary.facts(profile)["Bound by"].startswith(bound)
+    assert summary.facts(profile)["Bound by"].startswith(bound), summary.text(profile)
     assert bool(advise(profile)) == bound.startswith("V")

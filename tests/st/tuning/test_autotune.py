@@ -1,5 +1,7 @@
 """pl.autotune: by estimates on the CPU target, and by measuring on a stand-in for the device."""
 
+import itertools
+import runpy
 import time
 
 import numpy as np
@@ -16,6 +18,7 @@ from pypto_pro.runtime.report import collect
 from pypto_pro.tuning import trials
 from tests import stand_ins
 from tests.command import pypto_pro
+from tests.manual import ROOT
 from tests.support import cpu_only, error_of
 
 pytestmark = cpu_only
@@ -70,6 +73,54 @@ def test_the_fastest_that_fits_is_chosen_and_progress_is_shown(capsys):
     progress = capsys.readouterr().err
     for line in ["by estimates for the 950PR_9579", "skipped SIZE=65536: ", "1/2 SIZE=64: ", "chose SIZE=4096"]:
         assert line in progress
+
+
+def softmax_problem():
+    x = np.random.default_rng(0).normal(size=(224, 500)).astype(np.float32)
+    expected = torch.softmax(torch.from_numpy(x), dim=1).numpy()
+    configs = [{"ROWS": rows, "WIDTH": 512, "DEPTH": depth} for rows, depth in [(1, 1), (1, 2), (4, 2), (64, 2)]]
+    return [x], expected, configs, (2, 14)
+
+
+def matmul_problem():
+    a, b = np.random.default_rng(0).integers(-2, 3, (2, 256, 256)).astype(np.float16)
+    expected = (a.astype(np.float32) @ b.astype(np.float32)).astype(np.float16)
+    tiles = [(32, 32, 1), (64, 64, 2), (128, 128, 2), (256, 256, 2)]
+    configs = [{"TILE_M": side, "TILE_N": side, "TILE_K": k, "DEPTH": depth} for side, k, depth in tiles]
+    return [a, b], expected, configs, (1, 16)
+
+
+@pytest.mark.parametrize(("name", "problem"), [("softmax", softmax_problem), ("matmul", matmul_problem)])
+def test_the_examples_are_tuned_as_by_an_exhaustive_search_of_the_estimates(name, problem):
+    inputs, expected, values, counts = problem()
+    plain = runpy.run_path(str(ROOT / "examples" / f"{name}.py"))[f"{name}_kernel"]
+    configs = [pl.Config(*pair) for pair in itertools.product(values, counts)]
+    estimates = {}
+    for config in configs[: -len(counts)]:  # the last values do not fit
+        with timing.record() as launches:
+            plain[config.blocks](*inputs, np.zeros_like(expected), **config.kwargs)
+        estimates[config] = launches[0].microseconds
+    kernel, out = pl.autotune(configs)(plain), np.zeros_like(expected)
+
+    kernel(*inputs, out)
+
+    np.testing.assert_allclose(out, expected, rtol=1e-5)
+    assert kernel.configs_timings == estimates
+    assert kernel.best_config == min(estimates, key=estimates.get)
+    assert estimates[kernel.best_config] < estimates[configs[0]] / 3
+
+
+def test_an_assertion_on_constants_rules_a_configuration_out():
+    @pl.autotune([{"VALUE": 1}, {"VALUE": 2}])
+    @pl.jit
+    def put(out: pl.Tensor[[1], pl.DT_INT64], VALUE: pl.constexpr):
+        assert VALUE % 2 == 0
+        with pl.section_vector():
+            out[0] = VALUE
+
+    put(np.zeros(1, np.int64))
+
+    assert list(put.configs_timings) == [pl.Config({"VALUE": 2})]
 
 
 def test_a_configuration_chooses_the_block_count():
@@ -144,6 +195,21 @@ def test_arguments_that_overlap_do_so_in_the_trials_too():
 
     assert (found.kind, found.notes[-1].message) == ("race", "autotune was trying SIZE=64")
     np.testing.assert_array_equal(memory, numbers(8192 + 64))
+
+
+def test_a_kernel_that_writes_through_a_list_of_tensors_is_refused(device):
+    @pl.autotune([{"VALUE": 1}, {"VALUE": 2}])
+    @pl.jit
+    def put(items: pl.Ptr[pl.DT_INT64], VALUE: pl.constexpr):
+        with pl.section_vector():
+            first = pl.make_tensor(pl.dynamic_input_ptr(items, 0), [1])
+            first[0] = VALUE
+
+    x = torch.zeros(1, dtype=torch.int64, device=device)
+
+    found = error_of(put, pl.make_list_tensor_desc([x.data_ptr()]).to(device))
+
+    assert ("list of tensors" in found.message, x.item()) == (True, 0)
 
 
 def test_an_interrupted_search_changes_nothing_and_is_not_remembered(monkeypatch):
