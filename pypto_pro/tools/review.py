@@ -96,7 +96,7 @@ def page(
             "name": compiled.ir.name,
             "cores": [core.value for core in compiled.source.cores],
             "panes": _panes(compiled, profile_of.get(id(compiled)), places),
-            "time": _time(profile_of.get(id(compiled)), most_intervals),
+            "time": _time(profile_of.get(id(compiled)), most_intervals, places),
             "memories": list(_memories(compiled.ir)),
             "vector_calls": list(_vector_calls(compiled)),
         }
@@ -115,7 +115,7 @@ def page(
     )
 
 
-def _time(profile: KernelProfile | None, most_intervals: int) -> dict[str, object] | None:
+def _time(profile: KernelProfile | None, most_intervals: int, places: _Places) -> dict[str, object] | None:
     if profile is None:
         return None
     estimate = profile.longest
@@ -125,8 +125,20 @@ def _time(profile: KernelProfile | None, most_intervals: int) -> dict[str, objec
         "facts": summary.facts(profile),
         "advice": advise(profile),
         "timeline": timeline(estimate, most_intervals),
+        "inner_places": _places_in_vector_functions(profile.compiled.ir, places),
         "most_cycles": max(estimate.lines.values(), default=1),
     }
+
+
+def _places_in_vector_functions(kernel: ir.Kernel, places: _Places) -> dict[str, str]:
+    """By the place of each call, those of its statements. Any of them lights the call's bars."""
+    inner: dict[str, set[str]] = defaultdict(set)
+    for function in kernel.functions:
+        for scope in ir.walk(function.body):
+            if isinstance(scope, ir.VectorScope):
+                for statement in ir.walk(scope.body):
+                    inner[places.key(scope.span.file, scope.span.line)].update(places.of(statement.span).split())
+    return {call: " ".join(sorted(keys)) for call, keys in inner.items()}
 
 
 def _panes(compiled: Compiled, profile: KernelProfile | None, places: _Places) -> dict[str, list[Line]]:

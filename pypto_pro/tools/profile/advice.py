@@ -130,7 +130,9 @@ def _tile_waits(usage: Usage, kernel: ir.Kernel) -> Iterator[Advice]:
             for wait in usage.estimate.waits
             if (wait.core, wait.pipe, wait.other_pipe) == (longest.core, longest.other_pipe, pipe)
         )
-        yield Advice(finding, remedy, (longest.line,), min(usage.slack, usage.share(starved)))
+        # It would also hide the start-up of their transfers.
+        starting = sum(usage.pipes.get(each, 0) * (1 - usage.efficiency(each)) for each in (pipe, longest.other_pipe))
+        yield Advice(finding, remedy, (longest.line,), min(share + starting, usage.slack, usage.share(starved)))
 
 
 def _slow_transfers(usage: Usage) -> Iterator[Advice]:

@@ -18,8 +18,6 @@ class Bars:
     """All that one line of Python did on one pipe."""
 
     line: Line
-    inner_lines: Sequence[Line]
-    """Those of the vector function that it calls."""
     name: str
     count: int
     cycles: int
@@ -53,12 +51,11 @@ def timeline(estimate: Estimate, most_intervals: int) -> Timeline:
         end = min(end, intervals[most_intervals].start)
     shown = [each for each in intervals[:most_intervals] if each.start < end]
 
-    inner_lines = {each.line: [stall.line for stall in each.stalls] for each in estimate.vector_functions}
     tracks: dict[tuple[str, str], dict[Line, list[Interval]]] = defaultdict(lambda: defaultdict(list))
     for each in shown:
         tracks[each.core, each.pipe][each.line].append(each)
     rows = [
-        Row(core.name, pipe, [_bars(same, inner_lines) for same in tracks[core.name, pipe].values()])
+        Row(core.name, pipe, [_bars(same) for same in tracks[core.name, pipe].values()])
         for core in estimate.cores
         for pipe in _PIPES
         if (core.name, pipe) in tracks
@@ -88,12 +85,11 @@ def _known_until(estimate: Estimate, intervals: Sequence[Interval]) -> int:
     return min(cut_ends, default=estimate.cycles)
 
 
-def _bars(intervals: Sequence[Interval], inner_lines: dict[Line, list[Line]]) -> Bars:
+def _bars(intervals: Sequence[Interval]) -> Bars:
     first = intervals[0]
     cycles = sum(each.end - each.start for each in intervals)
     path = "".join(_rectangle(each.start, each.end, 0) for each in intervals)
-    inner = list(dict.fromkeys(inner_lines.get(first.line, ()))) if first.pipe == "V" else []
-    return Bars(first.line, inner, first.name, len(intervals), cycles, path)
+    return Bars(first.line, first.name, len(intervals), cycles, path)
 
 
 def _rectangle(start: int, end: int, top: int) -> str:
