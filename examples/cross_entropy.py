@@ -23,7 +23,7 @@ def forward_kernel(logits: Logits, targets: Targets, losses: PerRow, log_sums: P
             for chosen, loss, log_sum in pl.stream(logits[row, target : target + 1], out=results, size=64):
                 # log_sum is ln(sum(exp(logit))) over the pieces so far, so that each is read only once.
                 pl.expands(log_sum, LOWEST)
-                for piece in pl.stream(logits[row, :], size=PIECE):
+                for piece in pl.stream(logits[row, :], size=PIECE, depth=6):
                     with pl.vector_scope():
                         peak = before = vf.full(vf.load_as(log_sum, 0))
                         for at in vf.lanes(piece):
@@ -41,7 +41,7 @@ def backward_kernel(logits: Logits, targets: Targets, log_sums: PerRow, grad_los
     with pl.section_vector():
         for row in pl.share(logits.shape[0]):
             target, log_sum, scale = targets[row], log_sums[row], grad_losses[row]
-            for src, dst in pl.stream(logits[row, :], out=grad_logits[row, :], size=PIECE):
+            for src, dst in pl.stream(logits[row, :], out=grad_logits[row, :], size=PIECE, depth=3):
                 with pl.vector_scope():
                     for at in vf.lanes(src):
                         chance = vf.exp(vf.load_as(src, at, pl.DT_FP32) - log_sum)

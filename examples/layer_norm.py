@@ -20,7 +20,7 @@ def layer_norm_kernel(x: Matrix, weight: Row, bias: Row, out: Matrix, eps: pl.DT
     with pl.section_vector():
         for weights, biases in pl.stream(weight, bias, size=WIDTH, depth=1):
             for row in pl.share(x.shape[0]):
-                for src, dst in pl.stream(x[row, :], out=out[row, :], size=WIDTH):
+                for src, dst in pl.stream(x[row, :], out=out[row, :], size=WIDTH, depth=4 if WIDTH <= 4096 else 2):
                     with pl.vector_scope():
                         total, squares = vf.full(0.0), vf.full(0.0)
                         for at in vf.lanes(src):
