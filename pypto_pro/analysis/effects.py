@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from pypto_pro import ir
 from pypto_pro.analysis.accesses import accesses_in
-from pypto_pro.analysis.aliases import Aliases
+from pypto_pro.analysis.aliases import Aliases, references
 from pypto_pro.core.types import PointerType
-from pypto_pro.ops.tensor_lists import LISTED
+from pypto_pro.ops.tensor_lists import WORDS
 
 
 class Effects(NamedTuple):
@@ -34,8 +34,9 @@ def effects(kernel: ir.Kernel) -> Effects:
                 found.written.update(parameters)
             if _is_nz_transfer(access.statement):
                 found.nz.update(parameters)
-            if (call := ir.call_in(access.statement)) and call.op == LISTED:
-                found.lists.update(parameters)
+        lists = (pointer for call in function.calls() if call.op == WORDS for pointer in references(call))
+        for pointer in lists:
+            found.lists.update(aliases.roots(pointer).intersection(kernel.parameters))
     return found
 
 

@@ -12,7 +12,7 @@ from pypto_pro.staging.values import Pointer
 
 __all__ = ["dynamic_input_dim", "dynamic_input_ptr"]
 
-LISTED = "pl._listed"
+WORDS = "pl._words_of_list"
 
 
 @macro()
@@ -43,7 +43,16 @@ def _require_below(number: Integer, limit: Integer, message: str, at: str) -> No
 
 
 def _word(desc: Pointer, position: Integer) -> Scalar:
-    return elements.getval(tensors.view(desc.cast(I64), (1,), (), TensorLayout.ND), position)
+    return elements.getval(tensors.view(_words_of_list(desc), (1,), (), TensorLayout.ND), position)
+
+
+@kernel_op(
+    Form("((__gm__ int64_t*){desc:()})", desc=object, dst=object),
+    effect=Effect.PURE,
+    result=lambda desc: desc.cast(I64).type,
+)
+def _words_of_list(desc: Handle[Pointer]) -> Pointer:
+    """A cast that also tells a launch that the parameter is a list."""
 
 
 # Through `desc`, what a kernel does to the tensors counts as done to their list.

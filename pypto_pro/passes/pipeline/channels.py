@@ -120,8 +120,7 @@ def connect(pipeline: Pipeline, functions: Mapping[Core, CoreFunction], groups: 
     for user in buffer_users:
         assert user.group
         channels += _declared(user.group, user.first, user.last, depth=len(user.slots))
-    for group in groups:
-        channels += _through_memory(group, pipeline)
+    channels += [channel for each in groups for channel in _through_memory(each, pipeline)]
     _check_distinct(channels)
     taken = {id for group in groups for id in (*group.forward, *group.backward)} | set(_ids_by_hand(functions))
     free = (id for id in range(CROSS_CORE_IDS) if id not in taken)

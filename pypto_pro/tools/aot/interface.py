@@ -85,12 +85,13 @@ def _spell(parameter: Parameter, function: Function, library: str, headers: Tili
             declared = function.kernel.binder.declared[name]
             assert isinstance(declared, Tensor)
             may_be_null = literals.number(not has_static_axes(declared), BOOL)
+            is_nz = literals.number(layout is TensorLayout.NZ, BOOL)
             sizes = ", ".join("kDynamic" if size is None else str(size) for size in shape)
             return _Spelling(
                 f"const ::pypto_pro::Tensor<{_element(dtype)}>&",
                 f"{dtype} [{sizes.replace('kDynamic', 'DYNAMIC')}]"
                 + f", {layout.name}" * (layout is not TensorLayout.ND),
-                f"Parameter::kTensor, {may_be_null}, {{{sizes}}}",
+                f"Parameter::kTensor, {may_be_null}, {{{sizes}}}, {{}}, false, {is_nz}",
             )
     struct = f"::{library}_tiling::{headers.struct(parameter.struct)}"
     return _Spelling(f"::pypto_pro::TilingData<{struct}>", "", "Parameter::kTiling, false, {}")

@@ -40,6 +40,19 @@ def test_a_kernel_reads_and_writes_the_listed_tensors():
     assert all(torch.equal(x.cpu(), 2 * old) for x, old in zip(tensors, before, strict=True))
 
 
+def test_a_kernel_may_take_only_the_shapes_or_only_the_addresses():
+    @pl.jit
+    def kernel(shapes: pl.Ptr[pl.DT_FP32], addresses: pl.Ptr[pl.DT_FP32], out: pl.Tensor[[2], pl.DT_FP32]):
+        with pl.section_vector():
+            out[0] = pl.dynamic_input_dim(shapes, 1, 0)
+            out[1] = pl.make_tensor(pl.dynamic_input_ptr(addresses, 1), [8])[7]
+
+    tensors, out = [torch.zeros(4).npu(), torch.arange(8.0).npu()], torch.zeros(2).npu()
+    kernel[1](listed(tensors), pl.make_list_tensor_desc([x.data_ptr() for x in tensors]).npu(), out)
+
+    assert out.tolist() == [8, 7]
+
+
 @cpu_only
 def test_the_checker_follows_listed_tensors():
     x, y = torch.ones(2, 8, device="npu"), torch.ones(2, 8, device="npu")

@@ -78,14 +78,25 @@ const Variant& choose(const Kernel& kernel, uint64_t key) {
                                "the key's header lists the valid keys, and `--key` builds only some of them");
 }
 
+// An NZ tensor is padded to whole boxes, of 16 rows by 32 bytes.
+int64_t padding(const Parameter& parameter, size_t axis, int64_t extent, int64_t element_bytes) {
+    const size_t rank = parameter.shape.size();
+    if (!parameter.is_nz || axis + 2 < rank) return 0;
+    const int64_t box = axis + 1 < rank ? 16 : 32 / element_bytes;
+    return (box - extent % box) % box;
+}
+
 // Turns the size of an element into that of the tensor. Returns false if the shape does not fit.
-bool measure(const std::vector<int64_t>& declared, Argument& tensor) {
+bool measure(const Parameter& parameter, Argument& tensor) {
+    const std::vector<int64_t>& declared = parameter.shape;
     const std::vector<int64_t>& shape = *tensor.shape;
     if (shape.size() != declared.size()) return false;
     int64_t bytes = tensor.bytes;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
         const bool fits = declared[axis] == kDynamic ? shape[axis] > 0 : shape[axis] == declared[axis];
-        if (!fits || __builtin_mul_overflow(bytes, shape[axis], &bytes)) return false;
+        if (!fits) return false;
+        const uint64_t stored = uint64_t(shape[axis]) + padding(parameter, axis, shape[axis], tensor.bytes);
+        if (__builtin_mul_overflow(bytes, stored, &bytes)) return false;
     }
     tensor.bytes = bytes;
     return true;
@@ -125,7 +136,7 @@ void check(const Kernel& kernel, const Variant& variant, const Parameter& parame
             std::to_string(8 * argument.element.bytes) + (argument.element.is_float ? "-bit floats" : "-bit integers");
         variant.refuse("launch-type", subject() + " points to " + given + ", but was built for " + dtype.name,
                        "convert them; if their bytes are meant to be read as they are, pass a void*");
-    } else if (parameter.kind == Parameter::kTensor && !measure(parameter.shape, argument)) {
+    } else if (parameter.kind == Parameter::kTensor && !measure(parameter, argument)) {
         variant.refuse("launch-shape", subject() + " has shape " + describe(*argument.shape, "-1"),
                        "it was built for " + describe(parameter.shape, "DYNAMIC") + ", with no empty axis");
     }

@@ -27,6 +27,7 @@ struct Parameter {
     std::vector<int64_t> shape;
     DataType dtype = {};
     bool takes_unsigned_bits = false;  // an int32 that becomes a `scale=`, and so holds the bits of a float
+    bool is_nz = false;
 };
 
 // The Python line that one line of kernel.cpp came from.
