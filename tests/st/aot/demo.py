@@ -59,3 +59,11 @@ def careless(out: pl.Tensor[[pl.DYNAMIC], pl.DT_INT32], divisor: pl.DT_INT32):
 def together(n: pl.DT_INT32):
     with pl.section_vector():
         pl.system.sync_all(core_type=pl.SyncCoreType.AIV_ONLY)
+
+
+@pl.jit
+def last_box(x: pl.Tensor[[pl.DYNAMIC, 9], pl.DT_FP32, pl.NZ]):
+    with pl.section_vector():
+        box = pl.make_tile(pl.TileType([16, 8], pl.DT_FP32, layout=pl.NZ))
+        pl.load(box, x, [0, 0])
+        pl.store(x, box, [0, 8])

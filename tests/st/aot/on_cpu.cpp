@@ -71,6 +71,12 @@ int main() {
     show("invalid key", [&] { scale(2, Key{1, 10}); });
     show("wrong shape", [&] { scale(2, 0, 32); });
     show("no blocks", [&] { scale(0, 0); });
+    show("ragged", [] {
+        std::vector<float> boxes(2 * 16 * 8);
+        std::iota(boxes.begin(), boxes.end(), 0.0f);
+        demo_kernels::last_box(1, {boxes.data(), {3, 9}});
+        std::printf("%.0f\n", boxes.back());
+    });
     show("const", [&] {
         const std::vector<float>& constant = out;
         demo_kernels::scale(1, 0, {x.data(), {3, 64}}, {constant.data(), {3, 64}}, Tiling{false, 3, {}});

@@ -116,6 +116,10 @@ def test_scalars_a_buffer_and_a_null_tensor_reach_a_kernel_that_prints(cases):
     assert cases["scalars"] == f'say "-3"\\\n-3 10 {2**40} 0\n'
 
 
+def test_an_nz_tensor_includes_its_padding(cases):
+    assert cases["ragged"] == "127\n"
+
+
 def test_a_pointer_to_void_and_the_limits_of_an_integer_are_taken(cases):
     assert cases["limits"].startswith('say "-128"')
 

@@ -435,6 +435,7 @@ void Recorder::hear_scalar(Source& source, const Instruction& instruction) {
     if (core().in_vector_function) return hear_vector(instruction);
     const Line line = instruction.line;
     const Operand& place = instruction.operands[0];
+    if (is(instruction, "nop")) return spend(source, line, place.value);
     if (place.kind != Operand::kMemory) return spend(source, line, kIssue);
     if (is(instruction, "dcci")) {
         source.cached_lines.clear();
@@ -444,14 +445,17 @@ void Recorder::hear_scalar(Source& source, const Instruction& instruction) {
 
     const bool is_read = place.role == Operand::kRead;
     if (is_read && place.space == Space::UB) source.has_read_ub = true;
-    if (is_read && place.space != Space::UB) {
+    if ((is_read || is(instruction, "atomicCAS")) && place.space != Space::UB) {
         source.polls = place.value == source.polled ? source.polls + 1 : 0;
         source.polled = place.value;
         if (source.polls > kMostPolls) return note_gap("spinning on memory", line);
     }
     int64_t cycles = is_read ? kScalarRead : kScalarWrite;
     if (is(instruction, "copy_data_align64")) cycles *= divide_up(place.bytes, sizeof(uint64_t));
-    if (place.space == Space::Global) {
+    if (place.role == Operand::kUpdated) note_gap("contention between atomic updates", line);
+    if (place.role == Operand::kUpdated || is(instruction, "ld_dev")) {
+        cycles += kScalarMiss;  // they bypass the cache
+    } else if (place.space == Space::Global && !is(instruction, "st_dev")) {
         int64_t offset = 0;
         const int64_t allocation = allocation_of(place.value, offset) + 1;
         const int64_t tag = (allocation << 48) + offset / kCacheLine;
