@@ -49,7 +49,7 @@ _VECTOR_REMEDIES = {
     ),
     Limit.UNIT: (
         "V waits for the slow unit that does exp, ln, sqrt and div",
-        "move what does not change out of the loop, such as by multiplying with a reciprocal",
+        "work out only once what does not change, such as a reciprocal in place of a division",
     ),
     Limit.LOOP_START: (
         "V is starting short inner loops",
