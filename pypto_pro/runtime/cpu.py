@@ -76,12 +76,17 @@ class CpuLauncher:
         self._is_for_debugger = False
         self._source = source
         self._timeout = timeout
-        self._build = _Build(source, timeout, reports=False)
         self._arguments = struct.Struct(f"{interface.ARGUMENT_WORDS * len(source.slots)}Q")
         self._list_positions = [position for position, slot in enumerate(source.slots) if slot.is_list]
         self._names: dict[str, tuple[bytes, int]] = {}
         self._needs_order = False
         self.sharing = Sharing.NOT_TRIED
+        # Build now, so that a failure comes before anything is marked as written.
+        _ = self._reporting_build if observing.observer.get() else self._build
+
+    @functools.cached_property
+    def _build(self) -> _Build:
+        return _Build(self._source, self._timeout, reports=False)
 
     @functools.cached_property
     def _reporting_build(self) -> _Build:

@@ -43,7 +43,7 @@ int64_t size_in_bytes(const Instruction& instruction) {
 void report_loop(LoopEvent event, Line line) {
     const Launch& launch = this_launch();
     if (!launch.listener) return;
-    is_muted = launch.listener->hear_loop(event, line) && !(launch.request.pauses & Request::kAtInstructions);
+    is_muted = launch.listener->hear_loop(event, line);
 }
 
 bool wants_pause(const Launch& launch, const Instruction& instruction) {
@@ -158,7 +158,7 @@ Operand with_role(Operand operand, Operand::Role role) {
 
 void report_list(Category category, Pipe pipe, const char* opcode, Line line, Operand* operands, int count) {
     if (!is_listening) return;
-    is_muted = false;
+    if (category == Category::Scope) is_muted = false;
     Core& core = this_core();
     Launch& launch = *core.launch;
     if (line != Line::Unknown) core.reported_line = line;

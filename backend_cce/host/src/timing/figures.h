@@ -49,7 +49,7 @@ inline constexpr double kShortestTransfer = 39;          // B* load-ub
 inline constexpr double kVectorCoreRow = 8.7;            // B* load-ub: the least that a row takes
 inline constexpr double kCubeCoreRow = 2.6;              // B* cube-8192-1core
 inline constexpr double kScaleRow = 1;                   // B* cube-mxfp8: of MX scales
-inline constexpr double kMissedRow = 5.4;                // B* load-l1-64x64: if it has to come from memory
+inline constexpr int kShortRowBytes = 38;   // B* load-l1-64x64: lost when a cube core fetches less than a line
 inline constexpr int kRaggedRowBytes = 42;  // B* load-l1-misaligned: lost on a row that starts within a sector
 
 // Threads. Only their accesses to global memory are timed.

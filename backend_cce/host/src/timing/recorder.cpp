@@ -155,14 +155,15 @@ events::Listener::Reply Recorder::hear(const Instruction& instruction) {
 
 bool Recorder::hear_loop(events::LoopEvent event, Line line) {
     static constexpr VectorOp::Kind kMarks[] = {VectorOp::kLoopStart, VectorOp::kTrip, VectorOp::kLoopEnd};
-    if (recording_.is_too_long) return true;
+    if (recording_.is_too_long) return false;
     Source& source = running_source();
     if (source.is_in_simt) return false;
     if (!core().in_vector_function) {
         if (event == events::LoopEvent::Trip) spend(source, line, kScalarTrip);
         return false;
     }
-    if (!settings_.has_software_loops) return trace_.mark_and_repeat(kMarks[int(event)], line);
+    const bool is_stepped = this_launch().request.pauses & Request::kAtInstructions;
+    if (!settings_.has_software_loops && !is_stepped) return trace_.mark_and_repeat(kMarks[int(event)], line);
     trace_.mark(kMarks[int(event)], line);
     return false;
 }

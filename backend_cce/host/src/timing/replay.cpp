@@ -54,7 +54,7 @@ struct Queue {
     // The transfer at its head, while that goes by the clock.
     bool is_transferring = false;
     int links_left = 0;
-    double transfer_start = 0, earliest_end = 0;
+    double transfer_start = 0;
 };
 
 struct CoreRun {
@@ -412,11 +412,13 @@ private:
         const Step& step = *queue.steps.front().step;
         const Work& work = recording_.works[step.index];
         const Traffic traffic = work.sectors.empty() ? l2_.access(work.rows, step.offset) : l2_.access(work.sectors);
-        queue.earliest_end = queue.transfer_start + traffic.missed_rows * kMissedRow;
+
         result_.traffic.memory_bytes += traffic.memory_bytes;
         result_.traffic.l2_bytes += traffic.l2_bytes;
         queue.links_left = traffic.memory_bytes ? 2 : 1;
-        const int64_t wasted = traffic.missed_ragged_rows * kRaggedRowBytes;
+        int64_t wasted = traffic.missed_ragged_rows * kRaggedRowBytes;
+        const bool is_cube = cores_[number / kPipeCount].place == 0;
+        if (is_cube && work.rows.bytes < kL2Line) wasted += traffic.missed_rows * kShortRowBytes;
         if (traffic.memory_bytes) links_[0].start(now_, number, traffic.memory_bytes + wasted);
         links_[1].start(now_, number, traffic.l2_bytes);
     }
@@ -426,7 +428,7 @@ private:
         Queue& queue = core.queues[number % kPipeCount];
         if (--queue.links_left) return;
         queue.is_transferring = false;
-        end_work(core, queue, queue.transfer_start, std::max(queue.earliest_end, now_));
+        end_work(core, queue, queue.transfer_start, now_);
         wake(core);
     }
 
