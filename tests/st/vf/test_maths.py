@@ -6,7 +6,17 @@ import torch
 
 import pypto_pro.language as pl
 from pypto_pro.language import Vf as vf
-from tests.support import assert_same, compile_kernel, compile_vf, cpu_only, error_of, kernel_from, run_vf, underlined
+from tests.support import (
+    assert_same,
+    compile_kernel,
+    compile_vf,
+    cpu_only,
+    error_of,
+    kernel_from,
+    launch,
+    run_vf,
+    underlined,
+)
 from tools import maths_kernels, maths_reference, sweep_maths
 
 X = np.linspace(-3, 3, 64, dtype=np.float32)
@@ -39,6 +49,33 @@ def test_the_nudges_reach_the_library(name, nudge):
 @pytest.mark.parametrize("name", maths_kernels.FUNCTIONS)
 def test_a_function_leaves_most_registers_to_its_caller(name):
     assert maths_reference.cost(name).registers <= 10
+
+
+NAMES = [name for name in maths_kernels.FUNCTIONS if name != "pow"]
+
+
+@pl.jit
+def apply_all(x: pl.Tensor[[pl.DYNAMIC], pl.DT_FP32], totals: pl.Tensor[[len(NAMES) + 1, 64], pl.DT_FP32]):
+    with pl.section_vector():
+        for src in pl.stream(x, size=256):
+            for dst in pl.stream(out=totals, size=[len(NAMES) + 1, 64]):
+                with pl.vector_scope():
+                    for row, name in enumerate([*NAMES, "pow"]):
+                        total = vf.full(0.0)
+                        for at in vf.lanes(src):
+                            value = vf.load_as(src, at)
+                            total += vf.pow(value, value) if name == "pow" else maths_kernels.FUNCTIONS[name](value)
+                        vf.store_as(dst, vf.sum(total), 64 * row)
+
+
+@pytest.mark.parametrize("length", [1, 63, 64, 65, 130])
+def test_the_undefined_lanes_of_a_tail_do_no_harm(length):
+    x, totals = np.linspace(0.1, 1.5, length, dtype=np.float32), np.zeros((len(NAMES) + 1, 64), np.float32)
+
+    launch(apply_all, x, totals)
+
+    expected = [sweep_maths.exact(sweep_maths.CASES[name], x).sum() for name in NAMES]
+    np.testing.assert_allclose(totals[:, 0], [*expected, (x**x).sum()], rtol=1e-5)
 
 
 def test_a_mask_zeroes_the_other_lanes():
