@@ -20,6 +20,7 @@ from pypto_pro.ops.tile.placement import MADE_HERE
 from pypto_pro.ops.tile.transfer import LOAD
 from pypto_pro.ops.tile.views import NARROW
 from pypto_pro.schema import Role, State
+from pypto_pro.staging.probes import SHOW, is_look
 
 _ELEMENTWISE = frozenset(f"pl.{name}" for name in elementwise.__all__)
 
@@ -82,6 +83,9 @@ class _Analysis:
     def _visit(self, block: ir.Block, outer: _Region | None, is_loop: bool, is_pipelined: bool) -> None:
         region = _Region(outer, is_loop, self._position + 1)
         for statement in block:
+            # These take no position, so that the debugger's build, which has more of them, has the same lifetimes.
+            if is_look(statement) or _sets_a_constant(statement):
+                continue
             self._position += 1
             self._record(statement, region, is_pipelined)
             if isinstance(statement, ir.VectorScope | ir.Launch):  # it holds its tiles from start to end
@@ -108,7 +112,8 @@ class _Analysis:
             tiles = self._aliases.roots(variable)
             # After pl.reshape a tile has another's bytes, but keeps its own mutex.
             is_rebound = len(tiles) > len(self._aliases.declarations(variable))
-            if is_pipelined or is_rebound or not (access.needs_lock and is_own_memory):
+            is_printed = call is not None and call.op == SHOW  # which no pipe does
+            if is_pipelined or is_rebound or not (is_printed or (access.needs_lock and is_own_memory)):
                 self._unordered |= tiles
             for tile in tiles:
                 self._uses[tile].append(_Point(self._position, region, variable))
@@ -152,6 +157,10 @@ class _Analysis:
         if (first.position, first.variable) in self._overwrites and (is_only_slot or is_only_name):
             candidates.append(first)
         return max((each.position for each in candidates if each.region.holds(last.position)), default=0)
+
+
+def _sets_a_constant(statement: ir.Statement) -> bool:
+    return isinstance(statement, ir.Assign) and isinstance(statement.value, ir.Const)
 
 
 def _touches_a_tile(access: Access) -> bool:

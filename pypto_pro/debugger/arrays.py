@@ -25,7 +25,7 @@ _NARROW_FLOATS = {E4M3: "E4M3", E5M2: "E5M2", E8M0: "E8M0", HF8: "HiF8", E2M1: "
 """With the model's name for each."""
 
 
-class PartlyUndefined(np.ma.MaskedArray):  # type: ignore[type-arg]
+class PartlyUndefined(np.ma.MaskedArray):
     """A masked array that says what its mask means."""
 
     def __str__(self) -> str:
@@ -43,7 +43,7 @@ def as_text(array: Array, spell: Callable[[Any], str], separator: str = " ", pre
     """As numpy lays an array out, with `spell` for each element that is defined."""
     values, undefined = np.ma.getdata(array).ravel(), np.ma.getmaskarray(array).ravel()
 
-    def element(position: int) -> str:
+    def element(position: np.integer[Any]) -> str:
         return UNDEFINED if undefined[position] else spell(values[position])
 
     positions = np.arange(array.size).reshape(array.shape)

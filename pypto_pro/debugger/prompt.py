@@ -185,4 +185,4 @@ class Prompt(pdb.Pdb):
 def _terminal() -> contextlib.AbstractContextManager[object]:
     """pytest has taken the terminal, and must give it back for as long as the prompt lasts."""
     plugin = sys.modules.get("pypto_pro_entry.pytest_plugin")
-    return plugin.terminal() if plugin else contextlib.nullcontext()  # type: ignore[no-any-return]
+    return plugin.terminal() if plugin else contextlib.nullcontext()

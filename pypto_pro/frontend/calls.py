@@ -80,7 +80,7 @@ def _check_callable(callee: object) -> None:
     if not callable(callee):
         fail("wrong-type", f"{describe(callee)} cannot be called")
     if callee is print or callee is breakpoint:
-        message = f"{callee.__name__} would run once, at compile time"
+        message = f"{'print' if callee is print else 'breakpoint'} would run once, at compile time"
         fail("unsupported-python", message, "call it directly, and not through functools.partial")
     if getattr(callee, "is_kernel", False):
         help = "call it as a helper, without @pl.jit"
