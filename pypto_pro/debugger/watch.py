@@ -10,6 +10,7 @@ from backend_cce.source import KernelSource
 from pypto_pro.core.diagnostics import Diagnostic
 from pypto_pro.debugger import interface, messages, switches
 from pypto_pro.debugger.values import Halted, Reader
+from pypto_pro.runtime import output
 from pypto_pro.runtime.findings import as_diagnostic
 from pypto_pro.runtime.model_interface import Status
 from pypto_pro.staging.probes import Assertion, Print, Statement
@@ -56,7 +57,7 @@ class Watch:
             assert self._stops
             self._stops.at_finding(halted, as_diagnostic(halt.finding.contents, self._source))
         elif isinstance(probe, Print):
-            print(messages.text_of(probe.message, Reader(halted, halt.probe, probe)), end="", flush=True)
+            output.show(messages.text_of(probe.message, Reader(halted, halt.probe, probe)))
         elif isinstance(probe, Assertion):
             self._fail(halted, halt.probe, probe)
         elif self._stops:

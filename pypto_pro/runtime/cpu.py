@@ -17,7 +17,7 @@ from pypto_pro._errors import error
 from pypto_pro.core.chips import current_chip
 from pypto_pro.core.diagnostics import Diagnostic, calling_line
 from pypto_pro.debugger import switches
-from pypto_pro.runtime import cpu_build, locks, observing, stepping
+from pypto_pro.runtime import cpu_build, locks, observing, output, stepping
 from pypto_pro.runtime import model_interface as interface
 from pypto_pro.runtime.arrays import storage_offset
 from pypto_pro.runtime.findings import as_diagnostic, as_text
@@ -52,7 +52,7 @@ def _show_output(status: Status, shown: int) -> int:
     """Print what the kernel has printed after its first `shown` bytes. Returns how many are now shown."""
     if status.output_bytes <= shown:
         return shown
-    print(as_text(ctypes.string_at(status.output + shown, status.output_bytes - shown)), end="", flush=True)
+    output.show(as_text(ctypes.string_at(status.output + shown, status.output_bytes - shown)))
     return int(status.output_bytes)
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import io
 import json
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,7 +18,7 @@ from pypto_pro._errors import InternalError, PyptoProError, error, exception
 from pypto_pro.compiler import Compiled
 from pypto_pro.core.chips import current_chip
 from pypto_pro.core.diagnostics import Diagnostic, Note, calling_line
-from pypto_pro.runtime import cache, cores, measuring, npu, report
+from pypto_pro.runtime import cache, cores, measuring, npu, output, report
 from pypto_pro.runtime.conversion import Converter
 from pypto_pro.runtime.cpu import CpuLauncher
 from pypto_pro.runtime.launch import Argument, Buffer
@@ -183,7 +182,7 @@ def _time_all(
 def _estimate(trial: _Trial, timeout: float) -> timing.Estimate:
     launcher = CpuLauncher(trial.source, timeout)
     scratch = HostScratch(trial.source, trial.arguments)
-    with timing.record(chip=current_chip().sku, timeline=0) as launches, contextlib.redirect_stdout(io.StringIO()):
+    with timing.record(chip=current_chip().sku, timeline=0) as launches, output.is_muted.set(True):
         launcher.run_now(trial.blocks, scratch.arguments)
     return launches[0]
 

@@ -21,7 +21,6 @@ LAYERS = [
     "runtime debugger",
     "timing",
     "tuning",
-    "tuning",
     "emulation",
     "language",
     "torch_ops",

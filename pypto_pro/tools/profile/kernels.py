@@ -49,8 +49,12 @@ class Profiles:
 
     def _new_profile(self, estimate: Estimate) -> KernelProfile | None:
         """The variant is looked up at once, since a kernel drops it when a constant changes."""
-        for kernel in self.kernels:
-            for compiled in kernel.variants():
-                if compiled.source is estimate.source:
-                    return KernelProfile(kernel, compiled, kernel.chosen_for(compiled), estimate)
+        variants = [(kernel, compiled) for kernel in self.kernels for compiled in kernel.variants()]
+        for kernel, compiled in variants:
+            if compiled.source is estimate.source:
+                return KernelProfile(kernel, compiled, kernel.chosen_for(compiled), estimate)
+        # Under the debugger another build runs, of which only the `def` is known.
+        for kernel, compiled in reversed(variants):
+            if compiled.source.span == estimate.source.span:
+                return KernelProfile(kernel, compiled, {}, estimate)
         return None

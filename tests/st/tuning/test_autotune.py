@@ -123,6 +123,19 @@ def test_an_assertion_on_constants_rules_a_configuration_out():
     assert list(put.configs_timings) == [pl.Config({"VALUE": 2})]
 
 
+def test_only_the_launch_itself_prints(capsys):
+    @pl.autotune([{"VALUE": 1}, {"VALUE": 2}])
+    @pl.jit
+    def talk(n: pl.DT_INT32, VALUE: pl.constexpr):
+        with pl.section_vector():
+            pl.printf("%d\n", n)
+            print(n + 1)
+
+    talk(7)
+
+    assert capsys.readouterr().out == "7\n8\n"
+
+
 def test_a_configuration_chooses_the_block_count():
     kernel = tuned_scale({**LARGE, "blocks": 1}, pl.Config(LARGE, blocks=8))
     x, y = numbers(8 * 8192), np.zeros(8 * 8192, np.float32)

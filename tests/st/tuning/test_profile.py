@@ -60,6 +60,12 @@ def test_each_kernel_gets_the_estimate_of_its_longest_launch(profile):
     assert "unused" not in done.out
 
 
+def test_a_launch_under_the_debugger_is_estimated_too(profile, monkeypatch):
+    monkeypatch.setenv("PYPTO_PRO_PDB", "1")
+
+    assert "the longest of 2" in profile().out
+
+
 def test_what_is_not_modelled_is_named(profile):
     more = """
 @pl.vector_function(mode="simt", max_threads=32)
