@@ -114,6 +114,12 @@ class Prompt(pdb.Pdb):
         """
         self.message("\n".join(self._stop.pending()) or "No pipe has a pending flag or lock")
 
+    def do_jump(self, arg: str) -> None:
+        """j(ump) does not work in a kernel."""
+        self.error("a kernel is compiled, so it cannot jump to another line")
+
+    do_j = do_jump
+
     def do_args(self, arg: str) -> None:
         """a(rgs)
 

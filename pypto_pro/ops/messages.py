@@ -82,6 +82,8 @@ def _for_device(message: Message, action: str) -> list[_Piece]:
     for piece in message:
         if isinstance(piece, str):
             pieces.append(piece)
+        elif piece.conversion and piece.spec:
+            raise _Unprintable(f"print with both !{piece.conversion} and a format")
         else:
             pieces += _field_for_device(piece.value, piece.spec)
     if any("\0" in piece for piece in pieces if isinstance(piece, str)):

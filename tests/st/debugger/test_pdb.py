@@ -129,6 +129,10 @@ def test_stepping_through_every_line_gives_the_same_bits():
     assert session.exchanges[-1].place == "block 1, vector"
 
 
+def test_jump_is_refused():
+    assert "cannot jump" in debug("j 1", "c").exchanges[0].answer
+
+
 def test_it_can_stay_with_a_block():
     session = debug("stay 2", "c", "p row", "stay one", "c", blocks=3)
     assert [exchange.place for exchange in session.exchanges[1:3]] == ["block 0, vector", "block 2, vector"]

@@ -157,6 +157,7 @@ def test_printing_a_tile_hides_no_race(tmp_path):
     [
         ("print(tile)", "print a [1, 64] Vec tile of FP32"),
         ("print(f'{x[0, 0]:.2e}')", "with the format '.2e'"),
+        ("print(f'{n!s:5}')", "both !s and a format"),
         ("print(f'{n:x}')", "with the format 'x'"),
         ("with pl.vector_scope():\n    print(n)", "print in a vector function"),
         ("with pl.vector_scope():\n    assert n > 0", "assert in a vector function"),
