@@ -1,12 +1,16 @@
 """The kernel in which the maths library is measured."""
 
 import functools
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import pypto_pro.language as pl
+from pypto_pro import ir
 from pypto_pro.library import maths, vf
 
 Vector = pl.Tensor[[pl.Dim("length")], pl.DT_FP32]
 PIECE = 8192
+Function = Callable[..., Any]
 
 FUNCTIONS = {name: getattr(vf, name) for name in maths.__all__}
 FUNCTIONS['gelu, approximate="tanh"'] = functools.partial(vf.gelu, approximate="tanh")
@@ -21,7 +25,7 @@ def apply(function, xs, ys, results):
         vf.store_align(results, result, every, at)
 
 
-def make_kernel(functions):
+def make_kernel(functions: Iterable[Function]) -> Any:
     """One kernel for all, since each costs a run of the C++ compiler. Only `pow` reads `y`."""
     numbered = tuple(enumerate(functions))
 
@@ -36,12 +40,12 @@ def make_kernel(functions):
     return kernel
 
 
-def compile_alone(function):
+def compile_alone(function: Function) -> ir.Kernel:
     """The IR of a kernel whose only loop on registers calls `function`."""
     return make_kernel([function]).compile_for().ir
 
 
-def nudge(operation, ulps):
+def nudge(operation: Function, ulps: int) -> Function:
     """`operation`, with each normal result moved away from zero, if it stays normal."""
 
     def nudged(*operands):

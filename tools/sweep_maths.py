@@ -51,7 +51,9 @@ class Bound:
 
 
 def _ulp(exact: Doubles) -> Doubles:
-    return np.ldexp(1.0, np.frexp(exact)[1] - 24)
+    exponent = np.frexp(exact)[1]
+    spacing: Doubles = np.ldexp(1.0, exponent - 24)
+    return spacing
 
 
 ULP = Bound(4, "ULP", _ulp)
@@ -107,7 +109,7 @@ def operands(name: str, count: int) -> list[Floats]:
     even = random.uniform(case.low, case.high, quarter)
     small = random.uniform(case.low, case.high, 2 * quarter) * 2 ** random.uniform(-16, 0, 2 * quarter)
     if name != "pow":
-        parts = [SPECIALS, any_bits(), even, small, _near_powers_of_two(case)]
+        parts: list[NDArray[Any]] = [SPECIALS, any_bits(), even, small, _near_powers_of_two(case)]
         return [np.concatenate([part.astype(np.float32) for part in parts])]
 
     # Exponents that spread the results over all of FP32, since the error grows with their logarithm.
@@ -134,7 +136,8 @@ def _near_powers_of_two(case: Case) -> Floats:
         is_before = np.frexp(exact(case, middle))[1] == wanted
         left, right = np.where(is_before, middle, left), np.where(is_before, right, middle)
     bits = left.astype(np.float32).view(np.int32)[:, None] + np.arange(-16, 17, dtype=np.int32)
-    return bits.ravel().view(np.float32)
+    neighbours: Floats = bits.ravel().view(np.float32)
+    return neighbours
 
 
 def errors(result: Floats, expected: Doubles, bound: Bound) -> Doubles:
