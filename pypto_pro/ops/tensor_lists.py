@@ -28,13 +28,13 @@ def dynamic_input_dim(desc: Pointer, i: Integer, axis: Integer, /) -> Scalar:
     header = _word(desc, 1)
     i, axis = _checked_position(i, header), scalars.widen(axis)
     rank = header & 0xFFFF_FFFF
-    _require_below(axis, rank, "axis {} is out of range: this list has shapes of {} axes", at="axis")
+    _require_below(axis, rank, "axis {} is out of range: the rank of the list's shapes is {}", at="axis")
     return _word(desc, 2 + i * (1 + rank) + axis)
 
 
 def _checked_position(i: Integer, header: Scalar) -> Integer:
     position = scalars.widen(i)
-    _require_below(position, header >> 32, "index {} is out of range for a list of {} tensors", at="i")
+    _require_below(position, header >> 32, "index {} is out of range: the list's length is {}", at="i")
     return position
 
 

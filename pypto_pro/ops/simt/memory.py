@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 from pypto_pro.core.diagnostics import listing
 from pypto_pro.core.dtypes import F32, INT32S, INT64S, SCALARS, U32, U64, DTypes
 from pypto_pro.core.enums import MemorySpace
 from pypto_pro.ops.simt.families import HALVES
-from pypto_pro.schema import Effect, Form, InOut, Out, simt_op
+from pypto_pro.ops.sync import check_cycles
+from pypto_pro.schema import Code, Effect, Form, InOut, Operand, Out, simt_op
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import fail, site
 from pypto_pro.staging.scalars import Number, Scalar
@@ -16,11 +18,13 @@ from pypto_pro.staging.values import Element, Pointer, describe
 
 __all__ = [
     "atomic_add", "atomic_and", "atomic_cas", "atomic_dec", "atomic_exch", "atomic_inc", "atomic_max", "atomic_min",
-    "atomic_or", "atomic_sub", "atomic_xor",
+    "atomic_or", "atomic_sub", "atomic_xor", "nop",
 ]  # fmt: skip
 
 _INTS = (*INT32S, *INT64S)
 _WIDE = (*_INTS, F32)
+_CYCLES_PER_NOP = 15
+"""By the manual of asc-devkit's `asc_nop`."""
 
 
 def read(element: Element) -> Scalar:
@@ -146,3 +150,13 @@ def atomic_inc(target: Element, limit: Number) -> Scalar:
 def atomic_dec(target: Element, limit: Number) -> Scalar:
     """Take 1, or go to `limit` from 0 or from above it, and return the old value. UINT32; in a tensor also UINT64."""
     return _fetch(_address(target, (U32, U64)), limit, kind="Dec")
+
+
+def _write_nops(code: Code, n: Operand) -> None:
+    trip, count = code.name("trip"), math.ceil(n.value / _CYCLES_PER_NOP)
+    code(f"for (int32_t {trip} = 0; {trip} < {count}; ++{trip}) asc_nop()")
+
+
+@simt_op(Form(_write_nops), check=check_cycles, header="<simt_api/device_functions.h>")
+def nop(n: int) -> None:
+    """Let this thread idle for about `n` cycles, as between two looks at a flag. It orders nothing."""

@@ -70,9 +70,9 @@ def test_an_address_off_the_device_or_an_index_off_the_list_is_an_error():
     without_shapes = pl.make_list_tensor_desc([x.data_ptr()]).npu()
 
     assert error_of(double_each[1], listed([on_host]), 0).kind == "outside-memory"
-    with pytest.raises(PyptoProError, match="index 1 is out of range for a list of 1 tensors"):
+    with pytest.raises(PyptoProError, match="index 1 is out of range: the list's length is 1"):
         double_each[2](listed([x]), 0)
-    with pytest.raises(PyptoProError, match="this list has shapes of 0 axes"):
+    with pytest.raises(PyptoProError, match="the rank of the list's shapes is 0"):
         double_each[1](without_shapes, 0)
 
 

@@ -274,3 +274,19 @@ def test_outside_any_section_both_vector_cores_launch_and_the_cube_does_not():
     out = np.zeros((4, 8), np.int32)
     launch(kernel, out, blocks=2)
     assert_same(out, [[1], [2], [3], [4]])
+
+
+def test_a_thread_idles_while_it_waits_for_another():
+    @pl.vector_function(mode="simt", max_threads=64)
+    def wait_for_last(flag):
+        if simt.thread_idx().x == 63:
+            simt.atomic_exch(flag[0], 1)
+        elif simt.thread_idx().x == 0:
+            while simt.atomic_add(flag[0], 0) == 0:
+                simt.nop(16)
+            simt.atomic_add(flag[0], 10)
+
+    flag = np.zeros(1, np.int32)
+    run_threads(wait_for_last, 64, flag)
+
+    assert flag[0] == 11
