@@ -95,7 +95,7 @@ public:
     enum Reply { kGoOn, kPause };
     virtual Reply hear(const Instruction& instruction) = 0;
     // Of a `for` loop of the kernel; see model/loops.h. Returning true spares the listener the vector intrinsics
-    // that follow, until the next report of any other kind.
+    // that follow, until the next such event or the end of the vector function.
     virtual bool hear_loop(LoopEvent, Line) { return false; }
     // A SIMT thread accesses one element.
     virtual void hear_thread(int /* thread */, const Operand& /* memory */, Line) {}
