@@ -24,7 +24,7 @@ def register() -> None:
     # The other modules name the device as they load, so they cannot be imported sooner.
     rename_privateuse1_backend("npu")
     _setup_privateuseone_for_python_backend("npu", backend_module=importlib.import_module(_ALIASES["torch.npu"]))
-    for name in ("operators", "storages", "accelerator", "compiling"):
+    for name in ("operators", "storages", "accelerator", "compiling", "npu.npugraph_ex.backend"):
         importlib.import_module(f"{_PACKAGE}.{name}").register()
     for alias, name in _ALIASES.items():
         sys.modules[alias] = importlib.import_module(name)

@@ -108,6 +108,48 @@ def test_scopes_nest_and_are_undone_by_an_exception(stream):
     assert blocks_of(launch) == 12
 
 
+@pytest.fixture(scope="module")
+def count_of_twelve():
+    @torch.library.custom_op("core_limits::count_of_twelve", mutates_args=())
+    def operator(like: torch.Tensor) -> torch.Tensor:
+        out = torch.zeros_like(like)
+        on_vector[12](out)
+        return out
+
+    operator.register_fake(torch.empty_like)
+    return operator
+
+
+@pytest.mark.parametrize("backend", ["npugraph_ex", "aot_eager"])
+def test_scopes_hold_in_a_compiled_function(stream, count_of_twelve, backend):
+    limit = torch.npu.npugraph_ex.scope.limit_core_num
+
+    def model(x):
+        with limit(1, 7):
+            with limit(1, 3, stream=torch.npu.current_stream()):
+                inner = count_of_twelve(x)
+            outer = count_of_twelve(x)
+        return inner, outer, count_of_twelve(x)
+
+    compiled = torch.compile(model, backend=backend, fullgraph=backend == "npugraph_ex")
+    for current in (None, stream):
+        with torch.npu.stream(current):
+            counts = compiled(torch.zeros(16, dtype=torch.int32, device="npu"))
+            assert [count[0].item() for count in counts] == [3, 7, 12]
+
+
+def test_an_exception_in_a_compiled_graph_undoes_its_scope(device, count_of_twelve):
+    @torch.compile(backend="npugraph_ex", fullgraph=True)
+    def model(x):
+        with torch.npu.npugraph_ex.scope.limit_core_num(1, 0):
+            return count_of_twelve(x)
+
+    with pytest.raises(RuntimeError, match="leaves room for 0"):
+        model(torch.zeros(16, dtype=torch.int32, device="npu"))
+
+    assert blocks_of(on_vector[12]) == 12
+
+
 def test_a_streams_limit_overrides_the_devices(stream, monkeypatch):
     monkeypatch.setattr(torch.npu.limits, "of_device", {})
     torch.npu.set_device_limit(0, cube_num=4, vector_num=6)

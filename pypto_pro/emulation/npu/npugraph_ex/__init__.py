@@ -1,4 +1,4 @@
-"""`torch.npu.npugraph_ex`, of which the emulated device has the scopes."""
+"""`torch.npu.npugraph_ex`, of which the emulated device has the scopes and the backend."""
 
 from pypto_pro.emulation.npu.npugraph_ex import scope
 
