@@ -149,7 +149,7 @@ def test_functions_of_the_bits_of_fp32_are_exact():
     check_exact(
         [
             (simt.copysign, np.copysign(x, y), x, y),
-            (simt.nextafter, np.nextafter(x, y), x, y),
+            (simt.nextafter, np.where(x == y, x, np.nextafter(x, y)), x, y),
             (simt.ldexp, np.ldexp(x, n), x, n),
             (simt.scalbn, np.ldexp(x, n), x, n),
             (simt.scalbn, np.ldexp(x, n), x, n.astype(np.int64)),
@@ -160,6 +160,15 @@ def test_functions_of_the_bits_of_fp32_are_exact():
             (away, np.trunc(wide(finite) + np.copysign(0.5, finite)).astype(np.int64), finite),
         ]
     )
+
+
+def test_nextafter_keeps_the_sign_of_a_zero_and_has_one_nan():
+    x = np.array([0.0, -0.0, -np.nan, 1], np.float32)
+    direction = np.array([-0.0, 0.0, 1, np.nan], np.float32)
+
+    (result,) = apply([(simt.nextafter, np.float32, x, direction)])
+
+    assert result.view(np.uint32).tolist() == [0, 0x8000_0000, 0x7FFF_FFFF, 0x7FFF_FFFF]
 
 
 @pytest.mark.parametrize("dtype", [np.int32, np.uint32, np.int64, np.uint64])

@@ -123,7 +123,13 @@ float norm4df(float a, float b, float c, float d) { return float(length(a, b, c,
 float rnorm4df(float a, float b, float c, float d) { return float(1 / length(a, b, c, d)); }
 float jnf(int order, float x) { return order < 0 ? NAN : float(::jn(order, x)); }
 float ynf(int order, float x) { return order < 0 ? NAN : float(::yn(order, x)); }
-float nextafterf(float x, float direction) { return std::nextafter(x, direction); }
+
+// As in asc-devkit's math_functions_impl.h. Unlike C's, it keeps the sign of `x` between two zeros, and has one NaN.
+float nextafterf(float x, float direction) {
+    if (std::isnan(x) || std::isnan(direction)) return __builtin_bit_cast(float, 0x7FFFFFFF);
+    return x == direction ? x : std::nextafter(x, direction);
+}
+
 float ldexpf(float x, int exponent) { return std::ldexp(x, exponent); }
 float scalbnf(float x, int32_t exponent) { return std::ldexp(x, exponent); }
 float scalblnf(float x, int64_t exponent) { return std::scalbln(x, exponent); }
