@@ -81,6 +81,9 @@ def cast(value: Operand, type: Type) -> Operand:
     assert isinstance(source, DataType) and isinstance(type, DataType)
     if source is BF16:
         return cast(Operand(f"pypto::from_bf16({value})", F32), type)
+    if type is BF16 and source.is_int() and source.bits >= 32:  # through FP32, it would round twice
+        helper = "int64_to_bf16" if source.is_signed_int() else "uint64_to_bf16"
+        return Operand(f"pypto::{helper}({value})", type)
     if type is BF16:
         return Operand(f"pypto::to_bf16({cast(value, F32)})", type)
     if F16 in (source, type) and F32 not in (source, type):

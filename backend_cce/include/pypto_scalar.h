@@ -82,3 +82,21 @@ PYPTO_FUNCTION bfloat16_t to_bf16(float value) {
     const uint32_t rounded = is_nan ? bits | 0x00400000u : bits + 0x7FFFu + (bits >> 16 & 1u);
     return __builtin_bit_cast(bfloat16_t, (uint16_t)(rounded >> 16));
 }
+
+// The nearest FP32 number may lie halfway between two BF16 numbers when the integer does not. It is then moved one ULP
+// toward the integer, so that the second rounding goes the right way.
+PYPTO_FUNCTION bfloat16_t uint64_to_bf16(uint64_t value) {
+    const float nearest = from_uint64(value);
+    const uint32_t bits = __builtin_bit_cast(uint32_t, nearest);
+    const int32_t is_halfway = (bits & 0xFFFFu) == 0x8000u;
+    const uint64_t halfway = to_uint64(nearest * (float)is_halfway);
+    const int32_t correction = is_halfway * ((int32_t)(value > halfway) - (int32_t)(value < halfway));
+    return to_bf16(__builtin_bit_cast(float, bits + (uint32_t)correction));
+}
+
+PYPTO_FUNCTION bfloat16_t int64_to_bf16(int64_t value) {
+    const uint64_t is_negative = (uint64_t)value >> 63;
+    const uint64_t magnitude = ((uint64_t)value ^ (0 - is_negative)) + is_negative;
+    const uint16_t bits = __builtin_bit_cast(uint16_t, uint64_to_bf16(magnitude));
+    return __builtin_bit_cast(bfloat16_t, (uint16_t)(bits | is_negative << 15));
+}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
+from fractions import Fraction
 
 from pypto_pro.core.dtypes import BF16, BOOL, F16, F32, DataType
 
@@ -21,7 +22,7 @@ def fit(number: float, dtype: DataType) -> float:
     if dtype is BOOL:
         return bool(number)
     if dtype.is_float():
-        return _round(float(number), dtype)
+        return _round(number, dtype)
     low, high = dtype.limits
     return (int(number) - low) % (high - low + 1) + low
 
@@ -70,8 +71,10 @@ def is_number_table(value: object) -> bool:
 
 def _round(number: float, dtype: DataType) -> float:
     if number == 0 or not math.isfinite(number):
-        return number
+        return float(number)
     digits, lowest, highest = _FORMATS[dtype]
     step = 2.0 ** (max(math.frexp(number)[1] - 1, lowest) - digits + 1)
-    magnitude = round(abs(number) / step) * step
+    # A double does not hold every integer, and going through one would round twice.
+    steps = Fraction(abs(number)) / Fraction(step) if isinstance(number, int) else abs(float(number)) / step
+    magnitude = round(steps) * step
     return math.copysign(magnitude if magnitude < 2.0 ** (highest + 1) else math.inf, number)

@@ -198,6 +198,43 @@ def test_scalars_convert_between_all_float_types():
     assert_same(whole, brain.astype(np.float32).astype(np.int64) + (half * half).astype(np.int64))
 
 
+@pytest.mark.parametrize(
+    ("dtype", "numpy_dtype", "power"),
+    [
+        (pl.DT_INT32, np.int32, -(2**30)),
+        (pl.DT_UINT32, np.uint32, 2**31),
+        (pl.DT_INT64, np.int64, -(2**62)),
+        (pl.DT_UINT64, np.uint64, 2**63),
+    ],
+)
+def test_a_wide_integer_is_rounded_to_bf16_once(dtype, numpy_dtype, power):
+    ulp, away = power // 128, 1 if power > 0 else -1
+    above_even, above_odd = power + ulp // 2, power + ulp + ulp // 2  # both are ties
+    nearest = {
+        0: 0,
+        3 * away: 3 * away,
+        above_even - away: power,
+        above_even: power,
+        above_even + away: power + ulp,
+        above_odd - away: power + ulp,
+        above_odd: power + 2 * ulp,
+        2 * power - away: 2 * power,
+    }
+    given = tuple(nearest)
+
+    @pl.jit
+    def kernel(x: pl.Tensor[[8], dtype], out: pl.Tensor[[2, 8], pl.DT_BF16]):
+        with pl.section_vector():
+            for i in pl.range(8):
+                out[0, i] = x[i]
+            [pl.setval(out, 8 + i, constant) for i, constant in enumerate(given)]
+
+    out = np.zeros((2, 8), ml_dtypes.bfloat16)
+    launch(kernel, np.array(given, numpy_dtype), out)
+
+    assert out.astype(np.float64).tolist() == [list(nearest.values())] * 2
+
+
 def test_assigning_a_register_copies_it():
     @pl.vector_function
     def keep(src, dst):
