@@ -285,7 +285,7 @@ template <typename T>
 MODEL_INLINE void vmov(RegTensor<T>& d, const RegTensor<T>& a, MODEL_LINE) {
     MODEL_REQUIRE(vmov, is_in<T>(kNumbers | kSet<int64_t>));
     MODEL_REPORT(Vector, vmov, writes(d), a);
-    static_cast<Register&>(d) = a;
+    assign(d, a);
 }
 
 template <typename T>

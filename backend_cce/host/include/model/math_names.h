@@ -52,4 +52,6 @@ enum class Math : uint8_t {
     MulAdd,
 };
 
+constexpr bool is_bitwise(Math op) { return op == Math::Not || (op >= Math::And && op <= Math::Xor); }
+
 }  // namespace model

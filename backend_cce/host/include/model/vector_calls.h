@@ -121,6 +121,7 @@ void reduce(Math op, Type to, Register& out, Type from, const Register& a, const
 void histogram(bool cumulative, Register& out, const Register& a, const Mask& mask, int half);
 
 // Moves. A null mask means all lanes.
+void assign(Register& out, const Register& a);
 void fill_lanes(int width, Register& out, const void* scalar, const Mask* mask, bool merging);
 void fill_from_lane(int width, Register& out, const Register& a, bool highest, const Mask& mask, bool merging);
 void select(int width, Register& out, const Register& a, const Register& b, const Mask& mask);

@@ -10,8 +10,6 @@
 namespace model {
 namespace {
 
-constexpr uint16_t kUnread = 0x8000, kLoaded = 0x4000, kTagBits = kMaxRegions - 1;
-
 bool contains(const Region& outer, const Region& inner) { return outer.begin <= inner.begin && inner.end <= outer.end; }
 
 bool is_constant(const uint8_t* bytes, int64_t count) {

@@ -8,17 +8,6 @@ namespace {
 
 constexpr int kStores = kVectorStores | kScalarStores;
 
-[[gnu::always_inline]] inline bool any_later(const Time* times, int64_t count, Time limit) {
-    uint32_t later = 0;
-    in_runs(count, [&](int64_t i) { later |= times[i] > limit; });
-    return later;
-}
-
-// A time that no access is later than.
-constexpr Time kAlways = ~Time(0);
-
-int position(Accesses kind) { return __builtin_ctz(kind); }
-
 Accesses kind_of(const Access& access) {
     if (access.op.is_scalar) return access.written ? kScalarStores : kScalarLoads;
     return access.written ? kVectorStores : kVectorLoads;
@@ -29,19 +18,6 @@ uint32_t coverage(const Access& access, int64_t granule) {
     const int64_t from = std::max<int64_t>(access.begin - granule * kGranule, 0);
     const int64_t to = std::min<int64_t>(access.end - granule * kGranule, kGranule);
     return uint32_t((1ULL << to) - (1ULL << from));
-}
-
-// Inside a vector function, only mem_bar and the flow of values through registers order accesses to UB.
-[[gnu::always_inline]] inline Time fenced_until(const Core& core, const Op& op, Accesses later, Accesses earlier) {
-    constexpr int kScalar = kScalarLoads | kScalarStores;
-    if ((later & kScalar) && (earlier & kScalar)) return kAlways;
-    const Time fenced = core.fences[position(later)][position(earlier)];
-    // A scalar's history is not tracked, so it is taken to depend on every load.
-    if (later == kVectorStores && earlier == kScalarLoads) return kAlways;
-    if (later != kVectorStores) return fenced;
-    if (earlier == kVectorLoads) return std::max(fenced, op.newest_load);
-    const Time before_loads = core.fences[position(kVectorLoads)][position(earlier)];
-    return op.newest_load > before_loads ? std::max(fenced, before_loads) : fenced;
 }
 
 bool is_own_core(const Core& core, const Earlier& earlier) {
@@ -209,9 +185,12 @@ void postpone(Memory& memory, const PendingRace& race) {
     return true;
 }
 
-[[gnu::noinline]] Trace& add_trace(const Access& access, int pipe_id, Accesses kind) {
-    auto& traces = access.written ? access.memory.writers : access.memory.readers;
-    return *traces.emplace_back(std::make_unique<Trace>(pipe_id, kind, access.memory.size / kGranule));
+Trace& find_or_add_trace(Memory& memory, int pipe_id, Accesses kind) {
+    auto& traces = kind & kStores ? memory.writers : memory.readers;
+    for (const auto& trace : traces) {
+        if (trace->pipe_id == pipe_id && trace->kind == kind) return *trace;
+    }
+    return *traces.emplace_back(std::make_unique<Trace>(pipe_id, kind, memory.size / kGranule));
 }
 
 // The other bytes of the granule share the new time if no clock can tell the two apart, and otherwise keep theirs.
@@ -244,7 +223,7 @@ void record_part(Trace& trace, const Access& access, int64_t granule, Time publi
     const auto check_for_race = [&](Trace& trace) __attribute__((always_inline)) {
         const bool is_fenced = core.in_vector_function && trace.pipe_id == pipe_id;
         const Time limit =
-            is_fenced ? fenced_until(core, op, kind, trace.kind) : ordered_until(core, op, trace.pipe_id);
+            is_fenced ? fenced_until(core, op.newest_load, kind, trace.kind) : ordered_until(core, op, trace.pipe_id);
         if (trace.latest <= limit || !any_later(trace.times + first, count, limit)) return false;
         return examine(access, trace, limit);
     };
@@ -258,7 +237,7 @@ void record_part(Trace& trace, const Access& access, int64_t granule, Time publi
         if (!overtakes_reader || trace->pipe_id != pipe_id) check_for_race(*trace);
         if (writes && trace->pipe_id == pipe_id && trace->kind == kind) own = trace.get();
     }
-    if (!own) own = &add_trace(access, pipe_id, kind);
+    if (!own) own = &find_or_add_trace(access.memory, pipe_id, kind);
     own->latest = op.time();
     if (!is_whole) {
         record_part(*own, access, first, core[op.pipe].published);
@@ -299,7 +278,30 @@ void report_race(const Op& op, bool writes, const Earlier& earlier, const std::f
     warn("race", op.line, describe, earlier.line);
 }
 
+void prepare_register_checks(Memory& memory) {
+    Core& core = this_core();
+    const int pipe_id = core.pipe_id(Pipe::V);
+    RegisterChecks& checks = memory.register_checks;
+    checks.loads = &find_or_add_trace(memory, pipe_id, kVectorLoads);
+    checks.stores = &find_or_add_trace(memory, pipe_id, kVectorStores);
+    const auto add_rivals = [&](auto& rivals, Accesses kind, const auto& traces) {
+        for (const auto& trace : traces) {
+            if (trace.get() == checks.loads || trace.get() == checks.stores) continue;
+            const Time limit = trace->pipe_id == pipe_id ? fenced_until(core, 0, kind, trace->kind)
+                                                         : ordered_until(core, Pipe::V, trace->pipe_id);
+            if (trace->latest > limit) rivals.push_back({trace->times, limit});
+        }
+    };
+    checks.rivals_of_loads.clear();
+    checks.rivals_of_stores.clear();
+    add_rivals(checks.rivals_of_loads, kVectorLoads, memory.writers);
+    add_rivals(checks.rivals_of_stores, kVectorStores, memory.writers);
+    add_rivals(checks.rivals_of_stores, kVectorStores, memory.readers);
+    checks.is_current = true;
+}
+
 void trace(const Access& access) {
+    if (!core().in_vector_function || access.op.is_scalar) access.memory.register_checks.is_current = false;
     if (!access.memory.pending_races.empty()) settle_pending_races(access);
     const Accesses kind = kind_of(access);
     const bool is_whole = (access.begin | access.end) % kGranule == 0;

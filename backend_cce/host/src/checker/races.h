@@ -2,6 +2,7 @@
 #pragma once
 
 #include "machine/chip.h"
+#include "numbers/simd.h"
 
 namespace model {
 
@@ -23,15 +24,54 @@ struct Earlier {
     Line other_tile = Line::Unknown;  // declares a second tile on the same bytes, if that one's data is there
 };
 
-// The time up to which the instructions of `pipe_id` precede `op`, mem_bar aside.
-inline Time ordered_until(Core& core, const Op& op, int pipe_id) {
+// The time up to which the instructions of `pipe_id` precede the next of `pipe`, mem_bar aside.
+inline Time ordered_until(Core& core, Pipe pipe, int pipe_id) {
     // The scalar unit issues the other pipes' work, so it has done its reading by then.
     if (pipe_id == core.pipe_id(Pipe::S)) return ~Time(0);
-    if (op.pipe == Pipe::S && pipe_id == core.scalar_store_id()) return ~Time(0);
+    if (pipe == Pipe::S && pipe_id == core.scalar_store_id()) return ~Time(0);
     // Instructions on the other pipes start in order but may finish out of order.
-    const bool keeps_order = op.pipe == Pipe::V || op.pipe == Pipe::M;
-    if (keeps_order && pipe_id == core.pipe_id(op.pipe)) return ~Time(0);
-    return core[op.pipe].seen[pipe_id];
+    const bool keeps_order = pipe == Pipe::V || pipe == Pipe::M;
+    if (keeps_order && pipe_id == core.pipe_id(pipe)) return ~Time(0);
+    return core[pipe].seen[pipe_id];
+}
+
+inline Time ordered_until(Core& core, const Op& op, int pipe_id) { return ordered_until(core, op.pipe, pipe_id); }
+
+// A word for each granule of a register.
+typedef uint32_t Words __attribute__((vector_size(4 * kRegisterGranules), aligned(4), may_alias));
+
+[[gnu::always_inline]] inline bool any_later(const Time* times, int64_t count, Time limit) {
+    Words later = {};
+    int64_t at = 0;
+    for (; at + kRegisterGranules <= count; at += kRegisterGranules) {
+        later |= Words(*reinterpret_cast<const Words*>(times + at) > limit);
+    }
+    bool is_later = false;
+#ifdef MODEL_AVX
+    asm("vptest %1, %1" : "=@ccnz"(is_later) : "x"(later));
+#else
+    for (int i = 0; i < kRegisterGranules; ++i) is_later |= later[i] != 0;
+#endif
+    for (; at < count; ++at) is_later |= times[at] > limit;
+    return is_later;
+}
+
+// A time that no access is later than.
+inline constexpr Time kAlways = ~Time(0);
+
+inline int position(Accesses kind) { return __builtin_ctz(kind); }
+
+// Inside a vector function, only mem_bar and the flow of values through registers order accesses to UB.
+[[gnu::always_inline]] inline Time fenced_until(const Core& core, Time newest_load, Accesses later, Accesses earlier) {
+    constexpr int kScalar = kScalarLoads | kScalarStores;
+    if ((later & kScalar) && (earlier & kScalar)) return kAlways;
+    const Time fenced = core.fences[position(later)][position(earlier)];
+    // A scalar's history is not tracked, so it is taken to depend on every load.
+    if (later == kVectorStores && earlier == kScalarLoads) return kAlways;
+    if (later != kVectorStores) return fenced;
+    if (earlier == kVectorLoads) return std::max(fenced, newest_load);
+    const Time before_loads = core.fences[position(kVectorLoads)][position(earlier)];
+    return newest_load > before_loads ? std::max(fenced, before_loads) : fenced;
 }
 
 // `place` is as in "bytes 0 to 255 of UB". `tile` is the line that declares it, if it is a tile.
@@ -41,7 +81,14 @@ void report_race(const Op& op, bool writes, const Earlier& earlier, const std::f
 // Checks an access against the earlier ones, and remembers it.
 void trace(const Access& access);
 
+// Brings `memory.register_checks` up to date, for the running vector function.
+void prepare_register_checks(Memory& memory);
+
+// access.cpp: turns the marks of fresh memory, among those that a read of `tile` has met, into one that names the read.
+void name_unwritten(Mark* marks, int64_t count, Tag tile, Line line);
+
 // overlap.cpp: which tile's data each granule holds.
+inline constexpr uint16_t kUnread = 0x8000, kLoaded = 0x4000, kTagBits = kMaxRegions - 1;  // of an owner
 Tag owner_of(const Memory& memory, int64_t byte);
 // Whether this tile wrote the byte's granule last, and that has been read since.
 bool is_spent(const Memory& memory, int64_t byte, Tag tile);

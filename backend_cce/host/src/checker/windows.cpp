@@ -48,7 +48,8 @@ bool has_bad_shape(const TileData& tile) {
 
 // Bytes that are undefined already keep their cause.
 void mark_bytes(Memory& memory, int64_t begin, int64_t end, Mark mark) {
-    std::replace(memory.marks + begin, memory.marks + end, Mark{0}, mark);
+    Mark* marks = memory.marks_to_set(begin, end);
+    std::replace(marks, marks + (end - begin), Mark{0}, mark);
 }
 
 // The positions of a window of `length` that lie on its axis.

@@ -47,7 +47,7 @@ namespace {
     Core& core = this_core();
     check_bounds(op, region, begin, bytes);
     Memory& memory = core.core_group.memory(region.space, op.subblock);
-    if (writes && !core.checking && bytes >= kPageBytes) memory.claim(begin, begin + bytes);
+    if (writes && bytes >= kPageBytes && !follows_serial_order()) memory.claim(begin, begin + bytes);
     memory.touch(begin, begin + bytes);
     if (!core.checking && region.space == Space::UB && !core.is_cube) core.open_ub = memory.touched();
     return memory;
@@ -73,10 +73,7 @@ bool any_marked(const Mark* marks, int64_t bytes) {
     if (!kept) return marks.data();
     Mark* part = &marks[inside.begin - begin];
     std::memcpy(part, inside.memory.marks + inside.begin, kept);
-    if (std::memchr(part, kNeverWritten, kept)) {
-        const Mark fresh = mark_for({line, "a read of bytes that were never written", inside.tag});
-        for (int64_t i = 0; i < kept; ++i) part[i] = part[i] == kNeverWritten ? fresh : part[i];  // vectorises
-    }
+    name_unwritten(part, kept, inside.tag, line);
     if (is_destroyed) mark_destroyed(inside, part);
     return marks.data();
 }
@@ -92,7 +89,13 @@ const Mark* check_read(const Op& op, Memory& memory, const Region& region, Tag t
     const int64_t kept = inside.end - inside.begin;
     if (kept) trace(inside);
     const bool is_destroyed = kept && note_read(inside);
-    if (kept == bytes && !is_destroyed && !any_marked(memory.marks + begin, bytes)) return nullptr;
+    if (kept == bytes && !is_destroyed) {
+        if (memory.is_known_defined(begin, begin + bytes)) return nullptr;
+        if (!any_marked(memory.marks + begin, bytes)) {
+            memory.set_defined(begin, begin + bytes);  // so that the next read need not look
+            return nullptr;
+        }
+    }
     return marks_of(inside, begin, bytes, is_destroyed);
 }
 
@@ -129,12 +132,10 @@ void check_write(const Access& access, const Region& region, const Mark* marks) 
     if (access.begin < region.begin || access.end > region.end) report_outside_tile(access, region);
     trace(access);
     note_write(access);
-    const int64_t bytes = access.end - access.begin;
-    Mark* target = access.memory.marks + access.begin;
     if (marks) {
-        std::memmove(target, marks, bytes);
+        std::memmove(access.memory.marks_to_set(access.begin, access.end), marks, access.end - access.begin);
     } else {
-        std::memset(target, 0, bytes);
+        access.memory.set_defined(access.begin, access.end);
     }
 }
 
@@ -160,7 +161,7 @@ void write_run(const Op& op, Address to, int64_t bytes, const uint8_t* data, con
     Memory& memory = memory_of(op, region, begin, bytes, true);
     if (checking()) check_write({op, memory, tag_of(to), begin, begin + bytes, data}, region, marks);
     if (follows_serial_order()) check_serial_write(op, tag_of(to), memory.data, begin, bytes, data);
-    std::memmove(memory.data + begin, data, bytes);
+    move_bytes(memory.data + begin, data, bytes);
 }
 
 Tag declare_tile(Launch& launch, const Region& tile) {
@@ -180,6 +181,12 @@ Tag declare_tile(Launch& launch, const Region& tile) {
 }
 
 }  // namespace
+
+void name_unwritten(Mark* marks, int64_t count, Tag tile, Line line) {
+    if (!std::memchr(marks, kNeverWritten, count)) return;
+    const Mark fresh = mark_for({line, "a read of bytes that were never written", tile});
+    in_runs<64>(count, [=](int64_t i) { marks[i] = marks[i] == kNeverWritten ? fresh : marks[i]; });
+}
 
 uint32_t Op::issue(Pipe pipe, Line line) {
     Core& core = this_core();

@@ -88,7 +88,7 @@ void write_global(const Op& op, Tag tag, int64_t begin, int64_t bytes, const uin
         core.launch->caches->write(op, tensor, range, data + skipped, has_race);
     }
     if (op.combine) return op.combine(tensor.host + inside.begin, data + skipped, kept);
-    std::memmove(tensor.host + inside.begin, data + skipped, kept);
+    move_bytes(tensor.host + inside.begin, data + skipped, kept);
 }
 
 }  // namespace model

@@ -71,6 +71,9 @@ template <typename T>
     in_runs(count, [=](int64_t i) { items[i] = value; });
 }
 
+// As memmove, for the rows of a transfer.
+void move_bytes(uint8_t* to, const uint8_t* from, int64_t bytes);
+
 using Time = uint32_t;
 using Tag = uint16_t;  // the number of a Region
 
@@ -116,11 +119,25 @@ struct TileResult {
     bool is_fill;  // it has no tile for an operand
 };
 
+// What stays the same between the loads and stores of a vector function. See checker/plain_registers.h.
+struct RegisterChecks {
+    // A trace of another pipe, or of scalars, with accesses that may still be under way.
+    struct Rival {
+        const Time* times;
+        Time ordered_until;
+    };
+
+    bool is_current = false;
+    Trace *loads, *stores;
+    std::vector<Rival> rivals_of_loads, rivals_of_stores;
+};
+
 class Memory {
 public:
     explicit Memory(int64_t bytes)
         : data(bytes),
           marks(bytes),
+          defined(bytes / kGranule),
           owners(bytes / kGranule),
           victims(bytes / kGranule),
           raced(bytes / kGranule),
@@ -136,16 +153,24 @@ public:
         }
     }
     // For bytes that are about to be written, and whose old values and marks nothing will look at.
-    void claim(int64_t begin, int64_t end) {
-        for (int64_t page = (begin + kPageBytes - 1) / kPageBytes; page < end / kPageBytes; ++page)
-            touched_[page / 64] |= uint64_t{1} << page % 64;
-    }
+    void claim(int64_t begin, int64_t end);
     OpenPages touched() const { return {data, touched_[0]}; }
+
+    // Every mark that is not 0 must be written through this.
+    Mark* marks_to_set(int64_t begin, int64_t end) {
+        const int64_t first = begin / kGranule;
+        fill(defined + first, (end + kGranule - 1) / kGranule - first, false);
+        return marks + begin;
+    }
+    bool is_known_defined(int64_t begin, int64_t end) const;
+    void set_defined(int64_t begin, int64_t end);
 
     Zeroed<uint8_t> data;
     Zeroed<Mark> marks;
+    Zeroed<bool> defined;              // for each granule: its marks are known to be 0, so nothing need look at them
     Zeroed<uint16_t> owners, victims;  // see overlap.cpp
     std::vector<std::unique_ptr<Trace>> readers, writers;
+    RegisterChecks register_checks;
     std::vector<PendingRace> pending_races;
     Zeroed<uint16_t> raced;           // for each granule, which of those it is in, counted from 1
     std::map<Address, Load> loads;    // the latest into each tile
@@ -154,6 +179,7 @@ public:
 
 private:
     void poison(int64_t page);
+    void disown(int64_t begin, int64_t bytes);
     uint64_t touched_[kSpaces[int(Space::L1)].bytes / kPageBytes / 64] = {};  // a bit for each page
 };
 

@@ -19,8 +19,6 @@ constexpr bool is_signed_integer(Type type) {
     return type == Type::S8 || type == Type::S16 || type == Type::S32 || type == Type::S64 || type == Type::S4x2;
 }
 
-constexpr bool is_bitwise(Math op) { return op == Math::Not || (op >= Math::And && op <= Math::Xor); }
-
 // What becomes of a value that its destination cannot hold.
 //             to an integer                            to a float
 //   Keep      the low bits; inf clamps, NaN gives 0    inf (NaN in E4M3); NaN stays

@@ -18,22 +18,10 @@ namespace {
         });                                                                                                \
     }
 
-// The same for an expression of the vectors x and y.
-#define MODEL_FLOATS(expression)                                                                \
-    [](void* out, const void* a, const void* b, const void*) {                                  \
-        fill_floats(out, [&](int i) {                                                           \
-            [[maybe_unused]] const Floats x = element<Floats>(a, i), y = element<Floats>(b, i); \
-            return expression;                                                                  \
-        });                                                                                     \
-    }
-
-MODEL_INLINE Floats unless_nan(Floats x, Floats y, Ints bits) {
-    return ((x != x) | (y != y)) ? splat(to_float(kNan)) : Floats(bits);
+template <Math op>
+void basic_block(void* out, const void* a, const void* b, const void*) {
+    fill_floats(out, [&](int i) { return basic(op, element<Floats>(a, i), element<Floats>(b, i)); });
 }
-
-// The two choices differ only for zeros, and then in the sign bit.
-MODEL_INLINE Floats larger(Floats x, Floats y) { return unless_nan(x, y, Ints(greater(x, y)) & Ints(greater(y, x))); }
-MODEL_INLINE Floats smaller(Floats x, Floats y) { return unless_nan(x, y, Ints(lesser(x, y)) | Ints(lesser(y, x))); }
 
 template <class T, class Flag>
 BlockFunction comparison(Math op) {
@@ -54,21 +42,21 @@ BlockFunction comparison(Math op) {
 BlockFunction float_function(Math op, bool for_narrow) {
     switch (op) {
         case Math::Add:
-            return MODEL_FLOATS(canonical(x + y));
+            return basic_block<Math::Add>;
         case Math::Sub:
-            return MODEL_FLOATS(canonical(x - y));
+            return basic_block<Math::Sub>;
         case Math::Mul:
-            return MODEL_FLOATS(canonical(x * y));
+            return basic_block<Math::Mul>;
         case Math::Div:
-            return MODEL_FLOATS(canonical(flushed(flushed(x) / flushed(y))));
+            return basic_block<Math::Div>;
         case Math::Sqrt:
             return MODEL_LANES(float, float, canonical(__builtin_sqrtf(flushed(x))));
         case Math::Max:
-            return MODEL_FLOATS(larger(x, y));
+            return basic_block<Math::Max>;
         case Math::Min:
-            return MODEL_FLOATS(smaller(x, y));
+            return basic_block<Math::Min>;
         case Math::Relu:
-            return MODEL_FLOATS(larger(x, Floats{}));
+            return basic_block<Math::Relu>;
         case Math::Prelu:
             return MODEL_LANES(float, float, canonical(x * (to_bits(x) & kSign ? y : 1.0f)));
         case Math::AbsDiff:
@@ -292,18 +280,38 @@ MODEL_INLINE void fold_levels(void* out, const T* lanes, int wanted, Combine com
     std::memcpy(out, lanes, kCount * sizeof(T));
 }
 
+// The same tree over a whole block, a vector at a time. Every lane of the result holds the one value.
+template <class Vector, class Combine>
+MODEL_INLINE Vector fold_block(const void* block, Combine combine) {
+    constexpr int kVectors = kBlock / kFloatLanes;
+    Vector parts[kVectors];
+#pragma GCC unroll 16
+    for (int i = 0; i < kVectors; ++i) {
+        Vector part = element<Vector>(block, i);
+#pragma GCC unroll 4
+        for (int level = 0; level < __builtin_ctz(kFloatLanes); ++level)
+            part = combine(part, swapped(part, 1 << level));
+        parts[i] = part;
+    }
+    Vector result;
+    fold_levels<kVectors>(&result, parts, 1, combine);
+    return result;
+}
+
 // A float's bits as an integer with the same order, -0 below +0. The mapping is its own inverse.
 MODEL_INLINE int32_t ordered(int32_t bits) { return bits ^ (bits >> 31 & INT32_MAX); }
 
+void sum_fp32(int wanted, void* out, const void* reg) {
+    const auto add = [](auto x, auto y) { return x + y; };
+    if (wanted == 1) return set_element(out, 0, canonical(fold_block<Floats>(reg, add)[0]));
+    float lanes[kBlock];
+    copy_bytes<sizeof lanes>(lanes, reg);
+    fold_levels<kBlock>(lanes, lanes, wanted, add);
+    for (int i = 0; i < wanted; ++i) set_element(out, i, canonical(lanes[i]));
+}
+
 void fold_fp32(Math op, int wanted, void* out, const void* reg) {
-    if (op == Math::Add) {
-        float lanes[kBlock];
-        copy_bytes<sizeof lanes>(lanes, reg);
-        fold_levels<kBlock>(lanes, lanes, wanted, [](float x, float y) { return x + y; });
-        for (int i = 0; i < wanted; ++i) lanes[i] = canonical(lanes[i]);
-        std::memcpy(out, lanes, wanted * sizeof(float));
-        return;
-    }
+    if (op == Math::Add) return sum_fp32(wanted, out, reg);
     // Min is Max in the reversed order, and a NaN comes last in both.
     const int32_t reverse = op == Math::Min ? -1 : 0;
     int32_t keys[kBlock];
@@ -311,22 +319,22 @@ void fold_fp32(Math op, int wanted, void* out, const void* reg) {
         const auto bits = element<int32_t>(reg, i);
         return (bits & ~kSign) > kInfinity ? INT32_MAX : ordered(bits) ^ reverse;
     });
-    if (wanted == 1) {  // the order of a maximum does not matter, and a plain loop needs no shuffles
-        int32_t largest = INT32_MIN;
-        for (const int32_t key : keys) largest = std::max(largest, key);
-        keys[0] = largest;
+    const auto largest = [](auto x, auto y) { return x > y ? x : y; };
+    if (wanted == 1) {
+        keys[0] = fold_block<Ints>(keys, largest)[0];
     } else {
-        fold_levels<kBlock>(keys, keys, wanted, [](int32_t x, int32_t y) { return std::max(x, y); });
+        fold_levels<kBlock>(keys, keys, wanted, largest);
     }
-    for (int i = 0; i < wanted; ++i) keys[i] = keys[i] == INT32_MAX ? kNan : ordered(keys[i] ^ reverse);
-    std::memcpy(out, keys, wanted * sizeof(float));
+    for (int i = 0; i < wanted; ++i) {
+        set_element<int32_t>(out, i, keys[i] == INT32_MAX ? kNan : ordered(keys[i] ^ reverse));
+    }
 }
 
 }  // namespace
 
-const std::array<BlockFunction, Operations::kOps> kFp32Functions = [] {
-    std::array<BlockFunction, Operations::kOps> functions;
-    for (int op = 0; op < Operations::kOps; ++op) functions[op] = kOperations(Math(op), Type::F32, false).direct();
+const Fp32Functions kFp32Functions = [] {
+    Fp32Functions functions;
+    for (int op = 0; op < Operations::kOps; ++op) functions.of[op] = kOperations(Math(op), Type::F32, false).direct();
     return functions;
 }();
 
@@ -349,7 +357,7 @@ void broadcast(Type type, void* out, const void* value, size_t count) {
 }
 
 void fold(Math op, Type type, int group, void* out, const void* reg) {
-    const int width = bits_of(type) / 8, wanted = 256 / width / group;
+    const int width = bits_of(type) / 8, wanted = 256 >> __builtin_ctz(width * group);
     if (type == Type::F32) return fold_fp32(op, wanted, out, reg);
     char lanes[1024], even[512], odd[512];
     set_bytes<sizeof lanes>(lanes, 0);

@@ -5,12 +5,14 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 
 #include "model/types.h"
 
 #if defined(__AVX2__) && defined(__FMA__)
 #define MODEL_AVX
+#if defined(__AVX512F__) && defined(__AVX512BW__) && defined(__AVX512DQ__)
+#define MODEL_AVX512
+#endif
 #endif
 
 // An operand that may be in memory. Given that choice, clang always takes it.
@@ -22,7 +24,7 @@
 
 namespace model {
 
-#if defined(MODEL_AVX) && defined(__AVX512F__)
+#ifdef MODEL_AVX512
 inline constexpr int kVectorBytes = 64;
 #elif defined(MODEL_AVX)
 inline constexpr int kVectorBytes = 32;
@@ -41,19 +43,20 @@ typedef int32_t Ints __attribute__((vector_size(kVectorBytes)));
 typedef double Doubles __attribute__((vector_size(kVectorBytes)));
 typedef uint64_t Longs __attribute__((vector_size(kVectorBytes)));
 typedef float HalfOfFloats __attribute__((vector_size(kVectorBytes / 2)));
+typedef uint8_t Octets __attribute__((vector_size(kVectorBytes)));
 
 inline constexpr int kFloatLanes = kVectorBytes / sizeof(float), kDoubleLanes = kFloatLanes / 2;
 
 template <class T>
-MODEL_INLINE T element(const void* array, size_t index) {
+MODEL_INLINE T element(const void* array, int64_t index) {
     T value;
-    std::memcpy(&value, static_cast<const char*>(array) + index * sizeof(T), sizeof(T));
+    __builtin_memcpy(&value, static_cast<const char*>(array) + index * sizeof(T), sizeof(T));
     return value;
 }
 
 template <class T>
-MODEL_INLINE void set_element(void* array, size_t index, T value) {
-    std::memcpy(static_cast<char*>(array) + index * sizeof(T), &value, sizeof(T));
+MODEL_INLINE void set_element(void* array, int64_t index, T value) {
+    __builtin_memcpy(static_cast<char*>(array) + index * sizeof(T), &value, sizeof(T));
 }
 
 // Subtracting keeps the sign of a zero, which adding would not.
@@ -109,8 +112,27 @@ MODEL_INLINE Doubles widened(HalfOfFloats narrow) {
 
 MODEL_INLINE HalfOfFloats narrowed(Doubles wide) { return __builtin_convertvector(wide, HalfOfFloats); }
 
+// 0, 1, 2, ...
+MODEL_INLINE Ints lane_numbers() {
+    static constexpr int32_t kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return element<Ints>(kNumbers, 0);
+}
+
+// Lane i becomes lane i ^ distance.
+template <class Vector>
+MODEL_INLINE Vector swapped(Vector x, int distance) {
+#ifdef __clang__
+    Vector result = x;
+#pragma unroll
+    for (int i = 0; i < kFloatLanes; ++i) result[i] = x[i ^ distance];
+    return result;
+#else
+    return __builtin_shuffle(x, lane_numbers() ^ distance);
+#endif
+}
+
 MODEL_INLINE bool any(Longs bits) {
-#if defined(MODEL_AVX) && defined(__AVX512F__)
+#ifdef MODEL_AVX512
     uint16_t lanes;
     asm("vptestmd %1, %1, %0" : "=k"(lanes) : "v"(bits));
     return lanes;

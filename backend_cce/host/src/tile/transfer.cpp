@@ -58,7 +58,8 @@ void finish_block(const Op& op, const TileData& tile, Address end) {
     Mark marks[kGranule];
     const bool has_pad = tile.pad != pto::PadValue::Null || tile.space == Space::L1;
     const uint64_t bits = has_pad ? pad_bits(tile.type, tile.pad) : ~0ULL;
-    for (int i = 0; i < kGranule; ++i) data[i] = uint8_t(bits >> i % size_of(tile.type) * 8);
+    const int last_byte = size_of(tile.type) - 1;
+    for (int i = 0; i < kGranule; ++i) data[i] = uint8_t(bits >> (i & last_byte) * 8);
     std::memset(
         marks,
         has_pad ? 0 : undefined(op.line, "the bytes between the end of a loaded row and the next multiple of 32"),
@@ -197,6 +198,7 @@ void copy_data_align64(uint8_t* local, const uint8_t* from, int64_t bytes, Line 
     std::memcpy(local, op.peek(Address(from), bytes).data, bytes);
     // A tile that lies where the struct passed through UB is as unwritten as any other.
     if (!checking() || tag_of(Address(from))) return;
-    std::memset(this_core().core_group.memory(Space::UB, op.subblock).marks + offset_of(Address(from)), kNeverWritten,
-                bytes);
+    Memory& memory = this_core().core_group.memory(Space::UB, op.subblock);
+    const int64_t begin = offset_of(Address(from));
+    std::memset(memory.marks_to_set(begin, begin + bytes), kNeverWritten, bytes);
 }

@@ -62,16 +62,6 @@ void mark_bad_divisors(Type type, const Register& a, Register& b, Line line) {
     apply_mask(out, width, mask);
 }
 
-// Most instructions of most kernels work on every lane of defined FP32 values.
-MODEL_INLINE void run(Math op, Type type, Register& out, const Register& a, const Register& b, const Register& c,
-                      const Mask& mask) {
-    if (type != Type::F32 || (a.marked | b.marked | c.marked) || !all_active(mask, 4))
-        return run_any(op, type, out, a, b, c, mask);
-    out.marked = false;
-    out.newest_load = std::max(std::max(a.newest_load, b.newest_load), std::max(c.newest_load, mask.newest_load));
-    kFp32Functions[int(op)](out.bytes, a.bytes, b.bytes, c.bytes);
-}
-
 [[gnu::noinline]] void check_and_run(Math op, Type type, Register& out, const Register& a, const Register& b,
                                      const Register& c, const Mask& mask, Line line) {
     const bool shifts = op == Math::ShiftLeft || op == Math::ShiftRight;
@@ -88,18 +78,10 @@ MODEL_INLINE void run(Math op, Type type, Register& out, const Register& a, cons
 
 }  // namespace
 
-void lanewise(Math op, Type type, Register& out, const Register& a, const Register& b, const Register& c,
-              const Mask& mask, Line line) {
+void lanewise_any(Math op, Type type, Register& out, const Register& a, const Register& b, const Register& c,
+                  const Mask& mask, Line line) {
     if (is_integer(type) && checking()) return check_and_run(op, type, out, a, b, c, mask, line);
-    run(op, type, out, a, b, c, mask);
-}
-
-void lanewise_scalar(Math op, Type type, Register& out, const Register& a, const void* scalar, const Mask& mask) {
-    Register b;
-    repeat(size_of(type), b.bytes, scalar);
-    b.marked = false;
-    b.newest_load = 0;
-    run(op, type, out, a, b, op == Math::MulAdd ? out : b, mask);
+    run_any(op, type, out, a, b, c, mask);
 }
 
 void shift_by_scalar(Math op, Type type, Register& out, const Register& a, int count, const Mask& mask, Line line) {

@@ -86,9 +86,8 @@ void convert_lanes(Type to, Register& out, Type from, const Register& a, const M
     if (differ_where_defined(out, wanted)) report_overridden(to, saturate == Flag::On, line);
 }
 
-void exp_of_difference(Type from, Register& out, const Register& a, const Register& b, const Mask& mask, int slot,
-                       Line line) {
-    if (from == Type::F32) return lanewise(Math::ExpDiff, from, out, a, b, b, mask, line);
+void exp_of_narrow_difference(Type from, Register& out, const Register& a, const Register& b, const Mask& mask,
+                              int slot, Line line) {
     Register x, y;
     run(Type::F32, x, from, a, mask, Round::Nearest, Overflow::Keep, slot);
     run(Type::F32, y, from, b, mask, Round::Nearest, Overflow::Keep, slot);

@@ -15,16 +15,21 @@ struct ByteMasks {
         for (int i = 0; i < 256 * 8; ++i) of[i / 8] |= (i / 8 >> i % 8 & 1) * (uint64_t{0xFF} << i % 8 * 8);
     }
 };
-constexpr ByteMasks kByteMasks;
+[[maybe_unused]] constexpr ByteMasks kByteMasks;
 
-void lane_bytes(uint8_t* bytes, const uint64_t* bits, int width) {
-    uint64_t whole[kMaskWords];
-    for (int i = 0; i < kMaskWords; ++i) whole[i] = whole_lanes(bits[i], width);
-    bits_to_bytes(bytes, whole);
+MODEL_INLINE Octets highest(Octets a, Octets b) { return a > b ? a : b; }
+
+// Each byte takes the larger of its own mark and its partner's, `distance` bytes away. `low` has the lower partners.
+MODEL_INLINE Octets with_partners(Octets marks, int distance, uint64_t low) {
+    const Longs words = Longs(marks);
+    return highest(marks, Octets((words & low) << 8 * distance | (words >> 8 * distance & low)));
 }
 
-void blend(uint8_t* out, const uint8_t* a, const uint8_t* b, const uint8_t* choose_a) {
-    fill<uint8_t, kBytes>(out, [&](int i) { return (a[i] & choose_a[i]) | (b[i] & ~choose_a[i]); });
+MODEL_INLINE Octets over_lanes(Octets marks, int width) {
+    if (width > 1) marks = with_partners(marks, 1, 0x00FF00FF00FF00FF);
+    if (width > 2) marks = with_partners(marks, 2, 0x0000FFFF0000FFFF);
+    if (width > 4) marks = with_partners(marks, 4, 0x00000000FFFFFFFF);
+    return marks;
 }
 
 template <class Visit>
@@ -50,13 +55,23 @@ void declare(Mask& mask, Line line) {
 }
 
 void bits_to_bytes(uint8_t* bytes, const uint64_t* bits) {
+#ifdef MODEL_AVX512
+    for (int word = 0; word < kMaskWords; ++word) {
+        Octets flags;
+        asm("vpmovm2b %1, %0" : "=v"(flags) : "k"(bits[word]));
+        set_element(bytes, word, flags);
+    }
+#else
     for (int i = 0; i < kBytes / 8; ++i) std::memcpy(bytes + 8 * i, &kByteMasks.of[element<uint8_t>(bits, i)], 8);
+#endif
 }
 
 void bytes_to_bits(uint64_t* bits, const uint8_t* bytes) {
     for (int word = 0; word < kMaskWords; ++word, bytes += 64) {
         uint64_t zeros = 0;
-#ifdef __SSE2__
+#ifdef MODEL_AVX512
+        asm("vptestnmb %1, %1, %0" : "=k"(zeros) : "v"(element<Octets>(bytes, 0)));
+#elif defined(__SSE2__)
         for (int i = 0; i < 4; ++i) {
             const __m128i chunk = _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes) + i);
             zeros |= uint64_t(_mm_movemask_epi8(_mm_cmpeq_epi8(chunk, _mm_setzero_si128()))) << 16 * i;
@@ -76,24 +91,35 @@ void set_mark(Register& reg, int byte, int count, Mark mark) {
 }
 
 void mark_whole_lanes(Mark* marks, int width) {
-    // Each byte takes the larger of its own mark and its partner's, over ever larger distances.
-    using Word = uint64_t;
-    for (int distance = 1; distance < width; distance *= 2) {
-        const Word low = distance == 1 ? 0x00FF00FF00FF00FF : distance == 2 ? 0x0000FFFF0000FFFF : 0xFFFFFFFF;
-        Mark partners[kBytes];
-        fill<Word, kBytes / 8>(partners, [&](int i) {
-            const Word word = element<Word>(marks, i);
-            return (word & low) << 8 * distance | (word >> 8 * distance & low);
-        });
-        for (int i = 0; i < kBytes; ++i) marks[i] = std::max(marks[i], partners[i]);
-    }
+    for (int i = 0; i < kBytes / kVectorBytes; ++i) set_element(marks, i, over_lanes(element<Octets>(marks, i), width));
 }
 
 void merge_marks(Register& out, int width, const Register& a, const Register& b, const Register& c) {
     const Mark *x = marks_of(a), *y = marks_of(b), *z = marks_of(c);
-    fill<Mark, kBytes>(out.marks, [&](int i) { return std::max(std::max(x[i], y[i]), Mark{z[i]}); });
-    mark_whole_lanes(out.marks, width);
+    for (int i = 0; i < kBytes / kVectorBytes; ++i) {
+        const Octets marks = highest(highest(element<Octets>(x, i), element<Octets>(y, i)), element<Octets>(z, i));
+        set_element(out.marks, i, over_lanes(marks, width));
+    }
     out.marked = true;
+}
+
+void blend(int width, uint8_t* out, const uint8_t* a, const uint8_t* b, const uint64_t* choose_a) {
+#ifdef MODEL_AVX512
+#pragma GCC unroll 4
+    for (int word = 0; word < kMaskWords; ++word) {
+        Octets chosen;
+        asm("vpblendmb %1, %2, %0%{%3%}"
+            : "=v"(chosen)
+            : "v"(element<Octets>(a, word)), "v"(element<Octets>(b, word)), "Yk"(whole_lanes(choose_a[word], width)));
+        set_element(out, word, chosen);
+    }
+#else
+    uint64_t whole[kMaskWords];
+    for (int word = 0; word < kMaskWords; ++word) whole[word] = whole_lanes(choose_a[word], width);
+    uint8_t flags[kBytes];
+    bits_to_bytes(flags, whole);
+    fill<uint8_t, kBytes>(out, [&](int i) { return (a[i] & flags[i]) | (b[i] & ~flags[i]); });
+#endif
 }
 
 void select(int width, Register& out, const Register& a, const Register& b, const Mask& mask) {
@@ -103,14 +129,17 @@ void select(int width, Register& out, const Register& a, const Register& b, cons
         out.newest_load = newest_load;
         return;
     }
-    uint8_t flags[kBytes];
-    lane_bytes(flags, mask.bits, width);
-    rearrange(out, a, b, [&](uint8_t* to, const uint8_t* x, const uint8_t* y) { blend(to, x, y, flags); });
-    out.newest_load = std::max(out.newest_load, mask.newest_load);
+    const bool marked = a.marked | b.marked;
+    const Mark *x = marks_of(a), *y = marks_of(b);
+    blend(width, out.bytes, a.bytes, b.bytes, mask.bits);
+    if (marked) blend(width, out.marks, x, y, mask.bits);
+    out.newest_load = std::max({a.newest_load, b.newest_load, mask.newest_load});
+    out.marked = marked;
+    settle(out);
     if (const Mark mark = undefined_lanes_mark(mask, width)) {
-        lane_bytes(flags, mask.undefined, width);
-        const Mark* known = marks_of(out);
-        fill<Mark, kBytes>(out.marks, [&](int i) { return (mark & flags[i]) | (known[i] & ~flags[i]); });
+        Mark doubts[kBytes];
+        set_bytes<kBytes>(doubts, mark);
+        blend(width, out.marks, doubts, marks_of(out), mask.undefined);
         out.marked = true;
     }
 }

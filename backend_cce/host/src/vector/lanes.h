@@ -6,20 +6,11 @@
 #include "machine/core.h"
 #include "model/vector_calls.h"
 #include "numbers/formats_blocks.h"
+#include "vector/lane_basics.h"
 
 namespace model::vec {
 
-constexpr int kBytes = kRegisterBytes;
-constexpr int kBlockBytes = 32;
-constexpr int kMaskWords = 4;
-
-constexpr int lanes_of(int width) { return kBytes >> __builtin_ctz(width); }
-
 inline Control control() { return {core().ctrl}; }
-
-// The bits of a mask's word that govern lanes of `width` bytes.
-inline constexpr uint64_t kLeaders[] = {~uint64_t{0}, 0x5555555555555555, 0x1111111111111111, 0x0101010101010101};
-constexpr uint64_t leaders(int width) { return kLeaders[__builtin_ctz(width)]; }
 
 // Copies each lane's governing bit over the lane's other bits.
 constexpr uint64_t whole_lanes(uint64_t word, int width) { return (word & leaders(width)) * ((1u << width) - 1); }
@@ -33,10 +24,6 @@ inline Mark mark_at(const Mask& mask, int byte) { return mask.mark && bit(mask.u
 
 inline bool surely_active(const Mask& mask, int byte) { return bit(mask.bits, byte) && !mark_at(mask, byte); }
 
-inline bool all_active(const Mask& mask, int width) {
-    return !mask.mark && !(~(mask.bits[0] & mask.bits[1] & mask.bits[2] & mask.bits[3]) & leaders(width));
-}
-
 // The mask's mark, if it leaves any lane of `width` bytes in doubt.
 Mark undefined_lanes_mark(const Mask& mask, int width);
 
@@ -46,6 +33,9 @@ Mask both(const Mask& a, const Mask& b);
 // 256 bits as bytes of 0 or 0xFF, and back: a byte that is not 0 gives a 1.
 void bits_to_bytes(uint8_t* bytes, const uint64_t* bits);
 void bytes_to_bits(uint64_t* bits, const uint8_t* bytes);
+
+// Takes each lane from a if its governing bit is set, and otherwise from b. `out` may be either.
+void blend(int width, uint8_t* out, const uint8_t* a, const uint8_t* b, const uint64_t* choose_a);
 
 // The governing bits of the lanes of `flags` that are not 0.
 Mask mask_of(const Register& flags, int width);
@@ -58,7 +48,12 @@ inline Mark mark_at(const Register& reg, int byte, int width) {
 }
 
 // Clears `marked` if no mark is left, which puts the register back on the fast path.
-inline void settle(Register& reg) { reg.marked = reg.marked && any_mark(reg.marks, kBytes); }
+inline void settle(Register& reg) {
+    if (!reg.marked) return;
+    Longs marks = {};
+    for (int i = 0; i < kBytes / kVectorBytes; ++i) marks |= element<Longs>(reg.marks, i);
+    reg.marked = any(marks);
+}
 
 // Marks `count` bytes, whatever the register's state. A mark of 0 does nothing.
 void set_mark(Register& reg, int byte, int count, Mark mark);
@@ -69,14 +64,6 @@ inline void clear(Register& reg, uint32_t newest_load = 0) {
     reg.newest_load = newest_load;
 }
 
-inline void copy(Register& out, const Register& in) {
-    if (&out == &in) return;
-    copy_bytes<kBytes>(out.bytes, in.bytes);
-    if (in.marked) copy_bytes<kBytes>(out.marks, in.marks);
-    out.marked = in.marked;
-    out.newest_load = in.newest_load;
-}
-
 // Lane `lane` as an unsigned number.
 inline uint32_t unsigned_lane(const Register& reg, int width, int lane) {
     return with_width(width, [&](auto word) -> uint32_t { return element<decltype(word)>(reg.bytes, lane); });
@@ -84,21 +71,6 @@ inline uint32_t unsigned_lane(const Register& reg, int width, int lane) {
 
 // Gives a whole lane the mark of any of its bytes.
 void mark_whole_lanes(Mark* marks, int width);
-
-// Sets what `out` knows of its history, as a value whose every lane is computed from that lane of a, b and c.
-void merge_marks(Register& out, int width, const Register& a, const Register& b, const Register& c);
-inline void propagate_undefined(Register& out, int width, const Register& a, const Register& b, const Register& c) {
-    out.newest_load = std::max({a.newest_load, b.newest_load, c.newest_load});
-    if (a.marked | b.marked | c.marked) return merge_marks(out, width, a, b, c);
-    out.marked = false;
-}
-
-// Turns the inactive lanes into defined zeros, and marks the lanes that the mask leaves in doubt.
-void zero_inactive(Register& reg, int width, const Mask& mask);
-inline void apply_mask(Register& reg, int width, const Mask& mask) {
-    reg.newest_load = std::max(reg.newest_load, mask.newest_load);
-    if (!all_active(mask, width)) zero_inactive(reg, width, mask);
-}
 
 // Calls move(out, a, b) on the data, and again on the marks if there are any. `move` must allow `out` to be an operand.
 template <class Move>
@@ -117,8 +89,6 @@ void rearrange(Register& out, const Register& a, const Register& b, Move move) {
 void take_slot(int narrow, int wide, int slot, uint8_t* out, const uint8_t* in);
 // The reverse: fills 256 bytes, with zeros in the other slots.
 void put_slot(int narrow, int wide, int slot, uint8_t* out, const uint8_t* in);
-// Fills 256 bytes with one lane.
-void repeat(int width, uint8_t* out, const void* value);
 // Alternates the lanes of 128 bytes of a and of b.
 void zip(int width, uint8_t* out, const uint8_t* a, const uint8_t* b);
 

@@ -99,19 +99,8 @@ Mask mask_from_bytes(const Register& reg, int first_byte) {
     return out;
 }
 
-void set_lanes(int width, Mask& out, uint32_t count, int every) {
-    const int end = std::min<uint64_t>(uint64_t{count} * width, kBytes);
-    out = {};
-    if (every > 1) {
-        for (int byte = 0; byte < end; byte += every * width) out.bits[byte / 64] |= uint64_t{1} << byte % 64;
-        return;
-    }
-    for (int i = 0; 64 * i < end; ++i) out.bits[i] = leaders(width) & ~uint64_t{0} >> std::max(64 * (i + 1) - end, 0);
-}
-
-void first_lanes(int width, Mask& out, uint32_t count, Line line) {
-    set_lanes(width, out, count, 1);
-    if (int32_t(count) >= 0 || !checking()) return;
+void mark_negative_count(Mask& out, Line line) {
+    if (!checking()) return;
     out.mark = undefined(line, "a negative count for vf.update_mask", "undefined-data",
                          "the chip takes the count as unsigned, and selects every lane: leave out the registers "
                          "past the end, or clamp the count to 0 with pl.max");

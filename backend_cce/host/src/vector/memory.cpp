@@ -1,4 +1,5 @@
 // Loads and stores at aligned addresses, and through indices.
+#include "checker/plain_registers.h"
 #include "vector/lanes.h"
 
 namespace model::vec {
@@ -106,7 +107,17 @@ void resolve_collisions(Register& a, int width, int index_width, const Register&
     }
 }
 
-[[gnu::noinline]] void load_spread(Spread spread, int width, Register& out, Address from, Line line) {
+[[gnu::noinline]] void load_with_all_checks(Register& out, Address from, Line line) {
+    read_whole(loading(from, kBlockBytes, line), out, from);
+}
+
+[[gnu::noinline]] void store_with_all_checks(const Register& a, Address to, uint32_t newest_load, Line line) {
+    write_part(storing(to, kBlockBytes, line, newest_load), a, 0, kBytes, to);
+}
+
+}  // namespace
+
+void load_spread(Spread spread, int width, Register& out, Address from, Line line) {
     if (spread == Spread::Downsample) {
         Register odd;
         return load_pair(width, out, odd, from, line);
@@ -121,10 +132,12 @@ void resolve_collisions(Register& a, int width, int index_width, const Register&
     settle(out);
 }
 
-[[gnu::noinline]] void store_some(Spread spread, int width, const Register& a, Address to, const Mask& mask,
-                                  Line line) {
+void store_some(Spread spread, int width, const Register& a, Address to, const Mask& mask, Line line) {
     if (spread == Spread::First) return write_part(storing(to, width, line, a.newest_load), a, 0, width, to);
     const Op op = storing(to, kBlockBytes, line, std::max(a.newest_load, mask.newest_load));
+    if (uint8_t* open = spread == Spread::Lanes ? core().open_ub.find(to, kBytes) : nullptr) {
+        return blend(width, open, a.bytes, open, mask.bits);
+    }
     uint64_t some[kMaskWords];
     const uint64_t* enabled = all_active(mask, width) ? nullptr : some;
     if (enabled) {
@@ -146,11 +159,23 @@ void resolve_collisions(Register& a, int width, int index_width, const Register&
     write_part(op, packed, 0, kBytes / ratio, to, enabled);
 }
 
-}  // namespace
+void load_whole(Register& out, Address from, Line line) {
+    const PlainAccess plain = check_plain_load(from, line);
+    if (!plain.data) return load_with_all_checks(out, from, line);
+    copy_bytes<kBytes>(out.bytes, plain.data);
+    out.marked = false;
+    out.newest_load = plain.time;
+    if (!plain.marks) return;
+    copy_bytes<kBytes>(out.marks, plain.marks);
+    name_unwritten(out.marks, kBytes, tag_of(from), line);
+    out.marked = true;
+    settle(out);
+}
 
-void load(Spread spread, int width, Register& out, Address from, Line line) {
-    if (spread != Spread::Plain) return load_spread(spread, width, out, from, line);
-    read_whole(loading(from, kBlockBytes, line), out, from);
+void store_whole(const Register& a, Address to, uint32_t newest_load, Line line) {
+    uint8_t* data = a.marked ? nullptr : check_plain_store(to, newest_load, line).data;
+    if (!data) return store_with_all_checks(a, to, newest_load, line);
+    copy_bytes<kBytes>(data, a.bytes);
 }
 
 void load_pair(int width, Register& even, Register& odd, Address from, Line line) {
@@ -184,11 +209,6 @@ void load_mask(Spread spread, Mask& out, Address from, Line line) {
     Mask unused;
     if (spread == Spread::MaskUpsample) mask_interleave(1, out, unused, out, out);
     if (spread == Spread::MaskDownsample) mask_deinterleave(1, out, unused, out, mask_from_bytes(raw, kBlockBytes));
-}
-
-void store(Spread spread, int width, const Register& a, Address to, const Mask& mask, Line line) {
-    if (spread != Spread::Lanes || !all_active(mask, width)) return store_some(spread, width, a, to, mask, line);
-    write_part(storing(to, kBlockBytes, line, std::max(a.newest_load, mask.newest_load)), a, 0, kBytes, to);
 }
 
 // Whether the mask asks for all lanes, of `width` bytes or of the wider dtype that it was made for.

@@ -14,25 +14,13 @@ void write_masked(int width, Register& out, Register& value, const Mask& mask, b
 
 }  // namespace
 
-void repeat(int width, uint8_t* out, const void* value) {
-    with_width(width, [&](auto word) {
-        using Word = decltype(word);
-        const Longs lanes = Longs{} + ~uint64_t{0} / Word(~Word{0}) * element<Word>(value, 0);
-        fill_floats(out, [&](int) { return Floats(lanes); });
-    });
-}
-
-void fill_lanes(int width, Register& out, const void* scalar, const Mask* mask, bool merging) {
+void fill_merging(int width, Register& out, const void* scalar, const Mask& mask) {
     Register value;
-    if (mask && all_active(*mask, width) && !mask->newest_load && !merging) mask = nullptr;
-    Register& filled = mask ? value : out;
-    repeat(width, filled.bytes, scalar);
-    filled.marked = false;
-    filled.newest_load = 0;
-    if (mask) write_masked(width, out, value, *mask, merging);
+    fill_lanes(width, value, scalar, nullptr, false);
+    select(width, out, value, out, mask);
 }
 
-void fill_from_lane(int width, Register& out, const Register& a, bool highest, const Mask& mask, bool merging) {
+void fill_from_any_lane(int width, Register& out, const Register& a, bool highest, const Mask& mask, bool merging) {
     Register value;
     rearrange(value, a, a, [&](uint8_t* to, const uint8_t* x, const uint8_t*) {
         repeat(width, to, x + (highest ? kBytes - width : 0));

@@ -24,24 +24,40 @@ void sum_widening(Type from, int group, uint8_t* out, const uint8_t* in) {
 // The first lane that holds `value`, which for a NaN is the first that holds any NaN.
 uint32_t first_lane_with(Type type, const uint8_t* value, const uint8_t* lanes) {
     const int width = size_of(type);
-    const uint32_t nan = ~0u >> (33 - 8 * width);
-    uint8_t flags[kBytes];
-    if (!is_integer(type) && std::memcmp(value, &nan, width) == 0) {
+    const bool is_nan = width == 2 ? element<uint16_t>(value, 0) == kNan >> 16 : element<uint32_t>(value, 0) == kNan;
+    alignas(Floats) uint8_t flags[kBytes];
+    if (!is_integer(type) && is_nan) {
         compute(Math::Ne, type, false, lanes_of(width), flags, lanes, lanes);
     } else {
-        broadcast(type, flags, value, lanes_of(width));
-        compute(Math::Eq, width == 2 ? Type::U16 : Type::U32, false, lanes_of(width), flags, flags, lanes);
+        with_width(width, [&](auto word) {
+            using Word = decltype(word);
+            word = element<Word>(value, 0);
+            fill<Word, kBytes / sizeof word>(flags, [&](int i) { return element<Word>(lanes, i) == word; });
+        });
     }
     uint64_t found[kMaskWords];
     bytes_to_bits(found, flags);
     int word = 0;
     while (!found[word]) ++word;
-    return (64 * word + __builtin_ctzll(found[word])) / width;
+    return (64 * word + __builtin_ctzll(found[word])) >> __builtin_ctz(width);
+}
+
+// The usual reduction, of all lanes of defined FP32 values to one. What comes next nearly always waits for it.
+void reduce_whole_fp32(Math op, Register& out, const Register& a, const Mask& mask) {
+    uint8_t value[4];
+    fold(op, Type::F32, kBlock, value, a.bytes);
+    const uint32_t index = op == Math::Add ? 0 : first_lane_with(Type::F32, value, a.bytes);
+    clear(out, std::max(a.newest_load, mask.newest_load));
+    std::memcpy(out.bytes, value, sizeof value);
+    set_element(out.bytes, 1, index);
 }
 
 }  // namespace
 
 void reduce(Math op, Type to, Register& out, Type from, const Register& a, const Mask& mask, int bytes) {
+    if (from == Type::F32 && bytes == kBytes && !a.marked && all_active(mask, 4)) {
+        return reduce_whole_fp32(op, out, a, mask);
+    }
     const int width = size_of(from), out_width = size_of(to);
     const bool saturate = !is_integer(to) && control().saturates_arithmetic(to),
                indexed = op != Math::Add && bytes == kBytes;
