@@ -60,3 +60,5 @@ class KernelSource:
     python_name: str = ""
     slow_paths: tuple[tuple[str, Span], ...] = ()
     """What no estimate of its time covers, such as "register spills", and where."""
+    is_optimisable: bool = False
+    """Whether the CPU target may build it a second time, with optimisation."""

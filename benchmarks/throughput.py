@@ -11,23 +11,33 @@ from benchmarks.table import Row, Target, duration
 from benchmarks.timing import fastest
 from benchmarks.workloads import Workload
 
-_OVER_TORCH = {"softmax": Target(4), "exp_sub": Target(2), "matmul": Target(1.5)}
+_OVER_TORCH = {
+    "softmax": (2, 5),
+    "short_softmax": (2, 5),
+    "exp_sub": (1.2, 2.5),
+    "matmul": (1.1, 1.4),
+    "attention": (1.5, 2.2),
+}
+"""The targets of fast mode and of checked mode."""
 
 
 def over_torch(workload: Workload, seconds: float) -> Iterator[Row]:
-    yield _compare(FAST, TORCH, workload, _OVER_TORCH.get(workload.name), seconds)
+    for who, limit in zip((FAST, CHECKED), _OVER_TORCH[workload.name], strict=True):
+        yield _compare(who, TORCH, workload, Target(limit), seconds)
 
 
 def checked_over_fast(workload: Workload, seconds: float) -> Iterator[Row]:
-    yield _compare(CHECKED, FAST, workload, Target(2.5), seconds)
+    yield _compare(CHECKED, FAST, workload, None, seconds)
 
 
 def triton_over_fast(workload: Workload, seconds: float) -> Iterator[Row]:
-    yield _compare(TRITON, FAST, workload, Target(50, or_more=True), seconds)
+    if workload.has_interpreters:
+        yield _compare(TRITON, FAST, workload, Target(50, or_more=True), seconds)
 
 
 def pallas_over_checked(workload: Workload, seconds: float) -> Iterator[Row]:
-    yield _compare(PALLAS, CHECKED, workload, Target(100, or_more=True), seconds)
+    if workload.has_interpreters:
+        yield _compare(PALLAS, CHECKED, workload, Target(100, or_more=True), seconds)
 
 
 def two_threads(workload: Workload, seconds: float) -> Iterator[Row]:

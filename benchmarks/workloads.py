@@ -31,6 +31,8 @@ class Workload:
     atol: float
     fixed: int | None = None
     """An input that keeps its shape when the work grows."""
+    has_interpreters: bool = True
+    """Whether Triton and Pallas have a kernel for it."""
 
     def __str__(self) -> str:
         return f"{self.name} {'x'.join(map(str, self.shapes[0]))}"
@@ -77,6 +79,8 @@ WORKLOADS = {
     workload.name: workload
     for workload in (
         Workload("softmax", ((2048, COLUMNS),), torch.float32, _softmax, 1e-5, 0),
+        # Neither the last register of a row nor the last tile is full.
+        Workload("short_softmax", ((2047, COLUMNS - 12),), torch.float32, _softmax, 1e-5, 0, has_interpreters=False),
         Workload("exp_sub", ((2048, COLUMNS),) * 2, torch.float32, _exp_sub, 1e-5, 0),
         # FP16 rounds by up to 4.9e-4 of a value. Near zero, what is left is the rounding of the terms of a sum.
         Workload("matmul", ((1024, 1024),) * 2, torch.float16, np.matmul, 1e-3, 1e-3, fixed=1),

@@ -13,6 +13,7 @@ from pypto_pro import ir
 from pypto_pro.analysis.effects import effects
 from pypto_pro.analysis.launches import reads_block_count, simt_tile_bytes
 from pypto_pro.analysis.minimum_cann import cann_needs
+from pypto_pro.analysis.optimisable import is_optimisable
 from pypto_pro.analysis.probes import probes_in
 from pypto_pro.analysis.slow_paths import slow_paths
 from pypto_pro.core.diagnostics import Diagnostic
@@ -66,6 +67,7 @@ def _source(kernel: ir.Kernel, warnings: tuple[Diagnostic, ...], probes: Probes)
     return replace(
         source,
         python_name=kernel.name,
+        is_optimisable=is_optimisable(kernel),
         slow_paths=tuple(slow_paths(kernel, warnings)),
         slots=slots,
         probes=probes_in(kernel, probes),

@@ -47,6 +47,14 @@ def kernel_headers(model: Files, *, reports: bool = False) -> Files:
     return {**files, "all.h": text}
 
 
+def optimised_headers(model: Files) -> Files:
+    """The same for a kernel's optimised build, which inlines some of the model."""
+    inner = [name for name in model if name.startswith("src/") and name.endswith(".h")]
+    files = {name.removeprefix("src/"): model[name] for name in inner}
+    quick = kernel_headers(model)
+    return {**files, **quick, "all.h": quick["all.h"] + b'#include "vector/common_instructions.h"\n'}
+
+
 def units(model: Files) -> dict[str, list[bytes]]:
     """Each translation unit, with its text and that of our headers that it includes."""
 

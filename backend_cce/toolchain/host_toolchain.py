@@ -33,6 +33,12 @@ KERNEL_FLAGS = (
     # A fault unwinds through the kernel, and a large frame must not step over the end of its stack.
     *("-fno-exceptions", "-funwind-tables", "-fno-stack-protector", "-fstack-clash-protection"),
 )
+OPTIMISED_FLAGS = (
+    *("-O2", "-DMODEL_INLINE_INSTRUCTIONS"),
+    # UB starts at address 0, an endless loop must stay one, and scalar code keeps to scalar instructions.
+    *("-fno-delete-null-pointer-checks", "-fno-finite-loops", "-fno-tree-vectorize"),
+)
+"""These follow KERNEL_FLAGS."""
 _STANDARD_HEADERS = ("algorithm", "array", "cmath", "cstring", "functional", "map", "memory", "string", "vector")
 _KILLED = re.compile(r"error: (unable to execute command: )?Killed\b")
 """What clang and g++ say when that happens to a process of theirs."""
@@ -85,8 +91,7 @@ class Toolchain:
         (folder / "kernel.cpp").write_text(source.text, encoding="utf-8")
         (folder / "launcher.cpp").write_text(host_sources.launcher(source), encoding="utf-8")
         prelude = ("-include", str(model.precompiled / "prelude.h"))
-        flags = [*_kernel_flags(model.headers), *prelude, "-w", "-fvisibility-inlines-hidden", "launcher.cpp"]
-        flags += ["-shared", "-nostdlib", "-Wl,--eh-frame-hdr", str(model.library), "-o", KERNEL_LIBRARY]
+        flags = [*_kernel_flags(model.headers), *prelude, *_library_flags(Path("launcher.cpp"), model.library)]
         try:
             done = self._start(flags, folder, source.span, timeout)
         except subprocess.TimeoutExpired:
@@ -97,6 +102,14 @@ class Toolchain:
             message = compilers.with_output("the C++ compiler refused the kernel", done.stdout)
             advice = "this is probably a fault of pypto_pro. PYPTO_PRO_DUMP=DIR keeps kernel.cpp for a report"
             raise exception([*found, Diagnostic("host-compile", source.span, message, advice)])
+
+    def optimising_command(self, quick_build: Path, headers: Path, model: Path) -> list[str]:
+        """Compiles the sources in `quick_build` again, into the current folder.
+
+        `headers` holds a copy of `host_sources.optimised_headers()`.
+        """
+        flags = [*_kernel_flags(headers), *OPTIMISED_FLAGS, *self.instruction_set, "-include", str(headers / "all.h")]
+        return [*self.command, *flags, *_library_flags(quick_build / "launcher.cpp", model)]
 
     @functools.cached_property
     def _model_flags(self) -> list[str]:
@@ -133,6 +146,11 @@ class Model:
     library: Path
     headers: Path
     precompiled: Path
+
+
+def _library_flags(launcher: Path, model: Path) -> list[str]:
+    compiling = ["-w", "-fvisibility-inlines-hidden", str(launcher)]
+    return [*compiling, "-shared", "-nostdlib", "-Wl,--eh-frame-hdr", str(model), "-o", KERNEL_LIBRARY]
 
 
 def _kernel_flags(headers: Path) -> list[str]:

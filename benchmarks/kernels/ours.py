@@ -10,6 +10,7 @@ from pypto_pro.language import Vf as vf
 BLOCKS = 32
 LANES = 64
 Rows = pl.Tensor[[pl.DYNAMIC, COLUMNS], pl.DT_FP32]
+AnyRows = pl.Tensor[[pl.Dim("rows"), pl.Dim("columns", max=COLUMNS)], pl.DT_FP32]
 
 
 def double_buffer():
@@ -67,6 +68,36 @@ def exp_sub_kernel(a: Rows, b: Rows, out: Rows):
             pl.store(out, out_tile, [row, 0])
 
 
+@pl.vector_function
+def short_softmax_row(src, dst, columns):
+    peak, total = vf.full(float("-inf")), vf.full(0.0)
+    for at in vf.lanes(columns):
+        peak = vf.max(peak, vf.load_as(src, at))
+    peak = vf.amax(peak)
+
+    for at in vf.lanes(columns):
+        power = vf.exp_sub(vf.load_as(src, at), peak)
+        total += power
+        vf.store_as(dst, power, at)
+    total = vf.sum(total)
+
+    for at in vf.lanes(columns):
+        vf.store_as(dst, vf.load_as(dst, at) / total, at)
+
+
+@pl.jit
+def short_softmax_kernel(x: AnyRows, out: AnyRows):
+    rows, columns = x.shape
+    with pl.section_vector():
+        for turn in pl.share((rows + ROWS - 1) // ROWS):
+            top, bottom = turn * ROWS, (turn + 1) * ROWS
+            for src, dst in pl.stream(x[top:bottom, :], out=out[top:bottom, :], size=[ROWS, COLUMNS]):
+                count = pl.min(ROWS, rows - top)
+                with pl.vector_scope():
+                    for row in pl.range(count):
+                        short_softmax_row(src + row * COLUMNS, dst + row * COLUMNS, columns)
+
+
 def launch(kernel, *inputs):
     arrays = [tensor.numpy() for tensor in inputs]
     out = inputs[0].new_full(inputs[0].shape, np.nan).numpy()  # torch aligns it as it does the peers' outputs
@@ -92,3 +123,7 @@ def matmul(a, b):
 
 def attention(q, k, v):
     return launch(example("flash_attention").attention_kernel, q, k, v)
+
+
+def short_softmax(x):
+    return launch(short_softmax_kernel, x)

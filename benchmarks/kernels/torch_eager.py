@@ -13,6 +13,9 @@ def softmax(x):
     return lambda: torch.softmax(x, 1, out=out)
 
 
+short_softmax = softmax
+
+
 def exp_sub(a, b):
     out = torch.full_like(a, torch.nan)
     return lambda: torch.sub(a, b, out=out).exp_()

@@ -9,6 +9,7 @@ import os
 import re
 import signal
 import struct
+import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +27,7 @@ from pypto_pro.runtime.model_interface import Sharing, Status
 from pypto_pro.runtime.report import allowed_kinds, merged, mode, report
 from pypto_pro.runtime.target import npu_module
 from pypto_pro.runtime.tensor_lists import listed_tensors
+from pypto_pro.runtime.tiers import SecondTier
 
 if TYPE_CHECKING:
     from pypto_pro.debugger.watch import Watch
@@ -61,7 +63,9 @@ class _Build:
 
     def __init__(self, source: KernelSource, timeout: float, *, reports: bool):
         self.model, library = cpu_build.load(source, timeout, reports=reports)
-        self.kernel = ctypes.byref(ctypes.c_char.in_dll(library, "pypto_kernel"))
+        self.kernel = cpu_build.kernel_in(library)
+        is_optimisable = source.is_optimisable and not reports
+        self.second_tier = SecondTier(source, timeout) if is_optimisable else None
 
 
 class CpuLauncher:
@@ -138,9 +142,12 @@ class CpuLauncher:
         status = Status()
         pointer = ctypes.byref(status)
         shown = 0
+        second_tier = None if self._is_for_debugger else build.second_tier
         with locks.chip, watch or _UNWATCHED:
+            optimised = second_tier.kernel() if second_tier else None
+            start = time.perf_counter()
             try:
-                model.pypto_launch(build.kernel, request, packed, pointer)
+                model.pypto_launch(optimised or build.kernel, request, packed, pointer)
                 # Python runs its signal handlers here, as it does between any two statements.
                 while status.state >= interface.PAUSED_FOR_SIGNALS:
                     if status.state == interface.PAUSED_AT_INSTRUCTION:
@@ -153,6 +160,8 @@ class CpuLauncher:
                 model.pypto_abandon(pointer)
                 self._take_results(model, status, shown)
                 raise
+            if second_tier:
+                second_tier.seconds_run += time.perf_counter() - start
         findings = self._take_results(model, status, shown) if status.run else []
         if watch:
             findings += watch.failures

@@ -22,7 +22,7 @@ _NOTICE = "building the model of the chip for this machine, which is done once"
 
 
 @dataclass(frozen=True)
-class _Host:
+class Host:
     toolchain: Toolchain
     files: host_sources.Files
 
@@ -32,27 +32,34 @@ class _Host:
         return f"libpypto-model-{cache.digest([*self.toolchain.key, *self.files, *self.files.values()])}.so"
 
 
-_hosts: dict[tuple[str | None, str | None], _Host] = {}
+_hosts: dict[tuple[str | None, str | None], Host] = {}
 _models: dict[str, ctypes.CDLL] = {}
 """A kernel binds to the first library of its model's name, so a second, from another cache, must not be used."""
+
+
+def chosen_host(span: Span) -> Host:
+    """The one that the environment asks for now."""
+    choice = (os.environ.get("CXX"), os.environ.get("PYPTO_PRO_ISA"))
+    if choice not in _hosts:
+        _hosts[choice] = Host(Toolchain.find(span), host_sources.read())
+    return _hosts[choice]
 
 
 def load(source: KernelSource, timeout: float, *, reports: bool = False) -> tuple[ctypes.CDLL, ctypes.CDLL]:
     """The libraries of the model and of the kernel, which `reports` all its instructions or only some."""
     with built(source, timeout, reports=reports) as (model, kernel):
         if model.name not in _models:
-            _models.setdefault(model.name, _open(model, source.span))
-        return _models[model.name], _open(kernel, source.span)
+            _models.setdefault(model.name, open_library(model, source.span))
+        return _models[model.name], open_library(kernel, source.span)
 
 
 @contextlib.contextmanager
-def built(source: KernelSource, timeout: float, *, reports: bool = False) -> Iterator[tuple[Path, Path]]:
+def built(
+    source: KernelSource, timeout: float, *, reports: bool = False, host: Host | None = None
+) -> Iterator[tuple[Path, Path]]:
     """Their files, which stay in the cache for as long as this is open."""
     span = source.span
-    choice = (os.environ.get("CXX"), os.environ.get("PYPTO_PRO_ISA"))
-    if choice not in _hosts:
-        _hosts[choice] = _Host(Toolchain.find(span), host_sources.read())
-    host = _hosts[choice]
+    host = host or chosen_host(span)
 
     def build(folder: Path) -> None:
         with _headers(host, span, reports) as headers:
@@ -66,7 +73,7 @@ def built(source: KernelSource, timeout: float, *, reports: bool = False) -> Ite
         yield model / host.library, kernel / KERNEL_LIBRARY
 
 
-def _build_model(host: _Host, folder: Path, span: Span) -> None:
+def _build_model(host: Host, folder: Path, span: Span) -> None:
     from concurrent.futures import ThreadPoolExecutor  # late, as it is slow to import
 
     toolchain, units = host.toolchain, host_sources.units(host.files)
@@ -88,7 +95,7 @@ def _build_model(host: _Host, folder: Path, span: Span) -> None:
 
 
 @contextlib.contextmanager
-def _headers(host: _Host, span: Span, reports: bool) -> Iterator[tuple[Path, Path]]:
+def _headers(host: Host, span: Span, reports: bool) -> Iterator[tuple[Path, Path]]:
     """A copy of the headers, and their precompiled form, which holds only while they stay untouched."""
     toolchain, files = host.toolchain, host_sources.kernel_headers(host.files, reports=reports)
     with cache.held("cpu-headers", [*files, *files.values()], lambda new: host_sources.write(files, new)) as headers:
@@ -97,7 +104,12 @@ def _headers(host: _Host, span: Span, reports: bool) -> Iterator[tuple[Path, Pat
             yield headers, precompiled
 
 
-def _open(library: Path, span: Span) -> ctypes.CDLL:
+def kernel_in(library: ctypes.CDLL) -> object:
+    """The pointer that `pypto_launch` takes."""
+    return ctypes.byref(ctypes.c_char.in_dll(library, "pypto_kernel"))
+
+
+def open_library(library: Path, span: Span) -> ctypes.CDLL:
     try:
         return ctypes.CDLL(str(library))
     except OSError as failure:

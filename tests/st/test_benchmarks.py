@@ -14,6 +14,7 @@ from benchmarks.workloads import WORKLOADS, WrongResult
 
 SMALL = {
     "softmax": [(32, 512)],
+    "short_softmax": [(31, 500)],
     "exp_sub": [(32, 512)] * 2,
     "matmul": [(128, 256), (256, 256)],
     "attention": [(1, 256, 128)] * 3,

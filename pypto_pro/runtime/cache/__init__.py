@@ -39,16 +39,23 @@ def held(kind: str, key: Key, build: Build, notice: str = "") -> Iterator[Path]:
     `build` is called, with an empty folder, only if there is none yet or it is damaged. That folder is then renamed,
     so nothing in it may depend on its path. `notice` is shown by every process that has to wait for the build.
     """
-    folder = root() / kind / digest([_LAYOUT, *key])
-    privacy.require_private(folder.parents[1], folder.parent, folder)
+    folder = _folder(kind, key)
     with contextlib.ExitStack() as holding:
         if not entries.hold(folder, holding):
             _make(folder, build, notice, holding)
         yield folder
 
 
+@contextlib.contextmanager
+def held_if_there(kind: str, key: Key) -> Iterator[Path | None]:
+    """The same, with nothing built."""
+    folder = _folder(kind, key)
+    with contextlib.ExitStack() as holding:
+        yield folder if entries.hold(folder, holding) else None
+
+
 def cached(kind: str, key: Key, build: Build) -> Path:
-    """The same, not held."""
+    """As `held`, but free to be removed."""
     with held(kind, key, build) as folder:
         return folder
 
@@ -73,6 +80,12 @@ def digest(key: Key) -> str:
         data = part.encode(errors="surrogatepass") if isinstance(part, str) else part
         state.update(len(data).to_bytes(8, "little") + data)
     return state.hexdigest()[:32]
+
+
+def _folder(kind: str, key: Key) -> Path:
+    folder = root() / kind / digest([_LAYOUT, *key])
+    privacy.require_private(folder.parents[1], folder.parent, folder)
+    return folder
 
 
 def _make(folder: Path, build: Build, notice: str, holding: contextlib.ExitStack) -> None:
