@@ -83,7 +83,18 @@ class Names:
         return _REGISTERS[type.__class__]
 
 
+def _conv_tile_definition(type: types.ConvTileType) -> str:
+    """Weights of five axes have the same bytes as those of four, which is the form that PTO can load."""
+    lines, c0 = type.shape
+    is_weights = type.layout in (TensorLayout.FRACTAL_Z, TensorLayout.FRACTAL_Z_3D)
+    extents = [-1, -1, 16, c0] if is_weights else [*(-1 for _ in type.first_extents), c0]
+    shape = f"ConvTileShape<{', '.join(map(str, extents))}>"
+    return f"ConvTile<TileType::Mat, {type.dtype.ctype}, {lines * c0}, Layout::{type.layout.name}, {shape}>"
+
+
 def tile_definition(type: types.TileType) -> str:
+    if isinstance(type, types.ConvTileType):
+        return _conv_tile_definition(type)
     boxes, inside = _LAYOUTS[type.layout]
     shape, valid = ("{}, {}".format(*extents) for extents in (type.shape, type.valid_shape))
     return (

@@ -165,6 +165,8 @@ class Writer:
         if not self.lifetimes.lives[variable].is_object:
             if not isinstance(type, types.REGISTER_TYPES):
                 text += " = {}"
+        elif isinstance(type, types.ConvTileType):
+            text += f"({', '.join(f'(int64_t){extent}' for extent in type.first_extents)})"
         elif isinstance(type, types.TileType):
             changeable = [str(full) for full, valid in zip(type.shape, type.valid_shape, strict=True) if valid == -1]
             if changeable:

@@ -70,6 +70,22 @@ PYPTO_FUNCTION float exponential(float x) {
     return root * root;
 }
 
+// A group of lanes has a bit in `mask` for each member, and its members are ranked from the lowest lane up.
+PYPTO_FUNCTION int32_t lane_of_member(uint32_t mask, uint32_t rank) {
+    for (uint32_t passed = 0; passed < rank; ++passed) mask &= mask - 1;
+    return __ffs((int32_t)mask) - 1;
+}
+
+// Turns a bit for each lane into a bit for each member.
+PYPTO_FUNCTION uint32_t by_member(uint32_t mask, uint32_t lanes) {
+    uint32_t members = 0;
+    for (uint32_t member = 1; mask != 0; mask &= mask - 1, member <<= 1) {
+        const uint32_t lowest_lane = mask & (0 - mask);
+        if (lanes & lowest_lane) members |= member;
+    }
+    return members;
+}
+
 // Unsigned arithmetic, since a signed overflow is undefined.
 template <typename T>
 PYPTO_FUNCTION T magnitude(T x) {

@@ -6,9 +6,16 @@ from collections.abc import Iterable, Iterator
 
 from pypto_pro import ir
 from pypto_pro.core.diagnostics import Diagnostic, Span
+from pypto_pro.ops.tile import conv_transfers, convolution
 
 SOFTWARE_LOOP = "software loop"
 _HARDWARE_LOOP_LEVELS = 4
+_UNTIMED = {
+    convolution.IMG2COL: "img2col",
+    conv_transfers.LOAD: "change of layout",
+    conv_transfers.STORE: "change of layout",
+}
+"""These are estimated as plain copies of as many bytes."""
 
 
 def slow_paths(kernel: ir.Kernel, diagnostics: Iterable[Diagnostic]) -> Iterator[tuple[str, Span]]:
@@ -16,6 +23,7 @@ def slow_paths(kernel: ir.Kernel, diagnostics: Iterable[Diagnostic]) -> Iterator
         if diagnostic.kind == "register-pressure":
             yield "register spills", diagnostic.span
     for function in kernel.functions:
+        yield from ((_UNTIMED[call.op], call.span) for call in function.calls() if call.op in _UNTIMED)
         for statement in ir.walk(function.body):
             if isinstance(statement, ir.VectorScope):
                 yield from ((SOFTWARE_LOOP, loop.span) for loop in _software_loops(statement.body))

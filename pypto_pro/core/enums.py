@@ -41,7 +41,10 @@ class PipeType(Choice):
 
 
 class TensorLayout(Choice):
-    """The order of elements: row-major (`ND`), column-major (`DN`), or in fractal boxes."""
+    """The order of elements: row-major (`ND`), column-major (`DN`), or in fractal boxes.
+
+    `NCHW` and `NCDHW` are row-major tensors of images, and the four after them are for convolution tiles.
+    """
 
     ND = "ND"
     DN = "DN"
@@ -49,6 +52,12 @@ class TensorLayout(Choice):
     ZN = "ZN"
     NN = "NN"
     ZZ = "ZZ"
+    NCHW = "NCHW"
+    NCDHW = "NCDHW"
+    NC1HWC0 = "NC1HWC0"
+    NDC1HWC0 = "NDC1HWC0"
+    FRACTAL_Z = "FRACTAL_Z"
+    FRACTAL_Z_3D = "FRACTAL_Z_3D"
 
 
 class TilePad(Choice):

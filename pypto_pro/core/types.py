@@ -62,6 +62,16 @@ class TileType:
 
 
 @dataclass(frozen=True)
+class ConvTileType(TileType):
+    """A feature map or weights in L1. As a matrix, it is a stack of 32-byte lines."""
+
+    axes: tuple[int, ...] = ()
+    """Its shape, as declared."""
+    first_extents: tuple[int, ...] = ()
+    """The extents that can change at run time, as they start."""
+
+
+@dataclass(frozen=True)
 class ArrayType:
     element: Type
     length: int

@@ -9,17 +9,19 @@ from types import EllipsisType, MethodType, ModuleType
 from typing import Any
 
 from pypto_pro.core.diagnostics import did_you_mean, listing
+from pypto_pro.core.types import ConvTileType
 from pypto_pro.frontend.captured import MISSING, attribute, refer, settle
 from pypto_pro.frontend.frames import Frame
 from pypto_pro.frontend.vector_function import SimtFunction
 from pypto_pro.library import vf
 from pypto_pro.ops import elements, structs, tensor_slices
-from pypto_pro.ops.simt import memory
+from pypto_pro.ops.simt import group_methods, memory
 from pypto_pro.ops.tile import groups, views
 from pypto_pro.staging.builder import Site, builder, fail
 from pypto_pro.staging.guards import is_ours
 from pypto_pro.staging.merging import pick
 from pypto_pro.staging.scalars import Integer, Scalar, binary, is_between, is_integer, known, require, widen
+from pypto_pro.staging.thread_groups import ThreadGroup
 from pypto_pro.staging.values import (
     Array,
     Element,
@@ -55,11 +57,20 @@ def get_attribute(frame: Frame, owner: object, name: str, targets: tuple[str, ..
     offered = _PLAIN_ATTRIBUTES.get(type(owner), ())
     if isinstance(owner, Record):
         offered = tuple(owner.fields)
+    if isinstance(owner, ThreadGroup):
+        offered = tuple(group_methods.methods_of(owner))
     if name not in offered:
         help = did_you_mean(name, offered) or (f"it has {listing(offered, 'and')}" if offered else "")
         fail("undefined-name", f"{describe(owner)} has no attribute '{name}'", help)
     if isinstance(owner, Group):
         return MethodType(groups.METHODS[name], owner)
+    if isinstance(owner, ThreadGroup):
+        return MethodType(group_methods.methods_of(owner)[name], owner)
+    if isinstance(owner, Tile) and isinstance(owner.type, ConvTileType):
+        if name == "valid_shape":
+            fail("bad-layout", f"the valid shape of {describe(owner)} cannot be read", "keep it in variables")
+        if name == "shape":
+            return owner.type.axes
     if isinstance(owner, Tile) and name == "valid_shape":
         return views.valid_shape(owner)
     return owner.fields[name] if isinstance(owner, Record) else getattr(owner, name)

@@ -10,7 +10,7 @@ from pypto_pro.core.diagnostics import Diagnostic
 from pypto_pro.core.dtypes import I64, U8
 from pypto_pro.core.machine import Core
 from pypto_pro.core.types import PointerType
-from pypto_pro.frontend import names, statements, unassigned
+from pypto_pro.frontend import names, simt, statements, unassigned
 from pypto_pro.frontend.directives import check_comments
 from pypto_pro.frontend.frames import Frame, Translation
 from pypto_pro.frontend.source import Definition
@@ -43,7 +43,7 @@ def translate(
     """
     vector = _translate_for_core(definition, variant, guards, probes, Core.VECTOR)
     cores = [vector]
-    if vector.sections != {Core.VECTOR} or vector.may_miss_sections:
+    if not variant.simt and (vector.sections != {Core.VECTOR} or vector.may_miss_sections):
         cube = _translate_for_core(definition, variant, guards, probes, Core.CUBE)
         sections = (vector.sections | cube.sections) or set(Core)
         cores = [each for each in (cube, vector) if each.function.core in sections]
@@ -70,8 +70,11 @@ def _translate_for_core(
             current.span = frame.span(definition.node)
             names.assign(frame, variant.constexprs)
             current.diagnostics += check_comments(definition)
-            unassigned.clear_flags(frame)
-            statements.run(frame, definition.node.body)
+            if variant.simt:
+                parameters += simt.run_kernel(frame, variant.simt)
+            else:
+                unassigned.clear_flags(frame)
+                statements.run(frame, definition.node.body)
         if hindsight.count() == known:
             break
     for check in current.at_end:

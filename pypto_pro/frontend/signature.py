@@ -16,6 +16,7 @@ from pypto_pro.core.types import StructType
 from pypto_pro.frontend.source import Definition
 from pypto_pro.frontend.tiling import MAX_TILING_ARRAY, tiling_struct
 from pypto_pro.ops.control import constexpr
+from pypto_pro.ops.tile import conv_tiles, conv_transfers
 
 _KINDS = "pl.Tensor[shape, dtype], pl.Ptr[dtype], a scalar type such as pl.DT_INT32, pl.constexpr or a tiling dataclass"
 _SCALAR_TYPES = {int: "pl.DT_INT64", float: "pl.DT_FP32", bool: "pl.DT_BOOL"}
@@ -109,6 +110,13 @@ class Signature:
             if not isinstance(option, TensorLayout | Direction) or kinds.count(type(option)) > 1:
                 advice = "after the dtype come at most one layout, and pl.Input or pl.Output"
                 raise self._error(name, f"cannot take {option!r}", advice)
+        if tensor.layout in conv_tiles.SHAPES:
+            advice = "declare it pl.NCHW or pl.NCDHW, which pl.load rearranges"
+            raise self._error(name, f"cannot have the layout {tensor.layout.name}, which is for tiles", advice)
+        rank = conv_transfers.RANKS.get(tensor.layout, len(tensor.shape))
+        if len(tensor.shape) != rank and ... not in tensor.shape:
+            message = f"an {tensor.layout.name} Tensor requires rank {rank}, but {name} has {len(tensor.shape)} axes"
+            raise error("bad-shape", self.span(name), message)
 
     def _error(self, name: str, problem: str, help: str = "") -> PyptoProError:
         return error("bad-annotation", self.span(name), f"parameter {name} of {self.definition.name} {problem}", help)

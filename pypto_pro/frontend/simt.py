@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 import inspect
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -13,18 +14,21 @@ from pypto_pro import ir
 from pypto_pro._errors import error
 from pypto_pro.core import types
 from pypto_pro.core.diagnostics import calling_line
+from pypto_pro.core.dtypes import I64, U32
 from pypto_pro.core.enums import MemorySpace, TensorLayout
 from pypto_pro.core.machine import Core
 from pypto_pro.core.marks import builtin
 from pypto_pro.frontend import access, expressions, inlining, names
 from pypto_pro.frontend.frames import Frame
+from pypto_pro.frontend.variant import SimtShape
 from pypto_pro.frontend.vector_function import Grid, SimtFunction, definition_to_inline
+from pypto_pro.ops.simt import grid
 from pypto_pro.ops.tensors import row_major
 from pypto_pro.ops.tile.views import valid_shape
 from pypto_pro.schema.binding import Argument, bind
 from pypto_pro.schema.declare import op_of
 from pypto_pro.schema.invoke import runs_here
-from pypto_pro.staging.builder import builder, fail
+from pypto_pro.staging.builder import SimtGrid, builder, fail
 from pypto_pro.staging.merging import parts, with_parts
 from pypto_pro.staging.scalars import Scalar, known
 from pypto_pro.staging.values import Element, Pointer, Record, SharedTile, Tensor, Tile, describe, is_static
@@ -78,7 +82,7 @@ def call(
 def _launch(
     caller: Frame, callee: Argument, threads: Argument, positional: Sequence[Argument], keywords: Mapping[str, Argument]
 ) -> None:
-    current, function = builder(), callee.value
+    function = callee.value
     if not isinstance(function, SimtFunction) or not function.max_threads:
         help = 'decorate it with @pl.vector_function(mode="simt", max_threads=...)'
         raise error("wrong-type", callee.span, "only a SIMT function that has max_threads can be launched", help)
@@ -87,17 +91,51 @@ def _launch(
     if not runs_here("a SIMT function", Core.VECTOR):
         return
     frame.caller = None  # it is a function of its own in C++ too, so `return` needs no inlining
+    _run_in_threads(frame, arguments, function.max_threads, shape)
+
+
+def run_kernel(kernel: Frame, shape: SimtShape) -> tuple[ir.Var, ...]:
+    """Translate a kernel with `jit(mode="simt")` as one launch of its body. Returns the parameters that this adds."""
+    current = builder()
+    extents = () if shape.is_grid_flat else (current.variable("grid_x", U32), current.variable("grid_y", U32))
+    current.grid = SimtGrid(extents, current.variable("grid_counter", types.PointerType(I64)))
+    current.stable.update((*extents, current.grid.counter))
+
+    span = current.span
+    nodes = (node for node in ast.iter_child_nodes(kernel.definition.node.args) if isinstance(node, ast.arg))
+    arguments = {node.arg: Argument(kernel.values[node.arg], kernel.span(node)) for node in nodes}
+    thread = Frame(kernel.definition, kernel.translation, None, None)
+    _run_in_threads(thread, arguments, shape.max_threads, shape.threads)
+    if not current.grid.has_barrier:
+        return extents
+    current.span = span
+    with _thread_body() as body:
+        grid.leave()
+    current.block.append(ir.Launch("leave_grid", shape.max_threads, (1, 1, 1), (), body, span))
+    return (*extents, current.grid.counter)
+
+
+def _run_in_threads(frame: Frame, arguments: Mapping[str, Argument], max_threads: int, shape: tuple[int, ...]) -> None:
+    current = builder()
+    span = current.span
     tiles = inlining.tiles_among(arguments.values())
     values = {name: names.snapshot(frame, _for_threads(a), name, borrowing=True) for name, a in arguments.items()}
+    with _thread_body() as body:
+        inlining.assign_parameters(frame, values)
+        _, inlined = inlining.inline(frame)
+        body += inlined
+    current.block.append(ir.Launch(frame.definition.name, max_threads, shape, tiles, body, span))
+
+
+@contextmanager
+def _thread_body() -> Iterator[ir.Block]:
+    current = builder()
     current.in_simt = True
     try:
         with current.into([]) as body:
-            inlining.assign_parameters(frame, values)
-            _, inlined = inlining.inline(frame)
-            body += inlined
+            yield body
     finally:
         current.in_simt = False
-    current.block.append(ir.Launch(function.definition.name, function.max_threads, shape, tiles, body, current.span))
 
 
 def _shape(threads: Argument, limit: int) -> tuple[int, ...]:
@@ -127,7 +165,8 @@ def _for_threads(argument: Argument) -> object:
     if value.dtype.bits < 8:
         raise error("unsupported-dtype", argument.span, f"unsupported dtype: a thread cannot reach {describe(value)}")
     is_one_column = value.layout is TensorLayout.DN and value.shape[-1] == 1  # the same bytes as ND
-    if value.layout is not TensorLayout.ND and not is_one_column:
+    is_row_major = value.layout in (TensorLayout.ND, TensorLayout.NCHW, TensorLayout.NCDHW)
+    if not is_row_major and not is_one_column:
         message = f"a SIMT function takes only the layout ND, but this is {describe(value)} in {value.layout.name}"
         raise error("bad-layout", argument.span, message)
     if isinstance(value, Tensor):

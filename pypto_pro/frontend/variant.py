@@ -43,6 +43,16 @@ Parameter = TensorParameter | PointerParameter | ScalarParameter | TilingParamet
 
 
 @dataclass(frozen=True)
+class SimtShape:
+    """What a kernel with `jit(mode="simt")` knows of its launch."""
+
+    max_threads: int
+    threads: tuple[int, int, int]
+    is_grid_flat: bool = True
+    """All blocks lie along x."""
+
+
+@dataclass(frozen=True)
 class Variant:
     """The compiled kernel takes one value for each parameter, then each run-time extent in the same order."""
 
@@ -57,5 +67,6 @@ class Variant:
     dtypes: Mapping[str, DataType] = field(default_factory=dict)
     """What each `pl.DTypeVar` is, by its name."""
     sanitizer: bool = False
+    simt: SimtShape | None = None
     for_debugger: bool = False
     """Each statement starts with a probe."""

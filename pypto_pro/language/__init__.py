@@ -80,7 +80,18 @@ from pypto_pro.tuning import Config, autotune
 
 Vf = vf
 Layout = TensorLayout
-ND, DN, NZ, ZN, NN, ZZ = TensorLayout
+ND = Layout.ND
+DN = Layout.DN
+NZ = Layout.NZ
+ZN = Layout.ZN
+NN = Layout.NN
+ZZ = Layout.ZZ
+NCHW = Layout.NCHW
+NCDHW = Layout.NCDHW
+NC1HWC0 = Layout.NC1HWC0
+NDC1HWC0 = Layout.NDC1HWC0
+FRACTAL_Z = Layout.FRACTAL_Z
+FRACTAL_Z_3D = Layout.FRACTAL_Z_3D
 
 DT_BOOL = DataType.BOOL
 DT_INT4 = DataType.INT4

@@ -18,16 +18,17 @@ from pypto_pro.core.diagnostics import Diagnostic, Span, did_you_mean
 from pypto_pro.core.marks import builtin
 from pypto_pro.frontend.signature import Signature
 from pypto_pro.frontend.source import capture, has_wrapper
-from pypto_pro.frontend.variant import Variant
-from pypto_pro.runtime import cores, locks, sanitizer_replay
+from pypto_pro.frontend.variant import SimtShape, Variant
+from pypto_pro.runtime import cores, locks, sanitizer_replay, simt_launch
 from pypto_pro.runtime.arguments import Binder, Shape, compiled_shape
-from pypto_pro.runtime.launch import DEFAULT_TIMEOUT, Launcher
+from pypto_pro.runtime.launch import DEFAULT_TIMEOUT, Argument, Launcher
 from pypto_pro.runtime.options import Constants, Options, SkCap, bad_option
 from pypto_pro.runtime.packing import Unfit
 from pypto_pro.runtime.pipeline import PipelineConfig
 from pypto_pro.runtime.platform import NpuArch
 from pypto_pro.runtime.report import mistakes_among, report
 from pypto_pro.runtime.report import mode as checking_mode
+from pypto_pro.runtime.simt_launch import Geometry
 from pypto_pro.runtime.specialization import UNSPECIALIZED, Specialization
 from pypto_pro.runtime.tilingkey import TilingKeySchema
 from pypto_pro.staging.guards import has_same_value
@@ -78,7 +79,7 @@ class Kernel:
         functools.update_wrapper(self, function)
         self.signature, self.options = signature, options
         self._enclosed = signature.definition.enclosed()
-        self._built: dict[tuple[Constants, tuple[Shape, ...], Specialization], _Built] = {}
+        self._built: dict[tuple[Constants, tuple[Shape, ...], Specialization, SimtShape | None], _Built] = {}
 
     def __repr__(self) -> str:
         return f"<kernel {self.__name__}>"
@@ -88,9 +89,14 @@ class Kernel:
         return self.signature.definition.function.__qualname__
 
     def __getitem__(self, item: Any) -> Callable[..., None]:
+        if self.options.max_threads:
+            stream, geometry = simt_launch.subscript(self.__name__, item, self.options.max_threads)
+            return functools.partial(launch_function(), self, stream, geometry, ())
         return functools.partial(launch_function(), self, *self.options.subscript(self.__name__, item))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> None:
+        if self.options.max_threads:
+            raise simt_launch.wrong_form(self.__name__)
         launch_function()(self, *self.options.without_brackets(self.__name__), *args, **kwargs)
 
     __iter__ = None  # or Python would iterate by subscripting
@@ -100,10 +106,14 @@ class Kernel:
         return Binder(self.signature)
 
     def compile(
-        self, constants: Constants, shapes: Sequence[Shape], specialization: Specialization = UNSPECIALIZED
+        self,
+        constants: Constants,
+        shapes: Sequence[Shape],
+        specialization: Specialization = UNSPECIALIZED,
+        simt: SimtShape | None = None,
     ) -> Compiled:
         """Compile one variant to C++, without building it."""
-        compiled = self._translate(constants, shapes, specialization)
+        compiled = self._translate(constants, shapes, specialization, simt)
         cann.require_chosen(compiled.source.cann_needs, compiled.source.span)
         if folder := os.environ.get("PYPTO_PRO_DUMP"):
             from pypto_pro.runtime.dump import dump
@@ -119,6 +129,7 @@ class Kernel:
         constants: Constants,
         shapes: Sequence[Shape],
         specialization: Specialization,
+        simt: SimtShape | None = None,
         *,
         for_debugger: bool = False,
     ) -> Compiled:
@@ -127,6 +138,8 @@ class Kernel:
         definition, options = self.signature.definition, self.options
         options.check_arch(definition)
         preload = options.pipeline.counts if options.pipeline else None
+        if options.max_threads and not simt:
+            simt = SimtShape(options.max_threads, (options.max_threads, 1, 1))
         variant = Variant(
             self.binder.parameters(shapes, specialization),
             constants,
@@ -135,6 +148,7 @@ class Kernel:
             specialization.constexprs,
             specialization.dtypes,
             bool(options.sanitizer),
+            simt,
             for_debugger,
         )
         with locks.compiler:
@@ -226,7 +240,7 @@ class Kernel:
     def run(
         self,
         stream: Any,
-        blocks: int | None,
+        blocks: int | Geometry | None,
         constants: Constants,
         values: Sequence[Any],
         check_writes: Callable[[frozenset[str]], None] | None = None,
@@ -245,7 +259,7 @@ class Kernel:
     def _run(
         self,
         stream: Any,
-        blocks: int | None,
+        blocks: int | Geometry | None,
         constants: Constants,
         values: Sequence[Any],
         check_writes: Callable[[frozenset[str]], None] | None,
@@ -253,7 +267,12 @@ class Kernel:
     ) -> None:
         shapes, extents = self.binder.shapes(values)
         specialization = self.binder.specialization(constexprs or {}, self.binder.dtypes_of(values))
-        variant = constants, shapes, specialization
+        simt = None
+        if max_threads := self.options.max_threads:
+            if not isinstance(blocks, Geometry):  # an operator or a tuner gives only the blocks
+                blocks = Geometry((blocks or 1, 1, 1), (max_threads, 1, 1))
+            simt = blocks.compiled_shape(max_threads)
+        variant = constants, shapes, specialization, simt
         built = self._built.get(variant)
         if built is None or not built.compiled.is_current():
             built = self._built[variant] = self._new_variant(*variant)
@@ -264,26 +283,35 @@ class Kernel:
             check_writes(converter.written)
         arguments, target = converter.convert(values)
         source = built.compiled.source
-        blocks = cores.block_count(blocks, source, stream, arguments, target)
+        hidden: list[Argument] = [*extents]
+        if isinstance(blocks, Geometry):
+            hidden += simt_launch.hidden_arguments(blocks, source, stream, arguments, target)
+            blocks = blocks.blocks
+        else:
+            blocks = cores.block_count(blocks, source, stream, arguments, target)
         launcher = built.launchers.get(target)
         if launcher is None:
             for_debugger = functools.partial(self._translate, *variant, for_debugger=True)
             launcher = built.launchers[target] = self._build(built.compiled, target, for_debugger)
         converter.mark_written(values)
         with sanitizer_replay.without_leniency(source.span) if self.options.sanitizer else _AS_USUAL:
-            launcher.launch(blocks, stream, [*arguments, *extents])
+            launcher.launch(blocks, stream, [*arguments, *hidden])
 
-    def _launch(self, stream: Any, blocks: int | None, constants: Constants, /, *args: Any, **kwargs: Any) -> None:
+    def _launch(
+        self, stream: Any, blocks: int | Geometry | None, constants: Constants, /, *args: Any, **kwargs: Any
+    ) -> None:
         values, constexprs = self._bind(args, kwargs)
         self.run(stream, blocks, constants, values, constexprs=constexprs)
 
     def _bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> tuple[Sequence[Any], Mapping[str, Any]]:
         return self.binder.bind(args, kwargs)
 
-    def _new_variant(self, constants: Constants, shapes: Sequence[Shape], specialization: Specialization) -> _Built:
+    def _new_variant(
+        self, constants: Constants, shapes: Sequence[Shape], specialization: Specialization, simt: SimtShape | None
+    ) -> _Built:
         from pypto_pro.runtime.conversion import Converter
 
-        compiled = self.compile(constants, shapes, specialization)
+        compiled = self.compile(constants, shapes, specialization, simt)
         dtypes = self.options.dtypes_in(constants)
         return _Built(compiled, Converter(self.binder, compiled, dtypes, specialization))
 
@@ -347,6 +375,7 @@ def jit(
     mode: str | None = None,
     schedmode: int | None = None,
     sk_cap: SkCap | None = None,
+    max_threads: int | None = None,
 ) -> Callable[[Callable[..., Any]], Kernel]: ...
 
 
@@ -367,6 +396,7 @@ def jit(
     mode: str | None = None,
     schedmode: int | None = None,
     sk_cap: SkCap | None = None,
+    max_threads: int | None = None,
     **unknown: Any,
 ) -> Any:
     """Make a function a kernel, which is compiled when it is first launched.
@@ -375,7 +405,8 @@ def jit(
     files under PYPTO_PRO_DUMP, and the function in a C++ library. The fields of `tiling_key` and the values of
     `datatype` become constants that each launch chooses. `compile_timeout`, or `timeout`, limits the C++ compiler, in
     seconds. `sanitizer` makes each access out of bounds a mistake, and raises upstream's exception for it.
-    `schedmode=1` starts all blocks together. `mode="simd"` and `sk_cap` change nothing.
+    `schedmode=1` starts all blocks together. `mode="simd"` and `sk_cap` change nothing. With `mode="simt"` the body
+    is run by each of up to `max_threads` threads in a block, and the launch is `kernel[grid, threads](...)`.
 
     A function with no `Tensor`, `Ptr` or `DT_*` parameter and no section is returned as it is.
     """
@@ -386,13 +417,15 @@ def jit(
         raise bad_option("timeout is an older name of compile_timeout", "give only one")
     seconds = next(value for value in (compile_timeout, timeout, DEFAULT_TIMEOUT) if value is not None)
     schema = None if tiling_key is None else TilingKeySchema(tiling_key)
-    options = Options(arch, auto_mutex, name, schema, datatype, pipeline, seconds, sanitizer, mode, schedmode, sk_cap)
+    options = Options(
+        arch, auto_mutex, name, schema, datatype, pipeline, seconds, sanitizer, mode, schedmode, sk_cap, max_threads
+    )
 
     def decorate(function: Any) -> Any:
         if not callable(function) or not inspect.isfunction(inspect.unwrap(function)):
             raise bad_option(f"jit takes a Python function, not {function!r}", "give its options by keyword")
         signature = Signature(capture(function))
-        if not signature.is_kernel():
+        if not (signature.is_kernel() or max_threads):
             return function
         options.check_names(signature)
         kernel = Kernel(function, signature, options)

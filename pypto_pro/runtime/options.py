@@ -17,11 +17,12 @@ from pypto_pro.core.dtypes import DataType
 from pypto_pro.core.machine import MAX_BLOCKS
 from pypto_pro.frontend.signature import Signature
 from pypto_pro.frontend.source import Definition
+from pypto_pro.frontend.vector_function import check_max_threads
 from pypto_pro.runtime.pipeline import PipelineConfig
 from pypto_pro.runtime.platform import ARCHS, NpuArch
 from pypto_pro.runtime.tilingkey import TilingKeySchema
 
-_MODES = (None, "simd", "aicpu_kernel")
+_MODES = (None, "simd", "simt", "aicpu_kernel")
 
 Constants = tuple[tuple[str, int | DataType], ...]
 
@@ -53,6 +54,7 @@ class Options:
     mode: str | None = None
     schedmode: int | None = None
     sk_cap: SkCap | None = None
+    max_threads: int | None = None
 
     def __post_init__(self) -> None:
         timeout, aliases = self.compile_timeout, self.datatype
@@ -61,7 +63,7 @@ class Options:
             ("arch", '"a5" or "3510"', _arch_name(self.arch) in ("", *ARCHS)),
             ("auto_mutex", "True or False", self.auto_mutex in (True, False)),
             ("sanitizer", "True or False", self.sanitizer in (True, False)),
-            ("mode", '"simd"', self.mode in _MODES),
+            ("mode", '"simd" or "simt"', self.mode in _MODES),
             (
                 "schedmode",
                 "0 or 1",
@@ -75,6 +77,19 @@ class Options:
         ):
             if not fits:
                 raise bad_option(f"{option} must be {wanted}, not {getattr(self, option)!r}")
+        if self.mode == "simt":
+            self._check_simt()
+        elif self.max_threads is not None:
+            raise bad_option("only a SIMT kernel has max_threads", 'add mode="simt"')
+
+    def _check_simt(self) -> None:
+        if self.max_threads is None:
+            raise error("bad-call", calling_line(), "a SIMT kernel needs max_threads", "give the most that it may have")
+        check_max_threads(self.max_threads)
+        for option in ("pipeline", "tiling_key", "datatype", "sanitizer"):
+            if getattr(self, option):
+                advice = "launch a SIMT function from an ordinary kernel, which can have it"
+                raise error("unsupported-option", calling_line(), f"a SIMT kernel does not support {option}", advice)
 
     def check_names(self, signature: Signature) -> None:
         """Key fields and dtype aliases become bare names in the kernel, so they must not hide others."""
@@ -113,7 +128,7 @@ class Options:
         if len(choices) != (self.tiling_key is not None) + (self.datatype is not None):
             raise self._wrong_form(kernel)
         blocks = self.checked_blocks(kernel, blocks)
-        if stream is not None and not _is_stream(stream):
+        if stream is not None and not is_stream(stream):
             message = f"the stream of {kernel} must be a torch.npu.Stream or None, not {stream!r}"
             raise error("launch-value", calling_line(), message, f"launch it as {self._form(kernel)}")
         return stream, blocks, self.constants(choices[0], choices[-1]) if choices else ()
@@ -189,6 +204,6 @@ def _is_variable(definition: Definition, name: str) -> bool:
         return True
 
 
-def _is_stream(stream: object) -> bool:
+def is_stream(stream: object) -> bool:
     # The class is asked first, because reading the handle waits for torch_npu's queue.
     return any(hasattr(owner, name) for owner in (type(stream), stream) for name in ("npu_stream", "_as_parameter_"))

@@ -125,6 +125,9 @@ def _coerce(op: Op, shown: str, name: str, kind: Kind, value: object) -> object:
     for entry in value if isinstance(value, tuple | list) else (value,):
         if isinstance(entry, int) and not is_double(entry):
             fail("out-of-range", f"{describe(entry)} must be representable in a dtype", at=name)
+    if isinstance(value, Tile) and value.is_for_convolution and not op.takes_conv_tiles:
+        help = "a convolution tile is for pl.load, pl.set_validshape, pl.img2col and pl.move"
+        fail("bad-layout", f"{shown} cannot take {describe(value)}", help, at=name)
     if isinstance(value, Tile) and Pointer in kind.classes and builder().scope:
         return tile_pointer(value)
     if kind.accepts(value):

@@ -92,6 +92,8 @@ class Op:
     """Gives, as a dict, the roles in which one call differs from the signature."""
     unlocked: Rule | None = None
     """Gives the tiles that `auto_mutex` need not lock, because they are ordered in some other way."""
+    takes_conv_tiles: bool = False
+    """Its tiles may be convolution tiles, which other operations refuse."""
     uses: State | None = None
     sets: State | None = None
     syncs_blocks: bool | Rule = False

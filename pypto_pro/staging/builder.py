@@ -50,6 +50,17 @@ class Scope:
 
 
 @dataclass
+class SimtGrid:
+    """What the launch of a SIMT kernel passes beyond the kernel's own parameters."""
+
+    extents: tuple[ir.Var, ...]
+    """Along x and y; or none, if all blocks lie along x."""
+    counter: ir.Var
+    """A pointer to the word in which its barrier counts. It is passed only if the kernel has one."""
+    has_barrier: bool = False
+
+
+@dataclass
 class Hindsight:
     """What only a later statement shows about an earlier one. Translation repeats while this grows."""
 
@@ -79,6 +90,8 @@ class Builder:
         self.scope: Scope | None = None
         self.in_section = False
         self.in_simt = False
+        self.grid: SimtGrid | None = None
+        """Set in a kernel with `jit(mode="simt")`."""
         self.diagnostics: list[Diagnostic] = []
         self.left_to_other_core: list[Diagnostic] = []
         """Work outside any section that this core cannot do: errors, unless the other kind of core runs too."""

@@ -169,6 +169,10 @@ class Tile(Value):
     def layout(self) -> TensorLayout:
         return self.type.layout
 
+    @property
+    def is_for_convolution(self) -> bool:
+        return isinstance(self.type, types.ConvTileType)
+
 
 @dataclass(frozen=True)
 class Struct(Value):
@@ -259,6 +263,7 @@ CLASSES: dict[type, type[Value]] = {
     types.AddressType: AddrReg,
     types.PointerType: Pointer,
     types.TileType: Tile,
+    types.ConvTileType: Tile,
     types.StructType: Struct,
     types.ArrayType: Array,
 }
@@ -302,6 +307,8 @@ def describe(value: object) -> str:
     """A value, as a message names it."""
     if isinstance(value, Scalar):
         return f"a run-time scalar of {value.dtype.name}"
+    if isinstance(value, Tile) and isinstance(value.type, types.ConvTileType):
+        return f"a {list(value.type.axes)} {value.layout.name} tile of {value.dtype.name}"
     if isinstance(value, Tile):
         return f"a {list(value.shape)} {value.space.name} tile of {value.dtype.name}"
     if isinstance(value, Reg | Pointer | Tensor):

@@ -15,6 +15,7 @@ from pypto_pro.core.marks import builtin
 from pypto_pro.runtime import arrays
 from pypto_pro.runtime.jit import Kernel, launch_function, observers
 from pypto_pro.runtime.options import Constants, bad_option
+from pypto_pro.runtime.simt_launch import Geometry
 from pypto_pro.runtime.specialization import Specialization
 from pypto_pro.tuning.config import Config, as_config
 
@@ -92,12 +93,13 @@ class Autotuned(Kernel):
     def _run(
         self,
         stream: Any,
-        blocks: int | Grid | None,
+        blocks: int | Grid | Geometry | None,
         constants: Constants,
         values: Sequence[Any],
         check_writes: Callable[[frozenset[str]], None] | None,
         constexprs: Mapping[str, Any] | None,
     ) -> None:
+        assert not isinstance(blocks, Geometry), "the brackets of a tuned kernel take only blocks"
         request = Request(stream, blocks, constants, values, constexprs or {})
         self._refuse_tuned(request.constexprs)
         if self.chooses_blocks and blocks is not None:

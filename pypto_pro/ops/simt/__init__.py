@@ -2,6 +2,7 @@
 
 from pypto_pro.ops.simt.casts import *
 from pypto_pro.ops.simt.floats import *
+from pypto_pro.ops.simt.groups import *
 from pypto_pro.ops.simt.integers import *
 from pypto_pro.ops.simt.library import *
 from pypto_pro.ops.simt.memory import *

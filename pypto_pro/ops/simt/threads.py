@@ -11,6 +11,7 @@ from pypto_pro.ops.simt.families import declare, nullary
 from pypto_pro.schema import OPS, Effect, Form, Place, simt_op
 from pypto_pro.schema.declare import op_of
 from pypto_pro.staging import scalars
+from pypto_pro.staging.builder import builder
 from pypto_pro.staging.scalars import Scalar
 from pypto_pro.staging.values import Record
 
@@ -36,8 +37,26 @@ def differs_between_threads(call: ir.Call) -> bool:
 def _coordinate(*, of: str, axis: str) -> Scalar: ...
 
 
+def coordinate(name: str, axis: str) -> Scalar:
+    return _coordinate(of=name, axis=axis)
+
+
+def block_number() -> Scalar:
+    return coordinate("blockIdx", "x")
+
+
+def block_count() -> Scalar:
+    return coordinate("gridDim", "x")
+
+
 def _triple(name: str) -> Record:
-    return Record({axis: _coordinate(of=name, axis=axis) for axis in "xyz"})
+    return Record({axis: coordinate(name, axis) for axis in "xyz"})
+
+
+def _grid_extents() -> list[Scalar]:
+    """The device numbers blocks along x alone. If the grid has other axes, this gives its x and y extents."""
+    grid = builder().grid
+    return [Scalar(extent) for extent in grid.extents] if grid else []
 
 
 @simt_op()
@@ -54,14 +73,21 @@ def block_dim() -> Record:
 
 @simt_op()
 def block_idx() -> Record:
-    """`.x` is the number of the kernel's block, and `.y` and `.z` are 0; each UINT32."""
-    return _triple("blockIdx")
+    """This block's place in the grid, each UINT32. Only a SIMT kernel can have a `.y` or `.z` other than 0."""
+    if not _grid_extents():
+        return _triple("blockIdx")
+    width, height = _grid_extents()
+    row = block_number() // width
+    return Record({"x": block_number() % width, "y": row % height, "z": row // height})
 
 
 @simt_op()
 def grid_dim() -> Record:
-    """`.x` is how many blocks the kernel has, and `.y` and `.z` are 1; each UINT32."""
-    return _triple("gridDim")
+    """The number of blocks along each axis, as UINT32. Only a SIMT kernel can have a `.y` or `.z` other than 1."""
+    if not _grid_extents():
+        return _triple("gridDim")
+    width, height = _grid_extents()
+    return Record({"x": width, "y": height, "z": block_count() // (width * height)})
 
 
 @simt_op()

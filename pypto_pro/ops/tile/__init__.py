@@ -2,6 +2,7 @@
 
 from pypto_pro.ops.tile.comparisons import *
 from pypto_pro.ops.tile.conversion import *
+from pypto_pro.ops.tile.convolution import *
 from pypto_pro.ops.tile.elementwise import *
 from pypto_pro.ops.tile.gemm import *
 from pypto_pro.ops.tile.groups import *

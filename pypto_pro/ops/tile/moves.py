@@ -11,7 +11,7 @@ from pypto_pro.core.dtypes import BF16, E8M0, F16, F32, FP4S, FP8S, I8, I32, U8,
 from pypto_pro.core.enums import AccToVecMode, MemorySpace, PipeType, ReluPreMode, STPhase, TensorLayout
 from pypto_pro.core.machine import MEMORIES, per_block
 from pypto_pro.ops import bounds
-from pypto_pro.ops.tile import fixpipe, views
+from pypto_pro.ops.tile import conv_transfers, fixpipe, views
 from pypto_pro.schema import Code, Form, Operand, Out, kernel_op, macro
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail, site, warn
@@ -20,7 +20,8 @@ from pypto_pro.staging.values import Tile, describe
 
 __all__ = ["insert", "move", "move_fp"]
 
-ND, DN, NZ, ZN, NN, ZZ = TensorLayout
+ND, DN = TensorLayout.ND, TensorLayout.DN
+NZ, ZN, NN, ZZ = TensorLayout.NZ, TensorLayout.ZN, TensorLayout.NN, TensorLayout.ZZ
 _, VEC, MAT, LEFT, RIGHT, ACC, BIAS, SCALING, SCALE_LEFT, SCALE_RIGHT = MemorySpace
 _MOVE, _EXTRACT, _INSERT = "TMOV", "TEXTRACT", "TINSERT"
 
@@ -51,7 +52,7 @@ _SPLITS = {AccToVecMode.DualModeSplitM: (2, 1), AccToVecMode.DualModeSplitN: (1,
 _SPELLINGS = {"dst_tile": "dst", "src_tile": "src"}
 
 
-@macro(aliases=_SPELLINGS)
+@macro(aliases=_SPELLINGS, takes_conv_tiles=True)
 def move(
     dst: Tile,
     src: Tile,
@@ -72,6 +73,7 @@ def move(
     | Vec | Vec | ND to ND, NZ or ZN; NZ to NZ |
     | Vec | Mat | on a vector core; the source is in boxes already |
     | Mat | Left, Right | INT8 and floats. Offsets count whole boxes. A partly valid target needs `compact=1` |
+    | Mat in FRACTAL_Z | Right | the weights of a [convolution](../convolution.md), as a `[K, N]` matrix |
     | Mat | Bias | one row: FP16, BF16 or FP32 to FP32, or INT32 |
     | Mat | Scaling, ScaleLeft, ScaleRight | one row of INT64 words; E8M0 scales |
     | Acc | Vec, Mat | on the cube core, with the conversions and options of `store` |
@@ -79,6 +81,12 @@ def move(
     `acc_to_vec_mode` chooses one of the block's vector cores, by default the first, or gives each half of the rows or
     columns. To split, the accumulator's valid rows are first rounded up to 2, or its valid columns to 32.
     """
+    if src.is_for_convolution or dst.is_for_convolution:
+        fixpipe.refuse_options(
+            src, acc_to_vec_mode=acc_to_vec_mode, relu_pre_mode=relu_pre_mode, scale=scale, phase=phase
+        )
+        conv_transfers.move(dst, src, offset)
+        return
     if (src.space, dst.space) not in _PIPES:
         _refuse_path(dst, src)
     _transfer(

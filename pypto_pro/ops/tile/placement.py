@@ -76,6 +76,6 @@ def _assign_address(code: Code, dst: Operand, address: Operand) -> None:
 def _declare(*, type: TileType, address: int | None, mutex_ids: Sequence[int] | None, room: int | None) -> Tile: ...
 
 
-@kernel_op(Form(""), effect=Effect.READS)
+@kernel_op(Form(""), effect=Effect.READS, takes_conv_tiles=True)
 def _made_here(tile: Handle[Tile]) -> None:
     """Declarations go to the top of the function. This tells a pass where Python made the tile, and is then dead."""

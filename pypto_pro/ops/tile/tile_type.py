@@ -9,12 +9,14 @@ from pypto_pro.core.diagnostics import listing
 from pypto_pro.core.dtypes import E8M0, INT64S, DataType
 from pypto_pro.core.enums import MemorySpace, TensorLayout, TilePad
 from pypto_pro.core.machine import BLOCK_BYTES
+from pypto_pro.ops.tile import conv_tiles
 from pypto_pro.schema import Place, macro
 from pypto_pro.staging.builder import fail
 
 __all__ = ["TileType"]
 
-ND, DN, NZ, ZN, NN, ZZ = TensorLayout
+ND, DN = TensorLayout.ND, TensorLayout.DN
+NZ, ZN, NN, ZZ = TensorLayout.NZ, TensorLayout.ZN, TensorLayout.NN, TensorLayout.ZZ
 # The default comes first.
 _LAYOUTS = {
     MemorySpace.Vec: (ND, DN, NZ, ZN),
@@ -45,7 +47,15 @@ def TileType(
 
     Operations work on its top-left `valid_shape`. An extent of -1, the default, starts at the full size and can be
     changed by `pl.set_validshape`. `compact` packs a partly valid tile to its valid rows (1), or to one more (2).
+
+    In the layouts NC1HWC0, NDC1HWC0, FRACTAL_Z and FRACTAL_Z_3D, a Mat tile has four to six axes, and holds the
+    feature map or the weights of a [convolution](../convolution.md).
     """
+    if layout is not None and layout in conv_tiles.SHAPES:
+        for name, value in (("fractal", fractal), ("pad", pad)):
+            if value is not None:
+                fail("bad-value", f"a tile in layout {layout.name} has no {name}", f"leave out {name}=", at=name)
+        return conv_tiles.conv_tile_type(shape, dtype, target_memory, valid_shape, layout)
     if target_memory not in _LAYOUTS:
         fail("bad-value", "a tile lives on the chip, not in global memory", at="target_memory")
     extents = _extents(shape, target_memory)
@@ -72,6 +82,8 @@ def box(type: types.TileType) -> tuple[int, int]:
     """The rows and columns of the boxes that a tile is stored in. For ND and DN, a box is one 32-byte block."""
     block = BLOCK_BYTES // type.dtype.size
     across, along = {_SCALE_FRACTAL: (16, 2), _FRACTAL: (16, block), _ACC_FRACTAL: (16, 16)}[type.fractal]
+    if isinstance(type, types.ConvTileType):
+        return 1, block
     if type.layout in (ND, DN):
         across, along = 1, block
     return (across, along) if type.layout in (ND, NZ, ZZ) else (along, across)

@@ -22,7 +22,7 @@ from pypto_pro.core.enums import (
 )
 from pypto_pro.core.machine import MEMORIES, Core
 from pypto_pro.ops import bounds
-from pypto_pro.ops.tile import clipping, fixpipe, merged_axes, views, windows
+from pypto_pro.ops.tile import clipping, conv_transfers, fixpipe, merged_axes, views, windows
 from pypto_pro.ops.tile.windows import WindowOperands
 from pypto_pro.schema import Code, Form, Operand, Out, Role, kernel_op, macro
 from pypto_pro.staging import scalars
@@ -43,7 +43,7 @@ _ACC_COLUMNS = 4095
 _ATOMIC_TYPES = {F32: "f32", F16: "f16", BF16: "bf16", I8: "s8", I16: "s16", I32: "s32"}
 
 
-@macro(aliases=_SPELLINGS)
+@macro(aliases=_SPELLINGS, takes_conv_tiles=True)
 def load(
     tile: Tile,
     tensor: Tensor,
@@ -68,7 +68,13 @@ def load(
     from `r // E` on `outer` and `r % E` on `inner`, where the offset must be 0. The reverse order fills a ZN tile.
 
     `l2_cache_mode` changes no value. `NotAllocClean` and `NotAllocDrop` are only for Vec tiles.
+
+    A [convolution tile](../convolution.md) is filled from an NCHW or NCDHW tensor, with none of the options.
     """
+    if tile.is_for_convolution:
+        conv_transfers.refuse_options(order=order, clip=clip, fill=fill, l2_cache_mode=l2_cache_mode)
+        conv_transfers.load(tile, tensor, offsets)
+        return
     if tile.space not in (MemorySpace.Vec, MemorySpace.Mat):
         help = "load a Mat tile, and pl.move from there"
         fail("wrong-place", f"only Vec and Mat tiles can be loaded, not {describe(tile)}", help, at="tile")
@@ -134,7 +140,15 @@ def store(
 
     An NZ tensor takes an NZ tile, at a column where a box starts, and gets whole boxes.
     `l2_cache_mode` changes no value.
+
+    In an NCHW or NCDHW tensor, the rows of an Acc tile are consecutive positions of the image, and its columns are
+    channels. That store has none of the options.
     """
+    if tensor.layout in conv_transfers.RANKS and tile.space is MemorySpace.Acc:
+        conv_transfers.refuse_options(order=order, scale=scale, relu_pre_mode=relu_pre_mode, phase=phase, clip=clip)
+        conv_transfers.refuse_options(atomic=atomic is AtomicType.AtomicAdd, l2_cache_mode=l2_cache_mode)
+        conv_transfers.store(tensor, tile, offsets)
+        return
     axes = windows.axes_of(tile, tensor, order)
     if axes != sorted(axes):
         fail("bad-shape", f"order must be ascending in a store, not {axes}", at="order")

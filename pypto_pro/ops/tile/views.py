@@ -10,6 +10,7 @@ from pypto_pro.core import types
 from pypto_pro.core.dtypes import I64, DataType
 from pypto_pro.core.enums import MemorySpace, TensorLayout
 from pypto_pro.ops.elements import offset_of
+from pypto_pro.ops.tile import conv_tiles
 from pypto_pro.ops.tile.tile_type import TileType, check_whole_boxes
 from pypto_pro.schema import Code, Effect, Form, Handle, Operand, OutHandle, kernel_op, macro
 from pypto_pro.staging import scalars
@@ -23,16 +24,22 @@ NARROW, VALID_EXTENT = "pl._narrow", "pl._valid_extent"
 _AXES = ("rows", "columns")
 
 
-@macro(aliases={"valid_shape": "shape"})
+@macro(aliases={"valid_shape": "shape"}, takes_conv_tiles=True)
 def set_validshape(tile: Tile | Group, shape: Sequence[Integer]) -> None:
     """Set the top-left `[rows, columns]` that later operations work on, for a tile or for every slot of a group.
 
-    It stays until it is set again, and every name of the tile sees it.
+    It stays until it is set again, and every name of the tile sees it. A convolution tile takes one extent for each
+    of its axes.
     """
+    slots = tile.slots if isinstance(tile, Group) else (tile,)
+    if slots[0].is_for_convolution:
+        for slot in slots:
+            conv_tiles.set_valid_shape(slot, shape)
+        return
     if len(shape) != 2:
         fail("bad-shape", f"a valid shape is [rows, columns], not a list of {len(shape)}", at="shape")
     extents = [scalars.known(extent) for extent in shape]
-    for slot in tile.slots if isinstance(tile, Group) else (tile,):
+    for slot in slots:
         _check_valid_shape(slot, extents)
         changeable = [new if fixed == -1 else None for new, fixed in zip(extents, slot.type.valid_shape, strict=True)]
         if changeable != [None, None]:

@@ -213,7 +213,8 @@ def view(register: Reg, dtype: DataType) -> Reg:
 @vector_macro()
 def bit_cast(src: Reg, /, *, dtype: DataType) -> Reg:
     """The same 256 bytes as any other dtype. As the operand of another operation it costs nothing."""
-    if src.dtype.size != dtype.size:
+    # Integers are split and joined on purpose. With a float, a conversion is more likely to be meant.
+    if src.dtype.size != dtype.size and not (src.dtype.is_int() and dtype.is_int()):
         message = f"vf.bit_cast from {src.dtype.name} to {dtype.name} changes the number of lanes"
         warn("cast-width", message, "vf.astype converts values, and vf.pack and vf.unpack resize integers", at="dtype")
     return view(src, dtype)

@@ -75,6 +75,9 @@ class Library:
             packed = schema.pack(key) if schema else 0
             compiled = kernel.compile_for(shapes, key, dtypes, constexprs)
             refuse_cpu_only(compiled.source)
+            if kernel.options.max_threads and compiled.source.syncs_blocks:
+                message = "a library cannot hold a kernel that calls grid.sync, whose launch has to supply a counter"
+                raise error("unsupported-option", compiled.source.span, message, "split it into two kernels there")
             scales |= kernel.binder.scales(compiled.ir)
             variants.append(Variant(f"{name}-{packed}" if schema else name, packed, compiled.source))
         chosen = {parameter: dtypes[parameter] for parameter in kernel.options.datatype or ()}

@@ -23,7 +23,23 @@ enum class TLoadL2Hint {
     NotAllocDrop
 };
 enum class TStoreL2Hint { NormalFirstVictim, NormalLastVictim, NormalPersistent, NotAllocClean = 4 };
-enum class Layout { ND, DN, NZ, MX_A_ND, MX_A_DN, MX_A_ZZ, MX_B_ND, MX_B_DN, MX_B_NN };
+enum class Layout {
+    ND,
+    DN,
+    NZ,
+    MX_A_ND,
+    MX_A_DN,
+    MX_A_ZZ,
+    MX_B_ND,
+    MX_B_DN,
+    MX_B_NN,
+    NCHW,
+    NCDHW,
+    NC1HWC0,
+    NDC1HWC0,
+    FRACTAL_Z,
+    FRACTAL_Z_3D
+};
 
 }  // namespace pto
 

@@ -1,6 +1,7 @@
 // Stands in for the device compiler's built-in declarations and for PTO when a kernel is built for the CPU.
 #pragma once
 
+#include "model/convolution.h"
 #include "model/cube.h"
 #include "model/launch.h"
 #include "model/probes.h"

@@ -175,9 +175,18 @@ void write_tile(Drain& drain, const TileData& to, Extent at, Op::Bytes rows, Ext
     drain.scatter({start, extent.lines, extent.depth * size, step}, rows, pitch);
 }
 
+// A column of the accumulator is a channel, whose positions are one run of memory.
+TensorData as_columns(const TensorData& images, const TileData& acc) {
+    const int64_t channel_stride = images.stride[images.order == pto::Layout::NCHW ? 2 : 1];
+    return {images.type,    pto::Layout::DN, {1, 1, 1, acc.valid_rows, acc.valid_cols}, {0, 0, 0, 1, channel_stride},
+            images.address, images.place};
+}
+
 }  // namespace
 
 void store_accumulator(const TensorData& tensor, const TileData& acc, const Fixpipe& fixpipe, Line line) {
+    if (tensor.order == pto::Layout::NCHW || tensor.order == pto::Layout::NCDHW)
+        return store_accumulator(as_columns(tensor, acc), acc, fixpipe, line);
     if (events::is_listening) events::report_store(tensor, acc, int(fixpipe.phase), line);
     Drain drain(acc, fixpipe, tensor.type, line, "store");
     const Extent extent = drain.valid;
@@ -187,6 +196,11 @@ void store_accumulator(const TensorData& tensor, const TileData& acc, const Fixp
     if (tensor.order == pto::Layout::NZ) {
         drain.write_panels(tensor.address, rows, extent, line_bytes(tensor.type, tensor.shape[4] == 8),
                            tensor.shape[2] * tensor.shape[3]);
+    } else if (tensor.order == pto::Layout::DN) {
+        const int64_t size = size_of(tensor.type), bytes = extent.lines * size;
+        const Op::Bytes columns =
+            drain.transposed(rows, drain.row_bytes(), extent.lines, extent.depth, int(size) * 8, bytes);
+        drain.scatter({tensor.address, extent.depth, bytes, tensor.stride[4] * size}, columns, bytes);
     } else {
         check_unit_stride(drain, tensor, 4);
         const int64_t size = size_of(tensor.type);

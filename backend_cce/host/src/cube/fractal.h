@@ -70,6 +70,9 @@ public:
         return {data, marks};
     }
 
+    // Once nothing in the buffers so far is needed any more.
+    void reuse_buffers() { buffers_ = 0; }
+
 private:
     void* allocate(int64_t bytes);
     size_t buffers_ = 0;

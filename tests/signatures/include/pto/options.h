@@ -8,7 +8,23 @@ enum class BLayout { RowMajor, ColMajor };
 enum class SLayout { NoneBox, RowMajor, ColMajor };
 enum class PadValue { Null, Zero, Max, Min };
 enum class CompactMode { Null, Normal, RowPlusOne };
-enum class Layout { ND, DN, NZ, MX_A_ND, MX_A_DN, MX_A_ZZ, MX_B_ND, MX_B_DN, MX_B_NN };
+enum class Layout {
+    ND,
+    DN,
+    NZ,
+    MX_A_ND,
+    MX_A_DN,
+    MX_A_ZZ,
+    MX_B_ND,
+    MX_B_DN,
+    MX_B_NN,
+    NCHW,
+    NCDHW,
+    NC1HWC0,
+    NDC1HWC0,
+    FRACTAL_Z,
+    FRACTAL_Z_3D
+};
 enum class AccPhase { Unspecified, Partial = 2, Final };
 enum class STPhase { Unspecified, Partial = 2, Final };
 enum class AccToVecMode { SingleModeVec0, SingleModeVec1, DualModeSplitM, DualModeSplitN };

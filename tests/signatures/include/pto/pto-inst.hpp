@@ -15,6 +15,7 @@
 #endif
 
 // One header for each family of calls.
+#include "pto/calls/convolution.h"
 #include "pto/calls/cube.h"
 #include "pto/calls/sync.h"
 #include "pto/calls/tile_math.h"

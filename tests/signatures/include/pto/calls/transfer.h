@@ -79,7 +79,8 @@ void TSTORE(Global&, Tile&) {
         static_assert(rule::one_of<typename Tile::Element, float, int32_t>, "TSTORE: Acc holds FP32 or INT32");
         static_assert(rule::one_of<typename Global::Element, float, int32_t, half, bfloat16_t>,
                       "TSTORE: that dtype needs a scale");
-        static_assert(rule::among(Global::layout, Layout::ND, Layout::NZ), "TSTORE: Acc goes to ND or NZ");
+        static_assert(rule::among(Global::layout, Layout::ND, Layout::NZ, Layout::NCHW, Layout::NCDHW),
+                      "TSTORE: Acc goes to ND, NZ, NCHW or NCDHW");
         static_assert(Tile::cols < 4096 && Tile::rows <= (Global::layout == Layout::ND ? 8192 : 65535),
                       "TSTORE: the tile is too large");
     } else {
