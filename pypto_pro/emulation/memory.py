@@ -51,6 +51,27 @@ class Fractal:
         plain = padded[:, : self.rows, : self.row_bytes]
         return plain.clone(memory_format=torch.contiguous_format).untyped_storage()
 
+    def is_layout_of(self, view: torch.Tensor) -> bool:
+        """Whether NZ matrices of the view's shape, starting at its `data_ptr()`, hold the view's elements.
+
+        That address counts elements as if they lay in rows, with no padding.
+        """
+        start = view.storage_offset() * view.itemsize
+        if view.dim() < 2:
+            return False
+        seen = Fractal.of(view)
+        if self._is_in_rows and seen._is_in_rows:
+            return True
+        if (seen.rows, seen.row_bytes) != (self.rows, self.row_bytes):
+            return False
+        matrices_before, rest = divmod(start, self.rows * self.row_bytes)
+        return not rest and start == matrices_before * self._height * self._strips * BLOCK_BYTES
+
+    @property
+    def _is_in_rows(self) -> bool:
+        """A single strip with no padding."""
+        return self.row_bytes == BLOCK_BYTES and self.rows == self._height
+
     @property
     def _height(self) -> int:
         return -(-self.rows // FRACTAL_ROWS) * FRACTAL_ROWS

@@ -77,6 +77,12 @@ def private_format(tensor: Any) -> int | None:
     return None if number in _ROW_MAJOR_FORMATS else number
 
 
+def is_misplaced_nz_view(tensor: Any) -> bool:
+    """Whether it cuts or reshapes the matrices of an NZ tensor. Only the emulated device can tell."""
+    fractal = getattr(tensor.untyped_storage(), "fractal", None)
+    return fractal is not None and not fractal.is_layout_of(tensor)
+
+
 def _strided_size(declared: Tensor | Ptr, array: Any, strides: Sequence[int], copy: str) -> int:
     """The bytes from the first element of a non-contiguous array to the end of its last."""
     if isinstance(declared, Tensor):

@@ -119,15 +119,19 @@ class Converter:
         devices.setdefault(device, name)
         buffer = arrays.torch_buffer(name, parameter.declared, value)
         if parameter.is_indexed and is_npu(device) and (number := arrays.private_format(value)):
-            self._check_format(name, parameter.declared, number)
+            self._check_format(name, parameter.declared, value, number)
             # A window may reach into the padding of the boxes.
             buffer.size = value.untyped_storage().nbytes() - value.storage_offset() * value.itemsize
         return buffer
 
-    def _check_format(self, name: str, declared: Tensor | Ptr, number: int) -> None:
+    def _check_format(self, name: str, declared: Tensor | Ptr, tensor: Any, number: int) -> None:
         expects_nz = isinstance(declared, Tensor) and declared.layout is TensorLayout.NZ
         is_nz = number in arrays.FRACTAL_NZ_FORMATS
         if expects_nz and is_nz:
+            if arrays.is_misplaced_nz_view(tensor):
+                problem = "is a view of a FRACTAL_NZ tensor, and its elements do not lie where its shape says"
+                help = "pass the whole tensor and give the kernel an offset, or make the view before the format cast"
+                self._binder.report(name, Misreading(problem, help))
             return
         problem = f"has format {'FRACTAL_NZ' if is_nz else number}, but the kernel takes it for "
         problem += "FRACTAL_NZ" if expects_nz else "rows"

@@ -57,6 +57,42 @@ def test_a_window_that_leaves_the_padding_or_splits_a_box_is_reported(window, ki
     assert kind in {found.kind for found in warnings_of(copy_window[1], boxed(x), boxed(x), *window)}
 
 
+@pytest.mark.parametrize(
+    ("shape", "view"),
+    [
+        ((3, 32, 48), lambda x: x[1:]),
+        ((3, 20, 40), lambda x: x[:2]),
+        ((1, 96, 16), lambda x: x.view(3, 32, 16)[1:]),
+    ],
+)
+def test_a_view_that_keeps_the_layout_is_read_as_its_elements(shape, view):
+    x = numbered(*shape)
+    out = boxed(torch.zeros_like(view(x)))
+
+    copy_window[1](view(boxed(x)), out, 0, 0, 16, 16)
+
+    assert torch.equal(plain(out)[1, :16, :16], view(x)[1, :16, :16])
+
+
+@cpu_only
+@pytest.mark.parametrize(
+    ("shape", "view"),
+    [
+        ((3, 20, 40), lambda x: x[1:]),
+        ((1, 64, 32), lambda x: x.view(2, 32, 32)),
+        ((2, 64, 32), lambda x: x.view(2, 32, 64).detach()),
+        ((3, 32, 32), lambda x: x.view(96, 32)[16:80].view(2, 32, 32)),
+    ],
+)
+def test_a_view_whose_elements_lie_elsewhere_is_refused(shape, view):
+    x = numbered(*shape)
+
+    found = error_of(copy_window[1], view(boxed(x)), boxed(view(x)), 0, 0, 16, 16)
+
+    assert found.kind == "launch-type"
+    assert "argument x of copy_window is a view of a FRACTAL_NZ tensor" in found.message
+
+
 def test_clipped_tiles_cover_a_ragged_matrix_of_constant_shape():
     Ragged = pl.Tensor[[21, 37], pl.DT_FP16, pl.NZ]
 
