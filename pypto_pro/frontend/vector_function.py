@@ -91,17 +91,16 @@ def function(fn: Callable[..., Any] | None = None, *, max_threads: int | None = 
 
     Without `max_threads` it cannot be launched, but other SIMT functions can call it, and it may return a value.
     """
-    limit = as_constant(max_threads)
-    if limit is not None:
-        check_max_threads(limit)
+    limit = None if max_threads is None else check_max_threads(as_constant(max_threads))
     if fn is not None and not callable(fn):
         help = "give max_threads by keyword"
         raise error("bad-call", calling_line(), f"{fn!r} is not a function", help)
     return functools.partial(SimtFunction, max_threads=limit) if fn is None else SimtFunction(fn, limit)
 
 
-def check_max_threads(limit: object) -> None:
+def check_max_threads(limit: object) -> int:
     if type(limit) is not int:
         raise error("wrong-type", calling_line(), f"max_threads must be an integer, not {limit!r}")
     if not 1 <= limit <= MAX_THREADS:
         raise error("out-of-range", calling_line(), f"max_threads must be in [1, {MAX_THREADS}], got {limit}")
+    return limit

@@ -232,7 +232,7 @@ class Kernel:
 
     def chosen_for(self, compiled: Compiled) -> dict[str, object]:
         """The tiling key, dtypes and constexpr values of one of `variants`."""
-        for (constants, _, specialization), built in self._built.items():
+        for (constants, _, specialization, _), built in self._built.items():
             if built.compiled is compiled:
                 return {**dict(constants), **specialization.dtypes, **specialization.constexprs}
         return {}

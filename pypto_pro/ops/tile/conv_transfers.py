@@ -77,8 +77,10 @@ def _weight_window(tile: Tile, tensor: Tensor, offsets: Sequence[Integer]) -> tu
         _require_offset(
             _equals(offsets[axis], 0), "weights are loaded as whole filters, so from 0, not {}", offsets[axis]
         )
-    is_dense = scalars.logical("any", _equals(height, 1), _equals(tensor.strides[-2], width))
-    _require_layout(is_dense, "the rows of a filter must follow one another in memory")
+    # PTO takes the stride of the third axis from the end for the filter's area.
+    has_dense_rows = scalars.logical("any", _equals(height, 1), _equals(tensor.strides[-2], width))
+    is_dense = scalars.logical("all", has_dense_rows, _equals(tensor.strides[-3], area))
+    _require_layout(is_dense, "the filters of the tensor must follow one another in memory, with no gaps")
     message = "the tile's first valid extent, {}, is no multiple of the filter's {} positions"
     scalars.require(_equals(rows % area, 0), "bad-shape", message, rows, area, at="tile")
     has_outputs = scalars.logical("any", _equals(boxes, 0), scalars.is_between(offsets[0], 0, tensor.shape[0] - 1))
@@ -90,8 +92,6 @@ def _weight_window(tile: Tile, tensor: Tensor, offsets: Sequence[Integer]) -> tu
     # One depth slice, unless the tile holds exactly all depths of all remaining channels.
     slices, first, c0 = tensor.shape[2], offsets[2], per_block(tile.dtype)
     _require_offset(scalars.is_between(first, 0, slices - 1), "offset {} lies outside axis 2 of the tensor", first)
-    # PTO takes the stride between slices for the filter's area.
-    _require_layout(_equals(tensor.strides[2], area), "the depth slices of a filter must follow one another in memory")
     remaining_panels = (tensor.shape[1] - scalars.widen(offsets[1]) + c0 - 1) // c0
     takes_all = scalars.logical("all", _equals(first, 0), _equals(rows, remaining_panels * slices * area))
     depth = scalars.select(takes_all, slices, 1)
@@ -104,7 +104,8 @@ def _channels(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], panels: In
     fits = scalars.logical("any", _equals(panels, 0), scalars.is_between(first, 0, total - 1 - (panels - 1) * c0))
     message = f"{{}} panels of {c0} channels from offset {{}} do not fit the tensor's {{}}"
     _require_offset(fits, message, panels, first, total)
-    return scalars.binary("min", panels * c0, total - first)
+    count: Integer = scalars.binary("min", panels * c0, total - first)
+    return count
 
 
 def move(dst: Tile, src: Tile, offset: Sequence[Integer] | None) -> None:

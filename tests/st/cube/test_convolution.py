@@ -180,6 +180,7 @@ def images(x, *shape):
         ("pl.load(mat([1, 1, 4, 4, 16]), x, [0, 0])", "NCHW tensor"),
         ("pl.load(mat([1, 1, 4, 4, 16]), images(x, 1, 16, 4, 4), [0] * 4, clip=True)", "clip is not supported"),
         ("pl.load(mat([9, 1, 16, 16], pl.FRACTAL_Z), images(x, 1, 16, 3, 3), [0, 0, 1, 0])", "whole filters"),
+        ("pl.load(mat([6, 1, 16, 16], pl.FRACTAL_Z), images(x, 1, 16, 3, 3)[:, :, :2], [0] * 4)", "no gaps"),
         ("pl.reinterpret(mat([1, 1, 4, 4, 16]), dtype=pl.DT_BF16)", "cannot take a [1, 1, 4, 4, 16] NC1HWC0 tile"),
         ("pl.move(mat([16, 16], pl.NZ, space=pl.MemorySpace.Left), mat([1, 1, 4, 4, 16]))", "there is no move"),
     ],

@@ -62,6 +62,16 @@ def test_logic_works_on_bytes_that_are_not_integers(dtype):
     assert_same(split_results(out, 256), [np.where(np.arange(256) < 201, f(a, b), 0) for f in LOGIC.values()])
 
 
+def test_bit_cast_splits_words_into_bytes_without_a_warning():
+    @pl.vector_function
+    def split(src, dst):
+        vf.store_align(dst, vf.bit_cast(vf.load_align(src, 0), dtype=pl.DT_UINT8), vf.create_mask(dtype=pl.DT_UINT8))
+
+    words = np.full(64, 0x04030201, np.uint32)
+
+    assert run_vf(split, words, out=np.zeros(256, np.uint8)).tolist() == [1, 2, 3, 4] * 64
+
+
 def test_select_and_not_work_on_the_bytes_of_bool():
     @pl.vector_function
     def logic(src0, src1, dst):
