@@ -64,6 +64,9 @@ def spell(op: str, args: Sequence[Operand], type: Type) -> Operand:
         return Operand(f"({pointer_type(type)}){args[0]:()}.data()", type)
     if args[0].type in (F16, BF16):  # the scalar unit computes in FP32
         wide = spell(op, [cast(arg, F32) for arg in args], type if type is BOOL else F32)
+        if type is BF16 and op in (Builtin.MIN, Builtin.MAX):  # it is an operand, and rounding could change a NaN
+            high_half = f"(uint16_t)(__builtin_bit_cast(uint32_t, {wide}) >> 16)"
+            return Operand(f"__builtin_bit_cast(bfloat16_t, {high_half})", type)
         return cast(wide, type)
     result = _arithmetic(op, args, type)
     if isinstance(type, DataType) and type.is_int() and type.bits < 32 and op not in _FUNCTIONS:

@@ -235,6 +235,19 @@ def test_a_wide_integer_is_rounded_to_bf16_once(dtype, numpy_dtype, power):
     assert out.astype(np.float64).tolist() == [list(nearest.values())] * 2
 
 
+def test_min_and_max_of_bf16_give_an_operand_bit_for_bit():
+    @pl.jit
+    def kernel(x: pl.Tensor[[3], pl.DT_BF16], out: pl.Tensor[[4], pl.DT_BF16]):
+        with pl.section_vector():
+            put(out, min(x[0], x[1]), max(x[0], x[1]), min(x[2], x[0]), max(x[2], x[0]))
+
+    one, minus_two, signalling_nan = 0x3F80, 0xC000, 0x7F81
+    x, out = np.array([one, minus_two, signalling_nan], np.uint16), np.zeros(4, np.uint16)
+    launch(kernel, x.view(ml_dtypes.bfloat16), out.view(ml_dtypes.bfloat16))
+
+    assert out.tolist() == [minus_two, one, signalling_nan, signalling_nan]
+
+
 def test_assigning_a_register_copies_it():
     @pl.vector_function
     def keep(src, dst):
