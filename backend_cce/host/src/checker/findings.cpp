@@ -83,7 +83,14 @@ Details* count_finding(const char* kind, Line line, Line other, bool is_mild) {
 
 Mark mark_for(const Origin& origin) {
     Launch& launch = this_launch();
-    if (const auto known = launch.marks.find(origin); known != launch.marks.end()) return known->second;
+    // A loop over tails asks for the same few again and again. This is only a guess, so it may outlive a launch.
+    static thread_local Mark latest_by_line[64];
+    Mark& latest = latest_by_line[uint32_t(origin.line) % std::size(latest_by_line)];
+    if (latest > kNeverWritten && latest < launch.origins.size()) {
+        const Origin& guess = launch.origins[latest];
+        if (!(guess < origin) && !(origin < guess)) return latest;
+    }
+    if (const auto known = launch.marks.find(origin); known != launch.marks.end()) return latest = known->second;
     if (launch.origins.size() > kLastMark) return kLastMark;
     const Mark mark = Mark(launch.origins.size());
     launch.origins.push_back(mark == kLastMark ? Origin{Line::Unknown, "one of too many places to track"} : origin);

@@ -46,7 +46,9 @@ MODEL_INLINE PlainAccess check(Address address, Time newest_load, Line line) {
     const Region& tile = regions[tag];
     if (tile.space != Space::UB || begin < tile.begin || begin + kRegisterBytes > tile.end) return {};
 
-    Memory& memory = core.core_group.memory(Space::UB, core.subblock);
+    Memory* ub = core.core_group.memories[core.subblock ? kOnChipSpaces : int(Space::UB)].get();
+    if (!ub || !ub->register_checks.is_current) return {};
+    Memory& memory = *ub;
     uint8_t* data = memory.touched().find(address, kRegisterBytes);
     if (!data || !memory.pending_races.empty()) return {};
     const int64_t first = uint64_t(begin) / kGranule;
@@ -59,7 +61,6 @@ MODEL_INLINE PlainAccess check(Address address, Time newest_load, Line line) {
     }
 
     RegisterChecks& checks = memory.register_checks;
-    if (!checks.is_current) prepare_register_checks(memory);
     for (const RegisterChecks::Rival& rival : kWrites ? checks.rivals_of_stores : checks.rivals_of_loads) {
         if (!any_later(rival.times + first, kRegisterGranules, rival.ordered_until)) continue;
         checks.is_current = false;  // there may have been a wait since
@@ -87,6 +88,17 @@ MODEL_INLINE PlainAccess check(Address address, Time newest_load, Line line) {
 }
 
 }  // namespace plain
+
+// Returns whether there was anything to learn, and so whether an access that was not plain may be now. It is apart from
+// the checks so that they call nothing.
+inline bool refresh_plain_checks() {
+    Core& core = this_core();
+    if (!core.checking || !core.in_vector_function) return false;
+    Memory& memory = core.core_group.memory(Space::UB, core.subblock);
+    if (memory.register_checks.is_current) return false;
+    prepare_register_checks(memory);
+    return true;
+}
 
 MODEL_INLINE PlainAccess check_plain_load(Address from, Line line) { return plain::check<kVectorLoads>(from, 0, line); }
 

@@ -202,8 +202,8 @@ void record_part(Trace& trace, const Access& access, int64_t granule, Time publi
         trace.bytes[granule] = covered | others;
     } else {
         const Trace::Stamp previous = {trace.times[granule], trace.lines[granule]};
-        for (uint32_t rest = others; rest; rest &= rest - 1)
-            trace.older[granule * kGranule + __builtin_ctz(rest)] = previous;
+        Trace::Stamp* older = trace.older + granule * kGranule;
+        for (uint32_t rest = others; rest; rest &= rest - 1) older[__builtin_ctz(rest)] = previous;
         trace.bytes[granule] = covered;
     }
     trace.times[granule] = access.op.time();

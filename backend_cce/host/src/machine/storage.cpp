@@ -9,10 +9,18 @@ namespace model {
 
 // The C library is quicker on long runs, but slower on a series of short rows.
 void move_bytes(uint8_t* to, const uint8_t* from, int64_t bytes) {
-    constexpr int kStep = 128, kLongestRow = 4096;
+    constexpr int kStep = 128, kLongestRow = 4096, kAhead = 2048;
     const bool overlaps = uintptr_t(to) < uintptr_t(from) + bytes && uintptr_t(from) < uintptr_t(to) + bytes;
     if (overlaps || bytes < kStep || bytes > kLongestRow) return void(std::memmove(to, from, bytes));
-    for (int64_t at = 0; at < bytes - kStep; at += kStep) copy_bytes<kStep>(to + at, from + at);
+    // The first and the last step overlap the others, whose stores then straddle no cache line.
+    copy_bytes<kStep>(to, from);
+    for (int64_t at = kStep - uintptr_t(to) % sizeof(HostLine); at < bytes - kStep; at += kStep) {
+        for (int line = 0; line < kStep; line += sizeof(HostLine)) {
+            __builtin_prefetch(from + at + line + kAhead);
+            __builtin_prefetch(to + at + line + kAhead, 1);
+        }
+        copy_bytes<kStep>(to + at, from + at);
+    }
     copy_bytes<kStep>(to + bytes - kStep, from + bytes - kStep);
 }
 

@@ -280,22 +280,13 @@ MODEL_INLINE void fold_levels(void* out, const T* lanes, int wanted, Combine com
     std::memcpy(out, lanes, kCount * sizeof(T));
 }
 
-// The same tree over a whole block, a vector at a time. Every lane of the result holds the one value.
+// The same tree over the lanes of one vector. Every lane of the result holds the one value.
 template <class Vector, class Combine>
-MODEL_INLINE Vector fold_block(const void* block, Combine combine) {
-    constexpr int kVectors = kBlock / kFloatLanes;
-    Vector parts[kVectors];
-#pragma GCC unroll 16
-    for (int i = 0; i < kVectors; ++i) {
-        Vector part = element<Vector>(block, i);
+MODEL_INLINE Vector fold_vector(Vector lanes, Combine combine) {
+    constexpr int kLevels = __builtin_ctz(kFloatLanes);
 #pragma GCC unroll 4
-        for (int level = 0; level < __builtin_ctz(kFloatLanes); ++level)
-            part = combine(part, swapped(part, 1 << level));
-        parts[i] = part;
-    }
-    Vector result;
-    fold_levels<kVectors>(&result, parts, 1, combine);
-    return result;
+    for (int level = 0; level < kLevels; ++level) lanes = combine(lanes, swapped(lanes, 1 << level));
+    return lanes;
 }
 
 // A float's bits as an integer with the same order, -0 below +0. The mapping is its own inverse.
@@ -303,7 +294,14 @@ MODEL_INLINE int32_t ordered(int32_t bits) { return bits ^ (bits >> 31 & INT32_M
 
 void sum_fp32(int wanted, void* out, const void* reg) {
     const auto add = [](auto x, auto y) { return x + y; };
-    if (wanted == 1) return set_element(out, 0, canonical(fold_block<Floats>(reg, add)[0]));
+    if (wanted == 1) {
+        constexpr int kVectors = kBlock / kFloatLanes;
+        Floats parts[kVectors], sum;
+#pragma GCC unroll 16
+        for (int i = 0; i < kVectors; ++i) parts[i] = fold_vector(element<Floats>(reg, i), add);
+        fold_levels<kVectors>(&sum, parts, 1, add);
+        return set_element(out, 0, canonical(sum[0]));
+    }
     float lanes[kBlock];
     copy_bytes<sizeof lanes>(lanes, reg);
     fold_levels<kBlock>(lanes, lanes, wanted, add);
@@ -320,8 +318,11 @@ void fold_fp32(Math op, int wanted, void* out, const void* reg) {
         return (bits & ~kSign) > kInfinity ? INT32_MAX : ordered(bits) ^ reverse;
     });
     const auto largest = [](auto x, auto y) { return x > y ? x : y; };
-    if (wanted == 1) {
-        keys[0] = fold_block<Ints>(keys, largest)[0];
+    if (wanted == 1) {  // the order of a maximum does not matter, and this one needs fewer shuffles
+        Ints best = element<Ints>(keys, 0);
+#pragma GCC unroll 16
+        for (int i = 1; i < kBlock / kFloatLanes; ++i) best = largest(best, element<Ints>(keys, i));
+        keys[0] = fold_vector(best, largest)[0];
     } else {
         fold_levels<kBlock>(keys, keys, wanted, largest);
     }

@@ -32,6 +32,7 @@ MODEL_INLINE void compute_fp32(Math op, void* out, const void* a, const void* b,
 // Where a whole register lies on the host, if the access needs no further check; it then counts as done.
 MODEL_INLINE uint8_t* open_register(Address address, Line line) {
     CoreState& state = core();
+    if (state.checking) return nullptr;
     uint8_t* open = state.open_ub.find(address, kBytes);
     if (!open || address % kBlockBytes) return nullptr;
     state.line = line;
@@ -60,8 +61,8 @@ MODEL_INSTRUCTION void store(Spread spread, int width, const Register& a, Addres
 MODEL_INSTRUCTION void lanewise(Math op, Type type, Register& out, const Register& a, const Register& b,
                                 const Register& c, const Mask& mask, Line line) {
     if (type != Type::F32 || is_bitwise(op)) return lanewise_any(op, type, out, a, b, c, mask, line);
-    propagate_undefined(out, 4, a, b, c);
     compute_fp32(op, out.bytes, a.bytes, b.bytes, c.bytes);
+    propagate_undefined(out, 4, a, b, c);
     apply_mask(out, 4, mask);
 }
 

@@ -107,11 +107,36 @@ void resolve_collisions(Register& a, int width, int index_width, const Register&
     }
 }
 
-[[gnu::noinline]] void load_with_all_checks(Register& out, Address from, Line line) {
+[[gnu::noinline]] void load_marks(Register& out, const Mark* marks, Address from, Line line) {
+    copy_bytes<kBytes>(out.marks, marks);
+    name_unwritten(out.marks, kBytes, tag_of(from), line);
+    out.marked = true;
+    settle(out);
+}
+
+MODEL_INLINE bool load_if_plain(Register& out, Address from, Line line) {
+    const PlainAccess plain = check_plain_load(from, line);
+    if (!plain.data) return false;
+    copy_bytes<kBytes>(out.bytes, plain.data);
+    out.marked = false;
+    out.newest_load = plain.time;
+    if (plain.marks) load_marks(out, plain.marks, from, line);
+    return true;
+}
+
+MODEL_INLINE bool store_if_plain(const Register& a, Address to, uint32_t newest_load, Line line) {
+    uint8_t* data = a.marked ? nullptr : check_plain_store(to, newest_load, line).data;
+    if (data) copy_bytes<kBytes>(data, a.bytes);
+    return data;
+}
+
+[[gnu::noinline]] void load_in_doubt(Register& out, Address from, Line line) {
+    if (refresh_plain_checks() && load_if_plain(out, from, line)) return;
     read_whole(loading(from, kBlockBytes, line), out, from);
 }
 
-[[gnu::noinline]] void store_with_all_checks(const Register& a, Address to, uint32_t newest_load, Line line) {
+[[gnu::noinline]] void store_in_doubt(const Register& a, Address to, uint32_t newest_load, Line line) {
+    if (refresh_plain_checks() && store_if_plain(a, to, newest_load, line)) return;
     write_part(storing(to, kBlockBytes, line, newest_load), a, 0, kBytes, to);
 }
 
@@ -160,22 +185,11 @@ void store_some(Spread spread, int width, const Register& a, Address to, const M
 }
 
 void load_whole(Register& out, Address from, Line line) {
-    const PlainAccess plain = check_plain_load(from, line);
-    if (!plain.data) return load_with_all_checks(out, from, line);
-    copy_bytes<kBytes>(out.bytes, plain.data);
-    out.marked = false;
-    out.newest_load = plain.time;
-    if (!plain.marks) return;
-    copy_bytes<kBytes>(out.marks, plain.marks);
-    name_unwritten(out.marks, kBytes, tag_of(from), line);
-    out.marked = true;
-    settle(out);
+    if (!load_if_plain(out, from, line)) load_in_doubt(out, from, line);
 }
 
 void store_whole(const Register& a, Address to, uint32_t newest_load, Line line) {
-    uint8_t* data = a.marked ? nullptr : check_plain_store(to, newest_load, line).data;
-    if (!data) return store_with_all_checks(a, to, newest_load, line);
-    copy_bytes<kBytes>(data, a.bytes);
+    if (!store_if_plain(a, to, newest_load, line)) store_in_doubt(a, to, newest_load, line);
 }
 
 void load_pair(int width, Register& even, Register& odd, Address from, Line line) {

@@ -21,25 +21,27 @@ void sum_widening(Type from, int group, uint8_t* out, const uint8_t* in) {
     std::memcpy(out, sums, sizeof sums);
 }
 
-// The first lane that holds `value`, which for a NaN is the first that holds any NaN.
-uint32_t first_lane_with(Type type, const uint8_t* value, const uint8_t* lanes) {
-    const int width = size_of(type);
-    const bool is_nan = width == 2 ? element<uint16_t>(value, 0) == kNan >> 16 : element<uint32_t>(value, 0) == kNan;
-    alignas(Floats) uint8_t flags[kBytes];
-    if (!is_integer(type) && is_nan) {
-        compute(Math::Ne, type, false, lanes_of(width), flags, lanes, lanes);
-    } else {
-        with_width(width, [&](auto word) {
-            using Word = decltype(word);
-            word = element<Word>(value, 0);
-            fill<Word, kBytes / sizeof word>(flags, [&](int i) { return element<Word>(lanes, i) == word; });
-        });
+// The first lane that holds `extreme`. If any lane is a NaN then so is that, and any NaN counts.
+// It has no branch, since the place of a maximum cannot be predicted.
+template <class Word>
+uint32_t first_lane_with(Word extreme, Word infinity, const uint8_t* lanes) {
+    constexpr Word kLanes = kBytes / sizeof(Word), kMagnitude = Word(~Word{0}) >> 1;
+    Word first = kLanes;
+    for (Word lane = 0; lane < kLanes; ++lane) {
+        const Word bits = element<Word>(lanes, lane);
+        const bool is_found = (bits == extreme) | (Word(bits & kMagnitude) > infinity);
+        const Word candidate = lane | (is_found ? 0 : kLanes);
+        first = candidate < first ? candidate : first;
     }
-    uint64_t found[kMaskWords];
-    bytes_to_bits(found, flags);
-    int word = 0;
-    while (!found[word]) ++word;
-    return (64 * word + __builtin_ctzll(found[word])) >> __builtin_ctz(width);
+    return first;
+}
+
+MODEL_INLINE uint32_t first_lane_with(Type type, const uint8_t* extreme, const uint8_t* lanes) {
+    if (size_of(type) == 2) {
+        const uint16_t infinity = is_integer(type) ? UINT16_MAX : neutral(Math::Min, type);
+        return first_lane_with(element<uint16_t>(extreme, 0), infinity, lanes);
+    }
+    return first_lane_with(element<uint32_t>(extreme, 0), is_integer(type) ? UINT32_MAX : kInfinity, lanes);
 }
 
 // The usual reduction, of all lanes of defined FP32 values to one. What comes next nearly always waits for it.
