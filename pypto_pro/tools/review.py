@@ -85,17 +85,33 @@ class _Places:
         return " ".join(self.key(line.file, line.number) for line in lines)
 
 
+class _Sources:
+    """Python files, each parsed once however many kernels it holds."""
+
+    def __init__(self) -> None:
+        self._functions: dict[str, dict[int, range]] = {}
+
+    def functions_around(self, file: str, numbers: Iterable[int]) -> dict[int, str]:
+        """The lines, by number, of the functions that hold these lines."""
+        lines = linecache.getlines(file)
+        if file not in self._functions:
+            self._functions[file] = _innermost_functions("".join(lines))
+        innermost = self._functions[file]
+        extents = {innermost[number] for number in numbers if number in innermost}
+        return {number: lines[number - 1].rstrip() for extent in extents for number in extent}
+
+
 def page(
     title: str, kernels: Sequence[Compiled], diagnostics: Sequence[Diagnostic], profiles: Sequence[KernelProfile] = ()
 ) -> str:
-    places = _Places()
+    places, sources = _Places(), _Sources()
     profile_of = {id(profile.compiled): profile for profile in profiles}
     most_intervals = _INTERVALS_OF_A_PAGE // max(len(profiles), 1)
     sections = [
         {
             "name": compiled.ir.name,
             "cores": [core.value for core in compiled.source.cores],
-            "panes": _panes(compiled, profile_of.get(id(compiled)), places),
+            "panes": _panes(compiled, profile_of.get(id(compiled)), places, sources),
             "time": _time(profile_of.get(id(compiled)), most_intervals, places),
             "memories": list(_memories(compiled.ir)),
             "vector_calls": list(_vector_calls(compiled)),
@@ -141,42 +157,48 @@ def _places_in_vector_functions(kernel: ir.Kernel, places: _Places) -> dict[str,
     return {call: " ".join(sorted(keys)) for call, keys in inner.items()}
 
 
-def _panes(compiled: Compiled, profile: KernelProfile | None, places: _Places) -> dict[str, list[Line]]:
+def _panes(
+    compiled: Compiled, profile: KernelProfile | None, places: _Places, sources: _Sources
+) -> dict[str, list[Line]]:
     source = compiled.source
     cycles = {(line.file, line.number): count for line, count in profile.longest.lines.items()} if profile else {}
     cpp = [(text, source.spans.get(number)) for number, text in enumerate(source.text.split("\n"), 1)]
     spans = [each for span in (source.span, *source.spans.values()) for each in (span, *span.callers())]
     return {
-        "Python": list(_python(spans, cycles, places)),
+        "Python": list(_python(spans, cycles, places, sources)),
         "IR": [Line(n, text, places.of(span)) for n, (text, span) in enumerate(to_lines(compiled.ir), 1)],
         "C++": [Line(n, text, places.of(span)) for n, (text, span) in enumerate(cpp, 1)],
     }
 
 
-def _python(spans: Iterable[Span], cycles: Mapping[tuple[str, int], int], places: _Places) -> Iterator[Line]:
+def _python(
+    spans: Iterable[Span], cycles: Mapping[tuple[str, int], int], places: _Places, sources: _Sources
+) -> Iterator[Line]:
     """Every function that gave the kernel a line."""
     used: dict[str, dict[int, str]] = defaultdict(dict)
     for span in spans:
         used[span.file][span.line] = span.text
     for file, known in used.items():
         yield Line("", f"# {short_path(file)}", "")
-        lines = linecache.getlines(file)
-        shown = known | {n: lines[n - 1].rstrip() for n in _lines_of_functions("".join(lines), known)}
+        shown = known | sources.functions_around(file, known)
         for number in sorted(shown):
             if number - 1 not in shown:
                 yield Line("", "", "")
             yield Line(number, shown[number], places.key(file, number), cycles.get((file, number), 0))
 
 
-def _lines_of_functions(text: str, containing: Iterable[int]) -> set[int]:
+def _innermost_functions(text: str) -> dict[int, range]:
+    """For each line that is in a function, the lines of the innermost one."""
     try:
         functions = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.FunctionDef)]
     except (SyntaxError, ValueError):  # edited since it ran
-        return set()
-    extents = [
-        range(min([f.lineno, *(d.lineno for d in f.decorator_list)]), (f.end_lineno or 0) + 1) for f in functions
-    ]
-    return {n for line in containing for n in min((e for e in extents if line in e), key=len, default=())}
+        return {}
+    innermost: dict[int, range] = {}
+    for function in functions:  # outer ones come first
+        first = min(node.lineno for node in (function, *function.decorator_list))
+        extent = range(first, (function.end_lineno or 0) + 1)
+        innermost.update(dict.fromkeys(extent, extent))
+    return innermost
 
 
 def _memories(kernel: ir.Kernel) -> Iterator[MemoryPicture]:

@@ -67,7 +67,8 @@ def _defined(options: argparse.Namespace, source: bytes) -> _Outcome:
             except PyptoProError as failure:
                 found += choice.located(failure).diagnostics
     # A script with no `__main__` guard has compiled its kernels once already.
-    return _Outcome(compiled, diagnostics + [each for each in found if each not in diagnostics], completed)
+    known = set(diagnostics)
+    return _Outcome(compiled, diagnostics + [each for each in found if each not in known], completed)
 
 
 def _launched(options: argparse.Namespace, source: bytes) -> _Outcome:
