@@ -61,6 +61,27 @@ def test_every_valid_key_is_written_under_its_packed_value_without_any_compiler(
     assert not (tmp_path / "out/lib").exists()
 
 
+def wide_key(count):
+    fields = "".join(f"    F{n} = TilingKeyField(bits=1, values=[0, 1])\n" for n in range(count))
+    kernel = "@pl.jit(tiling_key=Wide)\ndef wide(x: pl.Tensor[[1], pl.DT_INT32]):\n    x[0] = F0\n"
+    return f"class Wide:\n{fields}{kernel}"
+
+
+def test_a_header_does_not_list_the_keys_that_are_left_out(build, tmp_path):
+    done = build("--kernel", "wide", *(f"--key=F{n}=1" for n in range(40)), more=wide_key(40))
+
+    assert (done.status, variants(tmp_path).keys()) == (0, {f"wide-{2**40 - 1}"})
+    assert (tmp_path / "out/include/Wide_tilingkey.h").stat().st_size < 20_000
+
+
+@pytest.mark.parametrize(("count", "said"), [(14, "10,000 valid keys"), (40, "16,777,216 combinations")])
+def test_too_many_keys_are_refused_before_any_is_compiled(build, count, said):
+    done = build("--kernel", "wide", more=wide_key(count))
+
+    assert done.status == 1
+    assert "error[too-large]" in done.err and said in done.err
+
+
 def test_a_target_that_was_asked_for_must_be_compiled(build, tmp_path):
     done = build("--target", "npu")
 

@@ -47,7 +47,7 @@ def _function(function: Function, library: str, headers: TilingHeaders) -> dict[
     schema = function.kernel.options.tiling_key
     declarations = [("const ::pypto_pro::Launch& launch", "")]
     if schema:
-        declarations.append(("uint64_t tiling_key", f"a {headers.key(schema, function.name)}, or its packed value"))
+        declarations.append(("uint64_t tiling_key", f"a {headers.key(schema, function)}, or its packed value"))
     scope = Scope("launch", "tiling_key")
     arguments, rows = [], []
     for parameter in function.parameters:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,7 +19,13 @@ from pypto_pro.runtime.arguments import compiled_shape
 from pypto_pro.runtime.jit import Kernel
 from pypto_pro.runtime.packing import Unfit, check_passable
 from pypto_pro.runtime.specialization import Specialization
+from pypto_pro.runtime.tilingkey import TilingKeySchema
 from pypto_pro.tools.aot.names import Scope
+
+MAX_KEYS = 10_000
+"""That one kernel is built for."""
+MAX_COMBINATIONS = 2**24
+"""Of the values of a key's fields, which `is_valid` is asked about."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,8 @@ class Variant:
     """Of its folder of sources, and of its shared library."""
     key: int
     source: KernelSource
+    key_values: tuple[int, ...]
+    """Those of the key's fields, in order."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +89,8 @@ class Library:
                 message = "a library cannot hold a kernel that calls grid.sync, whose launch has to supply a counter"
                 raise error("unsupported-option", compiled.source.span, message, "split it into two kernels there")
             scales |= kernel.binder.scales(compiled.ir)
-            variants.append(Variant(f"{name}-{packed}" if schema else name, packed, compiled.source))
+            folder = f"{name}-{packed}" if schema else name
+            variants.append(Variant(folder, packed, compiled.source, tuple(key.values())))
         chosen = {parameter: dtypes[parameter] for parameter in kernel.options.datatype or ()}
         parameters = _parameters(kernel, shapes, kernel.binder.specialization(constexprs, dtypes))
         self.functions.append(Function(name, kernel, parameters, tuple(variants), chosen, scales))
@@ -90,15 +101,30 @@ def _keys(kernel: Kernel, only: Mapping[str, Sequence[int]]) -> Iterator[dict[st
     if schema is None:
         yield {}
         return
-    keys = [dict(zip(schema.fields, values, strict=True)) for values in schema.enumerate_valid()]
+    place = kernel.signature.definition.place
     wanted = {name: values for name, values in only.items() if name in schema.fields}
-    keys = [key for key in keys if all(key[name] in values for name, values in wanted.items())]
+    keys = _valid_keys(schema, wanted, place)
     absent = [f"{name}={v}" for name, values in wanted.items() for v in values if all(k[name] != v for k in keys)]
     if not keys or absent:
-        definition = kernel.signature.definition
         message = f"{schema.cls_name} has no valid key" + (f" with {' and '.join(absent)}" if absent else "")
-        raise error("launch-value", definition.place, message, "see its values and its is_valid")
+        raise error("launch-value", place, message, "see its values and its is_valid")
     yield from keys
+
+
+def _valid_keys(schema: TilingKeySchema, wanted: Mapping[str, Sequence[int]], place: Span) -> list[dict[str, int]]:
+    choices = [
+        [value for value in key_field.values if name not in wanted or value in wanted[name]]
+        for name, key_field in schema.fields.items()
+    ]
+    advice = "choose among them with --key FIELD=VALUE"
+    if math.prod(map(len, choices)) > MAX_COMBINATIONS:
+        message = f"the fields of {schema.cls_name} have more than {MAX_COMBINATIONS:,} combinations"
+        raise error("too-large", place, message, advice)
+    valid = filter(schema.is_valid, itertools.product(*choices))
+    keys = list(itertools.islice(valid, MAX_KEYS + 1))
+    if len(keys) > MAX_KEYS:
+        raise error("too-large", place, f"{schema.cls_name} has more than {MAX_KEYS:,} valid keys to build", advice)
+    return [dict(zip(schema.fields, values, strict=True)) for values in keys]
 
 
 def _parameters(kernel: Kernel, shapes: Mapping[str, Any], specialization: Specialization) -> tuple[Parameter, ...]:

@@ -12,6 +12,7 @@ from pypto_pro.core.dtypes import I64
 from pypto_pro.core.types import StructType
 from pypto_pro.runtime.packing import TilingLayout
 from pypto_pro.runtime.tilingkey import TilingKeySchema
+from pypto_pro.tools.aot.library import Function
 from pypto_pro.tools.aot.names import Scope
 
 
@@ -32,20 +33,29 @@ class TilingHeaders:
             self._write(f"{name}_tiling.h", "tiling.h.j2", name=name, fields=fields, size=TilingLayout(struct).size)
         return self._names[struct]
 
-    def key(self, schema: TilingKeySchema, kernel: str) -> str:
-        combinations = schema.enumerate_valid()
+    def key(self, schema: TilingKeySchema, function: Function) -> str:
+        """Its name in C++. The header lists only the keys that `function` is built for."""
+        built = {variant.key: variant.key_values for variant in function.variants}
         layout = tuple((name, field.bits, field.values) for name, field in schema.fields.items())
-        identity = (schema.cls_name, layout, tuple(combinations))
+        identity = (schema.cls_name, layout, schema.is_valid is None, tuple(built))
         if identity not in self._names:
             name = self._names[identity] = self._scope.new(schema.cls_name)
             members = Scope(name)
             offsets = itertools.accumulate((bits for _, bits, _ in layout), initial=0)
             fields = [
-                {"name": members.new(field), "bits": bits, "offset": offset, "choices": ", ".join(_numbers(values))}
+                {"name": members.new(field), "bits": bits, "offset": offset, "choices": _numbers(values)}
                 for (field, bits, values), offset in zip(layout, offsets, strict=False)
             ]
-            valid = {schema.pack(dict(zip(schema.fields, key, strict=True))): _numbers(key) for key in combinations}
-            self._write(f"{name}_tilingkey.h", "tilingkey.h.j2", name=name, kernel=kernel, fields=fields, valid=valid)
+            self._write(
+                f"{name}_tilingkey.h",
+                "tilingkey.h.j2",
+                name=name,
+                kernel=function.name,
+                fields=fields,
+                built={packed: _numbers(values) for packed, values in built.items()},
+                has_rule=schema.is_valid is not None,
+                packed=members.new("packed"),
+            )
         return self._names[identity]
 
     def _write(self, file: str, template: str, **values: object) -> None:
