@@ -15,6 +15,7 @@ from pypto_pro._errors import error
 from pypto_pro.core.diagnostics import calling_line
 from pypto_pro.emulation import capture, cards, memory, ordering
 from pypto_pro.emulation.footprint import Footprint, contiguous_footprint
+from pypto_pro.emulation.lists import ListedMemory
 from pypto_pro.emulation.npu import streams
 from pypto_pro.runtime.launch import Argument, Buffer, refuse_captured_tiling
 
@@ -28,7 +29,8 @@ def submit(source: KernelSource, blocks: int, stream: Any, arguments: Sequence[A
         graph.steps.append(_captured(source, blocks, arguments, run))
         return
     is_on_default_stream = stream is None or streams.id_of(stream) == ordering.DEFAULT_STREAM
-    if not is_on_default_stream or streams.has_side_streams() or cards.is_another_named:
+    has_list = any(slot.is_list for slot in source.slots)
+    if not is_on_default_stream or streams.has_side_streams() or cards.is_another_named or has_list:
         with _checked(source, stream, arguments):
             run(blocks, arguments)
     else:
@@ -99,10 +101,11 @@ def _checked(source: KernelSource, stream: Any, arguments: Sequence[Argument]) -
         for slot, buffer in slots:
             if slot.is_written and not memory.fractal_of(buffer.owner.untyped_storage()):
                 before[buffer.parameter] = _contents(buffer)
+    lists = [ListedMemory(slot, buffer) for slot, buffer in slots if slot.is_list]
 
     yield
 
-    accesses = []
+    accesses = [access for each in lists for access in each.accesses()]
     for slot, buffer in slots:
         whole = Footprint.of(buffer.owner)
         touched = whole if slot.is_read or slot.is_written else None

@@ -108,7 +108,7 @@ def label(host: torch.UntypedStorage, fractal: Fractal | None = None) -> torch.U
     storage.host = host
     storage.fractal = fractal
     storage.history = History()
-    storage.allocation = Allocation(host.data_ptr(), host.nbytes())
+    storage.allocation = Allocation(host.data_ptr(), host.nbytes(), storage.history)
     return storage  # type: ignore[no-any-return]
 
 
@@ -136,7 +136,8 @@ def rehouse(storage: Any, host: torch.UntypedStorage, fractal: Fractal | None = 
     storage._swap_data_ptr_(_borrow(host.data_ptr(), DEVICE, host.nbytes()))
     storage.host = host
     storage.fractal = fractal
-    storage.allocation = Allocation(host.data_ptr(), host.nbytes())
+    storage.history = getattr(storage, "history", None) or History()
+    storage.allocation = Allocation(host.data_ptr(), host.nbytes(), storage.history)
 
 
 def make_nz(storage: torch.UntypedStorage, fractal: Fractal) -> None:

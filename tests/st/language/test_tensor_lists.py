@@ -40,6 +40,31 @@ def test_a_kernel_reads_and_writes_the_listed_tensors():
     assert all(torch.equal(x.cpu(), 2 * old) for x, old in zip(tensors, before, strict=True))
 
 
+@cpu_only
+def test_a_listed_tensor_is_not_read_before_the_stream_that_writes_it_is_done():
+    whole, stream = torch.ones(6, 16).npu(), torch.npu.Stream()
+    items = listed([whole[2:4]])
+    torch.npu.synchronize()
+
+    double_each[stream, 1](items, 0)
+
+    assert whole[4:].sum().item() == 32
+    assert error_of(whole[3].sum).kind == "stream-race"
+    stream.synchronize()
+    assert whole[3].sum().item() == 32
+
+
+@cpu_only
+def test_a_launch_must_wait_for_the_stream_that_writes_a_listed_tensor():
+    x = torch.ones(2, 16).npu()
+    items = listed([x])
+    torch.npu.synchronize()
+    with torch.npu.Stream():
+        x.sub_(1)
+
+    assert error_of(double_each[1], items, 0).kind == "stream-race"
+
+
 def test_a_kernel_may_take_only_the_shapes_or_only_the_addresses():
     @pl.jit
     def kernel(shapes: pl.Ptr[pl.DT_FP32], addresses: pl.Ptr[pl.DT_FP32], out: pl.Tensor[[2], pl.DT_FP32]):
