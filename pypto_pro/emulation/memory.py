@@ -56,7 +56,7 @@ class Fractal:
 
         That address counts elements as if they lay in rows, with no padding.
         """
-        start = view.storage_offset() * view.itemsize
+        start = int(view.storage_offset()) * view.itemsize
         if view.dim() < 2:
             return False
         seen = Fractal.of(view)
