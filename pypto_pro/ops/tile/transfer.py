@@ -271,10 +271,11 @@ def _write_load(
     axes: Operand,
     layout: Operand,
     on_axes: Operand,
+    ends_with_rows: Operand,
     matrices: Operand,
     hint: Operand,
 ) -> None:
-    operands = WindowOperands(origin, offsets, shape, strides, axes, layout, on_axes, matrices)
+    operands = WindowOperands(origin, offsets, shape, strides, axes, layout, on_axes, ends_with_rows, matrices)
     window = windows.declare(code, tile, operands)
     name = f"TLOAD<{hint}>" if hint.value else "TLOAD"
     code(f"{name}({tile}, {window})")
@@ -291,13 +292,15 @@ def _write_store(
     axes: Operand,
     layout: Operand,
     on_axes: Operand,
+    ends_with_rows: Operand,
     adds: Operand,
     relu: Operand,
     phase: Operand,
     hint: Operand,
 ) -> None:
     assert tile.type
-    window = windows.declare(code, tile, WindowOperands(origin, offsets, shape, strides, axes, layout, on_axes))
+    operands = WindowOperands(origin, offsets, shape, strides, axes, layout, on_axes, ends_with_rows)
+    window = windows.declare(code, tile, operands)
     name = f"TSTORE<{hint}>" if hint.value else "TSTORE"
     if isinstance(scale.type, types.TileType):
         name = name if hint.value else "TSTORE_FP"
@@ -326,6 +329,7 @@ def _load(
     axes: Sequence[int],
     layout: str,
     on_axes: Sequence[Integer] | None,
+    ends_with_rows: bool | None,
     matrices: Sequence[Integer] | None = None,
     hint: TLoadL2Hint | None = None,
 ) -> None: ...
@@ -349,6 +353,7 @@ def _store(
     axes: Sequence[int],
     layout: str,
     on_axes: Sequence[Integer] | None,
+    ends_with_rows: bool | None,
     adds: bool | None,
     relu: ReluPreMode | None,
     phase: STPhase | None,

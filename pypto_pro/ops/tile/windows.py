@@ -45,6 +45,8 @@ class Window(TypedDict):
     """PTO's name for the arrangement."""
     on_axes: Sequence[Integer] | None
     """Whether the tile's rows, and its columns, are meant to stay on their axes. None if both are."""
+    ends_with_rows: bool | None
+    """Whether a tile that takes several rows as one must stop at the tensor's last row."""
 
 
 class WindowOperands(NamedTuple):
@@ -57,6 +59,7 @@ class WindowOperands(NamedTuple):
     axes: Operand
     layout: Operand
     on_axes: Operand
+    ends_with_rows: Operand
     matrices: Operand | None = None
     """Of a load that merges two axes: the extent of the inner one, and the stride of the outer."""
 
@@ -87,6 +90,7 @@ def window(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], axes: list[in
         axes=axes,
         layout=placement.layout,
         on_axes=_on_axes(tile, tensor, axes, placement),
+        ends_with_rows=True if tensor.is_slice and len(tensor.shape) <= 2 else None,
     )
 
 
@@ -160,6 +164,8 @@ def declare(code: Code, tile: Operand, window: WindowOperands) -> str:
     code(f"{kind} {name}({origin}, {shape}({extents}), pypto::WindowStride({strides}))")
     if positions := _positions_to_check(code, tile.type, window):
         numbers = ", ".join(f"{offset}, {extent}" for offset, extent in positions)
+        if window.ends_with_rows.value:
+            numbers += ", true"
         code(f"PYPTO_CHECK_AXES({name}, {numbers})")
     return name
 

@@ -67,6 +67,13 @@ def test_constant_bounds_dropped_axes_and_views_of_views():
         ("pl.load(tile, x[n, :], [0])", 4, "outside-tensor"),
         ("pl.load(tile, x[n, :], [0])", -5, "outside-tensor"),
         ("pl.expands(tile, 0); pl.system.bar_all(); pl.store(x[0, :n], tile, [0])", 63, "outside-tensor"),
+        ("pl.expands(tile, 0); pl.system.bar_all(); pl.store(x[0, :n], tile, [0])", 32, "outside-tensor"),
+        ("pl.load(tile, x[0, :n], [0]); pl.system.bar_all(); pl.store(x, tile, [3, 0])", 32, "outside-tensor"),
+        (
+            "pl.expands(tile, 0); pl.system.bar_all(); pl.store(pl.make_tensor(x, [16, 16])[:n], tile, [1, 0])",
+            4,
+            "outside-tensor",
+        ),
         ("pl.load(tile, pl.make_tensor(x, [64, n])[:, 0], [0])", 4, "ignored-stride"),
     ],
 )
@@ -74,6 +81,15 @@ def test_a_transfer_that_does_not_fit_its_view_is_reported(tmp_path, body, n, ki
     kernel = kernel_from(tmp_path, body)
 
     assert error_of(kernel, np.zeros((4, 64), np.float32), np.zeros(1, np.int64), n).kind == kind
+
+
+def test_one_row_of_a_tile_may_take_several_whole_rows_of_a_view(tmp_path):
+    body = "pl.expands(tile, 1); pl.system.bar_all(); pl.store(pl.make_tensor(x, [16, 16])[:n], tile, [1, 0])"
+    x = np.zeros((4, 64), np.float32)
+
+    launch(kernel_from(tmp_path, body), x, np.zeros(1, np.int64), 5)
+
+    assert np.flatnonzero(x).tolist() == list(range(16, 80))
 
 
 @pytest.mark.parametrize(

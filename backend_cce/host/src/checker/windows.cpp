@@ -61,17 +61,17 @@ Interval inside(const AxisPosition& axis, int64_t length) {
 bool fits(const AxisPosition& axis, int64_t length) { return axis.offset >= 0 && length <= axis.extent - axis.offset; }
 
 // One row of a tile that takes several whole rows of the tensor, which lie back to back, does so on purpose.
-bool is_flat(const TileData& tile, const TensorData& tensor) {
-    const WindowPlace& place = tensor.place;
-    return tile.valid_rows == 1 && place.col.offset == 0 && place.col.extent > 0 &&
-           tile.valid_cols % place.col.extent == 0 && tensor.stride[3] == place.col.extent;
+bool is_flat(const TensorData& window) {
+    const AxisPosition& col = window.place.col;
+    const bool is_one_row = window.order == pto::Layout::ND && window.shape[2] * window.shape[3] == 1;
+    return is_one_row && col.offset == 0 && col.extent > 0 && window.shape[4] % col.extent == 0 &&
+           window.stride[3] == col.extent;
 }
 
 // Where the window lies, but for the axes that it may leave.
-WindowPlace place_of(const TileData& tile, const TensorData& tensor) {
+WindowPlace place_of(const TensorData& tensor) {
     WindowPlace place = tensor.place;
     if (tensor.order != pto::Layout::ND) return place;
-    if (is_flat(tile, tensor)) place.col = {};
     if (tensor.stride[3] == 0) place.row = {};  // every row is the same one
     return place;
 }
@@ -171,21 +171,30 @@ void check_result_window(const Op& op, const TileData& tile, const Source* sourc
 
 void place_window(TensorData& window, const int64_t* numbers, int count) {
     window.place = {{numbers[0], numbers[1]}, {numbers[2], numbers[3]}};
-    for (int i = 4; i < count; i += 2) {
+    for (int i = 4; i + 1 < count; i += 2) {
         const AxisPosition axis = {numbers[i], numbers[i + 1]};
         if (!fits(axis, 1)) window.place.other = axis;
+    }
+    if (!is_flat(window)) return;
+    // A flag after the pairs says that the rows after the tensor's last belong to something else.
+    const bool ends_with_rows = count % 2 == 1 && numbers[count - 1];
+    WindowPlace& place = window.place;
+    if (!ends_with_rows) {
+        place.col = {};
+    } else if (fits(place.row, 1)) {
+        place.col.extent *= place.row.extent - place.row.offset;
     }
 }
 
 void check_loaded_window(const TileData& tile, const TensorData& tensor, Line line) {
     if (!checking() || has_bad_shape(tile)) return;
-    const WindowPlace place = place_of(tile, tensor);
+    const WindowPlace place = place_of(tensor);
     if (!stays_inside(tile, place)) mark_outside_axes(tile, place, line);
     check_for_leftovers(tile, line);
 }
 
 void check_stored_window(const TileData& tile, const TensorData& tensor, Line line) {
-    const WindowPlace place = place_of(tile, tensor);
+    const WindowPlace place = place_of(tensor);
     if (stays_inside(tile, place)) return;
     warn("outside-tensor", line, [&] {
         const auto span = [](const char* what, const AxisPosition& axis, int64_t length) {
