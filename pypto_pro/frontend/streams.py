@@ -9,13 +9,14 @@ from pypto_pro import ir
 from pypto_pro._errors import error
 from pypto_pro.analysis.accesses import accesses_in
 from pypto_pro.analysis.aliases import Aliases
-from pypto_pro.core.dtypes import I64
+from pypto_pro.core.dtypes import BOOL, I64
 from pypto_pro.frontend import carried, expressions, names, statements
 from pypto_pro.frontend.frames import Frame
 from pypto_pro.ops.tile import streams
 from pypto_pro.ops.tile.streams import Stream
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail
+from pypto_pro.staging.scalars import Scalar
 from pypto_pro.staging.values import Tile
 
 
@@ -28,6 +29,7 @@ def run(frame: Frame, node: ast.For, stream: Stream) -> None:
     trips = scalars.saved(stream.trips(), "pieces")
     counter = current.variable("piece", I64)
     attempts: list[streams.Piece] = []
+    results: list[_Result] = []
 
     def iterate() -> None:
         current.span = frame.span(node.iter)
@@ -39,13 +41,16 @@ def run(frame: Frame, node: ast.For, stream: Stream) -> None:
 
     def end_trip() -> ir.Block:
         with current.into([]) as block:
+            for result in results:
+                result.require_written()
             streams.end_trip(stream, attempts[-1])
         return block
 
     span = current.span
     body = carried.translate_body(frame, node, iterate, surely_runs=isinstance(trips, int) and trips > 0)
     for position in range(len(stream.inputs), len(stream.buffers)):
-        _require_written(body, attempts[-1].tiles[position], tile_names[position])
+        results.append(_Result(body, attempts[-1].tiles[position], tile_names[position]))
+        results[-1].watch(body)
     _end_each_trip(body, end_trip)
     if not (body and isinstance(body[-1], ir.Jump)):
         body += end_trip()
@@ -85,29 +90,64 @@ def _early_exits(node: ast.AST, in_inner_loop: bool) -> Iterator[ast.stmt]:
             yield from _early_exits(child, in_inner_loop or isinstance(node, ast.For | ast.While))
 
 
-def _require_written(body: ir.Block, tile: Tile, name: str) -> None:
-    """A `continue` that comes before any write would store what an earlier trip left in the buffer."""
-    if not any(isinstance(statement, ir.Jump) for statement in ir.walk(body)):
-        return
-    assert isinstance(tile.expr, ir.Var)
-    aliases = Aliases(body).aliases([tile.expr])
+class _Result:
+    """A tile of `out`. A trip that ends before any write would store what an earlier trip left in its buffer."""
 
-    def may_write(statement: ir.Statement) -> bool:
-        return any(access.target in aliases and access.role.writes for access in accesses_in([statement]))
+    def __init__(self, body: ir.Block, tile: Tile, name: str):
+        assert isinstance(tile.expr, ir.Var)
+        self._name = name
+        self._aliases = Aliases(body).aliases([tile.expr])
+        self._is_written: ir.Var | None = None
 
-    def check(block: ir.Block) -> None:
+    def watch(self, body: ir.Block) -> None:
+        """Refuses a `continue` that no write can precede. Where branches decide, a flag follows them."""
+        self._refuse_early_continue(body)
+        if self._may_write(body) and not self._is_written_on_every_path(body):
+            self._is_written = builder().variable(f"{self._name}_is_written", BOOL)
+            self._set_after_writes(body, self._is_written)
+            body.insert(0, ir.Assign((self._is_written,), scalars.as_expr(False), builder().span))
+
+    def require_written(self) -> None:
+        if self._is_written is not None:
+            message = f"this trip stores {self._name}, but has not written it"
+            help = "write it on every path; to leave a piece alone, use pl.range and pl.store(..., clip=True)"
+            scalars.require(Scalar(self._is_written), "bad-value", message, help=help, finding="undefined-data")
+
+    def _may_write(self, block: ir.Block) -> bool:
+        return any(access.target in self._aliases and access.role.writes for access in accesses_in(block))
+
+    def _refuse_early_continue(self, block: ir.Block) -> None:
         for statement in block:
             if isinstance(statement, ir.Jump) and statement.kind == "continue":
-                message = f"`continue` ends the trip, and would store {name} before anything has written it"
-                help = f"write {name} first; to leave a piece alone, use pl.range and pl.store(..., clip=True)"
+                message = f"`continue` ends the trip, and would store {self._name} before anything has written it"
+                help = f"write {self._name} first; to leave a piece alone, use pl.range and pl.store(..., clip=True)"
                 raise error("unsupported-python", statement.span, message, help)
             if isinstance(statement, ir.If):
-                check(statement.then)
-                check(statement.otherwise)
-            if may_write(statement):
+                self._refuse_early_continue(statement.then)
+                self._refuse_early_continue(statement.otherwise)
+            if self._may_write([statement]):
                 return
 
-    check(body)
+    def _is_written_on_every_path(self, block: ir.Block) -> bool:
+        """An inner loop is taken to run."""
+        for statement in block:
+            if not isinstance(statement, ir.If):
+                if self._may_write([statement]):
+                    return True
+            elif all(map(self._is_written_on_every_path, ir.blocks(statement))):
+                return True
+            elif any(isinstance(inner, ir.Jump) for inner in ir.walk([statement])):
+                return False
+        return False
+
+    def _set_after_writes(self, block: ir.Block, flag: ir.Var) -> None:
+        for position, statement in enumerate(block):
+            if isinstance(statement, ir.If):
+                for side in ir.blocks(statement):
+                    self._set_after_writes(side, flag)
+            elif self._may_write([statement]):
+                block.insert(position + 1, ir.Assign((flag,), scalars.as_expr(True), statement.span))
+                return
 
 
 def _end_each_trip(block: ir.Block, end_trip: Callable[[], ir.Block]) -> None:

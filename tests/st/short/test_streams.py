@@ -124,13 +124,35 @@ def test_continue_ends_the_trip_and_the_views_are_evaluated_once():
     assert_same(y, np.where(np.arange(201) // 64 % 2, -2 * x, 2 * x))
 
 
+@cpu_only
+def test_a_trip_that_takes_no_branch_that_writes_its_result_is_reported():
+    @pl.jit
+    def kernel(x: Matrix, y: Matrix):
+        with pl.section_vector():
+            for src, dst in pl.stream(x[0, :], out=y[0, :], size=64):
+                if src.valid_shape[1] == 64:
+                    pl.neg(dst, src)
+                    continue
+                if src.valid_shape[1] == 6:
+                    pl.add(dst, src, src)
+
+    x, y = numbers((1, 134)) + 0.5, np.zeros((1, 134), np.float32)
+
+    launch(kernel, x, y)
+    problem = error_of(kernel, numbers((1, 135)), numbers((1, 135)))
+
+    assert_same(y, np.where(np.arange(134) < 128, -x, 2 * x))
+    assert problem.kind == "undefined-data"
+    assert "stores dst, but has not written it" in problem.message
+
+
 def test_the_buffers_go_on_rotating_across_an_outer_loop():
     @pl.jit
     def kernel(x: Matrix, y: Matrix):
         with pl.section_vector():
             for row in pl.range(x.shape[0]):
                 for dst in pl.stream(out=y[row, :], size=64):
-                    if row < 2:  # later rows show what their buffer still holds
+                    for _ in pl.range(row, 2):  # later rows show what their buffer still holds
                         pl.expands(dst, row)
 
     y = np.zeros((5, 64), np.int32)
