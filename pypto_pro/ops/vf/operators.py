@@ -5,6 +5,7 @@ Each works on the active lanes. Operators have the names that `staging.scalars` 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any, NoReturn, cast
 
@@ -16,6 +17,7 @@ from pypto_pro.ops.vf.conversions import astype, view
 from pypto_pro.ops.vf.masks import full_mask, update_mask
 from pypto_pro.ops.vf.moves import full
 from pypto_pro.schema import implicit, vector_macro
+from pypto_pro.schema.invoke import active_mask
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import fail, site
 from pypto_pro.staging.scalars import Number, Scalar
@@ -34,6 +36,11 @@ _WITH_SCALAR: dict[str, _Binary] = {
     "mul": arithmetic.muls,
     "min": arithmetic.mins,
     "max": arithmetic.maxs,
+}
+_REDUCTIONS: dict[str, _Binary] = {
+    "add": reductions.reduce_sum,
+    "max": reductions.reduce_max,
+    "min": reductions.reduce_min,
 }
 _SWAPPED = {
     **{name: name for name in ("add", "mul", "min", "max", "eq", "ne", *_LOGIC)},
@@ -267,26 +274,48 @@ def _dtype_for_scalars(lanes: DataType, *numbers: Any) -> DataType:
     return signed(lanes)
 
 
-def _in_every_lane(reduce: Callable[[Reg, Mask], Reg], src: Reg, preg: Mask) -> Reg:
-    if src.dtype is BF16 or src.dtype.size == 1:
-        message = f"unsupported dtype: {site().name} cannot take {src.dtype.name}, which the chip does not reduce"
+def _in_every_lane(name: str, src: Reg, preg: Mask) -> Reg:
+    """`name` is the operator that combines two lanes."""
+    dtype = src.dtype
+    if dtype is BF16 or _is_byte(dtype):
+        return full(_reduce_at_twice_the_width(name, src, preg))
+    if dtype.size == 1:
+        message = f"unsupported dtype: {site().name} cannot take {dtype.name}, which the chip does not reduce"
         fail("unsupported-dtype", message, "load it as a wider dtype with vf.load_as, or use vf.astype", at="src")
-    return full(reduce(src, preg))
+    return full(_REDUCTIONS[name](src, preg))
+
+
+def _reduce_at_twice_the_width(name: str, src: Reg, preg: Mask) -> Any:
+    """The result is in lane 0."""
+    dtype = src.dtype
+    lowest, highest = (-math.inf, math.inf) if dtype is BF16 else dtype.limits
+    neutral = {"add": 0, "max": lowest, "min": highest}[name]
+    active = active_mask(dtype.size) if preg is ACTIVE else preg
+    with implicit():
+        even, odd = _halves(cast(Reg, comparisons.select(src, _as_register(neutral, dtype), active)))
+        every = full_mask(even.dtype)
+        result = _REDUCTIONS[name](_ON_REGISTERS[name](even, odd, every), every)
+        if dtype is BF16:
+            return astype(result, every, dtype=dtype, layout=CastLayout.ZERO)
+    return result if name == "add" else view(result, dtype)
 
 
 @vector_macro(aliases={"mask": "preg"})
 def sum(src: Reg, preg: Mask = ACTIVE, /) -> Reg:
-    """The sum of the active lanes, in every lane. As in `reduce_sum`, 16-bit integers give 32 bits."""
-    return _in_every_lane(reductions.reduce_sum, src, preg)
+    """The sum of the active lanes, in every lane.
+
+    Integers of 8 or 16 bits give 32 bits. BF16 is summed as FP32, and rounded once.
+    """
+    return _in_every_lane("add", src, preg)
 
 
 @vector_macro(aliases={"mask": "preg"})
 def amax(src: Reg, preg: Mask = ACTIVE, /) -> Reg:
     """The greatest active lane, in every lane. A NaN wins."""
-    return _in_every_lane(reductions.reduce_max, src, preg)
+    return _in_every_lane("max", src, preg)
 
 
 @vector_macro(aliases={"mask": "preg"})
 def amin(src: Reg, preg: Mask = ACTIVE, /) -> Reg:
     """The least active lane, in every lane. A NaN wins."""
-    return _in_every_lane(reductions.reduce_min, src, preg)
+    return _in_every_lane("min", src, preg)

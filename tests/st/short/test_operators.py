@@ -9,6 +9,7 @@ import pytest
 import pypto_pro.language as pl
 from pypto_pro.language import vf
 from tests.support import (
+    NUMPY,
     assert_same,
     compile_kernel,
     compile_vf,
@@ -73,6 +74,28 @@ def test_reductions_fill_every_lane():
         vf.store_align(dst, vf.sum(x) + vf.amax(x) * vf.amin(x, x > 9))
 
     assert_same(run_vf(reduce, np.arange(64, dtype=np.float32)), 2016 + 63 * 10)
+
+
+@pytest.mark.parametrize("dtype", [pl.DT_BF16, pl.DT_INT8, pl.DT_UINT8], ids=str)
+def test_dtypes_that_the_chip_does_not_reduce_are_reduced_at_twice_the_width(dtype):
+    @pl.vector_function
+    def reduce(src, dst):
+        total = vf.sum(vf.load_as(src, 0, dtype), vf.load_as(src, 0, dtype) != 0)
+        vf.store_as(dst, total, 512)
+        for at in vf.lanes(101, dtype=dtype):
+            x = vf.load_as(src, at, dtype)
+            vf.store_as(dst, vf.amax(x), 0)
+            vf.store_as(dst, vf.amin(x), 256)
+
+    x = np.zeros(768, np.float32)
+    x[:101] = np.random.default_rng(0).permutation(101) + (130 if dtype is pl.DT_UINT8 else -120)
+    total = np.float32(x.sum()).astype(NUMPY[dtype]) if dtype is pl.DT_BF16 else x.sum()
+
+    result = run_vf(reduce, x)
+
+    assert_same(result[:101], x[:101].max())
+    assert_same(result[256:357], x[:101].min())
+    assert_same(result[512:576], np.float32(total))
 
 
 def test_a_mask_may_be_left_out_of_any_operation():
