@@ -19,7 +19,7 @@ from pypto_pro.analysis.tiles import Placed, declared_tiles, memory_map, with_op
 from pypto_pro.core.diagnostics import Note
 from pypto_pro.core.dtypes import I64
 from pypto_pro.core.enums import MemorySpace
-from pypto_pro.core.machine import MEMORIES, SIMT_UB_BYTES
+from pypto_pro.core.machine import MEMORIES, REGISTER_BYTES, SIMT_UB_BYTES
 from pypto_pro.passes.transforms.dead_code import remove_dead_code
 from pypto_pro.passes.transforms.free_space import FreeSpace, Request, peak, share
 
@@ -90,6 +90,8 @@ class _Arrangement:
     def place_rest(self, space: MemorySpace) -> None:
         waiting = self._largest_first(self._waiting(space))
         requests: dict[Key, Request] = {}
+        if space is MemorySpace.Vec:
+            waiting = self._clear_of_the_top(waiting)
         if self._fit_apart(waiting, self._usable(space)) is None:
             requests = self._shareable(waiting)
             free = self._usable(space)
@@ -104,6 +106,18 @@ class _Arrangement:
             if lowest is None:
                 raise self._no_room(key, requests)
             self._put(key, lowest)
+
+    def _clear_of_the_top(self, waiting: list[Key]) -> list[Key]:
+        """A load of a tile's tail reads a whole register. So in a full UB, a tile of whole registers goes last."""
+        space = MemorySpace.Vec
+        starts = self._fit_apart(waiting, self._usable(space)) or {}
+        top = max((start + self._tiles[key].room for key, start in starts.items()), default=0)
+        if top + REGISTER_BYTES <= MEMORIES[space].size:
+            return waiting
+        rooms = {key: self._tiles[key].room for key in waiting}
+        last = max(waiting, key=lambda key: (rooms[key] % REGISTER_BYTES == 0, rooms[key]))
+        reordered = [*(key for key in waiting if key != last), last]
+        return waiting if self._fit_apart(reordered, self._usable(space)) is None else reordered
 
     def _waiting(self, space: MemorySpace) -> list[Key]:
         return [key for key, tile in self._tiles.items() if tile.space is space and key not in self.placed]

@@ -9,6 +9,7 @@ import pytest
 import pypto_pro.language as pl
 from pypto_pro.analysis.lifetimes import Lifetime
 from pypto_pro.analysis.tiles import placed_tiles
+from pypto_pro.language import vf
 from pypto_pro.passes.transforms.free_space import FreeSpace, Request, share
 from tests.support import assert_same, compile_kernel, error_of, kernel_from, launch
 
@@ -21,6 +22,26 @@ PRELUDE = f"BIG = pl.TileType([1, {WIDE}], pl.DT_FP32)"
 
 def numbers(shape):
     return np.random.default_rng(3).integers(-99, 99, shape).astype(np.float32)
+
+
+def test_a_short_tile_is_not_put_where_a_register_load_would_leave_a_full_ub():
+    @pl.jit
+    def kernel(x: Matrix, y: Matrix):
+        large = pl.make_tile(pl.TileType([1, 248 * 256 - 64], pl.DT_FP32))
+        first, second = (pl.make_tile(pl.TileType([1, 32], pl.DT_FP32)) for _ in range(2))
+        with pl.section_vector():
+            pl.load(first, x, [0, 0])
+            pl.load(second, x, [1, 0])
+            with pl.vector_scope():
+                for at in vf.lanes(first):
+                    vf.store_as(large, vf.load_as(first, at) + vf.load_as(second, at), at)
+            pl.store(y, large, [0, 0], clip=True)
+
+    x, y = numbers((2, 32)), np.zeros((1, 32), np.float32)
+
+    launch(kernel, x, y)
+
+    assert_same(y[0], x[0] + x[1])
 
 
 @pytest.mark.parametrize("width", [1, 63, 64, 65, 3 * 12288 + 1])
