@@ -96,7 +96,7 @@ def _signature(op: Op) -> str:
     """As it is declared, with the annotations' own words."""
     text = str(op.signature).replace("'", "").removesuffix(" -> None")
     text = re.sub(r"\b(?:Out|InOut|Scratch)\[(\w+)\]", r"\1", text)  # a macro has no roles to show
-    text = re.sub(r"= (\w+)\.(\w+)", r"= pl.\1.\2", text.replace("= DT_", "= pl.DT_"))
+    text = re.sub(r"= (\w+)\.(\w+)", r"= pl.\1.\2", text).replace("= DT_", "= pl.DT_")
     return f"{op.name}{text}"
 
 
