@@ -43,6 +43,27 @@ class LaneLoop:
     """Those that are read later with the same value in every active lane, whether or not they had an old one."""
     shared: frozenset[ir.Var]
     """The variables that outlive a trip."""
+    at_entry: _Spreads
+    """The registers and masks that it reads from the code before it."""
+
+    @property
+    def may_have_tail(self) -> bool:
+        return not (isinstance(self.tail_trips, ir.Const) and self.tail_trips.value == 0)
+
+    def contains(self, other: LaneLoop) -> bool:
+        return any(statement is other.loop for statement in ir.walk(self.loop.body))
+
+    def cut_by_mask(self) -> set[ir.Var]:
+        """The variables whose lanes past the end the last trip may clear."""
+        cut = {self.mask}
+        assignments = [statement for statement in ir.walk(self.loop.body) if isinstance(statement, ir.Assign)]
+        count = 0
+        while len(cut) > count:
+            count = len(cut)
+            for statement in assignments:
+                if not cut.isdisjoint(ir.variables(statement.value)):
+                    cut.update(statement.targets)
+        return cut
 
 
 def is_lane_loop(statement: ir.Statement) -> bool:
@@ -64,23 +85,25 @@ def lane_loops(scope: ir.VectorScope) -> Iterator[LaneLoop]:
     for statement in ir.walk(scope.body):
         if isinstance(statement, ir.For) and is_lane_loop(statement):
             shared = visible.after[id(statement)] | visible.carried[id(statement)]
-            yield _describe(statement, liveness, flow.after_trip[statement.counter], written_before, shared)
+            yield _describe(statement, liveness, flow, written_before, shared)
         written_before.update(ir.targets(statement))
 
 
 def _describe(
-    loop: ir.For, liveness: Liveness, spreads: _Spreads, written_before: set[ir.Var], shared: frozenset[ir.Var]
+    loop: ir.For, liveness: Liveness, flow: _Flow, written_before: set[ir.Var], shared: frozenset[ir.Var]
 ) -> LaneLoop:
     opening = loop.body[0]
     assert isinstance(opening, ir.Assign) and isinstance(opening.value, ir.Call)
     dtype = OPS[LOOP_MASK].ask(lambda dtype: dtype, opening.value)
     live_after, live_before = liveness.after[id(loop)], liveness.carried[id(loop)]
+    spreads = flow.after_trip[loop.counter]
     bins = _histogram_bins(loop.body)
     results = [each for each in ir.written(loop.body) if each in live_after and _has_lanes(each) and each not in bins]
     carried = {each: spreads[each] for each in results if each in written_before or each in live_before}
     uniform = [each for each in results if spreads[each] is Spread.UNIFORM]
     tail_lanes, tail_trips = opening.value.args
-    return LaneLoop(loop, opening.targets[0], dtype, tail_lanes, tail_trips, carried, uniform, shared)
+    at_entry = {each: spread for each, spread in flow.before_loop[loop.counter].items() if each in live_before}
+    return LaneLoop(loop, opening.targets[0], dtype, tail_lanes, tail_trips, carried, uniform, shared, at_entry)
 
 
 def _has_lanes(variable: ir.Var) -> bool:
@@ -104,8 +127,9 @@ class _Flow:
     """Follows the spread of each register and mask forward through a vector function."""
 
     def __init__(self) -> None:
+        # Both are by each loop's counter.
+        self.before_loop: dict[ir.Var, _Spreads] = {}
         self.after_trip: dict[ir.Var, _Spreads] = {}
-        """By each loop's counter."""
 
     def run(self, block: ir.Block, before: _Spreads, in_lane_loop: bool) -> _Spreads:
         spreads = dict(before)
@@ -141,6 +165,7 @@ class _Flow:
                 break
             at_top = joined
         if isinstance(loop, ir.For):
+            self.before_loop[loop.counter] = before
             self.after_trip[loop.counter] = at_end
         return at_top
 

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from pypto_pro import ir
 from pypto_pro.core.dtypes import (
     BOOL,
     E4M3,
@@ -46,7 +45,7 @@ from pypto_pro.schema import implicit, vector_macro
 from pypto_pro.schema.invoke import active_mask
 from pypto_pro.schema.lanes import LANES_OF_SIZE, check_loop_width, loop_mask
 from pypto_pro.staging import scalars
-from pypto_pro.staging.builder import builder, fail, site
+from pypto_pro.staging.builder import fail, site
 from pypto_pro.staging.scalars import Integer
 from pypto_pro.staging.values import ACTIVE, Mask, Pointer, Reg
 
@@ -66,8 +65,8 @@ def load_as(tile: Pointer, at: Integer, dtype: DataType | None = None) -> Reg:
     The conversion is torch's `.to`: to a float it rounds to the nearest, from a float to an integer toward zero, and
     between integers it wraps. The compiler adds the `mem_bar` that orders it after a store of the same bytes.
 
-    Constants and loop variables may move `at` to any element, as in `at + 1`. Any other run-time part of it must be a
-    multiple of 32 bytes.
+    `at` may be any element. Unless the compiler can see that it is a multiple of 32 bytes, the load is a slower,
+    unaligned one.
     """
     dtype = dtype or tile.dtype
     route = _route(tile.dtype, dtype)
@@ -175,7 +174,7 @@ def _convert(register: Reg, route: list[DataType], width: int) -> Reg:
 def _load_spread(tile: Pointer, at: Integer, width: int) -> Reg:
     """Each element in a lane of `width` bytes, whose other bits are 0."""
     dtype = tile.dtype
-    is_unaligned = _may_leave_blocks(scalars.as_expr(at), dtype.size)
+    is_unaligned = scalars.known_factor(at) * dtype.size % BLOCK_BYTES != 0
     if is_unaligned and width == dtype.size:
         return _load_any(None, tile + at, None, dtype=dtype, ordered=True)
     if is_unaligned or (width == 8 and dtype.size < 4):  # no such load spreads, or spreads that far
@@ -184,26 +183,6 @@ def _load_spread(tile: Pointer, at: Integer, width: int) -> Reg:
     dist = "NORM" if width == dtype.size else _SPREADING[dtype.size, width]
     place = locate(tile, at, carrier(dtype).size, post_update=False)
     return _load_one(*place, dtype=dtype, dist=dist, post=False, ordered=True)
-
-
-def _may_leave_blocks(offset: ir.Expr, unit: int) -> bool:
-    """Whether a constant or a loop's counter moves it off the blocks of 32 bytes. It counts `unit` bytes.
-
-    Any other run-time value is taken to keep to them, which the CPU target checks.
-    """
-    scope = builder().scope
-    assert scope
-    if isinstance(offset, ir.Const):
-        return bool(offset.value * unit % BLOCK_BYTES)
-    if not isinstance(offset, ir.Call):
-        return offset in scope.counters and unit % BLOCK_BYTES != 0
-    if offset.op in (ir.Builtin.ADD, ir.Builtin.SUB, ir.Builtin.CAST):
-        return any(_may_leave_blocks(operand, unit) for operand in offset.args)
-    if offset.op == ir.Builtin.MUL:
-        for factor, other in (offset.args, reversed(offset.args)):
-            if isinstance(factor, ir.Const):
-                return _may_leave_blocks(other, unit * factor.value)
-    return False
 
 
 def _store_packed(tile: Pointer, register: Any, at: Integer, mask: Any, width: int) -> None:

@@ -3,18 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import dropwhile, permutations
 
 from pypto_pro import ir
 from pypto_pro.analysis.lane_loops import LaneLoop, Spread, lane_loops
 from pypto_pro.core.diagnostics import Diagnostic, Span
 from pypto_pro.core.types import RegType
+from pypto_pro.schema import OPS
+
+_REDUCTIONS = ("vf.reduce_sum", "vf.reduce_max", "vf.reduce_min")
 
 
 def check_lane_loops(function: ir.Function) -> Iterator[Diagnostic]:
     for statement in ir.walk(function.body):
         if isinstance(statement, ir.VectorScope):
-            for found in lane_loops(statement):
+            loops = list(lane_loops(statement))
+            for found in loops:
                 yield from _check_carried(found)
+            for outer, inner in permutations(loops, 2):
+                if outer.may_have_tail and outer.contains(inner):
+                    yield from _check_inner_results(outer, inner)
 
 
 def _check_carried(found: LaneLoop) -> Iterator[Diagnostic]:
@@ -35,6 +43,36 @@ def _check_carried(found: LaneLoop) -> Iterator[Diagnostic]:
                 "otherwise start another register from vf.full, and combine the two after the loop"
             )
             yield Diagnostic("ambiguous-tail", _last_write(found.loop, variable), message, help)
+
+
+def _check_inner_results(outer: LaneLoop, inner: LaneLoop) -> Iterator[Diagnostic]:
+    """The lanes of an inner loop's result are not the outer loop's, whose last mask would leave some of them out."""
+    made_in_outer = ir.written(outer.loop.body)
+    if any(spread is not Spread.UNIFORM and each in made_in_outer for each, spread in inner.at_entry.items()):
+        return  # the inner loop works on the outer one's lanes
+    # Whether the outer mask has cut it, for each register that has the inner loop's lanes.
+    is_cut = {each: False for each, spread in inner.carried.items() if spread is Spread.VARYING}
+    inside = {id(statement) for statement in ir.walk([inner.loop])}
+    for statement in dropwhile(lambda each: each is not inner.loop, ir.walk(outer.loop.body)):
+        if id(statement) in inside or not isinstance(statement, ir.Assign):
+            continue
+        operands = list(ir.variables(statement.value))
+        sources = [is_cut[each] for each in operands if each in is_cut]
+        loses_lanes = bool(sources) and (any(sources) or outer.mask in operands)
+        call = ir.call_in(statement)
+        if call and call.op in _REDUCTIONS and loses_lanes:
+            message = (
+                "this reduces the result of an inner vf.lanes loop, "
+                "but the last trip of the outer loop would leave out some of its lanes"
+            )
+            help = "reduce in each trip of the inner loop, as in `total += vf.sum(x)`, or move that loop out"
+            yield Diagnostic("ambiguous-tail", statement.span, message, help)
+        keeps_lanes = call is None or call.op not in OPS or OPS[call.op].is_lanewise
+        for target in statement.targets:
+            if sources and keeps_lanes:
+                is_cut[target] = loses_lanes
+            else:
+                is_cut.pop(target, None)
 
 
 def _last_write(loop: ir.For, variable: ir.Var) -> Span:

@@ -27,7 +27,10 @@ def split_lane_loops(function: ir.Function) -> ir.Function:
 
     def split(statement: ir.Statement) -> ir.Block:
         if isinstance(statement, ir.For) and is_lane_loop(statement):
-            return _Splitter(loops[statement.counter], new).split(statement)
+            found = loops[statement.counter]
+            around = [outer for outer in loops.values() if outer.may_have_tail and outer.contains(found)]
+            fills = [fill for outer in around for fill in _Splitter(outer, new).fill_for(found)]
+            return [*fills, *_Splitter(found, new).split(statement)]
         return [statement]
 
     return replace(function, body=ir.replace_each(function.body, split))
@@ -43,13 +46,21 @@ class _Splitter:
         """`loop` is the one that was found, with the loops inside it already split."""
         found, body = self._found, loop.body[1:]
         full = replace(loop, body=[ir.Assign((found.mask,), self._all_lanes(), self._span), *body])
-        if _constant(found.tail_trips) == 0:
+        if not found.may_have_tail:
             return [full]
         self._build_tail(loop, body)
         if _constant(found.tail_trips) == 1:
             return self._tail if _constant(loop.stop) == 0 else [full, *self._tail]
         counter = self._new.named(f"{loop.counter.name}_tail", U16)
         return [full, replace(loop, counter=counter, stop=found.tail_trips, body=self._tail)]
+
+    def fill_for(self, inner: LaneLoop) -> ir.Block:
+        """An inner loop may have more lanes than this one's last trip, and needs a uniform value in all of them."""
+        cut = self._found.cut_by_mask()
+        for variable, spread in inner.at_entry.items():
+            if spread is Spread.UNIFORM and variable in cut:
+                self._fill_from_first_lane(variable)
+        return self._tail
 
     def _build_tail(self, loop: ir.For, body: ir.Block) -> None:
         found = self._found

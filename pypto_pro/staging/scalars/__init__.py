@@ -17,7 +17,7 @@ from pypto_pro.staging.scalars.base import (
     saved,
     shareable,
 )
-from pypto_pro.staging.scalars.bounds import bounded, is_non_negative, loop_counter, upper_bound
+from pypto_pro.staging.scalars.bounds import bounded, is_non_negative, known_factor, loop_counter, upper_bound
 from pypto_pro.staging.scalars.checks import REQUIRE, check_at_run_time, is_requirement, require, require_range
 from pypto_pro.staging.scalars.conditions import is_between, is_multiple, logical, negate, select, truth
 from pypto_pro.staging.scalars.conversions import convert, convert_exactly, is_whole, stored, widen
@@ -45,6 +45,7 @@ __all__ = [
     "is_requirement",
     "is_whole",
     "known",
+    "known_factor",
     "logical",
     "loop_counter",
     "negate",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, cast
 
 from pypto_pro import ir
@@ -12,7 +13,7 @@ from pypto_pro.staging.builder import builder, fail
 from pypto_pro.staging.constants import shown
 from pypto_pro.staging.scalars import checks, conversions
 from pypto_pro.staging.scalars.base import Number, Scalar, dtype_of, is_integer, known
-from pypto_pro.staging.scalars.bounds import bounded, is_non_negative, largest_result, upper_bound
+from pypto_pro.staging.scalars.bounds import bounded, factor_of_result, is_non_negative, largest_result, upper_bound
 from pypto_pro.staging.scalars.conditions import logical, truth
 from pypto_pro.staging.scalars.promotion import COMPARISONS, mixes_signs, operand_type, promote
 
@@ -64,7 +65,8 @@ def binary(name: str, a: Number, b: Number) -> Any:
     if name == "max" and dtype.is_int() and bounds.count(None) == 1:
         # One operand may be negative, but the other cuts those values off.
         bounds = [dtype.limits[1] if bound is None else bound for bound in bounds]
-    return bounded(call, largest_result(name, *bounds))
+    factor = factor_of_result(name, left, right) if result.is_int() else 1
+    return replace(bounded(call, largest_result(name, *bounds)), factor=factor)
 
 
 def unary(name: str, a: Scalar) -> Scalar:

@@ -46,6 +46,8 @@ class Scalar(Value):
     """Known not to be negative, so that C's division serves for Python's."""
     at_most: int = field(default=LARGEST_SIZE, compare=False)
     """A bound on it, if it is non-negative. The default suits sizes and ids."""
+    factor: int = field(default=1, compare=False)
+    """A power of two that is known to divide it."""
     is_loaded: bool = field(default=False, compare=False)
     """It was read from memory, and no arithmetic has touched it since."""
 

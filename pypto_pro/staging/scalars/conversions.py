@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import cast
 
 from pypto_pro import ir
@@ -85,7 +86,7 @@ def _cast(value: Number, dtype: DataType) -> Scalar:
     if value.dtype is dtype:
         return value
     call = ir.Call(ir.Builtin.CAST, (value.expr,), type=dtype, span=builder().span)
-    return bounded(call, upper_bound(value))
+    return replace(bounded(call, upper_bound(value)), factor=value.factor if dtype.is_int() else 1)
 
 
 def _require_held(is_held: bool | Scalar, value: Number, dtype: DataType, at: str = "") -> None:

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import pypto_pro.language as pl
+from pypto_pro import ir
 from pypto_pro.language import vf
 from tests.support import NUMPY, assert_same, compile_kernel, compile_vf, error_of, kernel_from, run_vf
 
@@ -100,6 +101,36 @@ def test_loops_with_constant_counts_nest(n):
     assert_same(run_vf(add_rows, x), np.tile(expected, 2))
 
 
+def test_a_uniform_value_of_an_outer_tail_reaches_every_lane_of_an_inner_loop():
+    @pl.vector_function
+    def scale(src, dst, n):
+        for at in vf.lanes(n):
+            peak = vf.amax(vf.load_as(src, at)) * 2.0
+            is_large = peak > 129.0
+            for other in vf.lanes(100):
+                vf.store_as(dst, vf.load_as(src, other) * peak + vf.where(is_large, 0.5, 0.0), other)
+
+    x = np.arange(1, 193, dtype=np.float32)
+
+    for n, result in with_counts(scale, x, 128):
+        assert_same(result[:100], x[:100] * 2 * n + (0.5 if n > 64 else 0) if n else -1)
+
+
+def test_an_inner_loops_result_may_be_reduced_under_a_mask_of_its_own():
+    @pl.vector_function
+    def add_total(src, dst):
+        for at in vf.lanes(70):
+            total = vf.full(0.0)
+            for other in vf.lanes(100):
+                total += vf.load_as(src, other)
+            total = vf.sum(total, vf.create_mask())
+            vf.store_as(dst, vf.amax(vf.load_as(src, at) + total), at)
+
+    x = np.arange(128, dtype=np.float32)
+
+    assert_same(run_vf(add_total, x)[:70], np.where(x[:70] < 64, 63, 69) + sum(range(100)))
+
+
 CONVERTED = [dtype for dtype in NUMPY if dtype not in (pl.DT_FP8E8M0, pl.DT_UINT64)]
 
 
@@ -144,6 +175,38 @@ def test_a_load_may_start_at_any_element():
     x = np.arange(112, dtype=np.float16)
 
     assert_same(run_vf(moving_sum, x)[:100], 4 * x[:100] + 6)
+
+
+def test_a_load_may_start_at_a_run_time_element_or_at_one_that_a_helper_is_given():
+    def load(tile, at):
+        return vf.load_as(tile, at, pl.DT_FP32)
+
+    @pl.vector_function
+    def shifted(src, dst, n):
+        for at in vf.lanes(100):
+            following = at + 1
+            vf.store_as(dst, load(src, following) + load(src, at + max(n, 0)), at)
+
+    x = np.arange(384, dtype=np.float16)
+
+    for n, result in with_counts(shifted, x, 128):
+        assert_same(result[:100], 2 * np.arange(100) + 1 + n)
+
+
+@pytest.mark.parametrize(
+    ("offset", "is_aligned"),
+    [("at + n * 8", True), ("at + (n & -8)", True), ("row + at", True), ("at + n * 4", False), ("at + n", False)],
+)
+def test_an_offset_that_is_seen_to_be_aligned_takes_the_plain_load(tmp_path, offset, is_aligned):
+    body = f"""for row in pl.range(0, n, 16):
+    with pl.vector_scope():
+        for at in vf.lanes(n):
+            start = {offset}
+            vf.store_as(tile, vf.load_as(tile, start), at)"""
+
+    (function,) = compile_kernel(kernel_from(tmp_path, body)).ir.functions
+
+    assert ("vf._load_any" not in {call.op for call in ir.calls(function.body)}) == is_aligned
 
 
 def test_the_tail_of_a_short_tile_raises_no_alarm_about_its_neighbours():
@@ -239,6 +302,15 @@ def test_full_trips_make_no_masks_and_merge_nothing(tmp_path):
             "ambiguous-tail",
             "vf.full(x)",
         ),
+        *[
+            (
+                "for at in vf.lanes(n):\n    s = vf.full(0.0)\n    for j in vf.lanes(64): s += vf.load_as(tile, j)\n"
+                f"    vf.store_as(tile, {reduction}, at)",
+                "ambiguous-tail",
+                "inner vf.lanes loop",
+            )
+            for reduction in ("vf.sum(s)", "vf.amax(s * s, vf.create_mask())")
+        ],
         ("vf.store_as(tile, vf.full(x[0, 0]), 0)", "wrong-place", "cannot"),
         ("return", "wrong-place", "cannot leave"),
     ],
