@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -213,6 +214,36 @@ def test_a_failed_build_is_tried_once_and_in_silence(used, new_factor, monkeypat
     monkeypatch.setenv("PYPTO_PRO_TIER", "optimised")
     assert "no room" in error_of(scale, kernel).message
     assert attempts.read_text() == "attempt\n"
+
+
+def test_ctrl_c_stops_an_optimised_kernel_in_an_empty_endless_loop(used, monkeypatch):
+    monkeypatch.setenv("PYPTO_PRO_TIER", "optimised")
+
+    @pl.jit
+    def spin(x: Row, n: pl.DT_INT64):
+        tile = pl.make_tile(pl.TileType(shape=[1, 64], dtype=pl.DT_FP32))
+        with pl.section_vector():
+            with pl.vector_scope():
+                vf.store_align(tile, vf.full(3.0), vf.create_mask())
+            pl.store(x, tile, [0, 0])
+            while n > 0:
+                pass
+
+    x = np.zeros((1, 64), np.float32)
+
+    def interrupt_the_loop():
+        deadline = time.monotonic() + 600
+        while not x.any() and time.monotonic() < deadline:
+            time.sleep(0.01)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    scale(spin)
+    threading.Thread(target=interrupt_the_loop, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        spin(x, 1)
+
+    assert_same(scale(spin), 3)
+    assert all(used)
 
 
 def test_a_shift_by_a_variable_keeps_a_kernel_in_the_quick_tier(used, monkeypatch):
