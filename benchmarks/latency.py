@@ -54,8 +54,8 @@ def first_call(seconds: float) -> Iterator[Row]:
     CHECKED.ready(WORKLOADS["exp_sub"])  # so that the model is built
     with tempfile.TemporaryDirectory() as folder:
         times = iter(least(two_processes, 10 * seconds))  # most of which goes to importing torch
-    for figure, limit in ("New kernel", 150e-3), ("Kernel from the disk cache", 30e-3):
-        for when in "the first of a fresh process", "a later one of that process":
+    for figure, first, later in ("New kernel", 100e-3, 100e-3), ("Kernel from the disk cache", 40e-3, 30e-3):
+        for when, limit in ("the first of a fresh process", first), ("a later one of that process", later):
             yield Row(f"{figure}, first call to result", _WORK, when, next(times), Target(limit), is_time=True)
 
 

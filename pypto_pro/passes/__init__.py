@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 from pypto_pro._errors import PyptoProError, exception
+from pypto_pro.ops import tensors
+from pypto_pro.ops.tile import groups
 from pypto_pro.passes.checks.barriers import check_barriers
 from pypto_pro.passes.checks.device_rules import check_device_rules
 from pypto_pro.passes.checks.lane_loops import check_lane_loops
@@ -15,7 +17,6 @@ from pypto_pro.passes.checks.replaced_tiles import check_replaced_tiles
 from pypto_pro.passes.checks.saturation import check_saturation
 from pypto_pro.passes.checks.simt import check_room_for_threads
 from pypto_pro.passes.checks.tile_overlap import check_tile_overlap
-from pypto_pro.passes.pipeline import pipeline_loops
 from pypto_pro.passes.running import Compilation, Pass, check, transform
 from pypto_pro.passes.transforms.auto_ids import choose_mutex_ids
 from pypto_pro.passes.transforms.auto_mutex import insert_locks
@@ -58,6 +59,11 @@ def _stop_at_errors(compilation: Compilation) -> None:
 
 
 def _pipeline_loops(compilation: Compilation) -> None:
+    calls = (call for function in compilation.kernel.functions for call in function.calls())
+    if compilation.preload is None and not any(call.op in (groups.HAND_OVER, tensors.HAND_OVER) for call in calls):
+        return
+    from pypto_pro.passes.pipeline import pipeline_loops  # late, as it is slow to import
+
     compilation.kernel, findings = pipeline_loops(compilation.kernel, compilation.preload)
     compilation.diagnostics += findings
 
