@@ -11,7 +11,7 @@ import math
 import sys
 from collections.abc import Iterator, Sequence
 
-from benchmarks import latency, machine, memory, throughput
+from benchmarks import growth, latency, machine, memory, throughput
 from benchmarks.table import HEADER, Row
 from benchmarks.workloads import WORKLOADS, WrongResult
 
@@ -28,6 +28,7 @@ _OF_A_SMALL_KERNEL = {
     "text": latency.to_text,
     "first-call": latency.first_call,
     "launch": latency.warm_launch,
+    "growth": growth.ten_times,
     "build": latency.first_build,
 }
 _GROUPS = [*_OF_EACH_WORKLOAD, *_OF_A_SMALL_KERNEL]
