@@ -27,7 +27,7 @@ from pypto_pro.staging.values import describe, is_static
 # These only rearrange lists or look at classes, so run-time values may pass through them.
 _STRUCTURAL = (tuple, list, zip, enumerate, reversed, isinstance)
 _GIVE_ITERATORS = (zip, enumerate, reversed)
-_MAKE_LISTS = (*_GIVE_ITERATORS, tuple, list, sorted, set, frozenset)
+_WALK_ALL = (*_GIVE_ITERATORS, tuple, list, sorted, set, frozenset, sum, min, max, all)
 
 
 def call(frame: Frame, node: ast.Call, targets: tuple[str, ...]) -> Any:
@@ -93,8 +93,10 @@ def _call_at_compile_time(callee: Any, args: list[object], kwargs: dict[str, obj
         if list in classes:
             args[1] = (*classes, tuple)  # which is what a list is in a kernel
     # `zip` stops at its shortest argument, so only its result can tell.
-    if callee in _MAKE_LISTS and callee is not zip and args:
+    if callee in _WALK_ALL and callee is not zip and args:
         limits.check_range(args[0])
+    if callee is pow and len(args) == 2 and not kwargs:
+        limits.check_operator("pow", *args)
     result = call_python(callee, args, kwargs)
     return limits.as_tuple(result) if callee in _GIVE_ITERATORS else result
 

@@ -93,7 +93,9 @@ def _evaluate(frame: Frame, node: ast.expr, targets: Targets) -> Any:
             pairs = zip(node.elts, targets, strict=True)
             return tuple(evaluate(frame, element, (name,)) for element, name in pairs)
         case ast.Tuple() | ast.List():
-            return tuple(value for element in node.elts for value in spread(frame, element))
+            items = tuple(value for element in node.elts for value in spread(frame, element))
+            limits.check_list(items)
+            return items
         case ast.Slice():
             bounds = (node.lower, node.upper, node.step)
             return slice(*(evaluate(frame, bound) if bound else None for bound in bounds))
@@ -107,12 +109,15 @@ def _evaluate(frame: Frame, node: ast.expr, targets: Targets) -> Any:
             members = tuple(_constant(frame, element, "a set") for element in node.elts)
             return run_python(frozenset, members)
         case ast.JoinedStr():
-            return "".join(_constant(frame, part, "an f-string") for part in node.values)
+            pieces = [_constant(frame, part, "an f-string") for part in node.values]
+            limits.check_text(sum(map(len, pieces)))
+            return "".join(pieces)
         case ast.FormattedValue():
             value = _constant(frame, node.value, "an f-string")
             if node.conversion in _CONVERSIONS:
                 value = run_python(_CONVERSIONS[node.conversion], value)
             spec = evaluate(frame, node.format_spec) if node.format_spec else ""
+            limits.check_format(spec)
             return run_python(format, value, spec)
     what = _UNSUPPORTED.get(type(node), "this kind of expression")
     fail("unsupported-python", f"a kernel cannot contain {what}")

@@ -50,8 +50,8 @@ class Translation:
     """The variables behind names. Another name gets a copy of one, never the variable itself."""
     nesting: int = 0
     statements: int = 0
-    least_statements: dict[Definition, int] = field(default_factory=dict)
-    """For each function met so far, a lower bound on its size once inlined."""
+    least_statements: dict[tuple[Definition, frozenset[str]], int] = field(default_factory=dict)
+    """For each function met so far, and its run-time parameters, a lower bound on its size once inlined."""
 
     @contextmanager
     def deeper(self) -> Iterator[None]:

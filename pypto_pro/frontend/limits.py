@@ -2,36 +2,47 @@
 
 from __future__ import annotations
 
-import ast
 import itertools
-from collections.abc import Iterable, Iterator
-from types import FunctionType
-from typing import Any, NoReturn
+import math
+import re
+from collections.abc import Iterable
+from typing import Any
 
-from pypto_pro._errors import PyptoProError
-from pypto_pro.core.machine import Core
-from pypto_pro.core.marks import is_builtin
-from pypto_pro.frontend.captured import is_plain_python, run_python
-from pypto_pro.frontend.frames import Translation, assigned_names
-from pypto_pro.frontend.source import Definition, capture
-from pypto_pro.frontend.vector_function import VectorFunction
-from pypto_pro.schema.declare import op_of
-from pypto_pro.staging.builder import builder, fail
+from pypto_pro.frontend.captured import run_python
+from pypto_pro.staging.builder import fail
+from pypto_pro.staging.constants import is_number_table
 
 MAX_CALL_DEPTH = 40
 MAX_ELEMENTS = 1_000_000
-"""Of a list that the kernel itself builds."""
+"""Of a list of constant numbers, or a string, that the kernel itself builds."""
+MAX_PARTS = 100_000
+"""Of any other list, with those of the lists in it. Each assignment looks at them all."""
+MAX_BITS = 1_000_000
+"""Of an integer that it works out at compile time."""
 
-_MAY_BE_SKIPPED = (
-    *(ast.If, ast.While, ast.With),
-    *(ast.IfExp, ast.BoolOp, ast.Compare, ast.ListComp, ast.GeneratorExp),
-)
-_ENDS_A_BLOCK = (ast.Return, ast.Break, ast.Continue, ast.While)
+_USE_A_LOOP = "loop with pl.range, which is not unrolled, or keep the data in a tensor"
+_WIDTH_OR_PRECISION = re.compile(r"[1-9][0-9]*")
+_PERCENT_SPEC = re.compile(r"%[-+ #0-9.]*.", re.DOTALL)
 
 
 def check_length(length: int) -> None:
     if length > MAX_ELEMENTS:
-        _refuse_list()
+        fail("too-large", f"this list would have more than {MAX_ELEMENTS:,} elements", _USE_A_LOOP)
+
+
+def check_list(items: tuple[object, ...], repeats: int = 1) -> None:
+    """For a list that holds `items`, so many times over."""
+    check_length(len(items) * repeats)
+    if set(map(type, items)) <= {bool, int, float}:
+        return
+    count, pending = 0, [items]
+    while pending:
+        inner = pending.pop()
+        count += len(inner) * repeats
+        if count > MAX_PARTS:
+            message = f"this list would have more than {MAX_PARTS:,} elements, with those of the lists in it"
+            fail("too-large", message, _USE_A_LOOP)
+        pending += [item for item in inner if isinstance(item, tuple) and not is_number_table(item)]
 
 
 def as_tuple(iterable: Any) -> tuple[Any, ...]:
@@ -42,72 +53,51 @@ def as_tuple(iterable: Any) -> tuple[Any, ...]:
 
 
 def check_range(value: object) -> None:
-    """For an argument of a builtin that may make a list of it."""
+    """For an argument of a builtin that may make a list of it, or walk it."""
     if isinstance(value, range) and value[MAX_ELEMENTS:]:  # len() overflows on a long one
-        _refuse_list()
+        fail("too-large", f"this range has more than {MAX_ELEMENTS:,} elements", _USE_A_LOOP)
 
 
 def _up_to_limit(iterable: Iterable[object]) -> tuple[object, ...]:
     return tuple(itertools.islice(iterable, MAX_ELEMENTS + 1))
 
 
-def _refuse_list() -> NoReturn:
-    message = f"this list would have more than {MAX_ELEMENTS:,} elements"
-    fail("too-large", message, "loop with pl.range, which is not unrolled, or keep the data in a tensor")
+def check_operator(name: str, left: object, right: object) -> None:
+    """Before Python works out `left <name> right`."""
+    if isinstance(left, int) and isinstance(right, int):
+        if _has_too_many_bits(name, left, right):
+            fail("too-large", f"this integer would have more than {MAX_BITS:,} bits", "a kernel's integers have 64")
+    elif name == "add" and isinstance(left, tuple) and isinstance(right, tuple):
+        check_list((*left, *right))
+    elif name == "add" and isinstance(left, str | bytes) and isinstance(right, str | bytes):
+        check_text(len(left) + len(right))
+    elif name == "mul":
+        items, count = (right, left) if isinstance(left, int) else (left, right)
+        if isinstance(items, tuple) and isinstance(count, int):
+            check_list(items, count)
+        elif isinstance(items, str | bytes) and isinstance(count, int):
+            check_text(len(items) * count)
+    elif name == "mod" and isinstance(left, str):
+        for spec in _PERCENT_SPEC.findall(left):
+            check_format(spec)
 
 
-def check_call(definition: Definition, translation: Translation) -> None:
-    """Helpers that each call the next twice make millions of statements out of a few lines."""
-    translation.expect_statements(_least_statements(definition, translation, MAX_CALL_DEPTH))
+def check_format(spec: str) -> None:
+    for digits in _WIDTH_OR_PRECISION.findall(spec):
+        check_text(float(digits))  # int() refuses thousands of digits
 
 
-def _least_statements(definition: Definition, translation: Translation, depth: int) -> int:
-    """A lower bound on the function's size once inlined, from its source alone."""
-    sizes = translation.least_statements
-    if definition in sizes or depth == 0:
-        return sizes.get(definition, 0)
-    sizes[definition] = 0  # for a function that calls itself, which is an error of its own
-    try:
-        function = definition.node
-    except PyptoProError:  # reported where it is called
-        return 0
-    parameters = {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
-    hidden = {*parameters, *assigned_names(function), *translation.constants}
-    total = 0
-    for node in _always_translated(function.body):
-        if isinstance(node, ast.stmt):
-            total += 1
-        elif isinstance(node, ast.Call) and (callee := _inlined_callee(definition, node, hidden)):
-            total += _least_statements(callee, translation, depth - 1)
-    sizes[definition] = total
-    return total
+def check_text(length: float) -> None:
+    if length > MAX_ELEMENTS:
+        message = f"this string would have more than {MAX_ELEMENTS:,} characters"
+        fail("too-large", message, "make it shorter, or build it outside the kernel")
 
 
-def _always_translated(body: list[ast.stmt]) -> Iterator[ast.AST]:
-    """The statements and expressions that are reached whatever the constants are."""
-    for statement in body:
-        pending: list[ast.AST] = [statement]
-        while pending:
-            node = pending.pop()
-            yield node
-            if isinstance(node, ast.For):
-                yield from _always_translated(node.body)
-            elif not isinstance(node, _MAY_BE_SKIPPED):
-                pending += ast.iter_child_nodes(node)
-        if any(isinstance(node, _ENDS_A_BLOCK) for node in ast.walk(statement)):
-            return
-
-
-def _inlined_callee(caller: Definition, call: ast.Call, hidden: set[str]) -> Definition | None:
-    if not isinstance(call.func, ast.Name) or call.func.id in hidden:
-        return None
-    try:
-        callee = caller.lookup(call.func.id)
-        if isinstance(callee, VectorFunction):  # only a vector core translates it
-            return callee.definition if builder().core is Core.VECTOR else None
-        if not isinstance(callee, FunctionType) or op_of(callee) or is_builtin(callee):
-            return None
-        # Plain Python is run, not inlined, if all its arguments turn out to be constants.
-        return None if is_plain_python(callee) else capture(callee)
-    except (KeyError, PyptoProError):  # reported where it is called
-        return None
+def _has_too_many_bits(name: str, left: int, right: int) -> bool:
+    if left == 0 or right == 0:
+        return False
+    if name == "mul":
+        return left.bit_length() + right.bit_length() - 1 > MAX_BITS
+    if name == "shl":
+        return right > 0 and left.bit_length() + right > MAX_BITS
+    return name == "pow" and abs(left) > 1 and right >= MAX_BITS / math.log2(abs(left))

@@ -65,6 +65,7 @@ _NAMES: dict[type, tuple[str, str]] = {
 
 def binary(op: ast.AST, left: Any, right: Any) -> Any:
     name, symbol = _NAMES[type(op)]
+    limits.check_operator(name, left, right)
     if isinstance(left, Number) and isinstance(right, Number) and name in scalars.OPERATORS:
         return scalars.binary(name, left, right)
     if _has_lanes(left, right):
@@ -72,9 +73,6 @@ def binary(op: ast.AST, left: Any, right: Any) -> Any:
     joins_lists = name in ("add", "mul") and all(isinstance(x, tuple | int) for x in (left, right))
     if joins_lists and name == "mul":
         pin((left, right))
-        items, count = (left, right) if isinstance(left, tuple) else (right, left)
-        if isinstance(count, int):
-            limits.check_length(len(items) * count)
     if joins_lists or (is_static(left) and is_static(right)):
         return run_python(scalars.OPERATORS.get(name) or getattr(operator, name), left, right)
     if name == "add" and is_integer(left):

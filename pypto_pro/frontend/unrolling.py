@@ -6,7 +6,7 @@ import ast
 from typing import Any
 
 from pypto_pro import ir
-from pypto_pro.frontend import expressions, names, statements
+from pypto_pro.frontend import expressions, least_size, names, statements
 from pypto_pro.frontend.frames import Frame, UnrolledLoop, assigned_names
 from pypto_pro.staging.builder import builder, fail
 from pypto_pro.staging.merging import leaves, pin
@@ -14,8 +14,9 @@ from pypto_pro.staging.values import Mask, Reg
 
 
 def run(frame: Frame, node: ast.For, sequence: object) -> None:
-    items = _protected(frame, node, expressions.elements(sequence))
-    frame.translation.expect_statements(len(items))
+    items = expressions.elements(sequence)
+    least_size.check_loop(frame, node, len(items))
+    items = _protected(frame, node, items)
     loop = UnrolledLoop(len(frame.loops), frame.branch_depth)
     trips, carried = builder().guards.unrolled, frame.carried
     trips.append(0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -239,6 +240,8 @@ def compiled_shape(declared: Tensor, actual: tuple[int, ...] | None) -> tuple[Sh
         if axis not in (DYNAMIC, STATIC, size):
             raise _wrong_shape(declared, actual, f"axis {index} must be {axis}")
     shape = tuple(None if axis is DYNAMIC else size for axis, size in pairs)
+    if math.prod(size for size in shape if size is not None) >= 2**63:  # only a shape that is given by hand
+        raise Unfit("too-large", "would have 2**63 elements or more, and an offset is an INT64")
     return shape, tuple(size for axis, size in pairs if axis is DYNAMIC)
 
 

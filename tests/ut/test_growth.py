@@ -8,6 +8,7 @@ import pstats
 
 import pytest
 
+import pypto_pro.language as pl
 from tests.support import compile_kernel, error_of, kernel_from
 
 DOUBLING = "def f0(k):\n    return k\n" + "".join(
@@ -34,16 +35,97 @@ def python_calls(action):
         "list(range(10**9))[0]",
         "([n] * 10**9)[0]",
         "f30(n)",
+        "sum([n] * 10**6)",
+        "sum(range(10**7))",
+        "2 ** 10**10 % 7",
+        "pow(3, 10**400) % 7",
+        "(1 << 10**11) % 7",
+        "len('ab' * 10**10)",
+        "len(f'{1:>{10**10}}')",
+        "len('%9999999999d' % 1)",
     ],
 )
 def test_a_kernel_that_is_too_large_is_refused_before_it_is_expanded(tmp_path, expression):
     kernel = kernel_from(tmp_path, f"out[0] = {expression}", f"import itertools\n{DOUBLING}")
+
+    assert_refused_early(kernel)
+
+
+def assert_refused_early(kernel):
     found = []
 
     calls = python_calls(lambda: found.append(error_of(compile_kernel, kernel)))
 
     assert found[0].kind == "too-large"
     assert calls < 200_000
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return module.f(k) + module.f(k)",
+        "if k > 0:\n        return f(k - 1) + f(k + 1)\n    return k",
+        "if k < 0:\n        return k\n    return f(k) + f(k=k)",
+        "if IS_ON:\n        return f(k) + f(k)\n    return k",
+        "return f(k) if k == 3 else f(k)",
+        "return sum([f(k) for _ in range(2)])",
+        "for _ in (0, 1):\n        k = f(k)\n    return k",
+    ],
+)
+def test_helpers_that_double_are_refused_however_they_call(tmp_path, body):
+    helpers = "".join(f"def f{n + 1}(k):\n    {body.replace('f(', f'f{n}(')}\n" for n in range(30))
+    module = "import types\nmodule = types.ModuleType('helpers')\nvars(module).update(globals())\n"
+    before = f"IS_ON = True\ndef f0(k):\n    return k\n{helpers}{module}"
+
+    assert_refused_early(kernel_from(tmp_path, "out[0] = f30(n)", before))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for c in range(10**9):\n    out[0] = c",
+        "for c in range(900_000):\n    out[0] = c",
+        "for c in range(60_000):\n    out[0] = c\n    out[1] = c",
+        "for a in range(100):\n    for b in range(10**2):\n        for c in range(100):\n            out[0] = c",
+        "text = 'a'\nfor _ in range(60):\n    text += text",
+        "text = 'a'\nfor _ in range(60):\n    text = f'{text}{text}'",
+        "out[0] = len([0] * 600_000 + [1] * 600_000)",
+    ],
+)
+def test_a_loop_or_a_constant_that_grows_too_large_is_refused(tmp_path, body):
+    assert_refused_early(kernel_from(tmp_path, body))
+
+
+@pytest.mark.parametrize("doubled", ["[v, v]", "[*v, *v]", "v + v"])
+def test_a_list_that_doubles_is_refused(tmp_path, doubled):
+    kernel = kernel_from(tmp_path, f"v = [n] * 1000\nfor _ in range(60):\n    v = {doubled}")
+
+    assert error_of(compile_kernel, kernel).kind == "too-large"
+
+
+def test_a_shape_whose_offsets_would_overflow_is_refused():
+    @pl.jit
+    def kernel(x: pl.Tensor[[pl.STATIC, pl.STATIC], pl.DT_INT8]):
+        x[0, 0] = 1
+
+    kernel.compile_for({"x": (2**32, 2**31 - 1)})
+
+    assert error_of(kernel.compile_for, {"x": (2**32, 2**31)}).kind == "too-large"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for c in range(60_000):\n    out[0] = c\n    if c == 2:\n        break\n    out[1] = c",
+        "for c in range(0):\n    out[0] = f30(n)",
+        "out[0] = g(0)",
+        "out[0] = (2**999_999 + (1 << 999_998) + 1 ** 10**30) % 7",
+    ],
+)
+def test_what_only_looks_too_large_is_compiled(tmp_path, body):
+    before = f"{DOUBLING}def g(k):\n    if k > 0:\n        return f30(k)\n    return k"
+
+    assert len(compile_kernel(kernel_from(tmp_path, body, before)).source.text) < 10_000
 
 
 @pytest.mark.parametrize(
