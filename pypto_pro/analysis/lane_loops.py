@@ -50,6 +50,10 @@ class LaneLoop:
     def may_have_tail(self) -> bool:
         return not (isinstance(self.tail_trips, ir.Const) and self.tail_trips.value == 0)
 
+    @property
+    def may_have_full_trips(self) -> bool:
+        return not (isinstance(self.loop.stop, ir.Const) and self.loop.stop.value == 0)
+
     def contains(self, other: LaneLoop) -> bool:
         return any(statement is other.loop for statement in ir.walk(self.loop.body))
 

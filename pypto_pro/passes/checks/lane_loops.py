@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import dropwhile, permutations
+from itertools import dropwhile
 
 from pypto_pro import ir
 from pypto_pro.analysis.lane_loops import LaneLoop, Spread, lane_loops
@@ -20,9 +20,7 @@ def check_lane_loops(function: ir.Function) -> Iterator[Diagnostic]:
             loops = list(lane_loops(statement))
             for found in loops:
                 yield from _check_carried(found)
-            for outer, inner in permutations(loops, 2):
-                if outer.may_have_tail and outer.contains(inner):
-                    yield from _check_inner_results(outer, inner)
+                yield from _check_reductions(statement, found, loops)
 
 
 def _check_carried(found: LaneLoop) -> Iterator[Diagnostic]:
@@ -45,34 +43,45 @@ def _check_carried(found: LaneLoop) -> Iterator[Diagnostic]:
             yield Diagnostic("ambiguous-tail", _last_write(found.loop, variable), message, help)
 
 
-def _check_inner_results(outer: LaneLoop, inner: LaneLoop) -> Iterator[Diagnostic]:
-    """The lanes of an inner loop's result are not the outer loop's, whose last mask would leave some of them out."""
-    made_in_outer = ir.written(outer.loop.body)
-    if any(spread is not Spread.UNIFORM and each in made_in_outer for each, spread in inner.at_entry.items()):
-        return  # the inner loop works on the outer one's lanes
-    # Whether the outer mask has cut it, for each register that has the inner loop's lanes.
-    is_cut = {each: False for each, spread in inner.carried.items() if spread is Spread.VARYING}
-    inside = {id(statement) for statement in ir.walk([inner.loop])}
-    for statement in dropwhile(lambda each: each is not inner.loop, ir.walk(outer.loop.body)):
+def _check_reductions(scope: ir.VectorScope, source: LaneLoop, loops: list[LaneLoop]) -> Iterator[Diagnostic]:
+    """The lanes of one loop's result are not another loop's, whose last mask would leave some of them out."""
+    masks = {other.mask for other in loops if _may_cut(other, source)}
+    # Whether such a mask has cut it, for each register that has only the lanes of `source`.
+    is_cut = {each: False for each, spread in source.carried.items() if spread is Spread.VARYING}
+    if not masks or not is_cut:
+        return
+    inside = {id(statement) for statement in ir.walk([source.loop])}
+    for statement in dropwhile(lambda each: each is not source.loop, ir.walk(scope.body)):
         if id(statement) in inside or not isinstance(statement, ir.Assign):
             continue
         operands = list(ir.variables(statement.value))
-        sources = [is_cut[each] for each in operands if each in is_cut]
-        loses_lanes = bool(sources) and (any(sources) or outer.mask in operands)
+        registers = [each for each in operands if isinstance(each.type, RegType)]
+        is_from_source = bool(registers) and all(each in is_cut for each in registers)
+        loses_lanes = is_from_source and (any(is_cut[each] for each in registers) or not masks.isdisjoint(operands))
         call = ir.call_in(statement)
         if call and call.op in _REDUCTIONS and loses_lanes:
             message = (
-                "this reduces the result of an inner vf.lanes loop, "
-                "but the last trip of the outer loop would leave out some of its lanes"
+                "this reduces the result of another vf.lanes loop, "
+                "but the last trip of the loop around it would leave out some of its lanes"
             )
-            help = "reduce in each trip of the inner loop, as in `total += vf.sum(x)`, or move that loop out"
+            help = "reduce it before this loop, or in each trip of its own loop, as in `total += vf.sum(x)`"
             yield Diagnostic("ambiguous-tail", statement.span, message, help)
         keeps_lanes = call is None or call.op not in OPS or OPS[call.op].is_lanewise
         for target in statement.targets:
-            if sources and keeps_lanes:
+            if is_from_source and keeps_lanes:
                 is_cut[target] = loses_lanes
             else:
                 is_cut.pop(target, None)
+
+
+def _may_cut(other: LaneLoop, source: LaneLoop) -> bool:
+    if other is source or not other.may_have_tail:
+        return False
+    if not other.contains(source):
+        return other.may_have_full_trips  # a loop of one short trip is there to choose those lanes
+    made_in_other = ir.written(other.loop.body)
+    borrowed = [spread for each, spread in source.at_entry.items() if each in made_in_other]
+    return all(spread is Spread.UNIFORM for spread in borrowed)  # or else it works on the other's lanes
 
 
 def _last_write(loop: ir.For, variable: ir.Var) -> Span:

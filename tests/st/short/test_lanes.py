@@ -131,6 +131,21 @@ def test_an_inner_loops_result_may_be_reduced_under_a_mask_of_its_own():
     assert_same(run_vf(add_total, x)[:70], np.where(x[:70] < 64, 63, 69) + sum(range(100)))
 
 
+def test_an_earlier_loops_result_may_weight_the_elements_of_a_reduction():
+    @pl.vector_function
+    def weighted_sum(src, dst):
+        weights, total = vf.full(0.0), vf.full(0.0)
+        for at in vf.lanes(128):
+            weights += vf.load_as(src, at)
+        for at in vf.lanes(70):
+            total += vf.sum(vf.load_as(src, at) * weights)
+        vf.store_as(dst, total, 0)
+
+    x = np.arange(128, dtype=np.float32)
+
+    assert_same(run_vf(weighted_sum, x)[:64], x[:70] @ np.tile(x[:64] + x[64:], 2)[:70])
+
+
 CONVERTED = [dtype for dtype in NUMPY if dtype not in (pl.DT_FP8E8M0, pl.DT_UINT64)]
 
 
@@ -307,10 +322,16 @@ def test_full_trips_make_no_masks_and_merge_nothing(tmp_path):
                 "for at in vf.lanes(n):\n    s = vf.full(0.0)\n    for j in vf.lanes(64): s += vf.load_as(tile, j)\n"
                 f"    vf.store_as(tile, {reduction}, at)",
                 "ambiguous-tail",
-                "inner vf.lanes loop",
+                "another vf.lanes loop",
             )
             for reduction in ("vf.sum(s)", "vf.amax(s * s, vf.create_mask())")
         ],
+        (
+            "s = vf.full(0.0)\nfor at in vf.lanes(n): s += vf.load_as(tile, at)\n"
+            "for at in vf.lanes(n): vf.store_as(tile, vf.load_as(tile, at) / vf.sum(s), at)",
+            "ambiguous-tail",
+            "reduce it before this loop",
+        ),
         ("vf.store_as(tile, vf.full(x[0, 0]), 0)", "wrong-place", "cannot"),
         ("return", "wrong-place", "cannot leave"),
     ],
