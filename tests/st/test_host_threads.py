@@ -164,7 +164,8 @@ def test_where_order_matters_results_and_findings_are_those_of_one_thread(body, 
 
     expected = observe(1)
 
-    assert [observe(threads) == expected for threads in (2, 3, 4, 4, 8)] == [True] * 5
+    for threads in (2, 3, 4, 4, 8):
+        assert observe(threads) == expected
 
 
 def test_an_attempt_is_undone_before_the_launch_runs_again_and_is_not_repeated():

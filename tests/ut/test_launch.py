@@ -27,7 +27,7 @@ def launches(monkeypatch):
     """Every launch that reaches a launcher."""
     seen = []
 
-    def build(kernel, compiled, target):
+    def build(kernel, compiled, target, for_debugger):
         def launch(blocks, stream, arguments):
             seen.append(SimpleNamespace(target=target, blocks=blocks, stream=stream, arguments=arguments, of=compiled))
 

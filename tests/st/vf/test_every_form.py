@@ -146,7 +146,7 @@ def test_every_form_dtype_and_option_of_every_operation_compiles():
     for compiled in kernels:  # tests/signatures checks the same text for the device
         cpu_build.load(compiled.source, timeout=600)
 
-    assert len(kernels) == 87
+    assert len(kernels) == 87 + 7  # upstream's, and the short forms
     assert unreached([statement for compiled in kernels for statement in compiled.ir.functions[0].body]) == []
 
 
