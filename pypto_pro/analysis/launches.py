@@ -16,6 +16,12 @@ def reads_block_count(function: ir.Function) -> bool:
     return ir.Const("block_num") in registers
 
 
+def reads_grid_size(function: ir.Function) -> bool:
+    """That is how threads read the block count."""
+    coordinates = (call.options["of"] for call in function.calls() if call.op == "pl.simt._coordinate")
+    return ir.Const("gridDim") in coordinates
+
+
 def simt_tile_bytes(function: ir.Function) -> int:
     """How much of UB, in whole blocks, the kernel's launch must keep from the threads' cache."""
     tile = last_tile_in_ub(function) if any(launches(function)) else None

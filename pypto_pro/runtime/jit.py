@@ -269,8 +269,7 @@ class Kernel:
         specialization = self.binder.specialization(constexprs or {}, self.binder.dtypes_of(values))
         simt = None
         if max_threads := self.options.max_threads:
-            if not isinstance(blocks, Geometry):  # an operator or a tuner gives only the blocks
-                blocks = Geometry((blocks or 1, 1, 1), (max_threads, 1, 1))
+            blocks = simt_launch.as_geometry(blocks, max_threads)
             simt = blocks.compiled_shape(max_threads)
         variant = constants, shapes, specialization, simt
         built = self._built.get(variant)

@@ -36,6 +36,13 @@ class Geometry:
         return SimtShape(max_threads, self.threads, is_grid_flat=self.blocks == self.grid[0])
 
 
+def as_geometry(blocks: int | Geometry | None, max_threads: int) -> Geometry:
+    """An operator or a tuner may give only the blocks."""
+    if isinstance(blocks, Geometry):
+        return blocks
+    return Geometry((blocks or 1, 1, 1), (max_threads, 1, 1))
+
+
 def subscript(kernel: str, item: Any, max_threads: int) -> tuple[Any, Geometry]:
     """The stream and the geometry of `kernel[item]`."""
     help = _usage(kernel)

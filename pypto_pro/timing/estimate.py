@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import NamedTuple
 
 from backend_cce.source import KernelSource
 from pypto_pro.core.chips import Chip
@@ -45,8 +46,7 @@ class BlockTime:
     end: int
 
 
-@dataclass(frozen=True)
-class Interval:
+class Interval(NamedTuple):
     """A time in which a pipe worked on one instruction. Those of one pipe never overlap."""
 
     core: str
@@ -166,6 +166,10 @@ class Roofline:
     """Likewise, with both ports doing what this launch's instructions do."""
     peak_memory_bytes: float
     peak_l2_bytes: float
+    peak_core_load_bytes: float
+    """What one core loads from global memory in a cycle, when nothing holds it up."""
+    peak_core_store_bytes: float
+    """Likewise, for a store from UB."""
 
 
 @dataclass(frozen=True, repr=False)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ctypes
+import struct
+from collections.abc import Iterator
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int32, c_int64, c_uint8, c_void_p
 from typing import Any
 
@@ -37,6 +39,9 @@ Settings = _structure(
     most_steps=c_int64,
 )
 
+# There are thousands of these, and `struct` reads them several times faster than ctypes.
+_INTERVAL = struct.Struct("iiBiPdd")
+
 Result = _structure(
     state=c_int64,
     cycles=c_double,
@@ -52,9 +57,7 @@ Result = _structure(
     omitted_intervals=c_int64,
     cores=_rows(is_cube=c_bool, index=c_int32, busy=c_double * len(PIPES)),
     blocks=_rows(start=c_double, end=c_double),
-    intervals=_rows(
-        core=c_int32, block=c_int32, pipe=c_uint8, line=c_int32, name=c_char_p, start=c_double, end=c_double
-    ),
+    intervals=_structure(first=c_void_p, count=c_int64),
     lines=_rows(core=c_int32, line=c_int32, cycles=c_double),
     waits=_rows(
         core=c_int32,
@@ -78,7 +81,14 @@ def declare(model: ctypes.CDLL) -> None:
     model.pypto_timing_listener.restype = c_void_p
     model.pypto_timing_replay.restype = POINTER(Result)
     model.pypto_timing_delete.restype = None
+    model.pypto_timing_core_load_rate.restype = c_double
+    model.pypto_timing_core_store_rate.restype = c_double
 
 
 def rows(table: Any) -> list[Any]:
     return list(table.first[: table.count])
+
+
+def interval_rows(table: Any) -> Iterator[tuple[int, int, int, int, int, float, float]]:
+    """Each has its core, block, pipe, line, the address of its name, its start and its end."""
+    return _INTERVAL.iter_unpack(ctypes.string_at(table.first, table.count * _INTERVAL.size))

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
+import functools
 from collections import Counter, defaultdict
+from operator import attrgetter
 from typing import Any
 
 from backend_cce.source import KernelSource
@@ -24,7 +27,7 @@ from pypto_pro.timing.estimate import (
     VectorFunction,
     Wait,
 )
-from pypto_pro.timing.interface import SPACES, rows
+from pypto_pro.timing.interface import SPACES, interval_rows, rows
 
 # Both enums list their members as result.h does.
 _CAUSES = tuple(Cause)
@@ -35,14 +38,24 @@ def _line_of(span: Span) -> Line:
     return Line(span.file, span.line, span.text.strip())
 
 
+class _Lines(dict[int, Line]):
+    """By the line of C++. Only those that the tables name are made."""
+
+    def __init__(self, source: KernelSource):
+        self._source = source
+
+    def __missing__(self, number: int) -> Line:
+        line = self[number] = _line_of(self._source.spans.get(number, self._source.span))
+        return line
+
+
 class Reader:
-    def __init__(self, result: Any, source: KernelSource):
+    def __init__(self, model: ctypes.CDLL, result: Any, source: KernelSource):
+        self._model = model
         self._result = result
         self._source = source
         self._definition = _line_of(source.span)
-        self._lines = defaultdict(
-            lambda: self._definition, {number: _line_of(span) for number, span in source.spans.items()}
-        )
+        self._lines = _Lines(source)
         self._cores = tuple(map(self._core, rows(result.cores)))
 
     def estimate(self, chip: Chip, l2: str) -> Estimate:
@@ -103,6 +116,8 @@ class Reader:
             peak_vector_flops=result.peak_vector_flops,
             peak_memory_bytes=result.peak_memory_bytes,
             peak_l2_bytes=result.peak_l2_bytes,
+            peak_core_load_bytes=self._model.pypto_timing_core_load_rate(),
+            peak_core_store_bytes=self._model.pypto_timing_core_store_rate(),
         )
 
     def _waits(self) -> tuple[Wait, ...]:
@@ -129,10 +144,10 @@ class Reader:
         return tuple(sorted(functions, key=lambda function: -function.cycles))
 
     def _timeline(self) -> tuple[Interval, ...]:
-        names = [core.name for core in self._cores]
-        intervals = []
-        for row in rows(self._result.intervals):
-            place = names[row.core], PIPES[row.pipe]
-            times = round(row.start), round(row.end)
-            intervals.append(Interval(*place, *times, self._lines[row.line], row.name.decode(), row.block))
-        return tuple(sorted(intervals, key=lambda interval: interval.start))
+        cores = [core.name for core in self._cores]
+        text_at = functools.cache(lambda address: ctypes.string_at(address).decode())
+        intervals = [
+            Interval(cores[core], PIPES[pipe], round(start), round(end), self._lines[line], text_at(name), block)
+            for core, block, pipe, line, name, start, end in interval_rows(self._result.intervals)
+        ]
+        return tuple(sorted(intervals, key=attrgetter("start")))

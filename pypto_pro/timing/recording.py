@@ -33,6 +33,7 @@ def record(
     compute_products: bool = True,
     all_threads: bool = False,
     on_estimate: Callable[[Estimate], None] | None = None,
+    on_too_long: Callable[[KernelSource], None] | None = None,
 ) -> Iterator[list[Estimate]]:
     """Gives a list that gains an estimate as each launch in the block ends, unless the launch raises.
 
@@ -42,15 +43,26 @@ def record(
     Without `compute_products`, fast mode skips the arithmetic of the cube, which leaves wrong results.
     `all_threads` takes in the launches of other threads too. Of nested blocks, only the innermost records.
     `on_estimate` is given each estimate, and the list then stays empty.
+    `on_too_long` is given the variant of each launch that is too long to estimate, which otherwise raises.
     """
     if l2 not in ("cold", "warm"):
         raise error("bad-option", calling_line(), f'l2 must be "cold" or "warm", not {l2!r}')
     if type(timeline) is not int or not 0 <= timeline <= _MOST_INTERVALS:
         raise error("bad-option", calling_line(), f"timeline must be 0 to {_MOST_INTERVALS}, not {timeline!r}")
     estimates: list[Estimate] = []
-    recorder = _Recorder(_chip_named(chip), l2, timeline, compute_products, on_estimate or estimates.append)
+    deliver = on_estimate or estimates.append
+    recorder = _Recorder(_chip_named(chip), l2, timeline, compute_products, deliver, on_too_long or _refuse)
     with presented_chip.set(recorder.chip, all_threads=all_threads), observer.set(recorder, all_threads=all_threads):
         yield estimates
+
+
+def why_too_long() -> str:
+    return f"too long to estimate: it issues over {MOST_STEPS:,} instructions"
+
+
+def _refuse(source: KernelSource) -> None:
+    message = f"the launch of {source.python_name} ran, but is {why_too_long()}"
+    raise error("too-large", calling_line(), message, "estimate a part of the work, and scale the result")
 
 
 def _chip_named(name: str | Chip) -> Chip:
@@ -67,6 +79,7 @@ class _Recorder:
     timeline: int
     compute_products: bool
     deliver: Callable[[Estimate], None]
+    on_too_long: Callable[[KernelSource], None]
 
     @contextlib.contextmanager
     def listen(self, model: ctypes.CDLL, source: KernelSource, blocks: int) -> Iterator[int]:
@@ -88,15 +101,11 @@ class _Recorder:
         try:
             yield model.pypto_timing_listener(estimator)
             result = model.pypto_timing_replay(estimator).contents
-            _check_state(result.state)
-            self.deliver(Reader(result, source).estimate(self.chip, self.l2))
+            if result.state == interface.DONE:
+                self.deliver(Reader(model, result, source).estimate(self.chip, self.l2))
+            elif result.state == interface.TOO_LONG:
+                self.on_too_long(source)
+            else:
+                raise InternalError("the replay of a launch that ended did not end")
         finally:
             model.pypto_timing_delete(estimator)
-
-
-def _check_state(state: int) -> None:
-    if state == interface.TOO_LONG:
-        message = f"the launch ran, but is too long to estimate: it issues over {MOST_STEPS:,} instructions"
-        raise error("too-large", calling_line(), message, "estimate a part of the work, and scale the result")
-    if state != interface.DONE:
-        raise InternalError("the replay of a launch that ended did not end")

@@ -102,8 +102,13 @@ class _Sources:
 
 
 def page(
-    title: str, kernels: Sequence[Compiled], diagnostics: Sequence[Diagnostic], profiles: Sequence[KernelProfile] = ()
+    title: str,
+    kernels: Sequence[Compiled],
+    diagnostics: Sequence[Diagnostic],
+    profiles: Sequence[KernelProfile] = (),
+    too_long: Sequence[Compiled] = (),
 ) -> str:
+    """`too_long` are those of the kernels that had a launch too long to estimate."""
     places, sources = _Places(), _Sources()
     profile_of = {id(profile.compiled): profile for profile in profiles}
     most_intervals = _INTERVALS_OF_A_PAGE // max(len(profiles), 1)
@@ -113,6 +118,7 @@ def page(
             "cores": [core.value for core in compiled.source.cores],
             "panes": _panes(compiled, profile_of.get(id(compiled)), places, sources),
             "time": _time(profile_of.get(id(compiled)), most_intervals, places),
+            "why_no_time": summary.no_estimate() if any(compiled is each for each in too_long) else None,
             "memories": list(_memories(compiled.ir)),
             "vector_calls": list(_vector_calls(compiled)),
         }

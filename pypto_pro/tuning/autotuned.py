@@ -38,7 +38,7 @@ class Request:
     """A launch, but for what a configuration adds."""
 
     stream: Any
-    blocks: int | Grid | None
+    blocks: int | Grid | Geometry | None
     constants: Constants
     values: Sequence[Any]
     constexprs: Mapping[str, Any]
@@ -71,10 +71,16 @@ class Autotuned(Kernel):
         stream, _, constants = self.options.subscript(self.__name__, (stream, 1, *choices))
         return functools.partial(launch_function(), self, stream, blocks, constants)
 
+    def __call__(self, /, *args: Any, **kwargs: Any) -> None:
+        if self.options.max_threads and self.chooses_blocks:  # other SIMT kernels need their brackets
+            self[None](*args, **kwargs)
+        else:
+            super().__call__(*args, **kwargs)
+
     def example_constexprs(self) -> Mapping[str, Any]:
         return self.configs[0].kwargs
 
-    def blocks_for(self, request: Request, config: Config) -> int | None:
+    def blocks_for(self, request: Request, config: Config) -> int | Geometry | None:
         """None leaves the count to the kernel, as in a launch without brackets."""
         if not callable(request.blocks):
             return config.blocks or request.blocks
@@ -99,7 +105,6 @@ class Autotuned(Kernel):
         check_writes: Callable[[frozenset[str]], None] | None,
         constexprs: Mapping[str, Any] | None,
     ) -> None:
-        assert not isinstance(blocks, Geometry), "the brackets of a tuned kernel take only blocks"
         request = Request(stream, blocks, constants, values, constexprs or {})
         self._refuse_tuned(request.constexprs)
         if self.chooses_blocks and blocks is not None:

@@ -15,15 +15,17 @@ from backend_cce.toolchain import host_sources
 from backend_cce.toolchain.npu_toolchain import Toolchain
 from pypto_pro import timing
 from pypto_pro._errors import InternalError, PyptoProError, error, exception
+from pypto_pro.analysis.launches import reads_grid_size
 from pypto_pro.compiler import Compiled
 from pypto_pro.core.chips import current_chip
 from pypto_pro.core.diagnostics import Diagnostic, Note, calling_line
-from pypto_pro.runtime import cache, cores, measuring, npu, output, report
+from pypto_pro.runtime import cache, cores, measuring, npu, output, report, simt_launch
 from pypto_pro.runtime.conversion import Converter
 from pypto_pro.runtime.cpu import CpuLauncher
 from pypto_pro.runtime.launch import Argument, Buffer
 from pypto_pro.runtime.scratch import HostScratch
 from pypto_pro.runtime.target import npu_module
+from pypto_pro.timing.recording import why_too_long
 from pypto_pro.tuning.autotuned import Autotuned, Request
 from pypto_pro.tuning.config import Config
 
@@ -55,6 +57,10 @@ class _Trial:
     def source(self) -> KernelSource:
         return self.compiled.source
 
+    @property
+    def reads_block_count(self) -> bool:
+        return self.source.reads_block_count or any(map(reads_grid_size, self.compiled.ir.functions))
+
 
 def choose(kernel: Autotuned, request: Request) -> Choice:
     _refuse_during_capture(kernel)
@@ -79,9 +85,20 @@ def choose(kernel: Autotuned, request: Request) -> Choice:
 
     with cache.held("tuning", _cache_key(kernel, trials), try_all) as folder:
         times = json.loads((folder / _FILE).read_text())["microseconds"]
-    best = trials[times.index(min(times))]
-    by_config = {trial.config: time for trial, time in zip(trials, times, strict=True)}
+    best = _fastest(trials, times)
+    by_config = {trial.config: time for trial, time in zip(trials, times, strict=True) if time is not None}
     return Choice(best.config, by_config, best.compiled.is_current)
+
+
+def _fastest(trials: Sequence[_Trial], times: Sequence[float | None]) -> _Trial:
+    """A trial that was too long to estimate has no time."""
+    known = [time for time in times if time is not None]
+    if not known:
+        name = trials[0].source.python_name
+        message = f"in every configuration, this launch of {name} is {why_too_long()}"
+        advice = f"launch it on smaller arguments first, with a key that leaves their size out; or use {name}.untuned"
+        raise error("too-large", calling_line(), message, advice)
+    return trials[times.index(min(known))]
 
 
 def _is_misfit(refusal: Diagnostic) -> bool:
@@ -94,19 +111,30 @@ def _prepare(kernel: Autotuned, request: Request, config: Config) -> _Trial:
     binder, values = kernel.binder, request.values
     shapes, extents = binder.shapes(values)
     specialization = binder.specialization({**request.constexprs, **config.kwargs}, binder.dtypes_of(values))
-    compiled = kernel.compile(request.constants, shapes, specialization)
+    requested = kernel.blocks_for(request, config)
+    simt = None
+    if max_threads := kernel.options.max_threads:
+        requested = simt_launch.as_geometry(requested, max_threads)
+        simt = requested.compiled_shape(max_threads)
+    compiled = kernel.compile(request.constants, shapes, specialization, simt)
     converter = Converter(binder, compiled, kernel.options.dtypes_in(request.constants), specialization)
     arguments, target = converter.convert(values)
     source = compiled.source
     if any(slot.is_list and slot.is_written for slot in source.slots):
         message = f"{kernel.__name__} writes through a list of tensors, which its trials would change"
         raise error("launch-value", calling_line(), message, "compare its configurations with `pypto-pro profile`")
-    blocks = cores.block_count(kernel.blocks_for(request, config), source, request.stream, arguments, target)
+    if isinstance(requested, simt_launch.Geometry):
+        blocks = requested.blocks
+    else:
+        blocks = cores.block_count(requested, source, request.stream, arguments, target)
     room = cores.room_for_blocks(source, request.stream, arguments, target)
     if source.syncs_blocks and blocks > room:
         message = f"its blocks wait for one another, and only {room} of the {blocks} can run at once"
         raise error("core-limit", calling_line(), message, f"launch at most {room} blocks")
-    return _Trial(config, compiled, blocks, [*arguments, *extents], target)
+    hidden: list[Argument] = [*extents]
+    if isinstance(requested, simt_launch.Geometry):
+        hidden += simt_launch.hidden_arguments(requested, source, request.stream, arguments, target)
+    return _Trial(config, compiled, blocks, [*arguments, *hidden], target)
 
 
 @contextlib.contextmanager
@@ -142,7 +170,7 @@ def _refuse_unshared_work(kernel: Autotuned, trials: Sequence[_Trial]) -> None:
     firsts: dict[str, _Trial] = {}
     for trial in trials:
         first = firsts.setdefault(trial.source.text, trial)
-        if trial.blocks != first.blocks and not trial.source.reads_block_count:
+        if trial.blocks != first.blocks and not trial.reads_block_count:
             message = (
                 f"{kernel.__name__} never reads pl.get_block_num(), so it does other work"
                 f" with {first.blocks} blocks than with {trial.blocks}"
@@ -153,38 +181,40 @@ def _refuse_unshared_work(kernel: Autotuned, trials: Sequence[_Trial]) -> None:
 
 def _time_all(
     kernel: Autotuned, request: Request, trials: Sequence[_Trial], misfits: Sequence[tuple[Config, Diagnostic]]
-) -> list[float]:
+) -> list[float | None]:
     is_measured = trials[0].target == "npu"
     method = "measuring" if is_measured else f"estimates for the {current_chip().sku}"
     _show(f"pypto_pro: tuning {kernel.__name__} by {method}")
     for config, why in misfits:
         _show(f"  skipped {config}: {why.message}")
     timeout = kernel.options.compile_timeout
-    times = []
+    times: list[float | None] = []
     for number, trial in enumerate(trials, 1):
+        time = None
         remark = ""
         with _raising_mistakes(trial.config):
             if is_measured:
                 launcher = npu.NpuLauncher(trial.source, timeout)
-                times.append(
-                    measuring.microseconds(launcher, trial.source, trial.blocks, request.stream, trial.arguments)
-                )
-            else:
-                estimate = _estimate(trial, timeout)
-                times.append(estimate.microseconds)
+                time = measuring.microseconds(launcher, trial.source, trial.blocks, request.stream, trial.arguments)
+            elif estimate := _estimate(trial, timeout):
+                time = estimate.microseconds
                 if estimate.not_modelled:
                     remark = ", without " + ", ".join(sorted({each.what for each in estimate.not_modelled}))
-        _show(f"  {number}/{len(trials)} {trial.config}: {times[-1]:.1f} us{remark}")
-    _show(f"  chose {trials[times.index(min(times))].config}")
+        times.append(time)
+        outcome = f"skipped, as {why_too_long()}" if time is None else f"{time:.1f} us{remark}"
+        _show(f"  {number}/{len(trials)} {trial.config}: {outcome}")
+    _show(f"  chose {_fastest(trials, times).config}")
     return times
 
 
-def _estimate(trial: _Trial, timeout: float) -> timing.Estimate:
+def _estimate(trial: _Trial, timeout: float) -> timing.Estimate | None:
+    """There is none for a launch that is too long."""
     launcher = CpuLauncher(trial.source, timeout)
     scratch = HostScratch(trial.source, trial.arguments)
-    with timing.record(chip=current_chip().sku, timeline=0) as launches, output.is_muted.set(True):
+    recording = timing.record(chip=current_chip().sku, timeline=0, on_too_long=lambda _: None)
+    with recording as launches, output.is_muted.set(True):
         launcher.run_now(trial.blocks, scratch.arguments)
-    return launches[0]
+    return launches[0] if launches else None
 
 
 def _show(progress: str) -> None:

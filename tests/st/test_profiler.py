@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from pypto_pro import timing
+from pypto_pro.timing import recording
 from tests.st.test_core_limits import on_both, on_cube
 from tests.st.test_graphs import scale
 from tests.support import cpu_only
@@ -29,6 +30,15 @@ def run_scale(device):
 
 def tables(folder, name="kernel_details.csv"):
     return [list(csv.DictReader(path.read_text().splitlines())) for path in sorted(folder.rglob(name))]
+
+
+def test_a_launch_too_long_to_estimate_is_left_out_with_a_warning(profiler, run_scale, monkeypatch):
+    monkeypatch.setattr(recording, "MOST_STEPS", 1)
+
+    with pytest.warns(RuntimeWarning, match="leaves out a launch of scale"), profiler.profile() as profile:
+        run_scale()
+
+    assert profile.tasks == []
 
 
 def test_the_table_has_each_launchs_estimate_and_says_that_it_is_one(profiler, run_scale, tmp_path):

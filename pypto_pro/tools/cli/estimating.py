@@ -28,6 +28,8 @@ def launches(options: argparse.Namespace, intervals: int) -> Iterator[Profiles]:
     with (
         observing(profiles.kernels.append),
         # Autograd launches from a thread of its own.
-        timing.record(chip, l2, timeline=intervals, all_threads=True, on_estimate=profiles.add),
+        timing.record(
+            chip, l2, timeline=intervals, all_threads=True, on_estimate=profiles.add, on_too_long=profiles.add_too_long
+        ),
     ):
         yield profiles

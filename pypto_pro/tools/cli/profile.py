@@ -38,7 +38,12 @@ def _profile(options: argparse.Namespace) -> int:
         completed, _ = running.attempt(lambda: running.execute(source, "__main__", argv))
     if completed and options.kernel:
         kernels.require_known(launched.kernels, options)
-    profiles = launched.of(kernels.named(launched.kernels, options.kernel))
+    chosen = kernels.named(launched.kernels, options.kernel)
+    profiles, too_long = launched.of(chosen), launched.too_long(chosen)
+    for compiled in too_long:
+        print(f"\n{summary.text_without_estimate(compiled)}")
+    if too_long and not profiles:
+        return 1
     if not profiles:
         messages.refuse(f"no launch of {options.file} ran to its end, so there is nothing to estimate")
     if trace_path:

@@ -27,6 +27,7 @@ class _Outcome(NamedTuple):
     completed: bool
     """Whether the user's program ended well."""
     profiles: Sequence[KernelProfile] = ()
+    too_long: Sequence[Compiled] = ()
 
 
 def add_parser(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
@@ -45,8 +46,8 @@ def _write(options: argparse.Namespace) -> int:
     reports.require_replaceable(path, _PAGE)
     target = path.absolute()  # before FILE runs, which may change the working folder
     gather = _launched if options.run else _defined
-    compiled, diagnostics, completed, profiles = gather(options, source)
-    reports.save(target, review.page(options.file, compiled, diagnostics, profiles), _PAGE)
+    compiled, diagnostics, completed, profiles, too_long = gather(options, source)
+    reports.save(target, review.page(options.file, compiled, diagnostics, profiles, too_long), _PAGE)
     errors = sum(diagnostic.severity == "error" for diagnostic in diagnostics)
     print(f"{path}: kernels {len(compiled)}, errors {errors}, warnings {len(diagnostics) - errors}")
     return int(errors > 0 or not compiled or not completed)
@@ -80,7 +81,7 @@ def _launched(options: argparse.Namespace, source: bytes) -> _Outcome:
         kernels.require_known(launched.kernels, options)
     chosen = kernels.named(launched.kernels, options.kernel)
     variants = [variant for kernel in chosen for variant in kernel.variants()]
-    return _Outcome(variants, diagnostics, completed, launched.of(chosen))
+    return _Outcome(variants, diagnostics, completed, launched.of(chosen), launched.too_long(chosen))
 
 
 def _watch(program: Callable[[], None]) -> tuple[list[Diagnostic], bool]:

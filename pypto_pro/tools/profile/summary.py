@@ -6,9 +6,11 @@ import itertools
 import textwrap
 from collections.abc import Iterator
 
+from pypto_pro.compiler import Compiled
 from pypto_pro.core.diagnostics import short_path
 from pypto_pro.runtime.specialization import spelt
 from pypto_pro.timing import Estimate, Line
+from pypto_pro.timing.recording import why_too_long
 from pypto_pro.tools.profile.advice import advise
 from pypto_pro.tools.profile.kernels import KernelProfile
 from pypto_pro.tools.profile.usage import Usage
@@ -19,6 +21,16 @@ _WIDTH = 100
 
 def headline(estimate: Estimate) -> str:
     return f"an estimated {estimate.microseconds:,.1f} us on the {estimate.chip.sku}, from a {estimate.l2} L2"
+
+
+def no_estimate() -> str:
+    """The headline of a variant that has none."""
+    return f"a launch is {why_too_long()}. Launch a part of the work, and scale the result"
+
+
+def text_without_estimate(compiled: Compiled) -> str:
+    source = compiled.source
+    return f"{source.python_name} ({short_path(source.span.file)}:{source.span.line}): {no_estimate()}"
 
 
 def facts(profile: KernelProfile) -> dict[str, str]:

@@ -19,8 +19,6 @@ PIPE_JOBS = {
 }
 SATURATED = 0.8
 """The estimates cannot tell smaller gaps apart, so whatever is this busy counts as full."""
-_CORE_BYTES_PER_CYCLE = 80
-"""About what one core loads from global memory, or stores there, when nothing holds it up."""
 _GLOBAL_PATHS = {"MTE2": ("GM->UB", "GM->L1"), "MTE3": ("UB->GM",)}
 
 
@@ -80,7 +78,9 @@ class Usage:
         """A transfer keeps its pipe busy while it starts up, too. This is the part that goes to moving data."""
         moved = sum(self.estimate.bytes.get(path, 0) for path in _GLOBAL_PATHS.get(pipe, ()))
         busy = sum(core.busy[pipe] for core in self.estimate.cores)
-        return min(moved / (busy * _CORE_BYTES_PER_CYCLE), 1) if moved and busy else 1
+        roofline = self.estimate.roofline
+        peak = roofline.peak_core_load_bytes if pipe == "MTE2" else roofline.peak_core_store_bytes
+        return min(moved / (busy * peak), 1) if moved and busy else 1
 
     @property
     def slack(self) -> float:

@@ -124,6 +124,24 @@ def test_a_wrong_option_is_refused_on_the_callers_line(options):
     assert (found.kind, found.span.file) == ("bad-option", __file__)
 
 
+def test_the_spinning_of_a_thread_that_waits_for_the_grid_is_not_timed():
+    @pl.jit(mode="simt", max_threads=32)
+    def meet(n: pl.DT_INT32):
+        pl.simt.this_grid().sync()
+
+    with timing.record() as launches:
+        meet[32, 32](0)
+
+    # On the host, the first block polls 256 times for each of the others.
+    assert launches[0].busy["V"] < 2000
+
+
+def test_the_roofline_has_a_cores_rates_from_the_estimators_table():
+    roofline = estimate_of(scale, *arrays()).roofline
+
+    assert (roofline.peak_core_load_bytes, roofline.peak_core_store_bytes) == (100, 80)
+
+
 def test_a_launch_of_too_many_instructions_runs_and_is_then_refused(monkeypatch):
     monkeypatch.setattr(recording, "MOST_STEPS", 100)
     x, out = arrays()

@@ -15,6 +15,7 @@ from pypto_pro.runtime import measuring
 from pypto_pro.runtime.cpu import CpuLauncher
 from pypto_pro.runtime.npu import NpuLauncher
 from pypto_pro.runtime.report import collect
+from pypto_pro.timing import recording
 from pypto_pro.tuning import trials
 from tests import stand_ins
 from tests.command import pypto_pro
@@ -108,6 +109,57 @@ def test_the_examples_are_tuned_as_by_an_exhaustive_search_of_the_estimates(name
     assert kernel.configs_timings == estimates
     assert kernel.best_config == min(estimates, key=estimates.get)
     assert estimates[kernel.best_config] < estimates[configs[0]] / 3
+
+
+def test_a_configuration_too_long_to_estimate_is_skipped(monkeypatch, capsys):
+    monkeypatch.setattr(recording, "MOST_STEPS", 500)
+    kernel = tuned_scale(SMALL, LARGE)
+    y = np.zeros(8192, np.float32)
+
+    kernel[1](numbers(), y)
+
+    np.testing.assert_array_equal(y, 2 * numbers())
+    assert list(kernel.configs_timings) == [pl.Config(LARGE)]
+    assert "SIZE=64: skipped, as too long to estimate" in capsys.readouterr().err
+
+
+def test_a_launch_too_long_to_estimate_in_every_configuration_is_refused(monkeypatch):
+    monkeypatch.setattr(recording, "MOST_STEPS", 1)
+    y = np.zeros(8192, np.float32)
+
+    found = error_of(tuned_scale()[1], numbers(), y)
+
+    assert (found.kind, "in every configuration" in found.message, y.any()) == ("too-large", True, False)
+
+
+@pl.jit(mode="simt", max_threads=64)
+def add_by_threads(x: Vector, total: Vector, SYNCS: pl.constexpr = False):
+    grid = pl.simt.this_grid()
+    for i in pl.range(grid.thread_rank(), x.shape[0], grid.size()):
+        pl.simt.atomic_add(total[i], x[i])
+    if SYNCS:
+        grid.sync()
+
+
+@pytest.mark.parametrize("brackets", [(4, 64), (None, (2, 2), 32), lambda _: 4], ids=["flat", "square", "function"])
+def test_a_simt_kernel_is_tuned_with_its_grid_and_threads(brackets):
+    kernel = pl.autotune([{"SYNCS": True}, {"SYNCS": False}])(add_by_threads)
+    total = np.zeros(1024, np.float32)
+
+    kernel[brackets](numbers(1024), total)
+
+    np.testing.assert_array_equal(total, numbers(1024))
+    assert (kernel.best_config, len(kernel.configs_timings)) == (pl.Config({"SYNCS": False}), 2)
+
+
+def test_the_block_count_of_a_simt_kernel_is_tuned():
+    kernel = pl.autotune([{"blocks": 1}, {"blocks": 8}])(add_by_threads)
+    total = np.zeros(32768, np.float32)
+
+    kernel(numbers(32768), total)
+
+    np.testing.assert_array_equal(total, numbers(32768))
+    assert kernel.best_config.blocks == 8
 
 
 def test_an_assertion_on_constants_rules_a_configuration_out():

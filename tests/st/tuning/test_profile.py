@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from pypto_pro.timing import recording
 from tests.command import pypto_pro
 from tests.support import cpu_only
 
@@ -64,6 +65,29 @@ def test_a_launch_under_the_debugger_is_estimated_too(profile, monkeypatch):
     monkeypatch.setenv("PYPTO_PRO_PDB", "1")
 
     assert "the longest of 2" in profile().out
+
+
+def test_a_launch_too_long_to_estimate_is_named_and_the_program_goes_on(profile, monkeypatch):
+    monkeypatch.setattr(recording, "MOST_STEPS", 200)  # the shorter launch of `double` has fewer
+
+    done = profile(more="unused(1)")
+
+    assert done.status == 0, done.err
+    assert "double (a b.py:6): a launch is too long to estimate: it issues over 200 instructions" in done.out
+    assert re.findall(r"(\w+) \(.*an estimated", done.out) == ["unused"]
+    assert profile().status == 1
+
+
+def test_a_launch_too_long_to_estimate_gets_its_page_without_a_timeline(profile, monkeypatch, capsys, tmp_path):
+    monkeypatch.setattr(recording, "MOST_STEPS", 200)
+    (tmp_path / "long.py").write_text(PROGRAM, encoding="utf-8")
+
+    done = pypto_pro(capsys, "report", "long.py", "--run")
+
+    page = (tmp_path / "long.html").read_text(encoding="utf-8")
+    assert (done.status, done.out) == (0, "long.html: kernels 1, errors 0, warnings 0\n")
+    assert "There is no timeline, since a launch is too long to estimate" in page
+    assert 'class="timeline"' not in page
 
 
 def test_what_is_not_modelled_is_named(profile):

@@ -8,8 +8,10 @@ namespace {
 
 using Role = events::Operand::Role;
 
-Op& op_at(Line line, const char* name, Address address, Type type, Role role) {
-    if (events::Listener* listener = reach(line).launch->listener) {
+// How long a thread spins follows from the host's schedule and not the chip's, so a listener is not told of it.
+Op& op_at(Line line, const char* name, Address address, Type type, Role role, bool is_spinning = false) {
+    events::Listener* listener = reach(line).launch->listener;
+    if (listener && !is_spinning) {
         listener->hear_thread(team().running, with_role(events::memory(address, size_of(type)), role), line);
     }
     Op& op = team().ops.try_emplace({line, uintptr_t(name)}, Pipe::S, line, name).first->second;
@@ -41,12 +43,16 @@ bool would_change(Address address, Type type, uint64_t value) {
 }
 
 // A thread that keeps reading without changing anything may be waiting for another, above all if it reads one place.
-void poll(Address address) {
+// Returns whether it is spinning on that place.
+bool poll(Address address) {
     constexpr int kPollsPerTurn = 1 << 16, kRepeat = 256;
     Thread& thread = team().thread();
-    thread.polls += address == thread.polled ? kRepeat : 1;
+    const bool is_repeat = address == thread.polled;
+    const bool is_spinning = is_repeat && thread.polls >= 2 * kRepeat;
+    thread.polls += is_repeat ? kRepeat : 1;
     thread.polled = address;
     if (thread.polls >= kPollsPerTurn) team().wait(Thread::kPaused);
+    return is_spinning;
 }
 
 }  // namespace
@@ -68,10 +74,10 @@ uint64_t updated(Atomic how, Type type, uint64_t old, uint64_t value, uint64_t c
 }
 
 uint64_t read(Address from, Type type, Line line) {
-    poll(from);
+    const bool is_spinning = poll(from);
     Team& team = simt::team();
     if (team.recording.is_replaying()) return team.recording.replay(from, 0, line);
-    const uint64_t value = load(op_at(line, "element read", from, type, Role::kRead), from, type);
+    const uint64_t value = load(op_at(line, "element read", from, type, Role::kRead, is_spinning), from, type);
     if (checking()) {
         team.races.check({ElementAccess::kRead, team.running, from, type, line});
         team.recording.record({from, 0, value});
@@ -95,7 +101,7 @@ void write(Address to, Type type, uint64_t value, Line line) {
 }
 
 uint64_t update(Atomic how, Address at, Type type, uint64_t value, uint64_t compare, Line line) {
-    poll(at);
+    const bool is_spinning = poll(at);
     Team& team = simt::team();
     if (team.recording.is_replaying()) {
         const uint64_t old = team.recording.replay(at, value, line);
@@ -103,7 +109,7 @@ uint64_t update(Atomic how, Address at, Type type, uint64_t value, uint64_t comp
         if (updated(how, type, old, value, compare) != old) team.thread().polls = 0;
         return old;
     }
-    Op& op = op_at(line, "atomic update", at, type, Role::kUpdated);
+    Op& op = op_at(line, "atomic update", at, type, Role::kUpdated, is_spinning);
     op.atomic = true;
     const uint64_t old = load(op, at, type), result = updated(how, type, old, value, compare);
     op.write(at, size_of(type), &result, nullptr);

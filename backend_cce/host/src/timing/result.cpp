@@ -131,4 +131,8 @@ const Result* pypto_timing_replay(Estimator* estimator) {
 
 void pypto_timing_delete(Estimator* estimator) { delete estimator; }
 
+// In bytes a cycle, for the profile to compare a core's transfers with.
+extern "C" double pypto_timing_core_load_rate() { return kFromGlobal.bytes_per_cycle; }
+extern "C" double pypto_timing_core_store_rate() { return kUbToGlobal.bytes_per_cycle; }
+
 }  // namespace model::timing

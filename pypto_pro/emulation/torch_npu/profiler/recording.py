@@ -5,17 +5,25 @@ from __future__ import annotations
 import contextlib
 import os
 import socket
+import warnings
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from backend_cce.source import KernelSource
 from pypto_pro import timing
 from pypto_pro.core.chips import current_chip
 from pypto_pro.emulation.torch_npu.profiler import exports
 from pypto_pro.emulation.torch_npu.profiler.options import ProfilerAction, ProfilerActivity, Schedule
+from pypto_pro.timing.recording import why_too_long
 
 _RECORDING = (ProfilerAction.RECORD, ProfilerAction.RECORD_AND_SAVE)
+
+
+def _leave_out(source: KernelSource) -> None:
+    message = f"the profile leaves out a launch of {source.python_name}, which is {why_too_long()}"
+    warnings.warn_explicit(message, RuntimeWarning, source.span.file, source.span.line)
 
 
 class profile:
@@ -84,7 +92,7 @@ class profile:
         self._estimates = []
         if self.current_action in _RECORDING and self._lists_kernels:
             # Autograd launches from threads of its own.
-            recorder = timing.record(current_chip(), timeline=0, all_threads=True)
+            recorder = timing.record(current_chip(), timeline=0, all_threads=True, on_too_long=_leave_out)
             self._estimates = self._recording.enter_context(recorder)
 
     def _end_step(self) -> None:
