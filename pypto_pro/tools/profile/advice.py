@@ -80,6 +80,7 @@ def advise(profile: KernelProfile) -> list[Advice]:
     found = [
         *_idle_cores(usage),
         *_imbalance(usage),
+        *_short_blocks(usage),
         *_tile_waits(usage, profile.compiled.ir),
         *_slow_transfers(usage),
         *_turns_between_cores(usage),
@@ -100,6 +101,12 @@ def _imbalance(usage: Usage) -> Iterator[Advice]:
     if usage.balance < SATURATED:
         finding = f"The cores stand idle for {1 - usage.balance:.0%} of the time, until the last block ends"
         yield Advice(finding, "share the work evenly, in smaller pieces", (), 1 - usage.balance)
+
+
+def _short_blocks(usage: Usage) -> Iterator[Advice]:
+    share = usage.changing_blocks
+    finding = f"The cores spend {share:.0%} of the time changing from one block to the next"
+    yield Advice(finding, f"launch {usage.room} blocks, and let each loop over its share of the work", (), share)
 
 
 def _tile_waits(usage: Usage, kernel: ir.Kernel) -> Iterator[Advice]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 from dataclasses import dataclass
 
 from pypto_pro.core.machine import Core
@@ -90,12 +91,22 @@ class Usage:
 
     @property
     def balance(self) -> float:
-        """The mean time for which the cores in use have a block, as a share of the longest that it could be."""
+        """The mean time until a core in use ends its last block, as a share of the longest."""
+        spans = self._core_spans
+        return sum(spans) / (len(spans) * max(spans)) if max(spans) else 1
+
+    @property
+    def changing_blocks(self) -> float:
+        """The share of the time that a core spends between one block and the next."""
+        spans = self._core_spans
+        return self.share((sum(spans) - sum(self.block_cycles)) / len(spans))
+
+    @property
+    def _core_spans(self) -> list[int]:
+        """A core that comes free takes the next block, so the latest blocks to end are each core's last."""
         blocks = self.estimate.block_times
-        waves = -(-len(blocks) // self.room)
-        # Blocks start one after another, which is no imbalance.
-        longest = max(self.block_cycles) if waves == 1 else max(each.end for each in blocks) - blocks[0].start
-        return sum(self.block_cycles) / (min(len(blocks), self.room) * longest) if longest else 1
+        last_ends = heapq.nlargest(self.room, (block.end for block in blocks))
+        return [end - blocks[0].start for end in last_ends]
 
     def bound(self) -> str:
         if self.is_mostly_launch:

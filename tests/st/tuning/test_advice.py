@@ -53,6 +53,16 @@ def assert_only_the_first_is_told(words, faulty, twin, line=None):
     assert twin.longest.cycles < 0.85 * faulty.longest.cycles
 
 
+def test_many_short_blocks_are_told_to_be_fewer_and_are_no_imbalance():
+    def double(src, dst):
+        pl.add(dst, src, src)
+
+    many, few = (profile_of(double, blocks, pieces=56) for blocks in (56 * 32, 56))
+
+    assert_only_the_first_is_told("launch 56 blocks", many, few)
+    assert not advice_with("share the work evenly", many)
+
+
 @pl.vector_function
 def copy(src, dst):
     for i in pl.range(0, SIZE, 64):
