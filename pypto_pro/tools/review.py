@@ -201,7 +201,7 @@ def _innermost_functions(text: str) -> dict[int, range]:
         return {}
     innermost: dict[int, range] = {}
     for function in functions:  # outer ones come first
-        first = min(node.lineno for node in (function, *function.decorator_list))
+        first = min([function.lineno, *(decorator.lineno for decorator in function.decorator_list)])
         extent = range(first, (function.end_lineno or 0) + 1)
         innermost.update(dict.fromkeys(extent, extent))
     return innermost

@@ -20,6 +20,31 @@ def wait_and_count(total: pl.Tensor[[1], pl.DT_INT32], times: pl.DT_INT32):
         pl.atomic_add(total, 0, 1)
 
 
+def test_spinning_on_an_atomic_is_named_and_not_timed():
+    @pl.jit
+    def meet(arrived: pl.Tensor[[1], pl.DT_INT32]):
+        with pl.section_vector():
+            pl.atomic_add(arrived, 0, 1)
+            while pl.atomic_add(arrived, 0, 0) < pl.get_block_num():
+                pass
+
+    launch = estimate_of(meet, np.zeros(1, np.int32), blocks=32)
+
+    # On the host the first block polls about 2,000 times, and each would take 200 cycles.
+    assert launch.busy["S"] < 10_000
+    assert "spinning on memory" in [each.what for each in launch.not_modelled]
+
+
+def test_a_long_run_of_atomics_that_change_memory_is_timed():
+    @pl.jit
+    def count(total: pl.Tensor[[1], pl.DT_INT32]):
+        with pl.section_vector():
+            for _ in pl.range(3000):
+                pl.atomic_add(total, 0, 1)
+
+    assert estimate_of(count, np.zeros(1, np.int32)).busy["S"] >= 3000 * 200
+
+
 def test_idle_cycles_count_and_contention_is_named_as_left_out():
     short, long = (estimate_of(wait_and_count, np.zeros(1, np.int32), times) for times in (1, 11))
 

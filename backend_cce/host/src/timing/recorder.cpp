@@ -28,6 +28,18 @@ constexpr int kCubeCores = -1, kVectorCores = -2, kAllKinds = -3;  // groups tha
 constexpr int kStepsForWork = 16;
 int64_t steps_for(const std::vector<Sector>& sectors) { return sectors.size() * sizeof(Sector) / sizeof(Step); }
 
+// How long a core spins follows from the host's schedule, not the chip's. The model weighs an access that bypasses
+// the cache and changes nothing as 256 reads, so a few of those in a row are enough to tell.
+constexpr int kFewPolls = 8;
+constexpr int kWeightOfFewPolls = 256 * kFewPolls;
+
+// Counts one more access in a row to an address. A count above kMostPolls means that the core is spinning.
+int64_t count_repeat(int64_t polls, bool may_change_memory) {
+    if (polls > kMostPolls) return polls;
+    if (polls >= kFewPolls && this_core().polls >= kWeightOfFewPolls) return kMostPolls + 1;
+    return may_change_memory ? std::min<int64_t>(polls + 1, kFewPolls) : polls + 1;
+}
+
 bool is(const Instruction& instruction, const char* opcode) { return !std::strcmp(instruction.opcode, opcode); }
 
 const TileData& data_of(const Operand& tile) { return *static_cast<const TileData*>(tile.description); }
@@ -446,8 +458,8 @@ void Recorder::hear_scalar(Source& source, const Instruction& instruction) {
 
     const bool is_read = place.role == Operand::kRead;
     if (is_read && place.space == Space::UB) source.has_read_ub = true;
-    if ((is_read || is(instruction, "atomicCAS")) && place.space != Space::UB) {
-        source.polls = place.value == source.polled ? source.polls + 1 : 0;
+    if ((is_read || place.role == Operand::kUpdated) && place.space != Space::UB) {
+        source.polls = place.value == source.polled ? count_repeat(source.polls, !is_read) : 0;
         source.polled = place.value;
         if (source.polls > kMostPolls) return note_gap("spinning on memory", line);
     }
