@@ -5,10 +5,12 @@ Work is counted in Python calls, which unlike time do not depend on the machine.
 
 import cProfile
 import pstats
+import runpy
 
 import pytest
 
 import pypto_pro.language as pl
+from pypto_pro.tools import review
 from tests.support import compile_kernel, error_of, kernel_from
 
 DOUBLING = "def f0(k):\n    return k\n" + "".join(
@@ -144,6 +146,19 @@ def test_an_operand_that_is_used_twice_is_not_written_out_twice(tmp_path, wrap):
         expression = wrap.format(expression)
 
     assert len(compile_kernel(kernel_from(tmp_path, f"out[0] = {expression}")).source.text) < 10_000
+
+
+def test_the_review_page_does_the_same_work_for_each_kernel_of_a_file(tmp_path):
+    def cost(count):
+        file = tmp_path / f"kernels_{count}.py"
+        text = "@pl.jit\ndef k{0}(out: pl.Tensor[[1], pl.DT_INT64]):\n    out[0] = out[0] * 3 + {0}\n"
+        file.write_text("import pypto_pro.language as pl\n" + "".join(map(text.format, range(count))))
+        names = runpy.run_path(str(file))
+        compiled = [names[f"k{number}"].compile_for() for number in range(count)]
+        return python_calls(lambda: review.page(file.name, compiled, []))
+
+    cost(1)  # which loads the template
+    assert cost(30) < 12 * cost(3)
 
 
 @pytest.mark.parametrize("kind", ["list", "tuple"])
