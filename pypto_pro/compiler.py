@@ -48,11 +48,11 @@ def compile_kernel(definition: Definition, variant: Variant) -> Compiled:
         run_passes(compilation)
         kernel = compilation.kernel
         warnings = distinct(compilation.diagnostics)
-        return Compiled(kernel, _source(kernel, warnings, probes), warnings, guards.hold)
+        return Compiled(kernel, _source(kernel, variant, warnings, probes), warnings, guards.hold)
 
 
-def _source(kernel: ir.Kernel, warnings: tuple[Diagnostic, ...], probes: Probes) -> KernelSource:
-    source, used = emit(kernel), effects(kernel)
+def _source(kernel: ir.Kernel, variant: Variant, warnings: tuple[Diagnostic, ...], probes: Probes) -> KernelSource:
+    source, used = emit(kernel, outlines_scopes=variant.outlines_scopes), effects(kernel)
     slots = tuple(
         replace(
             slot,

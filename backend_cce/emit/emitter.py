@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from backend_cce.emit import literals
 from backend_cce.emit.names import Identifiers, Names, struct_fields, tile_definition
-from backend_cce.emit.writer import Launched, Line, Writer
+from backend_cce.emit.writer import Launched, Line, Outlined, Writer
 from backend_cce.files import render
 from backend_cce.source import KernelSource, Slot
 from pypto_pro import ir, ops  # noqa: F401  (ops fills OPS, so that parsed IR can be emitted)
@@ -29,12 +29,14 @@ class _CoreCode:
     headers: list[str]
     tile_types: dict[str, str]
     launched: list[Launched]
+    outlined: list[Outlined]
     lines: list[Line]
 
 
-def emit(kernel: ir.Kernel) -> KernelSource:
+def emit(kernel: ir.Kernel, *, outlines_scopes: bool = False) -> KernelSource:
+    """With `outlines_scopes`, vector scopes become `__simd_vf__` functions."""
     structs: dict[types.StructType, str] = {}
-    functions = [_write_function(function, structs) for function in kernel.functions]
+    functions = [_write_function(function, structs, outlines_scopes) for function in kernel.functions]
     name = Identifiers().new("k", kernel.name).rstrip("_")
     names = Names(structs)
     slots = tuple(_slot(parameter, names) for parameter in kernel.parameters)
@@ -62,17 +64,20 @@ def emit(kernel: ir.Kernel) -> KernelSource:
     )
 
 
-def _write_function(function: ir.Function, structs: dict[types.StructType, str]) -> _CoreCode:
+def _write_function(function: ir.Function, structs: dict[types.StructType, str], outlines_scopes: bool) -> _CoreCode:
     names = Names(structs)
     for parameter in function.parameters:  # first, so that they have the same names in every function
         names.variable(parameter)
-    writer = Writer(function, names)
+    writer = Writer(function, names, outlines_scopes=outlines_scopes)
     tile_types = {alias: tile_definition(type) for type, alias in names.tiles.items()}
     headers = list(writer.scratch.headers)
     if writer.launched:
         headers.append('"pypto_simt.h"')
+    if writer.outlined:
+        headers.append('"pypto_simd.h"')
     headers += sorted({OPS[call.op].header for call in function.calls() if call.op in OPS} - {""})
-    return _CoreCode(function.core.value, _GUARDS[function.core], headers, tile_types, writer.launched, writer.lines)
+    core = function.core
+    return _CoreCode(core.value, _GUARDS[core], headers, tile_types, writer.launched, writer.outlined, writer.lines)
 
 
 def _slot(parameter: ir.Var, names: Names) -> Slot:
@@ -86,6 +91,7 @@ def _fill(frame: str, functions: list[_CoreCode]) -> tuple[str, dict[int, Span]]
     bodies: deque[list[Line]] = deque()
     for function in functions:
         bodies.extend(launched.lines for launched in function.launched)
+        bodies.extend(outlined.lines for outlined in function.outlined)
         bodies.append(function.lines)
     lines: list[Line] = []
     for text in frame.split("\n"):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from backend_cce.emit import literals
+from backend_cce.emit import literals, outlining
 from backend_cce.emit.expressions import Expressions
 from backend_cce.emit.lifetimes import Lifetimes
 from backend_cce.emit.names import Names
@@ -38,11 +38,22 @@ class Launched:
     lines: list[Line]
 
 
+@dataclass(frozen=True)
+class Outlined:
+    """A vector scope as a `__simd_vf__` function."""
+
+    name: str
+    parameters: list[str]
+    lines: list[Line]
+
+
 class Writer:
-    def __init__(self, function: ir.Function, names: Names):
+    def __init__(self, function: ir.Function, names: Names, *, outlines_scopes: bool = False):
         self.names, self.lifetimes = names, Lifetimes(function)
         self.lines: list[Line] = []
         self.launched: list[Launched] = []
+        self.outlined: list[Outlined] = []
+        self._outlines_scopes = outlines_scopes
         self.scratch = Scratch(names, self._statement)
         self.expressions = Expressions(names, self.lifetimes)
         self._span = NOWHERE
@@ -234,12 +245,31 @@ class Writer:
         self._statement(f"cce::async_invoke<{name}>({', '.join(arguments)})")
 
     def _scope(self, scope: ir.VectorScope) -> None:
-        with self._braces("__VEC_SCOPE__"):
-            self._declare_early(scope)
-            top = len(self.lines)
-            self._block(scope.body)
-            indent = "    " * self._depth
-            self.lines[top:top] = [Line(f"{indent}{text};", scope.span) for text in self.scratch.take_declarations()]
+        parameters = outlining.parameters_of(scope, self.lifetimes) if self._outlines_scopes else None
+        if parameters is None:
+            with self._braces("__VEC_SCOPE__"):
+                self._scope_body(scope)
+        else:
+            self._outline(scope, parameters)
+
+    def _outline(self, scope: ir.VectorScope, parameters: list[ir.Var]) -> None:
+        name = self.names.local("simd")
+        arguments = [self.names.variable(parameter) for parameter in parameters]
+        self._statement(f"PYPTO_RUN_SIMD({name}({', '.join(arguments)}))")
+
+        in_kernel = self.lines, self._depth, self._commented
+        self.lines, self._depth, self._commented = [], 1, ("", 0)
+        self._scope_body(scope)
+        declared = [f"{self.names.type(parameter.type)} {self.names.variable(parameter)}" for parameter in parameters]
+        self.outlined.append(Outlined(name, declared, self.lines))
+        self.lines, self._depth, self._commented = in_kernel
+
+    def _scope_body(self, scope: ir.VectorScope) -> None:
+        self._declare_early(scope)
+        top = len(self.lines)
+        self._block(scope.body)
+        indent = "    " * self._depth
+        self.lines[top:top] = [Line(f"{indent}{text};", scope.span) for text in self.scratch.take_declarations()]
 
 
 def _negated(condition: ir.Expr) -> ir.Expr:

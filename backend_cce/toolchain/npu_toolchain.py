@@ -35,6 +35,8 @@ class Dialect:
     syncing_qualifiers: Mapping[frozenset[Core], str]
     """The same for a kernel whose blocks wait for one another."""
     has_schedule_modes: bool
+    outlines_scopes: bool
+    """Whether a vector function is a `__simd_vf__` function, and not a block of the kernel."""
     static_ub_bytes: int
     """What a launch has of UB without asking."""
     no_dynamic_ub: str
@@ -84,6 +86,7 @@ DIALECTS = {
         qualifiers=dict.fromkeys([_VECTOR, _CUBE, _BOTH], "__global__ AICORE"),
         syncing_qualifiers=dict.fromkeys([_VECTOR, _CUBE, _BOTH], "__global__ AICORE"),
         has_schedule_modes=False,
+        outlines_scopes=False,
         # Tiles that TASSIGN places count as dynamic memory (pto-isa, docs/isa/MSCATTER.md).
         static_ub_bytes=0,
         no_dynamic_ub="nullptr",
@@ -102,6 +105,7 @@ DIALECTS = {
             _BOTH: "__global__ __mix__(1, 2)",
         },
         has_schedule_modes=True,
+        outlines_scopes=True,
         static_ub_bytes=8 * 1024,
         no_dynamic_ub="0",
         printing=_ASC_HEADERS,

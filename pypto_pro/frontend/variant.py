@@ -70,3 +70,5 @@ class Variant:
     simt: SimtShape | None = None
     for_debugger: bool = False
     """Each statement starts with a probe."""
+    outlines_scopes: bool = False
+    """The dialect wants each vector scope as a function of its own."""

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from pypto_pro.core import cann
 from pypto_pro.core.annotations import Tensor
-from pypto_pro.core.diagnostics import Diagnostic, Span, did_you_mean
+from pypto_pro.core.diagnostics import Diagnostic, Span, calling_line, did_you_mean
 from pypto_pro.core.marks import builtin
 from pypto_pro.frontend.signature import Signature
 from pypto_pro.frontend.source import capture, has_wrapper
@@ -133,7 +133,9 @@ class Kernel:
         *,
         for_debugger: bool = False,
     ) -> Compiled:
-        from pypto_pro import compiler  # late, like the launchers, so that the rest of this package is quick to import
+        # Late, like the launchers, so that the rest of this package is quick to import.
+        from backend_cce.toolchain.npu_toolchain import chosen_dialect
+        from pypto_pro import compiler
 
         definition, options = self.signature.definition, self.options
         options.check_arch(definition)
@@ -150,6 +152,7 @@ class Kernel:
             bool(options.sanitizer),
             simt,
             for_debugger,
+            chosen_dialect(calling_line()).outlines_scopes,
         )
         with locks.compiler:
             compiled = compiler.compile_kernel(definition, variant)

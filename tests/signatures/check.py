@@ -77,7 +77,7 @@ def _precompiled(name):
     intrinsics = ["intrinsics.h"] if name == "vector" else []
     # Kernels include all but the first two again inside their namespace, to no effect.
     headers = ["dialect.h", *intrinsics, "cstdint", "pto/pto-inst.hpp", "pypto_pro.h"]
-    headers += ["pypto_simt.h"] if name == "vector" else []
+    headers += ["pypto_simt.h", "pypto_simd.h"] if name == "vector" else []
     prelude.write_text("".join(f'#include "{header}"\n' for header in headers))
     done = _clang(name, ["-xc++-header", prelude, "-o", folder / f"{name}.pch"])
     assert not done.returncode, done.stderr

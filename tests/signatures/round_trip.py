@@ -1,6 +1,7 @@
 """IR text must hold all that the emitter needs: a process that has seen only the text writes the same C++.
 
-Run as a module, it reads a JSON list of IR texts and prints a JSON list of their C++.
+Run as a module, it reads a JSON list of IR texts, each with whether to outline its vector scopes,
+and prints a JSON list of their C++.
 """
 
 import difflib
@@ -21,7 +22,7 @@ def differences(kernels):
     environment = {name: value for name, value in os.environ.items() if name != "PYPTO_PRO_TARGET"}
     child = subprocess.run(
         [sys.executable, "-m", __name__],
-        input=json.dumps([ir_text for ir_text, _ in kernels]),
+        input=json.dumps([(ir_text, '#include "pypto_simd.h"' in cpp) for ir_text, cpp in kernels]),
         cwd=Path(__file__).parents[2],
         env=environment,
         stdout=subprocess.PIPE,
@@ -39,16 +40,16 @@ def _diff(expected, actual):
     return "\n".join(difflib.unified_diff(before, after, "from Python", "from IR text", n=1, lineterm=""))
 
 
-def _emit_from(ir_text):
+def _emit_from(ir_text, outlines_scopes):
     from backend_cce.emit.emitter import emit
     from pypto_pro.ir.parser import parse
 
     try:
-        return emit(parse(ir_text)).text
+        return emit(parse(ir_text), outlines_scopes=outlines_scopes).text
     except Exception:  # it shows in this kernel's diff, and the others are still compared
         return traceback.format_exc()
 
 
 if __name__ == "__main__":
     sys.setrecursionlimit(10_000)  # some tests nest as deeply as the frontend allows
-    json.dump([_emit_from(text) for text in json.load(sys.stdin)], sys.stdout)
+    json.dump([_emit_from(*kernel) for kernel in json.load(sys.stdin)], sys.stdout)

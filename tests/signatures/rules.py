@@ -13,6 +13,8 @@ NOT_IN_SCOPE = re.compile(
     r"(get|rls)_buf|(set|wait)_\w+|pipe_barrier|get_ctrl|ffts_\w+|copy_\w+|T[A-Z0-9_]+|SYNCALL|read|write|[GS]etValue"
 )
 FLOAT_CASTS = ("<IntegralToFloating>", "<FloatingToIntegral>", "<FloatingCast>", "<FloatingToBoolean>")
+SIMD_VF, SIMD_CALLEE = "__attribute__((preserve_all))", "__attribute__((preserve_most))"
+"""What dialect.h makes of the two marks."""
 
 NODE = re.compile(r"([ |`-]*)(\w+|<<<NULL>>>)")
 TYPE = re.compile(r"'([^']*)'(?::'([^']*)')?")
@@ -73,15 +75,33 @@ def broken_rules(node, loops=None):
         if loops is not None:
             messages.append("nested vector scope")
         loops = 0
+    elif node.kind == "FunctionDecl" and SIMD_VF in node.text:
+        loops = 0
     elif loops is not None:
         loops += node.kind == "ForStmt"
         messages += _in_scope(node, loops)
     elif node.name in INTRINSICS:
         messages.append(f"{node.name} outside a vector scope")
     found = [(node.line, message) for message in messages]
+    if node.kind == "FunctionDecl" and SIMD_VF in node.text:
+        found += _in_simd_function(node)
     for child in node.children:
         found += broken_rules(child, loops)
     return found
+
+
+def _in_simd_function(function):
+    for node in function.walk():
+        if node.kind == "ParmVarDecl" and node.type.endswith("&"):
+            yield node.line, "a reference is passed to a __simd_vf__ function"
+        elif SIMD_CALLEE in node.text:
+            continue
+        elif node.kind == "CXXConstructExpr" and node.type.startswith("pto::"):
+            yield node.line, f"the constructor of {node.type} is not a __simd_callee__"
+        elif node.kind == "DeclRefExpr" and " Function 0x" in node.text:
+            is_instruction = node.name in INTRINSICS and not node.name.startswith("vag_")
+            if not (is_instruction or node.name.startswith("__builtin")):
+                yield node.line, f"{node.name} is not a __simd_callee__"
 
 
 def _in_scope(node, loops):

@@ -49,6 +49,9 @@ enum class Dist {};
 // rules.py looks for this name.
 constexpr bool cce_vector_scope = true;
 #define __VEC_SCOPE__ if (cce_vector_scope)
+// It looks for these too. A calling convention is part of a function's type, so it shows at each call.
+#define __simd_vf__ __attribute__((preserve_all))
+#define __simd_callee__ __attribute__((preserve_most))
 
 template <typename T, int lanes>
 using cce_vector = T __attribute__((ext_vector_type(lanes)));
