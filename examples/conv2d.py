@@ -96,15 +96,18 @@ def conv2d(x, w, stride=(1, 1), padding=(0, 0), dilation=(1, 1), blocks=8):
     return y
 
 
+SHAPES = {"x": (2, 20, 37, 29), "w": (70, 20, 3, 5), "y": (2, 70, 19, 27)}
+CONSTEXPRS = {"stride": (2, 1), "padding": (2, 3), "dilation": (2, 2)}
+
+
 def main():
     torch.manual_seed(0)
-    x = torch.randn(2, 20, 37, 29, dtype=torch.float16, device="npu:0")
-    w = torch.randn(70, 20, 3, 5, dtype=torch.float16, device="npu:0")
-    options = {"stride": (2, 1), "padding": (2, 3), "dilation": (2, 2)}
+    x = torch.randn(SHAPES["x"], dtype=torch.float16, device="npu:0")
+    w = torch.randn(SHAPES["w"], dtype=torch.float16, device="npu:0")
 
-    y = conv2d(x, w, **options)
+    y = conv2d(x, w, **CONSTEXPRS)
 
-    expected = torch.nn.functional.conv2d(x.cpu().float(), w.cpu().float(), **options)
+    expected = torch.nn.functional.conv2d(x.cpu().float(), w.cpu().float(), **CONSTEXPRS)
     torch.testing.assert_close(y.cpu(), expected.half(), rtol=1e-3, atol=1e-4)
     print("conv2d matches torch")
 

@@ -1,6 +1,7 @@
 """Tests run on the CPU target unless another is chosen, in strict mode, and any warning of ours fails them."""
 
 import os
+import signal
 
 import pytest
 
@@ -21,6 +22,12 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("filterwarnings", "error::pypto_pro._errors.KernelWarning")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _ctrl_c_interrupts():
+    """A suite that was started in the background ignores SIGINT, and so would the programs that it starts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -282,13 +282,9 @@ def test_ctrl_c_stops_every_thread_and_keeps_what_they_wrote():
             continue
         os.kill(os.getpid(), signal.SIGINT)
 
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        threading.Thread(target=interrupt, daemon=True).start()
-        with pytest.raises(KeyboardInterrupt):
-            run(spin, X.copy(), out)
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    threading.Thread(target=interrupt, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        run(spin, X.copy(), out)
     np.testing.assert_array_equal(out, np.vstack([2 * X[:4], X[4:]]))
     assert run(double, X.copy(), out) == ([], cpu.Sharing.KEPT)
 

@@ -124,12 +124,8 @@ def test_ctrl_c_can_be_caught_during_a_pause():
         with pytest.raises(KeyboardInterrupt):
             signal.raise_signal(signal.SIGINT)
 
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with each_instruction(visit):
-            exp_rows[2](X, out)
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    with each_instruction(visit):
+        exp_rows[2](X, out)
 
     np.testing.assert_allclose(out, np.exp(X), rtol=1e-6)
 

@@ -26,12 +26,14 @@ def shipped() -> dict[str, Path]:
 
 
 def sources(example: Path) -> list[KernelSource]:
+    """An example whose kernel has STATIC axes, or constexprs with no default, gives them as SHAPES and CONSTEXPRS."""
     kernels: list[Kernel] = []
     with observing(kernels.append), _without_torch():
-        runpy.run_path(str(example))
+        names = runpy.run_path(str(example))
     library = Library(example.stem)
     for kernel in without_untuned(kernels):
-        library.add(kernel, {}, {}, only={}, constexprs=kernel.example_constexprs(), suffix="")
+        constexprs = names.get("CONSTEXPRS") or kernel.example_constexprs()
+        library.add(kernel, names.get("SHAPES", {}), {}, only={}, constexprs=constexprs, suffix="")
     return [variant.source for variant in library.variants]
 
 

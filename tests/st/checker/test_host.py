@@ -88,14 +88,9 @@ def test_ctrl_c_ends_an_endless_loop_and_shows_what_it_printed(launch, task, cap
             continue
         signal.raise_signal(signal.SIGINT)  # on this thread, which is the harder case
 
-    # A process that was started in the background ignores SIGINT.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        threading.Thread(target=interrupt, daemon=True).start()
-        with pytest.raises(KeyboardInterrupt):
-            launch(task, data)
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    threading.Thread(target=interrupt, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        launch(task, data)
     assert capsys.readouterr().out == ("stuck" if task == SPIN else "")
     assert launch(HALVE) == 0.5
 

@@ -18,7 +18,9 @@ from pypto_pro.staging.values import AddrReg, Mask, Pointer, Reg, UnalignReg
 from tests.support import compile_vf
 
 vf = pl.Vf
-OPERATIONS = {name[3:]: op for name, op in OPS.items() if name.startswith("vf.")}
+# These two stand for a loop, and a pass replaces them.
+OF_A_LOOP = ("vf.lanes", "vf._mask_of_trip")
+OPERATIONS = {name[3:]: op for name, op in OPS.items() if name.startswith("vf.") and name not in OF_A_LOOP}
 # Two options at once are tried on these only.
 SAMPLES = (pl.DT_FP16, pl.DT_INT64)
 
@@ -146,7 +148,7 @@ def test_every_form_dtype_and_option_of_every_operation_compiles():
     for compiled in kernels:  # tests/signatures checks the same text for the device
         cpu_build.load(compiled.source, timeout=600)
 
-    assert len(kernels) == 87 + 7  # upstream's, and the short forms
+    assert len(kernels) == 87 + 6  # upstream's, and the short forms
     assert unreached([statement for compiled in kernels for statement in compiled.ir.functions[0].body]) == []
 
 
