@@ -296,11 +296,11 @@ void sum_fp32(int wanted, void* out, const void* reg) {
     const auto add = [](auto x, auto y) { return x + y; };
     if (wanted == 1) {
         constexpr int kVectors = kBlock / kFloatLanes;
-        Floats parts[kVectors], sum;
+        Floats parts[kVectors];
 #pragma GCC unroll 16
         for (int i = 0; i < kVectors; ++i) parts[i] = fold_vector(element<Floats>(reg, i), add);
-        fold_levels<kVectors>(&sum, parts, 1, add);
-        return set_element(out, 0, canonical(sum[0]));
+        fold_levels<kVectors>(parts, parts, 1, add);
+        return set_element(out, 0, canonical(parts[0][0]));
     }
     float lanes[kBlock];
     copy_bytes<sizeof lanes>(lanes, reg);
