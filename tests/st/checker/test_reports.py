@@ -137,6 +137,24 @@ def test_a_comment_on_a_line_makes_an_error_of_what_the_kernel_ignores(run, monk
     assert (found.kind, found.severity) == ("undefined-data", "error")
 
 
+def test_a_finding_does_not_depend_on_where_the_host_has_put_the_tensor(kernel_from):
+    program = """
+import pypto_pro.language as pl
+
+@pl.jit
+def kernel(out: pl.Tensor[[1, 64], pl.DT_FP32]):
+    row = pl.make_tile(pl.TileType(shape=[1, 64], dtype=pl.DT_FP32))
+    with pl.section_vector():
+        pl.expands(row, pl.get_block_idx())
+        pl.store(out, row, [0, 0])
+"""
+    kernel, memory = kernel_from(program), bytearray(4096 + 256)
+
+    for start in range(0, 4096, 128):  # so that a page of the host's ends inside the tensor
+        [found] = warnings_of(kernel[2], np.ndarray((1, 64), np.float32, memory, start))
+        assert "writes bytes 0 to 255 of `out`" in found.message
+
+
 def test_a_race_between_two_tiles_on_the_same_bytes_names_both(kernel_from):
     program = """
 import pypto_pro.language as pl

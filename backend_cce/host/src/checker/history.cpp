@@ -11,7 +11,23 @@ Accessor accessor_of(const Op& op) {
     return {time, op.line, core.block, int16_t(core.pipe_id(op.pipe))};
 }
 
-GlobalHistory::GlobalHistory(const Launch& launch) : is_tracked_(launch.regions.size()) {
+static std::vector<uintptr_t> find_allocations(const Launch& launch) {
+    std::vector<std::pair<uintptr_t, uintptr_t>> storages;
+    for (const Region& region : launch.regions) {
+        if (region.space == Space::Global) storages.emplace_back(region.storage_begin, region.storage_end);
+    }
+    std::sort(storages.begin(), storages.end());
+    std::vector<uintptr_t> beginnings;
+    uintptr_t covered = 0;
+    for (const auto& [begin, end] : storages) {
+        if (begin >= covered) beginnings.push_back(begin);
+        covered = std::max(covered, end);
+    }
+    return beginnings;
+}
+
+GlobalHistory::GlobalHistory(const Launch& launch)
+    : is_tracked_(launch.regions.size()), allocations_(find_allocations(launch)) {
     for (size_t slot = 0; slot < launch.slots.size(); ++slot) {
         if (launch.arguments[slot].kind == Argument::kScalar) continue;
         const bool is_listed = launch.arguments[slot].kind == Argument::kListed;

@@ -124,10 +124,17 @@ private:
         uint64_t number;
     };
 
+    // Pages count from the start of an allocation, so that no finding depends on where the host has put it.
+    uintptr_t page_of(uintptr_t address) const {
+        const auto next = std::upper_bound(allocations_.begin(), allocations_.end(), address);
+        const uintptr_t origin = next == allocations_.begin() ? 0 : *std::prev(next);
+        return address - (address - origin) % kPage;
+    }
+
     // Calls `visit(start of the page, begin, end)`.
     template <typename Visit>
-    static void for_each_page(Range range, Visit visit) {
-        for (uintptr_t start = range.begin / kPage * kPage; start < range.end; start += kPage) {
+    void for_each_page(Range range, Visit visit) const {
+        for (uintptr_t start = page_of(range.begin); start < range.end; start += kPage) {
             const uint16_t begin = std::max(range.begin, start) - start;
             const uint16_t end = std::min(range.end - start, kPage);
             visit(start, begin, end);
@@ -137,7 +144,8 @@ private:
     void release_pipe(int pipe_id, Time time);
     bool is_acquired(const Accessor& earlier) const;
 
-    std::vector<bool> is_tracked_;  // by tag
+    std::vector<bool> is_tracked_;        // by tag
+    std::vector<uintptr_t> allocations_;  // where each begins, in order. Those that overlap count as one
     std::unordered_map<uintptr_t, Page> pages_;
     std::vector<Span> outdated_;  // room for outdate() to work in
 
