@@ -13,7 +13,7 @@ from pathlib import Path
 from types import NoneType
 
 import pypto_pro.language  # noqa: F401  it declares every operation
-from backend_cce.files import render
+from backend_cce.rendering import render
 from pypto_pro.core.diagnostics import listing
 from pypto_pro.core.dtypes import DataType
 from pypto_pro.core.enums import PipeType

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import deque
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from backend_cce.emit import literals
 from backend_cce.emit.names import Identifiers, Names, struct_fields, tile_definition
 from backend_cce.emit.writer import Launched, Line, Outlined, Writer
-from backend_cce.files import render
+from backend_cce.rendering import render_or_recall
 from backend_cce.source import KernelSource, Slot
 from pypto_pro import ir, ops  # noqa: F401  (ops fills OPS, so that parsed IR can be emitted)
 from pypto_pro.core import types
@@ -19,11 +19,13 @@ from pypto_pro.schema import OPS
 
 _GUARDS = {Core.CUBE: "__DAV_CUBE__", Core.VECTOR: "__DAV_VEC__"}
 _BODY = "\0"
-"""Stands in the rendered frame where a body goes, so that each of its lines can be given its number."""
+"""Stands in the rendered frame where a body goes, so that each of its lines can be given its number.
+
+It also keeps the frame the same across most edits of a kernel, so that it need not be rendered again.
+"""
 
 
-@dataclass(frozen=True)
-class _CoreCode:
+class _CoreCode(NamedTuple):
     core: str
     guard: str
     headers: list[str]
@@ -31,6 +33,11 @@ class _CoreCode:
     launched: list[Launched]
     outlined: list[Outlined]
     lines: list[Line]
+
+    def without_bodies(self) -> _CoreCode:
+        launched = [function._replace(lines=[]) for function in self.launched]
+        outlined = [function._replace(lines=[]) for function in self.outlined]
+        return self._replace(launched=launched, outlined=outlined, lines=[])
 
 
 def emit(kernel: ir.Kernel, *, outlines_scopes: bool = False) -> KernelSource:
@@ -40,17 +47,16 @@ def emit(kernel: ir.Kernel, *, outlines_scopes: bool = False) -> KernelSource:
     name = Identifiers().new("k", kernel.name).rstrip("_")
     names = Names(structs)
     slots = tuple(_slot(parameter, names) for parameter in kernel.parameters)
-    frame = render(
+    frame = render_or_recall(
         "kernel.cpp.j2",
-        origin=literals.comment(kernel.span),
         name=name,
         parameters=[f"{names.type(parameter.type)} {names.variable(parameter)}" for parameter in kernel.parameters],
         arguments=[slot.name for slot in slots],
         structs={name: struct_fields(type) for type, name in structs.items()},
-        functions=functions,
+        functions=[function.without_bodies() for function in functions],
         body=_BODY,
     )
-    text, spans = _fill(frame, functions)
+    text, spans = _fill(frame, literals.comment(kernel.span), functions)
     calls = [(OPS[call.op], call) for function in kernel.functions for call in function.calls() if call.op in OPS]
     return KernelSource(
         name,
@@ -87,8 +93,8 @@ def _slot(parameter: ir.Var, names: Names) -> Slot:
     return Slot(names.variable(parameter), dtype.ctype, is_pointer=isinstance(type, types.PointerType))
 
 
-def _fill(frame: str, functions: list[_CoreCode]) -> tuple[str, dict[int, Span]]:
-    bodies: deque[list[Line]] = deque()
+def _fill(frame: str, origin: str, functions: list[_CoreCode]) -> tuple[str, dict[int, Span]]:
+    bodies: deque[list[Line]] = deque([[Line(origin, None)]])
     for function in functions:
         bodies.extend(launched.lines for launched in function.launched)
         bodies.extend(outlined.lines for outlined in function.outlined)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from backend_cce.emit import literals, outlining
 from backend_cce.emit.expressions import Expressions
@@ -20,16 +20,14 @@ from pypto_pro.schema import OPS, Operand
 from pypto_pro.schema.op import OLD_VALUE
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     """One statement at most, so that a line number from a compiler or the CPU target names one Python call."""
 
     text: str
     span: Span | None
 
 
-@dataclass(frozen=True)
-class Launched:
+class Launched(NamedTuple):
     """A SIMT function."""
 
     name: str
@@ -38,8 +36,7 @@ class Launched:
     lines: list[Line]
 
 
-@dataclass(frozen=True)
-class Outlined:
+class Outlined(NamedTuple):
     """A vector scope as a `__simd_vf__` function."""
 
     name: str

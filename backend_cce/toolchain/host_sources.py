@@ -9,7 +9,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from backend_cce.files import INCLUDE, ROOT, TEMPLATES, render
+from backend_cce import rendering
+from backend_cce.files import INCLUDE, ROOT
 from backend_cce.source import KernelSource
 from pypto_pro.core.machine import Core
 
@@ -74,12 +75,12 @@ def units(model: Files) -> dict[str, list[bytes]]:
 
 
 def launcher(source: KernelSource) -> str:
-    return render(_LAUNCHER, **_launcher_values(source))
+    return rendering.render_or_recall(_LAUNCHER, **_launcher_values(source))
 
 
-def launcher_key(source: KernelSource) -> list[str | bytes]:
-    """What decides the launcher. Compiling its template would cost more than the rest of a look in the cache."""
-    return [(TEMPLATES / _LAUNCHER).read_bytes(), repr(_launcher_values(source))]
+def launcher_key(source: KernelSource) -> list[str]:
+    """What decides the launcher, so that a look in the cache need not render it."""
+    return rendering.key(_LAUNCHER, **_launcher_values(source))
 
 
 def _launcher_values(source: KernelSource) -> dict[str, object]:

@@ -134,7 +134,7 @@ class Kernel:
         for_debugger: bool = False,
     ) -> Compiled:
         # Late, like the launchers, so that the rest of this package is quick to import.
-        from backend_cce.toolchain.npu_toolchain import chosen_dialect
+        from backend_cce.toolchain.dialects import chosen_dialect
         from pypto_pro import compiler
 
         definition, options = self.signature.definition, self.options
@@ -277,7 +277,8 @@ class Kernel:
         variant = constants, shapes, specialization, simt
         built = self._built.get(variant)
         if built is None or not built.compiled.is_current():
-            built = self._built[variant] = self._new_variant(*variant)
+            with _keeping_templates():
+                built = self._built[variant] = self._new_variant(*variant)
         else:
             built.report_again()
         converter = built.converter
@@ -294,7 +295,8 @@ class Kernel:
         launcher = built.launchers.get(target)
         if launcher is None:
             for_debugger = functools.partial(self._translate, *variant, for_debugger=True)
-            launcher = built.launchers[target] = self._build(built.compiled, target, for_debugger)
+            with _keeping_templates():
+                launcher = built.launchers[target] = self._build(built.compiled, target, for_debugger)
         converter.mark_written(values)
         with sanitizer_replay.without_leniency(source.span) if self.options.sanitizer else _AS_USUAL:
             launcher.launch(blocks, stream, [*arguments, *hidden])
@@ -334,6 +336,14 @@ class Kernel:
         from pypto_pro.runtime.cpu import CpuLauncher
 
         return CpuLauncher(compiled.source, self.options.compile_timeout, lambda: for_debugger().source)
+
+
+def _keeping_templates() -> contextlib.AbstractContextManager[None]:
+    """Within the block, compiled and rendered templates come from the cache, and go to it."""
+    from backend_cce import rendering
+    from pypto_pro.runtime import cache
+
+    return rendering.keeper.set(functools.partial(cache.kept_bytes, "templates"))
 
 
 _untraced: list[Callable[..., None]] = []

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from backend_cce.files import render
+from backend_cce.rendering import render
 from pypto_pro import ir, timing
 from pypto_pro.analysis.instructions import instructions
 from pypto_pro.analysis.registers import MASKS, VECTORS, Pressure

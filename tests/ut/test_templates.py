@@ -1,40 +1,74 @@
-"""Compiled templates are kept between processes, and never outlive their text."""
+"""Compiled and rendered templates are kept between processes, and never outlive what they were made from."""
 
-import sys
+import functools
 
+import jinja2
+import jinja2.meta
 import pytest
 
-from backend_cce import files
+from backend_cce import rendering
+from pypto_pro.runtime import cache
+
+
+def forget():
+    for remembering in (rendering._text, rendering._compiled, rendering._environment):
+        remembering.cache_clear()
 
 
 @pytest.fixture
 def render_afresh(tmp_path, monkeypatch):
-    """Renders a template of this text as a new process would, with its bytecode under `tmp_path`."""
-    monkeypatch.setattr(files, "TEMPLATES", tmp_path)
-    monkeypatch.setattr(files, "cache_from_source", lambda path: str(tmp_path / "kept" / "files.pyc"))
-    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    """Renders a template of this text as a launch in a new process would."""
+    monkeypatch.setattr(rendering, "TEMPLATES", tmp_path)
+    monkeypatch.setenv("PYPTO_PRO_CACHE", str(tmp_path / "cache"))
 
-    def render(text):
+    def render(text, **values):
         (tmp_path / "t.j2").write_text(text)
-        files._environment.cache_clear()
-        return files.render("t.j2", n=2)
+        forget()
+        with rendering.keeper.set(functools.partial(cache.kept_bytes, "templates")):
+            return rendering.render_or_recall("t.j2", **values)
 
     yield render
-    files._environment.cache_clear()
+    forget()
 
 
-def test_a_template_is_compiled_again_only_when_it_is_edited(render_afresh, tmp_path):
-    (tmp_path / "kept").mkdir()
-    assert render_afresh("{{ n + 1 }}") == "3"
-    (kept,) = (tmp_path / "kept").iterdir()
-    first = kept.stat().st_ino
+def test_a_template_is_rendered_again_when_it_or_a_value_changes(render_afresh):
+    assert render_afresh("{{ n + 1 }}", n=2) == "3"
+    assert render_afresh("{{ n + 2 }}", n=2) == "4"
+    assert render_afresh("{{ n + 2 }}", n=3) == "5"
+    assert render_afresh("{{ n + 2 }}", n=3.0) == "5.0"
 
-    assert render_afresh("{{ n + 1 }}") == "3"
-    assert kept.stat().st_ino == first
-    assert render_afresh("{{ n + 2 }}") == "4"
+
+def test_the_same_values_need_no_rendering(render_afresh, monkeypatch):
+    render_afresh("{{ n + 1 }}", n=2)
+    monkeypatch.delattr(jinja2.Template, "render")
+
+    assert render_afresh("{{ n + 1 }}", n=2) == "3"
+
+
+def test_other_values_need_no_compiling(render_afresh, monkeypatch):
+    render_afresh("{{ n + 1 }}", n=2)
+    monkeypatch.delattr(jinja2.Environment, "compile")
+
+    assert render_afresh("{{ n + 1 }}", n=5) == "6"
+
+
+def test_what_is_damaged_is_made_again(render_afresh, tmp_path):
+    render_afresh("{{ n + 1 }}", n=2)
+    compiled, rendered = (tmp_path / "cache").glob("templates/*/data")
+    compiled.write_text("7")
+    rendered.write_text("7")
+
+    assert render_afresh("{{ n + 1 }}", n=2) == "3"
 
 
 def test_a_template_is_rendered_where_nothing_can_be_kept(render_afresh, tmp_path):
-    (tmp_path / "kept").write_text("not a folder")
+    (tmp_path / "cache").write_text("not a folder")
 
-    assert render_afresh("{{ n + 1 }}") == "3"
+    assert render_afresh("{{ n + 1 }}", n=2) == "3"
+
+
+@pytest.mark.parametrize("template", ["kernel.cpp.j2", "cpu_launcher.cpp.j2", "npu_launcher.cpp.j2"])
+def test_a_template_that_is_kept_by_its_text_includes_no_other(template):
+    tree = jinja2.Environment().parse((rendering.TEMPLATES / template).read_text())
+
+    assert not list(jinja2.meta.find_referenced_templates(tree))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import functools
 import hashlib
 import os
 import sys
@@ -58,6 +59,16 @@ def cached(kind: str, key: Key, build: Build) -> Path:
     """As `held`, but free to be removed."""
     with held(kind, key, build) as folder:
         return folder
+
+
+def kept_bytes(kind: str, key: Key, make: Callable[[], bytes]) -> bytes:
+    """What `make` gave for `key`. It is quick to make again, so a cache that cannot be used is no error here."""
+    make = functools.cache(make)
+    try:
+        with held(kind, key, lambda new: (new / "data").write_bytes(make())) as folder:
+            return (folder / "data").read_bytes()
+    except (OSError, PyptoProError):
+        return make()
 
 
 def clear() -> tuple[list[entries.Entry], list[entries.Entry]]:

@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass
 
 from backend_cce.emit import literals
-from backend_cce.files import render
+from backend_cce.rendering import render
 from pypto_pro.core.annotations import Ptr, Tensor
 from pypto_pro.core.diagnostics import Span
 from pypto_pro.core.dtypes import BOOL, F32, INTS, DataType, unsigned

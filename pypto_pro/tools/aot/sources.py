@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from backend_cce.files import INCLUDE, render
-from backend_cce.toolchain import host_sources, host_toolchain, instruction_sets, npu_toolchain
+from backend_cce.files import INCLUDE
+from backend_cce.rendering import render
+from backend_cce.toolchain import dialects, host_sources, host_toolchain, instruction_sets, npu_toolchain
 from pypto_pro.core import cann, kinds
 from pypto_pro.core.chips import DEFAULT_CHIP
 from pypto_pro.core.diagnostics import listing
@@ -36,7 +37,7 @@ def fixed_files() -> Files:
 
 def generated_files(library: Library) -> Files:
     texts = interface.files(library)
-    dialect = npu_toolchain.chosen_dialect(library.span)
+    dialect = dialects.chosen_dialect(library.span)
     for variant in library.variants:
         texts[f"kernels/{variant.name}/kernel.cpp"] = variant.source.text
         texts[f"kernels/{variant.name}/launcher.cpp"] = host_sources.launcher(variant.source)
@@ -78,7 +79,7 @@ def processor_features(library: Library) -> str:
 def _bisheng(variant: Variant) -> str:
     """The command of a first launch, with CMake's variables for this machine's paths."""
     compiler, home, toolkit = (Path(f"${{PYPTO_PRO_{name}}}") for name in ("BISHENG", "CANN", "TOOLKIT"))
-    dialect = npu_toolchain.chosen_dialect(variant.source.span)
+    dialect = dialects.chosen_dialect(variant.source.span)
     toolchain = npu_toolchain.Toolchain(compiler, home, toolkit, dialect, ("${more_flags}",))
     *words, _ = toolchain.command(variant.source, Path("${here}/kernels", variant.name), Path("${here}/kernels"))
     words.append(f"${{output}}/{variant.name}.so")

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from backend_cce.emit import literals
 from backend_cce.emit.names import struct_fields
-from backend_cce.files import render
+from backend_cce.rendering import render
 from pypto_pro.core.dtypes import I64
 from pypto_pro.core.types import StructType
 from pypto_pro.runtime.packing import TilingLayout

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pypto_pro
 import pypto_pro_entry
-from backend_cce.toolchain import compilers, host_toolchain, instruction_sets, npu_toolchain
+from backend_cce.toolchain import compilers, dialects, host_toolchain, instruction_sets, npu_toolchain
 from backend_cce.toolchain.npu_toolchain import SET_UP
 from pypto_pro._errors import PyptoProError
 from pypto_pro.core import cann
@@ -116,7 +116,7 @@ def _other_packages() -> Iterator[str]:
 def _settings() -> _Answer:
     report.mode()
     cpu.thread_count()
-    npu_toolchain.chosen_dialect(NOWHERE)
+    dialects.chosen_dialect(NOWHERE)
     cann.chosen(NOWHERE)
     if (target := os.environ.get("PYPTO_PRO_TARGET", "")) not in ("", *TARGETS):
         return f"PYPTO_PRO_TARGET is {target!r}", "set it to cpu or npu, or unset it"
@@ -155,13 +155,13 @@ def _host_compiler() -> _Answer:
 
 
 def _cann_folders() -> tuple[Path, Path]:
-    if folders := npu_toolchain.cann_folders():
+    if folders := dialects.cann_folders():
         return folders
     raise _Missing("not checked, for want of CANN")
 
 
 def _cann() -> _Answer:
-    if not npu_toolchain.cann_folders():
+    if not dialects.cann_folders():
         places = (Path(root, name) for root in ("/usr/local/Ascend", "~/Ascend") for name in ("cann", "ascend-toolkit"))
         scripts = (script for place in places if os.path.isfile(os.path.expanduser(script := place / "set_env.sh")))
         advice = next((f"run `source {script}`" for script in scripts), f"for an NPU, {_NEWER_CANN}; then {SET_UP}")
@@ -195,7 +195,7 @@ def _pto() -> _Answer:
             raise _Missing(f"{folder} has no {part}", f"{_NEWER_CANN}, or set ASCEND_TOOLKIT_HOME to one")
     release = cann.installed(toolkit)
     if release >= cann.Cann.AFTER_9_2_BETA_2:
-        return f"{folder}; the default dialect is {npu_toolchain.default_dialect()}"
+        return f"{folder}; the default dialect is {dialects.default_dialect()}"
     lines = [
         f"{folder}, as in {release.label}",
         "kernels that need a newer one are refused; docs/npu.md lists what they use",

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from backend_cce.files import render
+from backend_cce.rendering import render
 from pypto_pro.tools.doctor.check import Check
 from pypto_pro.tools.selftest import findings
 from pypto_pro.tools.selftest.questions import PROBES
