@@ -26,11 +26,23 @@ def read() -> Files:
     files = {}
     for prefix, top in [("include", HOST / "include"), ("include", INCLUDE), ("src", HOST / "src")]:
         for parent, _, names in os.walk(top):
+            folder = prefix + parent.removeprefix(str(top))
             for name in names:
                 if not name.startswith("."):
-                    with open(f"{parent}/{name}", "rb", buffering=0) as file:
-                        files[f"{prefix}{parent.removeprefix(str(top))}/{name}"] = file.read()
+                    files[f"{folder}/{name}"] = _contents(f"{parent}/{name}")
     return dict(sorted(files.items()))
+
+
+def _contents(path: str) -> bytes:
+    """Every process reads all the model, and a file object would cost more than the reading."""
+    file = os.open(path, os.O_RDONLY)
+    try:
+        data = b""
+        while piece := os.read(file, 64 * 1024):
+            data += piece
+        return data
+    finally:
+        os.close(file)
 
 
 def write(files: Files, folder: Path) -> None:

@@ -8,8 +8,8 @@ import re
 import signal
 import subprocess
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from backend_cce.source import KernelSource
 from backend_cce.toolchain import compilers, host_compiler, host_sources, instruction_sets
@@ -44,11 +44,11 @@ _KILLED = re.compile(r"error: (unable to execute command: )?Killed\b")
 """What clang and g++ say when that happens to a process of theirs."""
 
 
-@dataclass(frozen=True)
 class Toolchain:
-    command: tuple[str, ...]
-    instruction_set: tuple[str, ...]
-    """The flags for what this processor has."""
+    def __init__(self, command: tuple[str, ...], instruction_set: tuple[str, ...]):
+        self.command = command
+        self.instruction_set = instruction_set
+        """The flags for what this processor has."""
 
     @classmethod
     def find(cls, span: Span) -> Toolchain:
@@ -139,8 +139,7 @@ class Toolchain:
         return done
 
 
-@dataclass(frozen=True)
-class Model:
+class Model(NamedTuple):
     """The built parts of the model that a kernel needs."""
 
     library: Path

@@ -6,7 +6,6 @@ function is run against a `Code` that only takes notes.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from enum import Enum
 
 from pypto_pro import ir
@@ -93,12 +92,12 @@ def _instruction_name(statement: str) -> str:
     return name if parenthesis and name.isidentifier() and name.islower() else ""
 
 
-@dataclass
 class _Recorder:
     """Implements `schema.Code`."""
 
-    statements: list[str] = field(default_factory=list)
-    scratch: dict[str, Type] = field(default_factory=dict)
+    def __init__(self) -> None:
+        self.statements: list[str] = []
+        self.scratch: dict[str, Type] = {}
 
     def __call__(self, *statements: str) -> None:
         self.statements += statements

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 from pypto_pro import ir
 from pypto_pro.analysis.liveness import Liveness
@@ -30,8 +30,7 @@ class Spread(IntEnum):
 _Spreads = dict[ir.Var, Spread]
 
 
-@dataclass(frozen=True)
-class LaneLoop:
+class LaneLoop(NamedTuple):
     loop: ir.For
     mask: ir.Var
     dtype: DataType

@@ -7,7 +7,7 @@ refuses most of these with a static_assert. Those marked "silently" it compiles,
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from pypto_pro import ir
 from pypto_pro.core.cann import Cann, Need
@@ -28,8 +28,7 @@ _BROADCASTS = "expand_add expand_sub expand_mul expand_div expand_max expand_min
 _AS_BYTES = "pl.reinterpret the tiles as INT8"
 
 
-@dataclass(frozen=True)
-class Feature:
+class Feature(NamedTuple):
     name: str
     operations: str
     """Their names without `pl.`, separated by spaces."""

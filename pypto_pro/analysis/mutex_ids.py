@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from pypto_pro import ir
 from pypto_pro.analysis.aliases import Aliases, references
@@ -15,8 +15,7 @@ NO_ID = -1
 """Pads the ids of a tile that has fewer than others held by the same variable."""
 
 
-@dataclass(frozen=True)
-class MutexId:
+class MutexId(NamedTuple):
     expr: ir.Expr
     possible: frozenset[int]
 

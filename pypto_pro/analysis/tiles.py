@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from pypto_pro import ir
 from pypto_pro.core.diagnostics import Note, Span
@@ -13,8 +14,7 @@ from pypto_pro.ops.tile.placement import DECLARE
 from pypto_pro.schema import OPS
 
 
-@dataclass(frozen=True)
-class Placed:
+class Placed(NamedTuple):
     name: str
     space: MemorySpace
     start: int
@@ -27,7 +27,7 @@ class Placed:
     has_address: bool
 
     def at(self, start: int) -> Placed:
-        return replace(self, start=start, end=start + self.end - self.start, has_address=True)
+        return self._replace(start=start, end=start + self.end - self.start, has_address=True)
 
     def overlaps(self, other: Placed) -> bool:
         return self.space is other.space and self.start < other.end and other.start < self.end

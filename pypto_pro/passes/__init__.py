@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from pypto_pro._errors import PyptoProError, exception
+from pypto_pro.analysis.tiles import declared_tiles
 from pypto_pro.ops import tensors
 from pypto_pro.ops.tile import groups
 from pypto_pro.passes.checks.barriers import check_barriers
@@ -27,7 +28,6 @@ from pypto_pro.passes.transforms.dead_code import remove_dead_code
 from pypto_pro.passes.transforms.fences import lower_fences
 from pypto_pro.passes.transforms.lane_loops import split_lane_loops
 from pypto_pro.passes.transforms.memory_barriers import insert_memory_barriers
-from pypto_pro.passes.transforms.placement import place_tiles
 from pypto_pro.passes.transforms.scratch import reuse_scratch
 from pypto_pro.passes.transforms.struct_reads import hoist_struct_reads
 from pypto_pro.passes.transforms.temporaries import inline_temporaries
@@ -42,6 +42,10 @@ def run_passes(compilation: Compilation) -> None:
 
 
 def _place_tiles(compilation: Compilation) -> None:
+    if all(tile.has_address for function in compilation.kernel.functions for tile in declared_tiles(function)):
+        return
+    from pypto_pro.passes.transforms.placement import place_tiles  # late, as it is slow to import
+
     try:
         compilation.kernel = place_tiles(compilation.kernel, compilation.auto_mutex)
     except PyptoProError as problem:  # the checks still run, so that one error reports all that is wrong

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from pypto_pro import ir
 from pypto_pro.core.diagnostics import Diagnostic
@@ -32,8 +33,7 @@ def distinct(diagnostics: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
     return tuple(first.values())
 
 
-@dataclass(frozen=True)
-class Pass:
+class Pass(NamedTuple):
     name: str
     run: Callable[[Compilation], None]
 

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import functools
 import os
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from backend_cce.source import KernelSource
@@ -21,15 +19,12 @@ from pypto_pro.runtime import cache
 _NOTICE = "building the model of the chip for this machine, which is done once"
 
 
-@dataclass(frozen=True)
 class Host:
-    toolchain: Toolchain
-    files: host_sources.Files
-
-    @functools.cached_property
-    def library(self) -> str:
+    def __init__(self, toolchain: Toolchain, files: host_sources.Files):
+        self.toolchain = toolchain
+        self.files = files
+        self.library = f"libpypto-model-{cache.digest([*toolchain.key, *files, *files.values()])}.so"
         """The model's name holds a hash of the compiler, its flags and all our C++."""
-        return f"libpypto-model-{cache.digest([*self.toolchain.key, *self.files, *self.files.values()])}.so"
 
 
 _hosts: dict[tuple[str | None, str | None], Host] = {}

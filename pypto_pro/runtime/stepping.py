@@ -9,7 +9,7 @@ import contextlib
 import ctypes
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from backend_cce.source import KernelSource
 from pypto_pro.core.diagnostics import Span
@@ -33,8 +33,7 @@ _WRITTEN = 2
 _KINDS_ON_THE_HOST = ("register", "mask", "unalign", "variable")
 
 
-@dataclass(frozen=True)
-class Operand:
+class Operand(NamedTuple):
     kind: str
     is_read: bool
     is_written: bool
@@ -49,8 +48,7 @@ class Operand:
     """What a variable or any kind of register holds before the instruction."""
 
 
-@dataclass(frozen=True)
-class Instruction:
+class Instruction(NamedTuple):
     opcode: str
     category: str
     pipe: str

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pypto_pro import ir
@@ -41,10 +40,10 @@ class _Holding(NamedTuple):
 _State = frozenset[_Holding]
 
 
-@dataclass
 class _Exits:
-    breaks: set[_Holding] = field(default_factory=set)
-    continues: set[_Holding] = field(default_factory=set)
+    def __init__(self) -> None:
+        self.breaks: set[_Holding] = set()
+        self.continues: set[_Holding] = set()
 
 
 class _Flow:

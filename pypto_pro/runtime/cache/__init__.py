@@ -89,7 +89,8 @@ def digest(key: Key) -> str:
     state = hashlib.sha256()
     for part in key:
         data = part.encode(errors="surrogatepass") if isinstance(part, str) else part
-        state.update(len(data).to_bytes(8, "little") + data)
+        state.update(len(data).to_bytes(8, "little"))
+        state.update(data)
     return state.hexdigest()[:32]
 
 

@@ -18,18 +18,18 @@ import re
 import shutil
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from pypto_pro.runtime.cache import locks, privacy
 
 _RECORD, _LOCK, _PARTIAL = "pypto-record", ".pypto-lock", ".pypto-partial"
 _NAME = re.compile(rf"[0-9a-f]{{32}}({re.escape(_LOCK)}|{re.escape(_PARTIAL)})?")
 _BLOCK = 4096
+_PIECE = 64 * 1024
 
 
-@dataclass(frozen=True, order=True)
-class Entry:
+class Entry(NamedTuple):
     last_used: int
     folder: Path
     size: int
@@ -149,5 +149,10 @@ def _children(folder: Path | str) -> list[os.DirEntry[str]]:
 
 
 def _checksum(path: Path) -> str:
-    data = path.read_bytes()
-    return f"{len(data)} {zlib.crc32(data):08x}"
+    length = checksum = 0
+    with open(path, "rb", buffering=0) as file:
+        # In pieces, since fresh memory for a whole precompiled header would take longer than its checksum.
+        while piece := file.read(_PIECE):
+            length += len(piece)
+            checksum = zlib.crc32(piece, checksum)
+    return f"{length} {checksum:08x}"
