@@ -33,7 +33,6 @@ def register() -> None:
     torch.Generator = Generator  # type: ignore[misc]
     torch.Event = Event  # type: ignore[misc]
     torch.Stream = Stream  # type: ignore[misc]
-    torch.Tensor.pin_memory = _pin_memory  # type: ignore[assignment,method-assign]
     torch._tensor_str._tensor_str = _tensor_str
 
 
@@ -91,13 +90,6 @@ class Stream(torch._C.Stream, metaclass=_StandIn):
         if not names_existing_stream and (device is None or _is_npu(device)):
             return npu.Stream(*args, **options)
         return torch._C.Stream(*args, **options)
-
-
-def _pin_memory(tensor: torch.Tensor, device: Any = None) -> torch.Tensor:
-    """A copy. The emulated device reads any host memory."""
-    if not tensor.is_cpu:
-        raise RuntimeError(f"cannot pin a tensor on {tensor.device}: only CPU tensors can be pinned")
-    return tensor.clone()
 
 
 def _tensor_str(tensor: torch.Tensor, indent: int) -> Any:

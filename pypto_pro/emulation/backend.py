@@ -18,13 +18,17 @@ _ALIASES = {
     "torch_npu.npu": f"{_PACKAGE}.npu",
     "torch_npu": f"{_PACKAGE}.torch_npu",
 }
+_REGISTERING = (
+    *("operators", "storages", "pinned", "accelerator", "compiling"),
+    *("npu.npugraph_ex.backend", "torch_npu.namespace"),
+)
 
 
 def register() -> None:
     # The other modules name the device as they load, so they cannot be imported sooner.
     rename_privateuse1_backend("npu")
     _setup_privateuseone_for_python_backend("npu", backend_module=importlib.import_module(_ALIASES["torch.npu"]))
-    for name in ("operators", "storages", "accelerator", "compiling", "npu.npugraph_ex.backend"):
+    for name in _REGISTERING:
         importlib.import_module(f"{_PACKAGE}.{name}").register()
     for alias, name in _ALIASES.items():
         sys.modules[alias] = importlib.import_module(name)

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
-from pypto_pro.emulation import capture, cards, generator, memory, ordering
+from pypto_pro.emulation import capture, cards, generator, memory, ordering, pinned
 from pypto_pro.emulation.footprint import Footprint
 from pypto_pro.emulation.memory import CPU
 from pypto_pro.emulation.npu.streams import current_stream
@@ -90,7 +90,7 @@ def run_as(function: Callable[..., Any], operator: Any, /, *args: Any, **kwargs:
             # An operator may move its output's memory and then fail.
             call.write_back()
         result = call.to_device(result)
-        call.finish(kwargs.get("non_blocking", False))
+        call.finish(kwargs.get("non_blocking", False), result)
         return result
 
 
@@ -160,7 +160,7 @@ class _Call:
         self.schema = schema
         self.card = 0
         self.stays_on_host = False
-        self.has_host_tensor = False
+        self.host_tensor: torch.Tensor | None = None
         self.has_index_mask = False
         self.originals: dict[int, torch.Tensor] = {}
         self.storages: dict[int, torch.UntypedStorage] = {}
@@ -190,7 +190,7 @@ class _Call:
                     "Expected all tensors to be on the same device, but found at least two devices, "
                     f"npu:0 and {tensor.device}! (argument {name!r} of aten::{self.schema.name})"
                 )
-            self.has_host_tensor = True
+            self.host_tensor = tensor
             self.originals[id(tensor)] = tensor
             return tensor
         storage = tensor.untyped_storage()
@@ -225,7 +225,7 @@ class _Call:
             self.outputs.append(tensor)
         return tensor
 
-    def finish(self, non_blocking: bool) -> None:
+    def finish(self, non_blocking: bool, result: Any) -> None:
         """Put the outputs on the inputs' card, and the work on the current stream."""
         if self.card:
             for tensor in self.outputs:
@@ -236,14 +236,33 @@ class _Call:
         accesses = [_access(tensor, is_write=False) for tensor in self.inputs if tensor.numel()]
         accesses += [_access(tensor, is_write=True) for tensor in self.outputs if tensor.numel()]
         stream = current_stream()
+        if name in _COPIES and accesses and (self.stays_on_host or self.host_tensor is not None):
+            self._finish_transfer(accesses, non_blocking, result)
+            return
         ordering.submit(f"aten::{name}", stream.stream_id, accesses, is_fill=name in _FILLS)
         if self.host_waits(non_blocking):
             stream.synchronize()
 
+    def _finish_transfer(self, accesses: list[ordering.Access], non_blocking: bool, result: torch.Tensor) -> None:
+        """As in torch_npu's CopyKernelOpApi.cpp, only contiguous pinned memory spares the host its wait."""
+        host = result if self.host_tensor is None else self.host_tensor
+        is_download = host is result
+        if self.stays_on_host and non_blocking:
+            pinned.mark(result)
+        history = pinned.history_of(host)
+        if history is not None:
+            accesses.append(ordering.Access(history, Footprint.of(host), is_download, "pinned memory"))
+        stream = current_stream()
+        ordering.submit(f"aten::{self.schema.name}", stream.stream_id, accesses)
+        if not non_blocking or history is None or not host.is_contiguous():
+            stream.synchronize()
+        elif is_download:
+            pinned.watch(host)
+
     def host_waits(self, non_blocking: bool) -> bool:
         """Whether a board would finish the stream's work before the call returns."""
         if self.schema.name in _COPIES:
-            return (self.stays_on_host or self.has_host_tensor) and not non_blocking
+            return (self.stays_on_host or self.host_tensor is not None) and not non_blocking
         if self.schema.name == "index":
             return self.has_index_mask
         return self.schema.may_wait

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import importlib
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -19,6 +19,8 @@ from pypto_pro.core.diagnostics import Diagnostic, Note, calling_frame, calling_
 from pypto_pro.emulation.footprint import Footprint
 
 DEFAULT_STREAM = 0
+_HOST = -1
+"""Stands for a stream in what the host does itself."""
 REMEMBERED_ACCESSES = 64
 """For each storage and stream. Older ones are forgotten, so that a long loop takes no more time or memory."""
 
@@ -72,11 +74,17 @@ class History:
                 if (is_write or access.is_write) and footprint.overlaps(access.footprint):
                     yield work, is_write
 
+    def is_finished(self) -> bool:
+        """Whether the host has waited for all of it."""
+        latest = [list(entries.values())[-1] for entries in list(self.by_stream.values()) if entries]
+        return all(work.tick <= _host.get(work.stream, 0) for work in latest)
+
 
 _ticks = itertools.count(1)
 _host: Clock = {}
 _clocks: dict[int, Clock] = {}
 """Of the streams that have been used since the host last waited for the whole device."""
+after_host_waits: list[Callable[[], None]] = []
 
 
 def snapshot(stream: int) -> Clock:
@@ -90,6 +98,8 @@ def stream_waits(stream: int, clock: Clock) -> None:
 
 def host_waits(clock: Clock) -> None:
     _merge(_host, clock)
+    for listener in after_host_waits:
+        listener()
 
 
 def host_waits_for_device() -> None:
@@ -118,9 +128,25 @@ def submit(name: str, stream: int, accesses: Iterable[Access], is_fill: bool = F
                 findings.append(_race(access, work, earlier, earlier_wrote))
         access.history.add(access.footprint, access.is_write, work)
     if findings:
-        worst = min(findings, key=lambda finding: finding.is_mild)
-        # Importing the runtime takes a while, and a program that launches no kernel never needs it.
-        importlib.import_module("pypto_pro.runtime.report").report([worst], worst.span)
+        _report(min(findings, key=lambda finding: finding.is_mild))
+
+
+def use_on_host(name: str, access: Access) -> None:
+    """Report the first copy to or from pinned memory that this conflicts with."""
+    for earlier, earlier_wrote in access.history.conflicts(access, _HOST):
+        message = (
+            f"{name} {'writes' if access.is_write else 'reads'} {access.subject} on the host, while a non-blocking "
+            f"copy on {_stream_name(earlier.stream)} may still be {'writing' if earlier_wrote else 'reading'} it"
+        )
+        advice = "call synchronize() on the stream or on an event first, or leave out non_blocking=True"
+        note = Note(line_span(earlier.file, earlier.line), "the copy was queued here")
+        _report(Diagnostic("stream-race", calling_line(), message, advice, (note,), "warning"))
+        return
+
+
+def _report(finding: Diagnostic) -> None:
+    # Importing the runtime takes a while, and a program that launches no kernel never needs it.
+    importlib.import_module("pypto_pro.runtime.report").report([finding], finding.span)
 
 
 def _race(access: Access, work: Work, earlier: Work, earlier_wrote: bool) -> Diagnostic:

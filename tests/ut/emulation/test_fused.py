@@ -162,3 +162,22 @@ def test_swiglu_gates_the_second_half_by_the_first(torch_npu):
     torch.testing.assert_close(torch_npu.npu_swiglu(x.npu(), dim=0).cpu(), x[:3] * x[:3].sigmoid() * x[3:])
     with pytest.raises(ValueError, match="even"):
         torch_npu.npu_swiglu(x.npu())
+
+
+def test_the_fused_operators_are_in_torch_ops_too():
+    query, key, value = operands()
+    x, gamma = torch.randn(2, 3, 8, requires_grad=True), torch.randn(8)
+    cosines, sines = torch.randn(2, 2, 3, 8)
+    first, second = x.chunk(2, -1)
+
+    attended = torch.ops.npu.npu_fusion_attention(query.npu(), key.npu(), value.npu(), HEADS, "BNSD", scale=0.3)[0]
+    normalised, _ = torch.ops.npu.npu_rms_norm.default(x.npu(), gamma.npu(), epsilon=1e-5)
+    rotated = torch.ops.npu.npu_rotary_mul(x.npu(), cosines.npu(), sines.npu())
+    gated = torch.ops.npu.npu_swiglu(x.npu())
+
+    torch.testing.assert_close(attended.cpu(), attention(query, key, value))
+    torch.testing.assert_close(normalised.cpu(), functional.rms_norm(x, [8], gamma, 1e-5))
+    torch.testing.assert_close(rotated.cpu(), x * cosines + torch.cat([-second, first], -1) * sines)
+    expected = functional.silu(first) * second
+    torch.testing.assert_close(gated.cpu(), expected)
+    torch.testing.assert_close(torch.autograd.grad(gated.sum(), x), torch.autograd.grad(expected.sum(), x))
