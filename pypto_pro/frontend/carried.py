@@ -13,6 +13,7 @@ from typing import Any
 
 from pypto_pro import ir
 from pypto_pro.analysis.aliases import Aliases
+from pypto_pro.core.dtypes import U64
 from pypto_pro.frontend import names, unassigned
 from pypto_pro.frontend.frames import POISON, Edge, Frame, LoopExits, assigned_names
 from pypto_pro.staging import scalars
@@ -38,6 +39,7 @@ def translate_body(
     entry = frame.edge(assigned)
     found_before = frame.carried.get(node, {})
     carried = _merge_carried(frame, _as_run_time(entry.values), [found_before], set(found_before))
+    made_unsigned: set[str] = set()
     while True:
         roll_back = _checkpoint(frame)
         older_objects = len(current.objects)
@@ -51,7 +53,11 @@ def translate_body(
         leaving = [edge.values for edge in exits.breaks]
         read_early = exits.expected | _overwritten(exits.partial, repeating)
         merged = _merge_carried(frame, carried, [*repeating, *leaving], read_early)
-        if _is_fixed_point(carried, merged):
+        for name in sorted(_unsigned_states(carried, repeating, body) - made_unsigned):
+            if not _is_negative_constant(entry.values.get(name)):
+                merged[name] = Scalar(frame.slots.get(name, U64))
+                made_unsigned.add(name)
+        if _is_fixed_point(carried, merged) and not _relied_on_lost_count(carried, merged, body):
             break
         frame.carried[node] = carried = merged
         roll_back()
@@ -124,6 +130,34 @@ def _merge_carried(frame: Frame, before: Values, arriving: Sequence[Values], rea
         elif name in before:
             carried[name] = POISON
     return carried
+
+
+def _unsigned_states(carried: Values, repeating: Sequence[Values], body: ir.Block) -> set[str]:
+    """The signed names that each iteration reads, and leaves a UINT64 in. Such a hash needs all its 64 bits."""
+    found = set()
+    for name, value in carried.items():
+        if not (repeating and isinstance(value, Scalar) and value.dtype.is_signed_int()):
+            continue
+        results = [values.get(name) for values in repeating]
+        if all(isinstance(result, Scalar) and result.dtype is U64 for result in results) and value.expr in ir.read(
+            body
+        ):
+            found.add(name)
+    return found
+
+
+def _is_negative_constant(value: object) -> bool:
+    number = scalars.known(value)
+    return isinstance(number, int) and number < 0
+
+
+def _relied_on_lost_count(before: Values, after: Values, body: ir.Block) -> bool:
+    """Whether the body may have made a UINT64 of a number that starts at a constant, but can become negative."""
+    counts_before, counts_after = (
+        {leaf.expr for leaf in leaves(tuple(values.values())) if isinstance(leaf, Scalar) and leaf.is_plain_count}
+        for values in (before, after)
+    )
+    return bool(counts_before - counts_after) and any(call.op == scalars.KEEP for call in ir.calls(body))
 
 
 def _overwritten(partial: list[tuple[str, object]], repeating: Sequence[Values]) -> set[str]:

@@ -248,7 +248,9 @@ def _choose(test: Scalar, then: Callable[[], object], otherwise: Callable[[], ob
     a, b = (edge.values[name] for edge in edges)
     has_statements = any(edge.block for edge in edges)
     if not has_statements and isinstance(a, scalars.Number) and isinstance(b, scalars.Number):
-        return scalars.select(test, a, b)
+        dtype = scalars.common_type([a, b])
+        if not (scalars.may_lose_sign(a, dtype) or scalars.may_lose_sign(b, dtype)):
+            return scalars.select(test, a, b)
     chosen = names.join(edges, [name], VariableSlots())[name]
     if isinstance(chosen, Conflict):
         fail("wrong-type", f"the two sides must have the same type, but {chosen.reason}")

@@ -109,10 +109,11 @@ def note_unassigned(frame: Frame, edges: Sequence[Edge], names: Iterable[str]) -
 def add_moves(edge: Edge, joined: Mapping[str, object]) -> None:
     """End the edge with the assignments that make the variables of `joined` hold its values."""
     assignments: list[Move] = []
-    for name in sorted(edge.values):
-        if name in joined and edge.values[name] is not POISON:
-            assignments += moves(joined[name], edge.values[name])
-    statements = in_parallel(assignments)
+    with builder().into([]) as statements:
+        for name in sorted(edge.values):
+            if name in joined and edge.values[name] is not POISON:
+                assignments += moves(joined[name], edge.values[name])
+    statements += in_parallel(assignments)
     match edge.block:
         case [*_, ir.Jump() as jump]:  # they go in front of it
             edge.block[-1:-1] = [replace(statement, span=jump.span) for statement in statements]

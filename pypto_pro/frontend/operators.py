@@ -237,7 +237,7 @@ BUILTINS: dict[object, Callable[..., Any]] = {
     builtins.sum: _sum,
     builtins.abs: _abs,
     builtins.len: _len,
-    builtins.int: lambda value: scalars.convert(_number(value), I64),
+    builtins.int: lambda value: scalars.kept(_number(value), I64),
     builtins.float: lambda value: scalars.convert(_number(value), F32),
     builtins.bool: lambda value: scalars.truth(_number(value)),
     builtins.divmod: _divmod,

@@ -12,7 +12,7 @@ from pypto_pro.ops.elements import offset_of
 from pypto_pro.ops.sync import SYSTEM, check_id, check_one_pipe
 from pypto_pro.schema import Code, Form, Handle, InOut, Operand, kernel_op, macro
 from pypto_pro.staging.builder import builder, fail, site, span_of
-from pypto_pro.staging.scalars import Integer
+from pypto_pro.staging.scalars import Integer, require_32_bits
 from pypto_pro.staging.values import Pointer, Tensor, Tile, describe
 
 __all__ = ["dcci", "set_cross_core", "sync_all", "wait_cross_core"]
@@ -78,6 +78,7 @@ def sync_all(
     if len(counters) != 1 or counters[0].dtype is not I32:
         fail("bad-call", "the SOFT mode needs one INT32 tensor among its workspaces", at="workspaces")
     count = next((entry for entry in workspaces or () if not isinstance(entry, Tensor | Tile)), 0)
+    require_32_bits("the number of cores", count, at="workspaces")
     _sync_all(counters[0].pointer, count, core_type=core_type)
 
 

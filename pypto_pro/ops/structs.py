@@ -99,7 +99,7 @@ def _layout(name: str, fields: Mapping[str, Initial]) -> tuple[StructType, list[
             fail("bad-shape", f"field {field} is an empty list")
         dtype = scalars.common_type(list(initial))
         types.append((field, ArrayType(dtype, len(initial))))
-        values.append([scalars.convert(element, dtype) for element in initial])
+        values.append([scalars.kept(element, dtype) for element in initial])
     return StructType(name, tuple(types)), values
 
 

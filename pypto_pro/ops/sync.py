@@ -8,7 +8,7 @@ from pypto_pro.core.enums import MemDsb, PipeType
 from pypto_pro.core.machine import EVENT_IDS, MUTEX_IDS, PIPES, Core
 from pypto_pro.schema import Code, Form, Operand, kernel_op, macro
 from pypto_pro.staging.builder import fail
-from pypto_pro.staging.scalars import Integer, known
+from pypto_pro.staging.scalars import Integer, known, require_32_bits
 
 __all__ = [
     "bar_all",
@@ -52,6 +52,7 @@ def _check_flag(set_pipe: PipeType, wait_pipe: PipeType, event_id: Integer) -> N
         help = "signal between cores with pl.system.set_cross_core"
         fail("wrong-place", f"no core has both pipe {set_pipe.name} and pipe {wait_pipe.name}", help, at="wait_pipe")
     check_id("event_id", event_id, EVENT_IDS)
+    require_32_bits("event_id", event_id, at="event_id")
 
 
 def _flag_core(set_pipe: PipeType, wait_pipe: PipeType) -> Core | None:

@@ -14,7 +14,7 @@ from pypto_pro.core.types import Type
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail
 from pypto_pro.staging.constants import is_number_table
-from pypto_pro.staging.scalars import Integer, Scalar, Value
+from pypto_pro.staging.scalars import Integer, Number, Scalar, Value
 from pypto_pro.staging.values import (
     AddrReg,
     Aggregate,
@@ -136,7 +136,7 @@ def merge(values: Sequence[Any], path: str, slots: VariableSlots, *, must_persis
     if all_agree and not (must_persist and _is_transient(first)):
         return _with_shared_hints(first, values)
     if all(isinstance(value, int | float | Scalar) for value in values):
-        return Scalar(slots.get(path, scalars.common_type(list(values))))
+        return _merge_numbers(values, path, slots)
     if builder().scope and any(isinstance(value, Tile) for value in values):
         addresses = [_as_address(value) for value in values]
         return merge(addresses, path, slots, must_persist=must_persist)
@@ -148,21 +148,24 @@ def merge(values: Sequence[Any], path: str, slots: VariableSlots, *, must_persis
     return _conflict(first, next(value for value in misfits if not is_same(first, value)))
 
 
-def moves(merged: object, value: Any) -> Iterator[Move]:
-    """The assignments that make `merged` hold `value`."""
+def moves(merged: object, value: Any, when: bool | Scalar = True) -> Iterator[Move]:
+    """The assignments that make `merged` hold `value`, which is the chosen one `when` this is true.
+
+    A conversion that needs a check goes into the current block.
+    """
     if merged is value:
         return
     if (pieces := parts(merged)) is not None:
         given = parts(value) or {}
         for key, piece in pieces.items():
-            yield from moves(piece, given[key])
+            yield from moves(piece, given[key], when)
         return
     if not isinstance(merged, Value) or not isinstance(merged.expr, ir.Var) or is_same(merged, value):
         return
     if isinstance(merged, Pointer):
         value = _as_address(value)
     elif isinstance(merged, Scalar):
-        value = scalars.convert(value, merged.dtype)
+        value = scalars.kept(value, merged.dtype, when)
     yield merged.expr, value.expr
 
 
@@ -179,12 +182,21 @@ def pick(index: Integer, items: Sequence[object]) -> Any:
     if isinstance(merged, Conflict):
         fail("wrong-type", f"a run-time index needs elements of one type, but {merged.reason}")
     # Each variable of the result is picked on its own, from what every item would move into it.
-    for alternatives in zip(*(moves(merged, item) for item in items), strict=True):
+    each_item = [list(moves(merged, item, scalars.binary("eq", index, n))) for n, item in enumerate(items)]
+    for alternatives in zip(*each_item, strict=True):
         target, _ = alternatives[0]
         choices = ir.Pack(tuple(value for _, value in alternatives))
         picked = ir.Call(ir.Builtin.PICK, (index.expr, choices), type=target.type, span=current.span)
         current.assign(target, picked)
     return merged
+
+
+def _merge_numbers(numbers: Sequence[Number], path: str, slots: VariableSlots) -> Scalar:
+    dtype = scalars.common_type(list(numbers))
+    if any(scalars.may_lose_sign(number, dtype) for number in numbers):
+        # A variable of its own, which is dead, and the check with it, unless the name is read after this point.
+        path += ".either"
+    return Scalar(slots.get(path, dtype), is_plain_count=all(map(scalars.is_plain_count, numbers)))
 
 
 def _merge_parts(containers: Sequence[Any], path: str, slots: VariableSlots, must_persist: bool) -> Any:

@@ -10,7 +10,16 @@ from pypto_pro.core.machine import WARP_SIZE
 from pypto_pro.ops.simt.families import HALVES, declare, nullary, unary
 from pypto_pro.schema import Effect, Form, simt_op
 from pypto_pro.staging.builder import fail
-from pypto_pro.staging.scalars import Integer, Number, Scalar, is_between, known, require, require_range
+from pypto_pro.staging.scalars import (
+    Integer,
+    Number,
+    Scalar,
+    is_between,
+    known,
+    require,
+    require_32_bits,
+    require_range,
+)
 
 __all__ = [
     "warp_active_mask", "warp_all", "warp_any", "warp_ballot", "warp_reduce_add", "warp_reduce_max", "warp_reduce_min",
@@ -55,6 +64,7 @@ def _check_shuffle(name: str, lane: Integer, width: Integer, *, within_group: bo
     width = known(width)
     if isinstance(width, int) and width not in _WIDTHS:
         fail("out-of-range", f"width must be a power of two up to {WARP_SIZE}, got {width}", at="width")
+    require_32_bits("width", width, at="width")
     if name == "src_lane" and not isinstance(known(lane), int):
         # It is taken modulo the width, as `lane_id() + 1` relies on. The manual is silent on a negative one.
         message, help = "src_lane must not be negative, got {}", "take it modulo the width first"

@@ -24,7 +24,7 @@ from pypto_pro.ops.tile.vector_pipe import (
 from pypto_pro.ops.tile.views import alias
 from pypto_pro.schema import Code, Form, Handle, Operand, Out, OutHandle, Scratch, kernel_op, macro
 from pypto_pro.staging.builder import fail, site
-from pypto_pro.staging.scalars import Integer, known
+from pypto_pro.staging.scalars import Integer, known, require_32_bits
 from pypto_pro.staging.values import Tile, describe
 
 __all__ = [
@@ -148,6 +148,7 @@ def gather(
     are compared without their sign, FP32 after rounding it to one, and FP16 by value.
     """
     if tmp_or_cdst is not None and tmp is not None:
+        require_32_bits("offset", offset, at="offset")
         return _find(out, src, idx, tmp_or_cdst, tmp, offset, cmp_mode=cmp_mode)
     if cmp_mode:
         fail(

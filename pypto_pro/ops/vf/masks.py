@@ -7,7 +7,7 @@ from pypto_pro.core.enums import MaskPattern, MaskWidth
 from pypto_pro.ops.vf.carriers import lanes_of
 from pypto_pro.schema import Code, Form, Operand, State, implicit, pure_op, vector_op
 from pypto_pro.staging.builder import fail
-from pypto_pro.staging.scalars import Integer, known
+from pypto_pro.staging.scalars import Integer, known, require_32_bits
 from pypto_pro.staging.values import Mask, Reg
 
 __all__ = ["create_mask", "get_mask_spr", "mask_gen_with_reg_tensor", "update_mask"]
@@ -62,12 +62,19 @@ def _first_lanes(code: Code, dst: Operand, scalar: Operand, dtype: Operand) -> N
         code(f"punpack({dst}, {dst}, LOWER)")
 
 
-@pure_op(Form(_first_lanes), hints=_prefix_hints, dtype=_ANY_DTYPE)
+def _check_count(scalar: Integer) -> None:
+    count = known(scalar)
+    if isinstance(count, int) and count >= 0:  # `_first_lanes` clamps it
+        return
+    require_32_bits("the count of a mask", count, help="clamp it in the kernel", at="scalar")
+
+
+@pure_op(Form(_first_lanes), check=_check_count, hints=_prefix_hints, dtype=_ANY_DTYPE)
 def update_mask(scalar: Integer, /, *, dtype: DataType | None = None) -> Mask:
     """The first `scalar` lanes of `dtype`, or all if there are fewer. The count itself is left as it is.
 
     The chip takes the count as an unsigned 32-bit number, so a negative one would select every lane. To use such a
-    mask is a mistake.
+    mask is a mistake, and so is a run-time count that INT32 cannot hold.
     """
 
 

@@ -18,12 +18,29 @@ from pypto_pro.staging.scalars.base import (
     shareable,
 )
 from pypto_pro.staging.scalars.bounds import bounded, is_non_negative, known_factor, loop_counter, upper_bound
-from pypto_pro.staging.scalars.checks import REQUIRE, check_at_run_time, is_requirement, require, require_range
+from pypto_pro.staging.scalars.checks import (
+    REQUIRE,
+    check_at_run_time,
+    is_requirement,
+    require,
+    require_32_bits,
+    require_range,
+)
 from pypto_pro.staging.scalars.conditions import is_between, is_multiple, logical, negate, select, truth
-from pypto_pro.staging.scalars.conversions import convert, convert_exactly, is_whole, stored, widen
-from pypto_pro.staging.scalars.promotion import common_type, promote
+from pypto_pro.staging.scalars.conversions import (
+    KEEP,
+    convert,
+    convert_exactly,
+    is_whole,
+    kept,
+    may_lose_sign,
+    stored,
+    widen,
+)
+from pypto_pro.staging.scalars.promotion import common_type, is_plain_count, promote
 
 __all__ = [
+    "KEEP",
     "OPERATORS",
     "REQUIRE",
     "Integer",
@@ -42,15 +59,19 @@ __all__ = [
     "is_integer",
     "is_multiple",
     "is_non_negative",
+    "is_plain_count",
     "is_requirement",
     "is_whole",
+    "kept",
     "known",
     "known_factor",
     "logical",
     "loop_counter",
+    "may_lose_sign",
     "negate",
     "promote",
     "require",
+    "require_32_bits",
     "require_range",
     "saved",
     "select",

@@ -50,6 +50,8 @@ class Scalar(Value):
     """A power of two that is known to divide it."""
     is_loaded: bool = field(default=False, compare=False)
     """It was read from memory, and no arithmetic has touched it since."""
+    is_plain_count: bool = field(default=False, compare=False)
+    """It is one of some constants, none negative. Like them, it goes with a UINT64 whatever its own type is."""
 
     @property
     def dtype(self) -> DataType:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from pypto_pro import ir
-from pypto_pro.core.dtypes import BF16, F32, U64
+from pypto_pro.core.dtypes import BF16, F32, I32, U64
 from pypto_pro.staging.builder import builder, fail, span_of
 from pypto_pro.staging.constants import shown
 from pypto_pro.staging.scalars import conversions
-from pypto_pro.staging.scalars.base import Integer, Number, Scalar, as_expr, known
+from pypto_pro.staging.scalars.base import Integer, Number, Scalar, as_expr, dtype_of, known
 from pypto_pro.staging.scalars.conditions import is_between, truth
 
 REQUIRE = "pl._require"
@@ -46,6 +46,13 @@ def require(
 def require_range(name: str, number: Integer, low: Integer, high: Integer, *, at: str = "") -> None:
     message = name + " must be in [{}, {}], got {}"
     require(is_between(number, low, high), "out-of-range", message, low, high, number, at=at)
+
+
+def require_32_bits(name: str, number: Integer, *, at: str = "", help: str = "") -> None:
+    """For an operand that an instruction cuts to 32 bits, before the CPU target's own checks see it."""
+    if dtype_of(number).bits > 32:
+        fits = is_between(conversions.widen(number), *I32.limits)
+        require(fits, "out-of-range", name + " has 32 bits, and {} does not fit", number, help=help, at=at)
 
 
 def check_at_run_time(condition: bool | Scalar, kind: str, format: str, values: list[Scalar], *, at: str = "") -> None:

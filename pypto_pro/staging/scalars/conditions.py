@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, cast
 
 from pypto_pro import ir
@@ -10,7 +11,7 @@ from pypto_pro.staging.builder import builder
 from pypto_pro.staging.scalars import arithmetic, conversions
 from pypto_pro.staging.scalars.base import Integer, Number, Scalar, as_expr, known
 from pypto_pro.staging.scalars.bounds import bounded, largest_result, upper_bound
-from pypto_pro.staging.scalars.promotion import common_type
+from pypto_pro.staging.scalars.promotion import common_type, is_plain_count
 
 
 def truth(number: Number) -> bool | Scalar:
@@ -39,6 +40,7 @@ def logical(name: str, a: bool | Scalar, b: bool | Scalar) -> bool | Scalar:
 
 
 def select(condition: bool | Scalar, a: Number, b: Number) -> Any:
+    """Neither value may be one that `conversions.may_lose_sign`."""
     if isinstance(condition, bool):
         return a if condition else b
     dtype = common_type([a, b])
@@ -48,7 +50,8 @@ def select(condition: bool | Scalar, a: Number, b: Number) -> Any:
         return logical("any", condition, truth(b))
     args = condition.expr, conversions.convert(a, dtype).expr, conversions.convert(b, dtype).expr
     call = ir.Call(ir.Builtin.SELECT, args, type=dtype, span=builder().span)
-    return bounded(call, largest_result("max", upper_bound(a), upper_bound(b)))
+    chosen = bounded(call, largest_result("max", upper_bound(a), upper_bound(b)))
+    return replace(chosen, is_plain_count=is_plain_count(a) and is_plain_count(b))
 
 
 def is_between(number: Integer, low: Integer | None, high: Integer | None) -> bool | Scalar:

@@ -7,13 +7,16 @@ from dataclasses import replace
 from typing import cast
 
 from pypto_pro import ir
-from pypto_pro.core.dtypes import BF16, BOOL, F16, F32, I64, DataType
+from pypto_pro.core.dtypes import BF16, BOOL, F16, F32, I64, U64, DataType
 from pypto_pro.staging.builder import builder, fail, warn
 from pypto_pro.staging.constants import fit, holds, is_double, overflow_threshold, shown
 from pypto_pro.staging.scalars import arithmetic, checks
 from pypto_pro.staging.scalars.base import Integer, Number, Scalar, as_expr, dtype_of, is_integer, known
 from pypto_pro.staging.scalars.bounds import bounded, upper_bound
-from pypto_pro.staging.scalars.conditions import is_between, logical
+from pypto_pro.staging.scalars.conditions import is_between, logical, negate
+
+KEEP = "pl._keep_value"
+"""The operation that `kept` adds to the IR."""
 
 
 def convert(number: Number, dtype: DataType) -> Scalar:
@@ -32,7 +35,7 @@ def stored(number: Number, dtype: DataType) -> Scalar:
     if dtype is BOOL or (dtype.is_int() and not is_integer(value)):
         return result
     # Arithmetic wraps in silence, and does so again where its result is stored.
-    if isinstance(value, Scalar) and not (value.is_loaded or value.expr in builder().stable):
+    if isinstance(value, Scalar) and not _is_as_given(value):
         return result
     if dtype.is_float():
         fits = _stays_finite(value, dtype)
@@ -52,7 +55,9 @@ def widen(number: Integer) -> Integer:
     """A Python integer, or a run-time one of 64 bits."""
     number = known(number)
     if isinstance(number, Scalar):
-        return convert(number, I64)
+        # A difference that has wrapped below 0 gets its sign back, but a value that was given so large is just that.
+        is_checked = number.dtype is U64 and _is_as_given(number)
+        return convert_exactly(number, I64) if is_checked else convert(number, I64)
     dtype_of(number)  # refuses more bits
     return int(number)
 
@@ -72,12 +77,39 @@ def convert_exactly(number: Number, dtype: DataType, at: str = "") -> Scalar:
     return _cast(value, dtype)
 
 
+def may_lose_sign(number: Number, dtype: DataType) -> bool:
+    """Whether it is an integer that the 64 bits of `dtype` may show with the other sign."""
+    return dtype in (I64, U64) and is_integer(number) and _is_in_range(number, dtype) is not True
+
+
+def kept(number: Number, dtype: DataType, when: bool | Scalar = True) -> Scalar:
+    """One of several values, as their `common_type`. It must fit `when` it is the chosen one.
+
+    The check is part of the conversion, and so is dropped with it if nothing reads the result.
+    """
+    if not may_lose_sign(number, dtype):
+        return convert(number, dtype)
+    current = builder()
+    holds_value = logical("any", negate(when), _is_in_range(number, dtype))
+    call = ir.Call(KEEP, (as_expr(number), as_expr(holds_value)), {"dtype": ir.Const(dtype)}, dtype, current.span)
+    return Scalar(current.save(call, "kept"))
+
+
+def _is_in_range(number: Number, dtype: DataType) -> bool | Scalar:
+    return is_between(cast(Integer, number), *dtype.limits)
+
+
 def is_whole(number: Number) -> bool | Scalar:
     """Only for the condition of `require`."""
     number = known(number)
     if not isinstance(number, Scalar):
         return float(number).is_integer()
     return Scalar(ir.Call("pl._is_whole", (_cast(number, F32).expr,), type=BOOL))
+
+
+def _is_as_given(number: Scalar) -> bool:
+    """Whether it is a parameter or an element, which no arithmetic has touched."""
+    return number.is_loaded or number.expr in builder().stable
 
 
 def _cast(value: Number, dtype: DataType) -> Scalar:

@@ -18,7 +18,13 @@ def promote(a: DataType, b: DataType) -> DataType:
 
 
 def common_type(numbers: list[Number]) -> DataType:
-    """The type of a variable that may hold any of them. On a tie a run-time value decides, not a literal."""
+    """The type of a variable that may hold any of them. On a tie a run-time value decides, not a literal.
+
+    No type holds both a UINT64 and a negative number, so each value must get there by `conversions.kept`.
+    """
+    if all(map(is_integer, numbers)) and U64 in map(dtype_of, numbers):
+        are_unsigned = all(_is_unsigned(number) or is_plain_count(number) for number in numbers)
+        return U64 if are_unsigned or any(map(_is_wide_literal, numbers)) else I64
     run_time = [number for number in numbers if isinstance(number, Scalar)]
     literals = [number for number in numbers if not isinstance(number, Scalar)]
     dtypes = [dtype_of(number) for number in (*run_time, *literals)]
@@ -26,8 +32,6 @@ def common_type(numbers: list[Number]) -> DataType:
     for dtype in dtypes[1:]:
         if dtype is not result:
             result = promote(result, dtype)
-    if result is U64:
-        return I64 if any(literal < 0 for literal in literals) else U64
     if result.is_int() and not all(_includes(result, dtype) for dtype in dtypes):
         return I64  # it takes both signs, as of INT32 and UINT32
     return result
@@ -42,7 +46,7 @@ def operand_type(name: str, a: Number, b: Number) -> DataType:
     if name in ("shl", "shr") and dtype.family == "uint" and not _is_unsigned(a):
         return I64  # an unsigned count must not take away the sign of what it shifts
     if U64 in (left, right) and dtype.is_int():
-        has_wide_literal = any(isinstance(number, int) and dtype_of(number) is U64 for number in (a, b))
+        has_wide_literal = _is_wide_literal(a) or _is_wide_literal(b)
         return U64 if has_wide_literal or not mixes_signs(a, b) else dtype
     if name in _NEED_SIGNS and {left.family, right.family} == {"int", "uint"}:
         signed, unsigned = (left, right) if left.is_signed_int() else (right, left)
@@ -56,6 +60,18 @@ def mixes_signs(a: Number, b: Number) -> bool:
     if not (is_integer(a) and is_integer(b) and U64 in (dtype_of(a), dtype_of(b))):
         return False
     return not (_is_unsigned(a) and _is_unsigned(b))
+
+
+def is_plain_count(number: Number) -> bool:
+    """Whether it is a constant integer that is not negative, or a choice between such."""
+    number = known(number)
+    if isinstance(number, Scalar):
+        return number.is_plain_count
+    return isinstance(number, int) and number >= 0
+
+
+def _is_wide_literal(number: Number) -> bool:
+    return isinstance(number, int) and dtype_of(number) is U64
 
 
 def _includes(outer: DataType, inner: DataType) -> bool:

@@ -148,6 +148,29 @@ def count_of_a_shift(x, value):
     words(x, I64)[0] = 1 << value
 
 
+@pl.vector_function
+def _store_first(tile, count):
+    vf.store_align(tile, vf.load_align(tile, 0), vf.update_mask(count))
+
+
+def count_of_a_mask(x, value):
+    _store_first(filled(F32), value)
+
+
+def id_of_a_flag(x, value):
+    pl.system.sync_src(pl.PipeType.V, pl.PipeType.S, value)
+    pl.system.sync_dst(pl.PipeType.V, pl.PipeType.S, value)
+
+
+@pl.vector_function(mode="simt", max_threads=32)
+def _shuffle_within(x, width):
+    x[0, 0] = pl.simt.warp_shfl(x[1, 0], 0, width)
+
+
+def width_of_a_shuffle(x, value):
+    _shuffle_within[1](x, value)
+
+
 def kernel_for(use, dtype):
     @pl.jit
     def kernel(x: Matrix, value: dtype):
@@ -188,6 +211,9 @@ def matrix():
         (stored_half, 65519.0, [1e6], "bad-operand"),
         (field_that_began_as_0, 3.0, [0.75], "bad-operand"),
         (count_of_a_shift, 63, [-1], "bad-operand"),
+        (count_of_a_mask, 2**31 - 1, [5 - 2**32, 2**32 + 5, 2**31], "bad-operand"),
+        (id_of_a_flag, 7, [2**32], "bad-operand"),
+        (width_of_a_shuffle, 8, [2**32 + 8], "bad-operand"),
     ],
 )
 def test_what_is_refused_as_a_constant_is_reported_at_run_time(use, good, bad, kind):
@@ -204,6 +230,33 @@ def test_what_is_refused_as_a_constant_is_reported_at_run_time(use, good, bad, k
 
     with pytest.raises(PyptoProError):
         compile_kernel(with_a_constant)
+
+
+@pl.vector_function
+def _copy_lanes(tile, count):
+    for i in vf.lanes(count):
+        vf.store_align(tile + i % 64, vf.load_align(tile, 0))
+
+
+def count_of_lanes(x, value):
+    _copy_lanes(filled(F32), value)
+
+
+def bound_of_a_loop(x, value):
+    for i in pl.range(value):
+        x[0, i] = 1.0
+
+
+@pytest.mark.parametrize("use", [count_of_a_mask, count_of_lanes, bound_of_a_loop])
+def test_a_huge_unsigned_count_is_not_taken_for_a_negative_one(use):
+    kernel = kernel_for(use, pl.DT_UINT64)
+
+    assert warnings_of(kernel, matrix(), 40) == []
+    assert error_of(kernel, matrix(), 2**64 - 3).kind == "bad-operand"
+
+
+def test_a_count_of_lanes_past_32_bits_is_too_many_trips():
+    assert error_of(kernel_for(count_of_lanes, I64), matrix(), 2**32 + 5).kind == "too-many-trips"
 
 
 def test_the_finding_shows_the_value_and_its_argument_even_in_fast_mode(monkeypatch):

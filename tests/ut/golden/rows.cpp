@@ -55,6 +55,7 @@ __aicore__ inline void k_rows_impl_vector(__gm__ float* v_x, int32_t v_columns, 
             for (uint16_t v_start = 0; v_start < v_start_trips; ++v_start) {
                 const int64_t v_start_1 = (int64_t)v_start * 64;
                 // kernels.py:10: lanes = vf.update_mask(columns - start)
+                PYPTO_REQUIRE((int64_t)v_columns - v_start_1 >= (int64_t)-2147483648LL && (int64_t)v_columns - v_start_1 <= 2147483647, "bad-operand", "the count of a mask has 32 bits, and %lld does not fit; clamp it in the kernel", (long long)((int64_t)v_columns - v_start_1));
                 uint32_t t_count = (uint32_t)((int64_t)v_columns - v_start_1);
                 v_lanes = plt_b32(t_count, POST_UPDATE);
                 // kernels.py:11: x = vf.load_align(tile, start)
