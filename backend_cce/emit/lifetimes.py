@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass
 
 from pypto_pro import ir
 from pypto_pro.core import types
@@ -11,20 +10,20 @@ from pypto_pro.core.diagnostics import Span
 from pypto_pro.schema import Effect, op_in
 
 
-@dataclass
 class Life:
-    first: ir.Statement | None
-    """The assignment that comes before every other use, in a block around all of them, if there is one."""
-    path: tuple[int, ...]
-    """The blocks around the first use."""
-    scope: ir.VectorScope | None
-    """The vector scope that holds every use, if one does."""
-    assignments: int = 0
-    assigned_at: Span | None = None
-    """Its first assignment in the text."""
-    is_read: bool = False
-    is_object: bool = False
-    """A tile, struct or array itself, rather than a reference to one."""
+    def __init__(self, first: ir.Statement | None, path: tuple[int, ...], scope: ir.VectorScope | None):
+        self.first = first
+        """The assignment that comes before every other use, in a block around all of them, if there is one."""
+        self.path = path
+        """The blocks around the first use."""
+        self.scope = scope
+        """The vector scope that holds every use, if one does."""
+        self.assignments = 0
+        self.assigned_at: Span | None = None
+        """Its first assignment in the text."""
+        self.is_read = False
+        self.is_object = False
+        """A tile, struct or array itself, rather than a reference to one."""
 
 
 class Lifetimes:

@@ -17,9 +17,7 @@ from pypto_pro.core.diagnostics import Span
 
 WAIT_LONGER = "raise @pl.jit(compile_timeout=SECONDS)"
 
-_REPORT = re.compile(
-    r"(?:(?P<file>.*?):(?P<line>\d+):\d+: |[\w.+-]+: )?(?:fatal )?(?P<level>error|warning|note): (?P<text>.*)"
-)
+_REPORT = r"(?:(?P<file>.*?):(?P<line>\d+):\d+: |[\w.+-]+: )?(?:fatal )?(?P<level>error|warning|note): (?P<text>.*)"
 _MOST_ERRORS, _MOST_LINES = 5, 60
 _MOST_JOBS = 8
 
@@ -80,7 +78,7 @@ def _environment(folder: Path | None) -> Iterator[dict[str, str]]:
 
 
 def _errors(source: KernelSource, output: str) -> Iterator[tuple[Span, str]]:
-    reports = [match for line in output.splitlines() if (match := _REPORT.fullmatch(line))]
+    reports = [match for line in output.splitlines() if (match := re.fullmatch(_REPORT, line))]
     for position, report in enumerate(reports):
         if report["level"] == "error":
             # An error inside a header is followed by notes that lead back to the kernel.

@@ -29,6 +29,8 @@ def breakpoint_hook() -> str | None:
 def needs_debugger(source: KernelSource) -> bool:
     if stops_at_findings():
         return True
+    if not source.probes:
+        return False
     has_breakpoint = any(isinstance(probe, Statement) for probe in source.probes.values())
     return has_breakpoint and breakpoint_hook() is not None
 

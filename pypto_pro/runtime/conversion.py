@@ -7,8 +7,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pypto_pro.core.annotations import Ptr, Tensor
 from pypto_pro.core.dtypes import U8, DataType
@@ -28,26 +27,24 @@ Devices = dict[Any, str]
 """A parameter for each torch device that holds an argument, and for None, which holds numpy arrays."""
 
 
-@dataclass(slots=True)
 class _Array:
     """A parameter that takes a torch tensor or a numpy array."""
 
-    declared: Tensor | Ptr
-    chosen: DataType | None = None
-    """Its entry in the launch's dtypes."""
-    is_indexed: bool = False
-    """Whether the kernel reaches its elements, and so relies on their order in memory."""
-    fitting_dtypes: set[Any] = field(default_factory=set)
+    def __init__(self, declared: Tensor | Ptr, chosen: DataType | None = None, is_indexed: bool = False):
+        self.declared = declared
+        self.chosen = chosen
+        """Its entry in the launch's dtypes."""
+        self.is_indexed = is_indexed
+        """Whether the kernel reaches its elements, and so relies on their order in memory."""
+        self.fitting_dtypes: set[Any] = set()
 
 
-@dataclass(slots=True)
-class _Scalar:
+class _Scalar(NamedTuple):
     dtype: DataType
     takes_unsigned_bits: bool
 
 
-@dataclass(slots=True)
-class _Tiling:
+class _Tiling(NamedTuple):
     layout: TilingLayout
     packed: _Array
 

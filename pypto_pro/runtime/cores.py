@@ -20,10 +20,12 @@ def block_count(
     requested: int | None, source: KernelSource, stream: Any, arguments: Sequence[Argument], target: str
 ) -> int:
     """`requested` is None for a launch without brackets."""
-    on_chip, allowed = _cores(stream, arguments, target)
-    if requested is None:
-        requested = blocks_at_once(source.cores, on_chip) if source.reads_block_count else 1
-    if allowed is not on_chip:
+    if requested is None and not source.reads_block_count:
+        requested = 1
+    if requested is None or _may_be_limited(target):
+        on_chip, allowed = _cores(stream, arguments, target)
+        if requested is None:
+            requested = blocks_at_once(source.cores, on_chip)
         requested = _within_limit(requested, source, on_chip, allowed)
     if requested > MAX_BLOCKS:
         message = f"the block count must be in [1, {MAX_BLOCKS}], not {requested}"
@@ -67,17 +69,21 @@ def allowed_cores(npu: Any, stream: Any, device: int) -> CoreCounts:
     return {Core.CUBE: limit["cube_core_num"], Core.VECTOR: limit["vector_core_num"]}
 
 
+def _may_be_limited(target: str) -> bool:
+    if target != "cpu":
+        return True
+    npu = npu_module()
+    return bool(getattr(npu, "is_emulated", False) and npu._has_limits())
+
+
 def _cores(stream: Any, arguments: Sequence[Argument], target: str) -> tuple[CoreCounts, CoreCounts]:
     """Those on the chip, and those that the launch may use."""
+    if not _may_be_limited(target):
+        chip = current_chip()
+        cores = {Core.CUBE: chip.cube_cores, Core.VECTOR: chip.vector_cores}
+        return cores, cores
     npu = npu_module()
-    if target == "cpu":
-        if not (getattr(npu, "is_emulated", False) and npu._has_limits()):
-            chip = current_chip()
-            cores = {Core.CUBE: chip.cube_cores, Core.VECTOR: chip.vector_cores}
-            return cores, cores
-        device = 0
-    else:
-        device = device_index(npu, arguments)
+    device = 0 if target == "cpu" else device_index(npu, arguments)
     if stream is None:
         stream = npu.current_stream(device)
     return device_cores(npu, device), allowed_cores(npu, stream, device)

@@ -19,7 +19,8 @@ Refuse = Callable[[str, str, str, str], PyptoProError]
 
 def npu_module() -> Any:
     """`torch.npu`, if the program has imported torch and has a device, real or emulated."""
-    npu = getattr(sys.modules.get("torch"), "npu", None)
+    torch = sys.modules.get("torch")
+    npu = vars(torch).get("npu") if torch else None  # torch's __getattr__ is slow to say no
     return npu if npu is not None and npu.is_available() else None
 
 
@@ -50,20 +51,25 @@ def is_npu(device: Any) -> bool:
     return device is not None and device.type == "npu"
 
 
+@functools.cache
+def _is_cpu(device: Any) -> bool:
+    return bool(device.type == "cpu")
+
+
 def _target_of(npu: Any) -> str:
     return "cpu" if npu is None or getattr(npu, "is_emulated", False) else "npu"
 
 
 def _check_host(device: Any, name: str, npu: Any, chosen: str, refuse: Refuse) -> None:
     """Refuse an argument that is not on the launch's npu, unless the whole launch can stay on the host."""
-    where = "is a numpy array" if device is None else f"is on {device}"
-    tensor = f"torch.from_numpy({name})" if device is None else name
     if npu is not None:
-        problem = f"{where}, but other arguments are on {npu}"
+        problem = f"but other arguments are on {npu}"
     elif chosen == "npu":
-        problem = f"{where}, but PYPTO_PRO_TARGET is npu"
-    elif device is not None and (device.type != "cpu" or npu_module()):
-        problem = f"{where}, which the npu cannot reach"
+        problem = "but PYPTO_PRO_TARGET is npu"
+    elif device is not None and (not _is_cpu(device) or npu_module()):
+        problem = "which the npu cannot reach"
     else:
         return
-    raise refuse("launch-value", name, problem, f'move it with {tensor}.to("{npu or "npu"}")')
+    where = "is a numpy array" if device is None else f"is on {device}"
+    tensor = f"torch.from_numpy({name})" if device is None else name
+    raise refuse("launch-value", name, f"{where}, {problem}", f'move it with {tensor}.to("{npu or "npu"}")')

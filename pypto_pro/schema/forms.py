@@ -5,10 +5,9 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
 from functools import cached_property
 from types import NoneType
-from typing import Any
+from typing import Any, NamedTuple
 
 from pypto_pro import ir
 from pypto_pro.core.dtypes import DataType, DTypes
@@ -57,15 +56,15 @@ class Form:
         assert len(lengths) <= 1, "the columns of a form differ in length"
         rows = []
         for row in range(max(lengths, default=1)):
-            cells = {name: replace(self._cell(name, kind, row), exact=exact) for name, kind in operands.items()}
+            cells = {name: self._cell(name, kind, row, exact) for name, kind in operands.items()}
             rows.append(Row(self, options, cells))
         return rows
 
-    def _cell(self, name: str, kind: Kind, row: int) -> Cell:
+    def _cell(self, name: str, kind: Kind, row: int, exact: bool) -> Cell:
         column = self.columns.get(name, ...)
         if isinstance(column, tuple | DataType):
             cls: Any = next((cls for cls in kind.classes if cls in _HAVE_DTYPES), Scalar)
-            return Cell(cls, column[row] if isinstance(column, tuple) else column)
+            return Cell(cls, column[row] if isinstance(column, tuple) else column, exact=exact)
         optional = False
         if column is ...:
             column = next((cls for cls in kind.classes if cls in (*CLASSES.values(), RunTimeInteger)), object)
@@ -73,7 +72,7 @@ class Form:
                 column = column if name in self.mentions else None
                 optional = not isinstance(self.code, str)
         cls = {int: RunTimeInteger, None: NoneType}.get(column, column)
-        return Cell(cls, self.dtypes[row] if self.dtypes and cls in _HAVE_DTYPES else None, optional)
+        return Cell(cls, self.dtypes[row] if self.dtypes and cls in _HAVE_DTYPES else None, optional, exact)
 
 
 class Expansion(Form):
@@ -89,8 +88,7 @@ class Expansion(Form):
         return tuple(inspect.signature(self.code).parameters)
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(NamedTuple):
     """What one row of a form asks of one operand."""
 
     cls: type
@@ -113,8 +111,7 @@ class Cell:
         return self.has_kind_of(expr) and self.dtype in (None, given)
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     form: Form
     options: Mapping[str, Any]
     cells: Mapping[str, Cell]
