@@ -8,8 +8,6 @@ from __future__ import annotations
 
 import os
 import select
-import subprocess
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -31,6 +29,9 @@ rm -rf "$folder"
 
 class Job:
     def __init__(self, command: Sequence[str]):
+        import subprocess  # late, as most processes start no job
+        import tempfile
+
         self.folder = Path(tempfile.gettempdir(), f"pypto-pro-{os.urandom(8).hex()}")
         """Where the command runs. It lasts until `close`."""
         self._shell = subprocess.Popen(

@@ -7,13 +7,15 @@ import itertools
 import os
 import re
 import signal
-import subprocess
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from backend_cce.source import KernelSource
 from pypto_pro.core.diagnostics import Span
+
+if TYPE_CHECKING:
+    import subprocess
 
 WAIT_LONGER = "raise @pl.jit(compile_timeout=SECONDS)"
 
@@ -26,6 +28,8 @@ def run(
     command: Sequence[str], timeout: float | None = None, folder: Path | None = None
 ) -> subprocess.CompletedProcess[str]:
     """As subprocess.run, with both streams in `stdout`. It leaves no process or temporary file behind."""
+    import subprocess  # late, as a kernel from the cache has no use for it
+
     with (
         _environment(folder) as environment,
         subprocess.Popen(
@@ -72,6 +76,8 @@ def _environment(folder: Path | None) -> Iterator[dict[str, str]]:
     if folder is None:
         yield environment
         return
+    import tempfile  # late, like subprocess
+
     # So a build needs room on one disk only. zig would keep a copy of every object for good.
     with tempfile.TemporaryDirectory(dir=folder.absolute(), ignore_cleanup_errors=True) as scratch:
         yield environment | {"TMPDIR": scratch, "ZIG_LOCAL_CACHE_DIR": scratch}
