@@ -11,7 +11,7 @@ import math
 import sys
 from collections.abc import Iterator, Sequence
 
-from benchmarks import growth, latency, machine, memory, throughput
+from benchmarks import estimates, growth, latency, machine, memory, throughput
 from benchmarks.table import HEADER, Row
 from benchmarks.workloads import WORKLOADS, WrongResult
 
@@ -31,7 +31,7 @@ _OF_A_SMALL_KERNEL = {
     "growth": growth.ten_times,
     "build": latency.first_build,
 }
-_GROUPS = [*_OF_EACH_WORKLOAD, *_OF_A_SMALL_KERNEL]
+_GROUPS = [*_OF_EACH_WORKLOAD, "estimate", *_OF_A_SMALL_KERNEL]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -53,6 +53,8 @@ def _rows(options: argparse.Namespace) -> Iterator[Row]:
             continue
         if group in _OF_A_SMALL_KERNEL:
             yield from _OF_A_SMALL_KERNEL[group](options.seconds)
+        elif group == "estimate":
+            yield from estimates.over_checked(workloads, options.seconds)
         else:
             for workload in workloads:
                 yield from _OF_EACH_WORKLOAD[group](workload, options.seconds)

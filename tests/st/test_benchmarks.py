@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks import cli, latency, throughput
+from benchmarks import cli, estimates, latency, throughput
 from benchmarks.contestants import CHECKED, FAST, TRITON
 from benchmarks.kernels import ours
 from benchmarks.table import Row, Target
@@ -57,6 +57,16 @@ def test_a_kernel_that_writes_nothing_ends_the_run_without_a_row(monkeypatch, ca
     printed = capsys.readouterr()
     assert "softmax" not in printed.out
     assert printed.err.endswith("error: checked gets 1048576 of the 1048576 values of softmax 2048x512 wrong\n")
+
+
+def test_an_estimate_is_compared_with_a_checked_run(monkeypatch):
+    monkeypatch.setattr(estimates, "_SOFTMAX_SHAPES", [(9, 100)])
+    monkeypatch.setattr(estimates, "_LAYER_NORM_SHAPES", [(3, 100)])
+
+    rows = list(estimates.over_checked([small("exp_sub")], 0))
+
+    assert [row.work for row in rows] == ["exp_sub 32x512", "examples/softmax.py 9x100", "examples/layer_norm.py 3x100"]
+    assert {row.target for row in rows} == {Target(2)}
 
 
 def test_a_missing_peer_is_a_row(monkeypatch):
