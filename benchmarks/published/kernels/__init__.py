@@ -30,7 +30,6 @@ _REASONS = {
         f"tile-recip-precise-fp32-1x{columns}" for columns in (64, 192, 320, 640)
     ],
     "`pl.mrgsort2` copies its result after the merge, so it is not that one instruction.": ["tile-merge-2x10"],
-    "No load can bypass L2.": ["kernel-add-21760-bypass"],
     "The account names the optimisation, but not the instructions.": [
         *[f"kernel-rms-quant-{step}" for step in ("naive", "gamma-once", "64-cores", "vf", "double", "multi-row")],
         *[f"kernel-attention-v{version}" for version in (0, 1, 2, 3, 4, 5, 8)],

@@ -127,7 +127,7 @@ def to_nz(stride, *, small):
     return Program(body, operands, expected, grid * grid, assumes)
 
 
-def add_by_tiles(cores, chunk, depth=1, *, assumes="", small):
+def add_by_tiles(cores, chunk, depth=1, *, hint=None, assumes="", small):
     share = 2 * chunk + 1024 if small else SIDE * SIDE // cores
     cores = min(cores, 2) if small else cores
 
@@ -140,13 +140,18 @@ def add_by_tiles(cores, chunk, depth=1, *, assumes="", small):
                 if share % chunk:
                     count = pl.min(chunk, share - start)
                     [pl.set_validshape(tile, [1, count]) for tile in (x_tile, y_tile, out_tile)]
-                pl.load(x_tile, x, [core, start])
-                pl.load(y_tile, y, [core, start])
+                pl.load(x_tile, x, [core, start], l2_cache_mode=hint)
+                pl.load(y_tile, y, [core, start], l2_cache_mode=hint)
                 pl.add(out_tile, x_tile, y_tile)
                 pl.store(out, out_tile, [core, start])
 
     addend = given((cores, share), pl.DT_FP16)
     return Program(body, [addend, addend, Operand(addend.shape, pl.DT_FP16)], np.add, cores, assumes)
+
+
+add_double_buffered = partial(
+    add_by_tiles, CORES, 21120, 2, assumes="Chunks of 21120: six of 21760 exceed our 248 KiB of UB."
+)
 
 
 def add_by_scalars(*, small):
@@ -205,9 +210,8 @@ BUILDERS = {
     "kernel-add-1core": partial(add_by_tiles, 1, 4096),
     "kernel-add-4096": partial(add_by_tiles, CORES, 4096),
     "kernel-add-21760": partial(add_by_tiles, CORES, 21760),
-    "kernel-add-21760-double": partial(
-        add_by_tiles, CORES, 21120, 2, assumes="Chunks of 21120: six of 21760 exceed our 248 KiB of UB."
-    ),
+    "kernel-add-21760-double": add_double_buffered,
+    "kernel-add-21760-bypass": partial(add_double_buffered, hint=pl.TLoadL2Hint.NotAllocKeep),
     **{
         f"kernel-xent-backward-{rows}x{columns}": partial(scale_rows, rows, columns)
         for rows, columns in [(8192, 32000), (2048, 32000), (1002, 157184), (391, 157184)]

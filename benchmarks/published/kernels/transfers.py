@@ -12,7 +12,7 @@ CORES = {UB: 64, L1: 32}
 SIDE = 12288
 
 
-def loads(memory, shape, tile_shape, walk, cores, reads, small):
+def loads(memory, shape, tile_shape, walk, cores, reads, small, hint=None):
     """`walk` calls `load` for each tile of one core. All of them go to one buffer.
 
     To show that each element is read `reads` times, a small program in UB adds each tile to a
@@ -24,7 +24,7 @@ def loads(memory, shape, tile_shape, walk, cores, reads, small):
     def load(tile, x, total, row, column):
         if shape[1] % width:
             pl.set_validshape(tile, [height, pl.min(width, shape[1] - column)])
-        pl.load(tile, x, [row, column])  # pypto: ignore[race]
+        pl.load(tile, x, [row, column], l2_cache_mode=hint)  # pypto: ignore[race]
         if echoes:
             order_pipes(Pipe.MTE2, Pipe.MTE3)
             pl.store(total, tile, [row, column], atomic=pl.AtomicType.AtomicAdd)
@@ -67,7 +67,7 @@ def own_rows(memory, tile_shape, *, short_by=0, passes=1, slices=1, small):
 
 
 def shared_rows(memory, tile_shape, *, is_staggered, small):
-    """Every core reads the whole tensor."""
+    """Every core reads the whole tensor. The measured program, beside the account, turns L2 off for it."""
     height, width = tile_shape
     cores = 2 if small else CORES[memory]
     rows, columns = (3 * height, 2 * width) if small else (8192, 512)
@@ -79,7 +79,7 @@ def shared_rows(memory, tile_shape, *, is_staggered, small):
             for column in pl.range(0, columns, width):
                 load(*operands, band % bands * height, column)
 
-    return loads(memory, (rows, columns), tile_shape, walk, cores, cores, small)
+    return loads(memory, (rows, columns), tile_shape, walk, cores, cores, small, pl.TLoadL2Hint.NotAllocKeep)
 
 
 BUILDERS = {
