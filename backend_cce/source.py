@@ -44,6 +44,8 @@ class KernelSource:
     """The kernel's `def`."""
     spans: Mapping[int, Span]
     """For each line of `text` that came from Python, counted from 1, where it came from."""
+    scope_inputs: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
+    """By the line of `text` that begins a vector scope, the variables that decide its instructions, if those do."""
     prints: bool = False
     syncs_blocks: bool = False
     """Blocks wait for one another, so all of them need a core at once."""

@@ -12,7 +12,6 @@ from backend_cce.rendering import render_or_recall
 from backend_cce.source import KernelSource, Slot
 from pypto_pro import ir, ops  # noqa: F401  (ops fills OPS, so that parsed IR can be emitted)
 from pypto_pro.core import types
-from pypto_pro.core.diagnostics import Span
 from pypto_pro.core.dtypes import DataType
 from pypto_pro.core.machine import Core
 from pypto_pro.schema import OPS
@@ -56,15 +55,16 @@ def emit(kernel: ir.Kernel, *, outlines_scopes: bool = False) -> KernelSource:
         functions=[function.without_bodies() for function in functions],
         body=_BODY,
     )
-    text, spans = _fill(frame, literals.comment(kernel.span), functions)
+    lines = _fill(frame, literals.comment(kernel.span), functions)
     calls = [(OPS[call.op], call) for function in kernel.functions for call in function.calls() if call.op in OPS]
     return KernelSource(
         name,
-        text,
+        "\n".join(line.text for line in lines),
         slots,
         tuple(function.core for function in kernel.functions),
         kernel.span,
-        spans,
+        spans={number: line.span for number, line in enumerate(lines, 1) if line.span},
+        scope_inputs={number: line.inputs for number, line in enumerate(lines, 1) if line.inputs is not None},
         prints=any(op.prints for op, _ in calls),
         syncs_blocks=any(op.ask(op.syncs_blocks, call) for op, call in calls),
     )
@@ -93,7 +93,7 @@ def _slot(parameter: ir.Var, names: Names) -> Slot:
     return Slot(names.variable(parameter), dtype.ctype, is_pointer=isinstance(type, types.PointerType))
 
 
-def _fill(frame: str, origin: str, functions: list[_CoreCode]) -> tuple[str, dict[int, Span]]:
+def _fill(frame: str, origin: str, functions: list[_CoreCode]) -> list[Line]:
     bodies: deque[list[Line]] = deque([[Line(origin, None)]])
     for function in functions:
         bodies.extend(launched.lines for launched in function.launched)
@@ -105,5 +105,4 @@ def _fill(frame: str, origin: str, functions: list[_CoreCode]) -> tuple[str, dic
             lines += bodies.popleft()
         else:
             lines.append(Line(text, None))
-    spans = {number: line.span for number, line in enumerate(lines, 1) if line.span}
-    return "\n".join(line.text for line in lines), spans
+    return lines

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from backend_cce.emit import literals, outlining
 from backend_cce.emit.expressions import Expressions
+from backend_cce.emit.inputs import inputs_of
 from backend_cce.emit.lifetimes import Lifetimes
 from backend_cce.emit.names import Names
 from backend_cce.emit.scratch import Scratch
@@ -25,6 +26,8 @@ class Line(NamedTuple):
 
     text: str
     span: Span | None
+    inputs: tuple[str, ...] | None = None
+    """If it begins a vector scope: see `inputs_of`."""
 
 
 class Launched(NamedTuple):
@@ -243,11 +246,16 @@ class Writer:
 
     def _scope(self, scope: ir.VectorScope) -> None:
         parameters = outlining.parameters_of(scope, self.lifetimes) if self._outlines_scopes else None
+        top = len(self.lines)
         if parameters is None:
             with self._braces("__VEC_SCOPE__"):
                 self._scope_body(scope)
         else:
             self._outline(scope, parameters)
+        inputs = inputs_of(scope, self.lifetimes)
+        if inputs is not None:
+            first = self.lines[top]
+            self.lines[top] = Line(first.text, first.span, tuple(map(self.names.variable, inputs)))
 
     def _outline(self, scope: ir.VectorScope, parameters: list[ir.Var]) -> None:
         name = self.names.local("simd")

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import InitVar, dataclass, field, fields
 from enum import Enum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from backend_cce.source import KernelSource
 from pypto_pro.core.chips import Chip
@@ -178,6 +178,9 @@ class Estimate:
 
     `busy`, `lines`, `waits` and `vector_functions` describe the busiest core. A mixed kernel has two: the
     busiest cube core and the busiest vector core. A pipe or line that both have gets the larger time.
+
+    The fields from `busy` to `timeline` become Python objects when they are first read, since making them all would
+    take longer than a small launch does.
     """
 
     kernel: str
@@ -191,24 +194,40 @@ class Estimate:
     cycles: int
     launch_cycles: int
     """The part of `cycles` that an empty kernel of one block takes too."""
-    busy: Mapping[str, int]
+    busy: Mapping[str, int] = field(init=False)
     """As `CoreTime.busy`."""
-    lines: Mapping[Line, int]
+    lines: Mapping[Line, int] = field(init=False)
     """Busy cycles by line, the most first. Pipes work at once, so these can add up to more than `cycles`."""
-    bytes: Mapping[str, int]
+    bytes: Mapping[str, int] = field(init=False)
     """What all cores moved, by path, such as "GM->UB" and "L1->L0A"."""
-    not_modelled: tuple[NotModelled, ...]
-    roofline: Roofline
-    cores: tuple[CoreTime, ...]
-    block_times: tuple[BlockTime, ...]
-    waits: tuple[Wait, ...]
+    not_modelled: tuple[NotModelled, ...] = field(init=False)
+    roofline: Roofline = field(init=False)
+    cores: tuple[CoreTime, ...] = field(init=False)
+    block_times: tuple[BlockTime, ...] = field(init=False)
+    waits: tuple[Wait, ...] = field(init=False)
     """The longest first."""
-    vector_functions: tuple[VectorFunction, ...]
+    vector_functions: tuple[VectorFunction, ...] = field(init=False)
     """The longest first."""
-    timeline: tuple[Interval, ...]
+    timeline: tuple[Interval, ...] = field(init=False)
     """Each core's earliest intervals. The cores of block 0 get half of the room."""
     omitted_intervals: int
     """How many more there were."""
+    read: InitVar[Callable[[str], Any]]
+    """Gives one of those fields, by its name."""
+
+    def __post_init__(self, read: Callable[[str], Any]) -> None:
+        vars(self)["_read"] = read
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name not in self.__dataclass_fields__ or name == "read":
+                raise AttributeError(f"'Estimate' object has no attribute {name!r}", name=name, obj=self)
+            return vars(self).setdefault(name, self._read(name))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has all its fields, and none of the replay's tables."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @property
     def microseconds(self) -> float:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import struct
+import weakref
 from collections.abc import Iterator
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int32, c_int64, c_uint8, c_void_p
 from typing import Any
@@ -76,13 +78,31 @@ Result = _structure(
 )
 
 
-def declare(model: ctypes.CDLL) -> None:
+@functools.cache
+def _declare(model: ctypes.CDLL) -> None:
     model.pypto_timing_new.restype = c_void_p
     model.pypto_timing_listener.restype = c_void_p
     model.pypto_timing_replay.restype = POINTER(Result)
     model.pypto_timing_delete.restype = None
     model.pypto_timing_core_load_rate.restype = c_double
     model.pypto_timing_core_store_rate.restype = c_double
+
+
+class Estimator:
+    """Of one launch. It owns the memory of the result."""
+
+    def __init__(self, model: ctypes.CDLL, settings: ctypes.Structure):
+        _declare(model)
+        self.model = model
+        self._handle = c_void_p(model.pypto_timing_new(ctypes.byref(settings)))
+        self.close = weakref.finalize(self, model.pypto_timing_delete, self._handle)
+        self.close.atexit = False  # an estimate may still be read then
+
+    def listener(self) -> int:
+        return int(self.model.pypto_timing_listener(self._handle))
+
+    def replay(self) -> Any:
+        return self.model.pypto_timing_replay(self._handle).contents
 
 
 def rows(table: Any) -> list[Any]:

@@ -27,7 +27,7 @@ from pypto_pro.timing.estimate import (
     VectorFunction,
     Wait,
 )
-from pypto_pro.timing.interface import SPACES, interval_rows, rows
+from pypto_pro.timing.interface import SPACES, Estimator, interval_rows, rows
 
 # Both enums list their members as result.h does.
 _CAUSES = tuple(Cause)
@@ -50,48 +50,52 @@ class _Lines(dict[int, Line]):
 
 
 class Reader:
-    def __init__(self, model: ctypes.CDLL, result: Any, source: KernelSource):
-        self._model = model
+    """It has a method for each field that an `Estimate` reads late."""
+
+    def __init__(self, estimator: Estimator, result: Any, source: KernelSource):
+        self._estimator = estimator  # the result lasts as long as this does
         self._result = result
         self._source = source
-        self._definition = _line_of(source.span)
         self._lines = _Lines(source)
-        self._cores = tuple(map(self._core, rows(result.cores)))
 
     def estimate(self, chip: Chip, l2: str) -> Estimate:
         result = self._result
         return Estimate(
             kernel=self._source.python_name,
-            line=self._definition,
+            line=_line_of(self._source.span),
             source=self._source,
             blocks=result.blocks.count,
             chip=chip,
             l2=l2,
             cycles=round(result.cycles),
             launch_cycles=round(result.launch_cycles),
-            busy=self._busy(),
-            lines=self._cycles_by_line(),
-            bytes={f"{SPACES[row.source]}->{SPACES[row.target]}": row.bytes for row in rows(result.paths)},
-            not_modelled=self._not_modelled(),
-            roofline=self._roofline(),
-            cores=self._cores,
-            block_times=tuple(BlockTime(round(row.start), round(row.end)) for row in rows(result.blocks)),
-            waits=self._waits(),
-            vector_functions=self._vector_functions(),
-            timeline=self._timeline(),
             omitted_intervals=result.omitted_intervals,
+            read=lambda name: getattr(self, name)(),
         )
+
+    def bytes(self) -> dict[str, int]:
+        return {f"{SPACES[row.source]}->{SPACES[row.target]}": row.bytes for row in rows(self._result.paths)}
+
+    def block_times(self) -> tuple[BlockTime, ...]:
+        return tuple(BlockTime(round(row.start), round(row.end)) for row in rows(self._result.blocks))
+
+    def cores(self) -> tuple[CoreTime, ...]:
+        return self._cores
+
+    @functools.cached_property
+    def _cores(self) -> tuple[CoreTime, ...]:
+        return tuple(map(self._core, rows(self._result.cores)))
 
     @staticmethod
     def _core(row: Any) -> CoreTime:
         busy = dict(zip(PIPES, map(round, row.busy), strict=True))
         return CoreTime(Core.CUBE if row.is_cube else Core.VECTOR, row.index, busy)
 
-    def _busy(self) -> dict[str, int]:
+    def busy(self) -> dict[str, int]:
         busiest = [self._cores[core] for core in {row.core for row in rows(self._result.lines)}]
         return {pipe: max((core.busy[pipe] for core in busiest), default=0) for pipe in PIPES}
 
-    def _cycles_by_line(self) -> dict[Line, int]:
+    def lines(self) -> dict[Line, int]:
         by_core: defaultdict[int, Counter[Line]] = defaultdict(Counter)
         for row in rows(self._result.lines):
             by_core[row.core][self._lines[row.line]] += round(row.cycles)
@@ -100,12 +104,12 @@ class Reader:
             largest |= lines
         return dict(largest.most_common())
 
-    def _not_modelled(self) -> tuple[NotModelled, ...]:
+    def not_modelled(self) -> tuple[NotModelled, ...]:
         found = [NotModelled(row.what.decode(), self._lines[row.line]) for row in rows(self._result.gaps)]
         found += [NotModelled(what, _line_of(span)) for what, span in self._source.slow_paths]
         return tuple(dict.fromkeys(found))
 
-    def _roofline(self) -> Roofline:
+    def roofline(self) -> Roofline:
         result = self._result
         return Roofline(
             cube_flops=round(result.cube_flops),
@@ -116,11 +120,11 @@ class Reader:
             peak_vector_flops=result.peak_vector_flops,
             peak_memory_bytes=result.peak_memory_bytes,
             peak_l2_bytes=result.peak_l2_bytes,
-            peak_core_load_bytes=self._model.pypto_timing_core_load_rate(),
-            peak_core_store_bytes=self._model.pypto_timing_core_store_rate(),
+            peak_core_load_bytes=self._estimator.model.pypto_timing_core_load_rate(),
+            peak_core_store_bytes=self._estimator.model.pypto_timing_core_store_rate(),
         )
 
-    def _waits(self) -> tuple[Wait, ...]:
+    def waits(self) -> tuple[Wait, ...]:
         cycles: Counter[tuple[Core, str, Line, Cause, int, str, Line]] = Counter()
         counts = cycles.copy()
         for row in rows(self._result.waits):
@@ -130,7 +134,7 @@ class Reader:
             counts[key] += row.count
         return tuple(Wait(*key, total, counts[key]) for key, total in cycles.most_common() if total)
 
-    def _vector_functions(self) -> tuple[VectorFunction, ...]:
+    def vector_functions(self) -> tuple[VectorFunction, ...]:
         stalls: defaultdict[tuple[Line, str], Counter[tuple[Line, Limit]]] = defaultdict(Counter)
         calls: Counter[tuple[Line, str]] = Counter()
         for row in rows(self._result.stalls):
@@ -143,7 +147,7 @@ class Reader:
             functions.append(VectorFunction(*function, calls[function], parts.total(), path))
         return tuple(sorted(functions, key=lambda function: -function.cycles))
 
-    def _timeline(self) -> tuple[Interval, ...]:
+    def timeline(self) -> tuple[Interval, ...]:
         cores = [core.name for core in self._cores]
         text_at = functools.cache(lambda address: ctypes.string_at(address).decode())
         intervals = [

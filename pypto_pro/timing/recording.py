@@ -66,6 +66,8 @@ def _refuse(source: KernelSource) -> None:
 
 
 def _chip_named(name: str | Chip) -> Chip:
+    if isinstance(name, str) and name in CHIPS:
+        return CHIPS[name]
     for chip in CHIPS.values():
         if name in (chip, chip.sku, chip.device_name):
             return chip
@@ -83,7 +85,6 @@ class _Recorder:
 
     @contextlib.contextmanager
     def listen(self, model: ctypes.CDLL, source: KernelSource, blocks: int) -> Iterator[int]:
-        interface.declare(model)
         settings = interface.Settings(
             blocks=blocks,
             has_cube=Core.CUBE in source.cores,
@@ -97,15 +98,16 @@ class _Recorder:
             most_intervals=self.timeline,
             most_steps=MOST_STEPS,
         )
-        estimator = ctypes.c_void_p(model.pypto_timing_new(ctypes.byref(settings)))
+        estimator = interface.Estimator(model, settings)
         try:
-            yield model.pypto_timing_listener(estimator)
-            result = model.pypto_timing_replay(estimator).contents
-            if result.state == interface.DONE:
-                self.deliver(Reader(model, result, source).estimate(self.chip, self.l2))
-            elif result.state == interface.TOO_LONG:
-                self.on_too_long(source)
-            else:
-                raise InternalError("the replay of a launch that ended did not end")
-        finally:
-            model.pypto_timing_delete(estimator)
+            yield estimator.listener()
+        except BaseException:
+            estimator.close()  # the traceback would keep the whole recording
+            raise
+        result = estimator.replay()
+        if result.state == interface.DONE:
+            self.deliver(Reader(estimator, result, source).estimate(self.chip, self.l2))
+        elif result.state == interface.TOO_LONG:
+            self.on_too_long(source)
+        else:
+            raise InternalError("the replay of a launch that ended did not end")

@@ -52,6 +52,76 @@ def test_a_second_pass_hits_only_if_the_data_fit_in_l2(mebibytes, reads_of_memor
     assert launch.roofline.l2_bytes == launch.bytes["GM->UB"] == 2 * mebibytes * MIB
 
 
+@pytest.mark.parametrize(("hint", "slowdown"), [(pl.TLoadL2Hint.NotAllocKeep, 2), (None, 1)])
+def test_cube_cores_that_read_the_same_rows_past_l2_go_at_half_speed(hint, slowdown):
+    @pl.jit
+    def read(x: pl.Tensor[[8192, 256], pl.DT_FP16], lead: pl.DT_INT32):
+        with pl.section_cube():
+            group = tiles([256, 256], pl.DT_FP16, Memory.Mat, depth=2)
+            for band in pl.range(32):
+                pl.load(group.next(), x, [(band + lead * pl.get_block_idx()) % 32 * 256, 0], l2_cache_mode=hint)
+
+    x = np.zeros((8192, 256), np.float16)
+    in_step, staggered = (estimate_of(read, x, lead, blocks=32) for lead in (0, 1))
+
+    assert in_step.busy["MTE2"] / staggered.busy["MTE2"] == pytest.approx(slowdown, rel=0.1)
+    assert in_step.roofline.memory_bytes == (32 if hint else 1) * x.nbytes
+
+
+@pytest.mark.parametrize(("hint", "written"), [(None, 32 - 16), (pl.TLoadL2Hint.NotAllocKeep, 0)])
+def test_more_writes_stay_in_l2_if_the_loads_bypass_it(hint, written, monkeypatch):
+    monkeypatch.setenv("PYPTO_PRO_MODE", "fast")
+
+    @pl.jit
+    def copy(x: Matrix, out: Matrix):
+        with pl.section_vector():
+            group = tiles([1, 16384], depth=2)
+            for row in pl.range(x.shape[0]):
+                tile = group.next()
+                pl.load(tile, x, [row, 0], l2_cache_mode=hint)
+                pl.store(out, tile, [row, 0])
+
+    launch = estimate_of(copy, zeros(32), zeros(32))
+
+    assert launch.roofline.memory_bytes == (32 + written) * MIB
+
+
+@pytest.mark.parametrize(
+    ("image", "window", "sectors"),
+    [
+        # A line of 256 elements is four sectors of 128 bytes, of which a window of 32 needs one.
+        ((2, 16, 32, 256), (8, 32), 2 * 16 * 8),
+        # Whole lines of 16 elements are one run in each channel.
+        ((2, 16, 32, 16), (8, 16), 2 * 16 * 2),
+    ],
+)
+def test_a_feature_map_fetches_the_sectors_that_its_window_covers(image, window, sectors):
+    tile_type = pl.TileType(shape=[2, 1, *window, 16], dtype=pl.DT_FP16, target_memory=Memory.Mat, layout=pl.NC1HWC0)
+
+    @pl.jit
+    def load(x: pl.Tensor[[pl.STATIC] * 4, pl.DT_FP16, pl.NCHW]):
+        with pl.section_cube():
+            pl.load(pl.make_tile(tile_type), x, [0, 0, 8, 0])
+
+    roofline = estimate_of(load, np.ones(image, np.float16)).roofline
+
+    assert roofline.memory_bytes == roofline.l2_bytes == 128 * sectors
+
+
+def test_weights_are_fetched_from_each_output_channel():
+    tile_type = pl.TileType(shape=[4, 2, 16, 16], dtype=pl.DT_FP16, target_memory=Memory.Mat, layout=pl.FRACTAL_Z)
+
+    @pl.jit
+    def load(w: pl.Tensor[[32, 64, 2, 2], pl.DT_FP16, pl.NCHW]):
+        with pl.section_cube():
+            for channel in pl.range(0, 64, 16):
+                pl.load(pl.make_tile(tile_type), w, [0, channel, 0, 0])  # pypto: ignore[race]
+
+    w = np.ones((32, 64, 2, 2), np.float16)
+
+    assert estimate_of(load, w).roofline.memory_bytes == w.nbytes
+
+
 def test_with_one_tile_the_pipes_take_turns_and_with_three_they_overlap():
     x, out = np.ones((2, 64, 8192), np.float32)
 

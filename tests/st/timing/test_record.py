@@ -1,5 +1,7 @@
 """`timing.record`, and what it leaves alone."""
 
+import copy
+import gc
 import itertools
 import threading
 
@@ -93,6 +95,22 @@ def test_the_timeline_is_bounded_and_its_intervals_add_up_to_the_busy_time():
     assert all(earlier.end <= later.start for earlier, later in itertools.pairwise(loads))
     assert sum(load.end - load.start for load in loads) == pytest.approx(whole.busy["MTE2"], abs=32)
     assert (len(part.timeline), part.omitted_intervals) == (10, len(whole.timeline) - 10)
+
+
+def test_an_estimate_can_be_read_and_copied_after_later_launches():
+    x, out = arrays()
+    first = estimate_of(scale, x, out)
+    for rows in (8, 16):
+        estimate_of(scale, x[:rows], out[:rows])
+    gc.collect()
+
+    copied = copy.copy(first)
+    del first
+    gc.collect()
+
+    assert copied.bytes == {"GM->UB": x.nbytes, "UB->GM": x.nbytes}
+    assert sum(interval.name == "TLOAD" for interval in copied.timeline) == 32
+    assert not hasattr(copied, "speed")
 
 
 def test_only_the_innermost_block_records():

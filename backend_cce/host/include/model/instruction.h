@@ -55,7 +55,9 @@ enum class Category : uint8_t {
     // One of PTO's operations on Vec tiles.
     Tile,
     // Its path is from the second operand's space to the first's [rows, row_bytes]. In global memory
-    // the rows are [stride] bytes apart. The fixpipe also has a [phase], and a [mode] towards UB.
+    // the rows are [stride] bytes apart; from an NCHW or NCDHW tensor, that holds within each of [lines, slices,
+    // images], which are [line_stride, slice_stride, image_stride] apart. The fixpipe also has a [phase], and a [mode]
+    // towards UB.
     Transfer,
     // The accumulator, the left and the right tile, then any bias and scales [m, k, n, phase, ctrl].
     Matmul,
@@ -69,6 +71,11 @@ enum class Category : uint8_t {
     // See pause_here.
     Breakpoint,
 };
+
+// Equal names mostly have one address, and others mostly differ at once.
+MODEL_INLINE bool is_same_name(const char* a, const char* b) {
+    return a == b || (a[0] == b[0] && !__builtin_strcmp(a, b));
+}
 
 // It and its operands last only as long as the report does, but opcodes and names outlive the launch.
 struct Instruction {
@@ -84,7 +91,12 @@ struct Instruction {
     int64_t count;
 
     // The number of that name among the operands.
-    int64_t number(const char* name, int64_t otherwise = 0) const;
+    int64_t number(const char* name, int64_t otherwise = 0) const {
+        for (const Operand* operand = operands; operand < operands + count; ++operand) {
+            if (operand->kind == Operand::kNumber && is_same_name(operand->name, name)) return operand->value;
+        }
+        return otherwise;
+    }
 };
 
 enum class LoopEvent : uint8_t { Start, Trip, End };
@@ -97,6 +109,9 @@ public:
     // Of a `for` loop of the kernel; see model/loops.h. Returning true spares the listener the vector intrinsics
     // that follow, until the next such event or the end of the vector function.
     virtual bool hear_loop(LoopEvent, Line) { return false; }
+    // The vector function that has just begun executes the same instructions, on the same addresses, whenever its
+    // inputs are these; see model/inputs.h. Returning true spares the listener its intrinsics and its loops.
+    virtual bool hear_inputs(const int64_t* /* words */, int /* count */) { return false; }
     // A SIMT thread accesses one element.
     virtual void hear_thread(int /* thread */, const Operand& /* memory */, Line) {}
 
@@ -115,7 +130,10 @@ Operand operand(const vec::Unaligned& state);
 Operand operand(const TileData& tile);
 Operand operand(const TensorData& tensor);
 Operand memory(Address address, int64_t bytes);
-Operand number(const char* name, int64_t value);
+
+inline Operand number(const char* name, int64_t value) {
+    return {Operand::kNumber, Operand::kRead, kNoType, Space::UB, value, 0, name};
+}
 
 inline Operand operand(const Operand& made) { return made; }
 
@@ -153,12 +171,21 @@ void report(Category category, Pipe pipe, const char* opcode, Line line, const G
     report_list(category, pipe, opcode, line, operands, sizeof...(given));
 }
 
-extern __thread bool is_muted __attribute__((tls_model("initial-exec")));  // see Listener::hear_loop
+void report_loop(LoopEvent event, Line line);
+void report_input_words(const int64_t* words, int count);
+
+// What the listener has asked to be spared.
+extern __thread bool is_muted __attribute__((tls_model("initial-exec")));
+extern __thread bool are_loops_muted __attribute__((tls_model("initial-exec")));
 
 struct Loop {
-    explicit Loop(Line given);
-    void begin_trip() const;
-    ~Loop();
+    MODEL_INLINE explicit Loop(Line given) : line(given) { tell(LoopEvent::Start); }
+    MODEL_INLINE void begin_trip() const { tell(LoopEvent::Trip); }
+    MODEL_INLINE ~Loop() { tell(LoopEvent::End); }
+
+    MODEL_INLINE void tell(LoopEvent event) const {
+        if (__builtin_expect(!are_loops_muted, false)) report_loop(event, line);
+    }
 
     const Line line;
 };
@@ -174,11 +201,11 @@ void pause_here(Line line, const Given&... given) {
 
 // For the body of an instruction that has a MODEL_LINE. The operands follow its name.
 #ifdef MODEL_REPORTS
-#define MODEL_REPORT(category, opcode, ...)                                       \
-    do {                                                                          \
-        using namespace ::model::events;                                          \
-        if (Category::category != Category::Tile && is_muted) break;              \
-        report(Category::category, ::model::Pipe::V, #opcode, line, __VA_ARGS__); \
+#define MODEL_REPORT(category, opcode, ...)                                                  \
+    do {                                                                                     \
+        using namespace ::model::events;                                                     \
+        if (Category::category != Category::Tile && __builtin_expect(is_muted, true)) break; \
+        report(Category::category, ::model::Pipe::V, #opcode, line, __VA_ARGS__);            \
     } while (false)
 #else
 #define MODEL_REPORT(...)

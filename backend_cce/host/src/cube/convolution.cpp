@@ -3,6 +3,7 @@
 #include "model/convolution.h"
 
 #include <cstring>
+#include <utility>
 
 #include "cube/fractal.h"
 #include "machine/chip.h"
@@ -146,6 +147,23 @@ private:
     const int64_t panels_;
 };
 
+// PTO reads a run of positions in each channel. That is a whole filter, or the window of a feature map if it is as wide
+// as the image, or else each of its lines.
+void report_panel_load(const ConvData& tile, const TensorData& tensor, Line line) {
+    using namespace events;
+    const Volume volume(tensor);
+    Volume::Axis lines = volume.height, slices = volume.depth;
+    int64_t run_bytes = bytes_of(tile.type, volume.width.count);
+    if (!is_feature_map(tile) || lines.step == run_bytes) run_bytes *= std::exchange(lines.count, 1);
+    if (!is_feature_map(tile)) run_bytes *= std::exchange(slices.count, 1);
+    const int64_t runs = volume.outer.count * slices.count * lines.count * volume.channels.count;
+    report(Category::Transfer, Pipe::MTE2, "TLOAD", line, writes(static_cast<const TileData&>(tile)), tensor,
+           number("rows", runs), number("row_bytes", run_bytes), number("stride", volume.channels.step),
+           number("lines", lines.count), number("line_stride", lines.step), number("slices", slices.count),
+           number("slice_stride", slices.step), number("images", volume.outer.count),
+           number("image_stride", volume.outer.step));
+}
+
 // How many windows fit along one axis.
 int64_t window_count(int64_t extent, int64_t padding, int64_t filter, int64_t stride, int64_t dilation) {
     const int64_t room = extent + padding - ((filter - 1) * dilation + 1);
@@ -257,13 +275,7 @@ void pto::TLOAD(model::ConvData& tile, model::TensorData& tensor, model::Line li
     using namespace model;
     const Volume volume(tensor);
     if (volume.is_empty()) return;
-    if (events::is_listening) {
-        using namespace events;
-        const int64_t runs = volume.outer.count * volume.channels.count * volume.depth.count;
-        const int64_t run_bytes = bytes_of(tile.type, volume.height.count * volume.width.count);
-        report(Category::Transfer, Pipe::MTE2, "TLOAD", line, writes(static_cast<const TileData&>(tile)), tensor,
-               number("rows", runs), number("row_bytes", run_bytes), number("stride", volume.channels.step));
-    }
+    if (events::is_listening) report_panel_load(tile, tensor, line);
     note_packing(tile, line);
     PanelLoad load(tile, tensor, line);
     if (is_feature_map(tile)) return load.feature_map();

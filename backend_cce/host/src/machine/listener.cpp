@@ -1,8 +1,6 @@
 // Describes instructions to the launch's listener, and pauses at those that it or the caller asks for.
 #include "machine/listener.h"
 
-#include <cstring>
-
 #include "machine/chip.h"
 #include "machine/guard.h"
 #include "model/vector_calls.h"
@@ -12,6 +10,7 @@ namespace model::events {
 
 bool is_listening = false;
 __thread bool is_muted;
+__thread bool are_loops_muted;
 
 namespace {
 
@@ -38,12 +37,6 @@ int64_t size_in_bytes(const Instruction& instruction) {
         if (instruction.operands[i].kind == Operand::kMemory) return instruction.operands[i].bytes;
     }
     return instruction.count ? instruction.operands[0].bytes : 0;
-}
-
-void report_loop(LoopEvent event, Line line) {
-    const Launch& launch = this_launch();
-    if (!launch.listener) return;
-    is_muted = launch.listener->hear_loop(event, line);
 }
 
 bool wants_pause(const Launch& launch, const Instruction& instruction) {
@@ -93,13 +86,6 @@ void report_transfer(Pipe pipe, const char* opcode, Line line, Operand to, Opera
 
 }  // namespace
 
-int64_t Instruction::number(const char* name, int64_t otherwise) const {
-    for (int i = 0; i < count; ++i) {
-        if (operands[i].kind == Operand::kNumber && !std::strcmp(operands[i].name, name)) return operands[i].value;
-    }
-    return otherwise;
-}
-
 Operand operand(const Register& reg, Type type) {
     Operand made = held_at(Operand::kRegister, &reg, sizeof reg.bytes);
     made.type = type;
@@ -144,13 +130,6 @@ Operand memory(Address address, int64_t bytes) {
     return made;
 }
 
-Operand number(const char* name, int64_t value) {
-    Operand made = {Operand::kNumber};
-    made.value = value;
-    made.name = name;
-    return made;
-}
-
 Operand with_role(Operand operand, Operand::Role role) {
     operand.role = role;
     return operand;
@@ -158,7 +137,7 @@ Operand with_role(Operand operand, Operand::Role role) {
 
 void report_list(Category category, Pipe pipe, const char* opcode, Line line, Operand* operands, int count) {
     if (!is_listening) return;
-    if (category == Category::Scope) is_muted = false;
+    if (category == Category::Scope) unmute();
     Core& core = this_core();
     Launch& launch = *core.launch;
     if (line != Line::Unknown) core.reported_line = line;
@@ -185,9 +164,13 @@ void report_list(Category category, Pipe pipe, const char* opcode, Line line, Op
     if (is_interrupted() && category != Category::Scope) throw Stop();
 }
 
-Loop::Loop(Line given) : line(given) { report_loop(LoopEvent::Start, line); }
-void Loop::begin_trip() const { report_loop(LoopEvent::Trip, line); }
-Loop::~Loop() { report_loop(LoopEvent::End, line); }
+void report_loop(LoopEvent event, Line line) {
+    if (Listener* listener = this_launch().listener) is_muted = listener->hear_loop(event, line);
+}
+
+void report_input_words(const int64_t* words, int count) {
+    if (Listener* listener = this_launch().listener) is_muted = are_loops_muted = listener->hear_inputs(words, count);
+}
 
 void report_load(const TileData& tile, const TensorData& tensor, Line line) {
     report_transfer(Pipe::MTE2, "TLOAD", line, operand(tile), operand(tensor), rows_of(tile, tensor));

@@ -8,6 +8,9 @@ namespace model::events {
 // Whether the launch wants to hear of instructions. Test it before making any operand.
 extern bool is_listening;
 
+// A thread does this before it runs blocks, since a fault leaves a vector function without ending it.
+inline void unmute() { is_muted = are_loops_muted = false; }
+
 // A load into the tile, or a store from it.
 void report_load(const TileData& tile, const TensorData& tensor, Line line);
 void report_store(const TensorData& tensor, const TileData& tile, int phase, Line line);

@@ -267,6 +267,7 @@ CoreGroup::CoreGroup(int index) : index(index), cores{{*this, 0}, {*this, 1}, {*
 
 void run_blocks(Launch& launch, std::atomic<int64_t>& next_block, int thread) {
     static Hardware* const hardware = new Hardware[kMostWorkers];  // never freed: a launch may outlive main
+    events::unmute();
     Scheduler(launch, next_block, hardware[thread]).run();
 }
 

@@ -51,6 +51,8 @@ inline constexpr double kCubeCoreRow = 2.6;              // B* cube-8192-1core
 inline constexpr double kScaleRow = 1;                   // B* cube-mxfp8: of MX scales
 inline constexpr int kShortRowBytes = 38;   // B* load-l1-64x64: lost when a cube core fetches less than a line
 inline constexpr int kRaggedRowBytes = 42;  // B* load-l1-misaligned: lost on a row that starts within a sector
+// B* load-l1-shared: how many times over a cube core's load past L2 costs again, if another is reading the same rows.
+inline constexpr int kSameAddressCost = 1;
 
 // Threads. Only their accesses to global memory are timed.
 inline constexpr double kWarpAccess = 3;  // B* kernel-simt: 6 with its one sector

@@ -26,6 +26,7 @@ constexpr int kCubeCores = -1, kVectorCores = -2, kAllKinds = -3;  // groups tha
 
 // The limit on steps is one on the host's memory, so other things count for as many as they take the room of.
 constexpr int kStepsForWork = 16;
+constexpr int kStepsBetweenCounts = 256;  // the count is shared among threads
 int64_t steps_for(const std::vector<Sector>& sectors) { return sectors.size() * sizeof(Sector) / sizeof(Step); }
 
 // How long a core spins follows from the host's schedule, not the chip's. The model weighs an access that bypasses
@@ -40,7 +41,7 @@ int64_t count_repeat(int64_t polls, bool may_change_memory) {
     return may_change_memory ? std::min<int64_t>(polls + 1, kFewPolls) : polls + 1;
 }
 
-bool is(const Instruction& instruction, const char* opcode) { return !std::strcmp(instruction.opcode, opcode); }
+bool is(const Instruction& instruction, const char* opcode) { return events::is_same_name(instruction.opcode, opcode); }
 
 const TileData& data_of(const Operand& tile) { return *static_cast<const TileData*>(tile.description); }
 
@@ -102,6 +103,23 @@ Work move_on_chip(const Instruction& instruction) {
     return {instruction.opcode, instruction.line, cycles, path.latency};
 }
 
+bool is_stepped() { return this_launch().request.pauses & Request::kAtInstructions; }
+
+int64_t bits_in(double number) {
+    int64_t bits;
+    std::memcpy(&bits, &number, sizeof bits);
+    return bits;
+}
+
+// How far beyond their start the rows end.
+int64_t span_of(const GlobalRows& rows) {
+    int64_t span = rows.bytes;
+    for (const auto& [count, stride] :
+         {GlobalRows::Repeat{rows.count, rows.stride}, rows.lines, rows.slices, rows.images})
+        span += std::max<int64_t>((count - 1) * stride, 0);
+    return span;
+}
+
 // Leaves the allocation to the caller.
 Work move_globally(const Instruction& instruction) {
     const bool is_store = instruction.operands[0].space == Space::Global;
@@ -109,7 +127,8 @@ Work move_globally(const Instruction& instruction) {
     GlobalRows rows = {-1, is_store, instruction.number("rows"), instruction.number("row_bytes"),
                        instruction.number("stride")};
     const Operand& memory = instruction.operands[is_store ? 0 : 1];
-    rows.bypasses_l2 = memory.description && static_cast<const TensorData*>(memory.description)->bypasses_l2;
+    const auto* tensor = static_cast<const TensorData*>(memory.description);
+    rows.bypasses_l2 = tensor && tensor->bypasses_l2;
     // Guess: rows that have no gaps on either side go as one.
     const bool fills_tile =
         tile.space == Space::UB && rows.bytes % kBankBytes == 0 && tile.valid_shape[1] == tile.shape[1];
@@ -122,12 +141,23 @@ Work move_globally(const Instruction& instruction) {
     double shortest_row = kVectorCoreRow;
     if (instruction.is_cube) shortest_row = tile.type == Type::E8M0 ? kScaleRow : kCubeCoreRow;
     const double row = std::max(rows.bytes / path.bytes_per_cycle, shortest_row);
-    return {instruction.opcode, instruction.line, std::max(rows.count * row, kShortestTransfer), path.latency, rows};
+    const double cycles = std::max(rows.count * row, kShortestTransfer);
+    if (tensor && (tensor->order == pto::Layout::NCHW || tensor->order == pto::Layout::NCDHW)) {
+        rows.lines = {instruction.number("lines", 1), instruction.number("line_stride")};
+        rows.slices = {instruction.number("slices", 1), instruction.number("slice_stride")};
+        rows.images = {instruction.number("images", 1), instruction.number("image_stride")};
+        rows.count /= rows.lines.count * rows.slices.count * rows.images.count;
+    }
+    return {instruction.opcode, instruction.line, cycles, path.latency, rows};
 }
 
 }  // namespace
 
 Recorder::Recorder(const Settings& settings) : settings_(settings) {}
+
+Recorder::~Recorder() {
+    if (known_) KnownTimes::give_back(std::move(known_));
+}
 
 events::Listener::Reply Recorder::hear(const Instruction& instruction) {
     if (recording_.is_too_long) return kGoOn;
@@ -174,10 +204,18 @@ bool Recorder::hear_loop(events::LoopEvent event, Line line) {
         if (event == events::LoopEvent::Trip) spend(source, line, kScalarTrip);
         return false;
     }
-    const bool is_stepped = this_launch().request.pauses & Request::kAtInstructions;
-    if (!settings_.has_software_loops && !is_stepped) return trace_.mark_and_repeat(kMarks[int(event)], line);
-    trace_.mark(kMarks[int(event)], line);
+    if (!settings_.has_software_loops && !is_stepped()) return trace().mark_and_repeat(kMarks[int(event)], line);
+    trace().mark(kMarks[int(event)], line);
     return false;
+}
+
+bool Recorder::hear_inputs(const int64_t* words, int count) {
+    if (recording_.is_too_long || is_stepped()) return false;
+    key_.assign(words, words + count);
+    key_.push_back(int64_t(running_source().function));
+    const KnownTimes::Entry* entry = known().find(key_);
+    known_time_ = entry ? entry->time : nullptr;
+    return entry;
 }
 
 void Recorder::hear_thread(int thread, const Operand& memory, Line line) {
@@ -185,6 +223,7 @@ void Recorder::hear_thread(int thread, const Operand& memory, Line line) {
     int64_t offset = 0;
     const int16_t allocation = allocation_of(memory.value, offset);
     if (allocation < 0) return;
+    note_reach(allocation, offset + 1);
     ThreadAccesses& threads = running_source().threads;
     threads.add(thread, line, {uint32_t(offset / kL2Sector), allocation, memory.role != Operand::kRead});
     if (steps_for(threads.sectors()) > settings_.most_steps - *step_count_) recording_.is_too_long = true;
@@ -204,10 +243,13 @@ void Recorder::join(bool is_kept) {
 
 const Recording& Recorder::finish() {
     for (auto& [core, source] : sources_) add_scalar_steps(source);
+    share_step_count();
     for (const std::unique_ptr<Recorder>& fork : forks_) {
         fork->finish();
         absorb(fork->recording_);
+        for (size_t i = 0; i < fork->reaches_.size(); ++i) note_reach(i, fork->reaches_[i]);
     }
+    for (const int64_t reach : reaches_) recording_.tensor_lines += divide_up(reach, kL2Line);
     return recording_;
 }
 
@@ -229,6 +271,8 @@ void Recorder::absorb(Recording& part) {
     whole.barriers.insert(whole.barriers.end(), part.barriers.begin(), part.barriers.end());
     whole.is_too_long |= part.is_too_long;
     for (const auto& [path, bytes] : part.bytes) whole.bytes[path] += bytes;
+    whole.loaded_bytes += part.loaded_bytes;
+    whole.bypassing_bytes += part.bypassing_bytes;
     whole.gaps.merge(part.gaps);
     whole.cube_flops += part.cube_flops;
     whole.vector_flops += part.vector_flops;
@@ -237,33 +281,51 @@ void Recorder::absorb(Recording& part) {
 }
 
 void Recorder::count_steps(int64_t count) {
-    if ((*step_count_ += count) > settings_.most_steps) recording_.is_too_long = true;
+    unshared_steps_ += count;
+    if (unshared_steps_ >= kStepsBetweenCounts) share_step_count();
 }
 
-Recorder::Source& Recorder::running_source() {
+void Recorder::share_step_count() {
+    if ((*step_count_ += std::exchange(unshared_steps_, 0)) > settings_.most_steps) recording_.is_too_long = true;
+}
+
+void Recorder::note_reach(int32_t allocation, int64_t end) {
+    if (reaches_.size() <= size_t(allocation)) reaches_.resize(allocation + 1);
+    reaches_[allocation] = std::max(reaches_[allocation], std::min(end, kLargestAllocation));
+}
+
+KnownTimes& Recorder::known() {
+    if (!known_) known_ = KnownTimes::borrow(this_launch().kernel.code_begin);
+    return *known_;
+}
+
+inline Recorder::Source& Recorder::running_source() {
+    if (&core() != last_core_ || last_source_->block != core().block) change_source();
+    return *last_source_;
+}
+
+void Recorder::change_source() {
     const CoreState& running = core();
-    if (&running != last_core_) {
-        last_core_ = &running;
-        last_source_ = &sources_[&running];
-    }
+    last_core_ = &running;
+    last_source_ = &sources_[&running];
     Source& source = *last_source_;
-    if (source.block != running.block) {
-        add_scalar_steps(source);
-        if (recording_.blocks.size() <= size_t(running.block)) recording_.blocks.resize(running.block + 1);
-        source = Source{running.block, &recording_.blocks[running.block][running.is_cube ? 0 : 1 + running.subblock]};
-    }
-    return source;
+    if (source.block == running.block) return;
+    add_scalar_steps(source);
+    if (recording_.blocks.size() <= size_t(running.block)) recording_.blocks.resize(running.block + 1);
+    std::vector<Step>& steps = recording_.blocks[running.block][running.is_cube ? 0 : 1 + running.subblock];
+    // Blocks are mostly alike. Room that is never written costs the host no memory.
+    if (source.steps) steps.reserve(source.steps->size());
+    source = Source{running.block, &steps};
 }
 
 void Recorder::add(Source& source, const Step& step) {
-    add_scalar_steps(source);
+    if (!source.scalar_cycles.empty()) add_scalar_steps(source);
     source.steps->push_back(step);
     count_steps(1);
 }
 
 // Scalar work between two other instructions makes one step for each line, however long it loops.
 void Recorder::add_scalar_steps(Source& source) {
-    if (source.scalar_cycles.empty()) return;
     for (const auto& [line, cycles] : source.scalar_cycles)
         source.steps->push_back({Step::kScalar, Pipe::S, 0, line, cycles});
     count_steps(source.scalar_cycles.size());
@@ -271,22 +333,29 @@ void Recorder::add_scalar_steps(Source& source) {
 }
 
 void Recorder::spend(Source& source, Line line, int64_t cycles) {
-    uint32_t& total = source.scalar_cycles[line];
-    total += cycles;
-    if (total > INT32_MAX) add_scalar_steps(source);
+    auto& lines = source.scalar_cycles;
+    auto entry = std::lower_bound(lines.begin(), lines.end(), std::pair(line, uint32_t{0}));
+    if (entry == lines.end() || entry->first != line) entry = lines.insert(entry, {line, 0});
+    entry->second += cycles;
+    if (entry->second > INT32_MAX) add_scalar_steps(source);
 }
 
 uint32_t Recorder::index_of(const Work& work) {
     const GlobalRows& rows = work.rows;
-    const WorkKey key = {work.line,      uintptr_t(work.name), uintptr_t(work.vector_time),
-                         work.occupancy, rows.allocation,      rows.count,
-                         rows.bytes,     rows.stride};
-    const auto [entry, is_new] = work_indices_.try_emplace(key, recording_.works.size());
-    if (is_new) {
-        recording_.works.push_back(work);
-        count_steps(kStepsForWork);
-    }
-    return entry->second;
+    const int64_t line = int64_t(work.line), name = int64_t(work.name), cycles = bits_in(work.occupancy);
+    if (rows.allocation < 0) return index_in(work_indices_, {line, name, cycles, int64_t(work.vector_time)}, work);
+    return index_in(transfer_indices_,
+                    {line, name, cycles, rows.allocation, rows.count, rows.bytes, rows.stride, rows.lines.count,
+                     rows.lines.stride, rows.slices.count, rows.slices.stride, rows.images.count, rows.images.stride},
+                    work);
+}
+
+template <typename Key>
+uint32_t Recorder::index_in(Table<Key, uint32_t>& indices, const Key& key, const Work& work) {
+    if (const uint32_t* index = indices.find(key)) return *index;
+    recording_.works.push_back(work);
+    count_steps(kStepsForWork);
+    return indices[key] = recording_.works.size() - 1;
 }
 
 // Addresses on the host differ from run to run, so L2 knows an allocation by a number and counts from its start.
@@ -300,6 +369,7 @@ int32_t Recorder::allocation_of(Address on_host, int64_t& offset) {
 }
 
 void Recorder::hear_vector(const Instruction& instruction) {
+    if (known_time_) return;
     VectorOp registers;
     int results = 0, operands = 0;
     Type source = kNoType;
@@ -326,13 +396,14 @@ void Recorder::hear_vector(const Instruction& instruction) {
         op.earlier = instruction.number("earlier");
         op.later = instruction.number("later");
     } else {
-        op = instruction_of(trace_.timing_of(instruction.opcode, instruction.type, source), instruction.type,
+        op = instruction_of(trace().timing_of(instruction.opcode, instruction.type, source), instruction.type,
                             instruction.line);
         if (memory) access(op, instruction, *memory);
+        if (op.timing->addressing == Addressing::Indexed) key_.clear();
     }
     std::copy_n(registers.results, std::size(op.results), op.results);
     std::copy_n(registers.operands, std::size(op.operands), op.operands);
-    trace_.add(op);
+    trace().add(op);
 }
 
 void Recorder::hear_scope(Source& source, const Instruction& instruction) {
@@ -349,7 +420,13 @@ void Recorder::hear_scope(Source& source, const Instruction& instruction) {
         count_steps(kStepsForWork + steps_for(work.sectors));
         return add(source, {Step::kWork, Pipe::V, 0, work.line, uint32_t(recording_.works.size() - 1)});
     }
-    add_vector_function(source, "vector function", source.function, trace_.finish());
+    const VectorTime* time = std::exchange(known_time_, nullptr);
+    if (!time) {
+        time = &trace().finish();
+        if (!key_.empty()) known().add(key_, {time, nullptr});
+    }
+    key_.clear();
+    add_vector_function(source, "vector function", source.function, *time);
 }
 
 void Recorder::add_vector_function(Source& source, const char* name, Line line, const VectorTime& time) {
@@ -380,18 +457,23 @@ void Recorder::hear_tile(Source& source, const Instruction& instruction) {
         return add(source, {Step::kWork, Pipe::V, 0, line, index_of(work)});
     }
 
-    tile_key_.assign({int64_t(line), int64_t(instruction.opcode)});
+    tile_key_.assign({int64_t(instruction.opcode)});
     for (int i = 0; i < instruction.count; ++i) {
         const Operand& tile = instruction.operands[i];
         tile_key_.insert(tile_key_.end(), {int64_t(tile.type), tile.value % (kBanks * kBankBytes), tile.shape[0],
                                            tile.shape[1], tile.valid_shape[0], tile.valid_shape[1]});
     }
-    const VectorTime*& time = tile_times_[tile_key_];
-    if (!time || depends_on_data(instruction)) {
-        if (const char* gap = trace_tile_operation(instruction, trace_)) note_gap(gap, line);
-        time = &trace_.finish();
+    tile_key_.push_back(int64_t(line));
+    KnownTimes::Entry entry;
+    if (const KnownTimes::Entry* found = known().find(tile_key_)) {
+        entry = *found;
+    } else {
+        entry.gap = trace_tile_operation(instruction, trace());
+        entry.time = &trace().finish();
+        if (!depends_on_data(instruction)) known().add(tile_key_, entry);
     }
-    add_vector_function(source, instruction.opcode, line, *time);
+    if (entry.gap) note_gap(entry.gap, line);
+    add_vector_function(source, instruction.opcode, line, *entry.time);
 }
 
 void Recorder::hear_transfer(Source& source, const Instruction& instruction) {
@@ -403,7 +485,10 @@ void Recorder::hear_transfer(Source& source, const Instruction& instruction) {
     if (to.space == Space::Global || from.space == Space::Global) {
         Work work = move_globally(instruction);
         work.rows.allocation = allocation_of((work.rows.is_written ? to : from).value, step.offset);
+        if (work.rows.allocation >= 0) note_reach(work.rows.allocation, step.offset + span_of(work.rows));
         step.index = index_of(work);
+        if (!work.rows.is_written) recording_.loaded_bytes += instruction.bytes;
+        if (!work.rows.is_written && work.rows.bypasses_l2) recording_.bypassing_bytes += instruction.bytes;
     } else {
         step.index = index_of(move_on_chip(instruction));
     }

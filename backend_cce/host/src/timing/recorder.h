@@ -4,6 +4,7 @@
 #include <atomic>
 #include <tuple>
 
+#include "timing/known_times.h"
 #include "timing/threads.h"
 
 namespace model::timing {
@@ -11,9 +12,11 @@ namespace model::timing {
 class Recorder final : public events::Listener {
 public:
     explicit Recorder(const Settings& settings);
+    ~Recorder();
 
     Reply hear(const events::Instruction& instruction) override;
     bool hear_loop(events::LoopEvent event, Line line) override;
+    bool hear_inputs(const int64_t* words, int count) override;
     void hear_thread(int thread, const events::Operand& memory, Line line) override;
 
     Listener* fork() override;
@@ -30,8 +33,8 @@ private:
         Line function = Line::Unknown;  // of the vector function that it is in
         bool is_in_simt = false;
         ThreadAccesses threads = {};
-        bool has_read_ub = false;                     // as a scalar, since its last vector function
-        std::map<Line, uint32_t> scalar_cycles = {};  // since its last step
+        bool has_read_ub = false;                                   // as a scalar, since its last vector function
+        std::vector<std::pair<Line, uint32_t>> scalar_cycles = {};  // since its last step, in order of lines
         std::vector<int64_t> cached_lines = {};
         int64_t polled = -1, polls = 0;
         std::map<int, int64_t> arrivals = {};
@@ -42,11 +45,18 @@ private:
 
     void absorb(Recording& part);
     void count_steps(int64_t count);
+    void share_step_count();
+    void note_reach(int32_t allocation, int64_t end);
+    KnownTimes& known();
+    VectorTrace& trace() { return known().trace(); }
     Source& running_source();
+    void change_source();
     void add(Source& source, const Step& step);
     void add_scalar_steps(Source& source);
     void spend(Source& source, Line line, int64_t cycles);
     uint32_t index_of(const Work& work);
+    template <typename Key>
+    uint32_t index_in(Table<Key, uint32_t>& indices, const Key& key, const Work& work);
     int32_t allocation_of(Address on_host, int64_t& offset);
     void note_gap(const char* what, Line line) { recording_.gaps.insert({line, what}); }
 
@@ -65,18 +75,21 @@ private:
     Recording recording_;
     std::vector<std::unique_ptr<Recorder>> forks_;
     std::shared_ptr<std::atomic<int64_t>> step_count_ = std::make_shared<std::atomic<int64_t>>(0);  // with theirs
+    int64_t unshared_steps_ = 0;
+    std::vector<int64_t> reaches_;  // how far into each allocation the launch has come
     std::unordered_map<const void*, Source> sources_;
     const void* last_core_ = nullptr;
     Source* last_source_ = nullptr;
 
-    // A core does not give way to another in the middle of a vector function, so one trace serves all.
-    VectorTrace trace_;
-    int64_t first_register_ = 0;  // its address on the host; variables are numbered from there
-    std::map<std::vector<int64_t>, const VectorTime*> tile_times_;
-    std::vector<int64_t> tile_key_;
+    std::unique_ptr<KnownTimes> known_;
+    // Of the vector function that is running.
+    KnownTimes::Key key_;                     // empty if its inputs do not decide its time
+    const VectorTime* known_time_ = nullptr;  // if there is no need to hear it
+    int64_t first_register_ = 0;              // its address on the host; variables are numbered from there
+    KnownTimes::Key tile_key_;
 
-    using WorkKey = std::tuple<Line, uintptr_t, uintptr_t, double, int32_t, int64_t, int64_t, int64_t>;
-    std::map<WorkKey, uint32_t> work_indices_;
+    Table<std::array<int64_t, 4>, uint32_t> work_indices_;
+    Table<std::array<int64_t, 13>, uint32_t> transfer_indices_;
 
     std::map<std::tuple<int, int, int64_t>, uint32_t> barrier_indices_;  // by signal, group and round
 };

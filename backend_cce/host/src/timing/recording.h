@@ -12,12 +12,20 @@
 
 namespace model::timing {
 
+// A window that strays outside its tensor has been reported, and must not make the tables endless.
+inline constexpr int64_t kLargestAllocation = int64_t{1} << 38;
+
 // The rows that a transfer reads or writes in global memory, from the start that its Step gives.
 struct GlobalRows {
+    struct Repeat {
+        int64_t count = 1, stride = 0;
+    };
+
     int32_t allocation = -1;  // none
     bool is_written = false;
     int64_t count = 0, bytes = 0, stride = 0;
     bool bypasses_l2 = false;
+    Repeat lines = {}, slices = {}, images = {};  // of all those rows, for a convolution. Lines are innermost
 };
 
 // The part of a line of L2 that a thread accesses.
@@ -92,8 +100,10 @@ struct Recording {
     std::vector<Work> works;
     std::vector<BarrierSize> barriers;
     bool is_too_long = false;
+    int64_t tensor_lines = 0;  // no fewer than the lines of L2 that the transfers and threads reach
 
     std::map<std::pair<Space, Space>, int64_t> bytes;  // by where from and where to
+    int64_t loaded_bytes = 0, bypassing_bytes = 0;     // from global memory, and those of them that bypass L2
     std::set<std::pair<Line, std::string_view>> gaps;
     double cube_flops = 0, vector_flops = 0;
     double cube_cycles = 0, vector_cycles = 0;  // the least that one core would take for those

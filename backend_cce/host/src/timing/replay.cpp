@@ -10,7 +10,8 @@
 namespace model::timing {
 namespace {
 
-constexpr int kMutexes = 32;
+constexpr int kNobody = -1;  // as the user of a link
+constexpr int kFewestLocks = 8;
 constexpr double kShortestScalarInterval = 16;  // so that the trips of loops do not fill the timeline
 
 // When something reaches the pipes that wait for it, and where it came from.
@@ -42,10 +43,35 @@ struct FinalWork {
     Line line;
 };
 
+// A std::deque would allocate for each idle pipe, and again every few steps.
+class QueuedSteps {
+public:
+    bool empty() const { return steps_.empty(); }
+    const Queued& front() const { return steps_[first_]; }
+
+    void push_back(const Queued& step) {
+        if (!steps_.capacity()) steps_.reserve(kQueueDepth);
+        steps_.push_back(step);
+    }
+
+    void pop_front() {
+        if (++first_ == steps_.size() || (first_ > kMostUnused && 2 * first_ > steps_.size())) {
+            steps_.erase(steps_.begin(), steps_.begin() + first_);
+            first_ = 0;
+        }
+    }
+
+private:
+    static constexpr size_t kMostUnused = 256;
+
+    std::vector<Queued> steps_;
+    size_t first_ = 0;
+};
+
 struct Queue {
-    std::deque<Queued> steps;
+    QueuedSteps steps;
     size_t added = 0, removed = 0;  // works. Guess: flags and mutexes take no place
-    Post left[kQueueDepth];         // when the latest works gave up their places
+    std::vector<Post> left;         // when the latest kQueueDepth works gave up their places
     Line last_line = Line::Unknown;
     double free = 0;  // when the next step can start
     double done = 0;  // when all so far have finished
@@ -58,7 +84,7 @@ struct Queue {
 };
 
 struct CoreRun {
-    int group, place;  // its place in a block's recording
+    int number, group, place;  // its place in a block's recording
     int32_t block = 0;
     const Step *next = nullptr, *end = nullptr;
     bool is_running = false, is_awake = false;
@@ -68,6 +94,11 @@ struct CoreRun {
     std::vector<Lock> locks = {};
 
     Queue& operator[](Pipe pipe) { return queues[int(pipe)]; }
+
+    Lock& lock(size_t id) {
+        if (locks.size() <= id) locks.resize(std::max<size_t>(id + 1, kFewestLocks));
+        return locks[id];
+    }
 };
 
 struct Meeting {
@@ -103,6 +134,8 @@ public:
         double start = kLaunchStart + groups * kBlockDispatch;
         const auto& works = recording.works;
         if (std::any_of(works.begin(), works.end(), std::mem_fn(&Work::reaches_global_memory))) start += kColdStart;
+        cores_.reserve(groups * group_size_);
+        result_.cores.reserve(groups * group_size_);
         for (int group = 0; group < groups; ++group) {
             for (const int place : places) add_core(group, place, groups);
             alarms_.push({start, Alarm::kGroupIsFree, group});
@@ -129,7 +162,7 @@ public:
 
 private:
     void add_core(int group, int place, int groups) {
-        CoreRun& core = cores_.emplace_back(CoreRun{group, place});
+        CoreRun& core = cores_.emplace_back(CoreRun{int(cores_.size()), group, place});
         const int64_t room = groups == 1 ? settings_.most_intervals : settings_.most_intervals / 2;
         core.intervals_left = room / group_size_ / (group ? groups - 1 : 1);
         CoreRow& row = result_.cores.emplace_back().row;
@@ -137,8 +170,7 @@ private:
         row.index = place && settings_.has_cube ? 2 * group + place - 1 : group;
     }
 
-    int number_of(const CoreRun& core) const { return &core - cores_.data(); }
-    Tally& tally_of(const CoreRun& core) { return result_.cores[number_of(core)]; }
+    Tally& tally_of(const CoreRun& core) { return result_.cores[core.number]; }
 
     void wake(CoreRun& core) {
         if (!core.is_awake) awake_.push_back(&core);
@@ -177,12 +209,13 @@ private:
             core.next = core.end = nullptr;
             if (size_t(block) < recording_.blocks.size()) {
                 const std::vector<Step>& steps = recording_.blocks[block][core.place];
+                tally_of(core).blocks.push_back(&steps);
                 core.next = steps.data();
                 core.end = steps.data() + steps.size();
             }
             core.is_running = true;
             core.signals.clear();
-            core.locks.assign(kMutexes, {});
+            core.locks.clear();
             for (Queue& queue : core.queues) {
                 queue.free = queue.done = now_;
                 queue.finals.clear();
@@ -247,13 +280,15 @@ private:
         Queue& queue = core[step.pipe];
         if (step.kind == Step::kWork || step.kind == Step::kFinalWork) {
             if (queue.added - queue.removed == kQueueDepth) return false;
-            wait(core, Pipe::S, step.line, 0, queue.left[queue.added++ % kQueueDepth], Cause::FullQueue, 0);
+            if (queue.added >= kQueueDepth)
+                wait(core, Pipe::S, step.line, 0, queue.left[queue.added % kQueueDepth], Cause::FullQueue, 0);
+            ++queue.added;
         }
         spend(core, step.line, kIssue);
         size_t ticket = 0;
         if (step.kind == Step::kWait) ticket = core.signals[step.id].waits++;
-        if (step.kind == Step::kLock) ticket = core.locks[step.id].unlocks_issued;
-        if (step.kind == Step::kUnlock) ++core.locks[step.id].unlocks_issued;
+        if (step.kind == Step::kLock) ticket = core.lock(step.id).unlocks_issued;
+        if (step.kind == Step::kUnlock) ++core.lock(step.id).unlocks_issued;
         queue.steps.push_back({&step, core[Pipe::S].free, ticket});
         return true;
     }
@@ -263,14 +298,14 @@ private:
         if (cycles >= kShortestScalarInterval) show(core, Pipe::S, line, "scalar", scalar.free, scalar.free + cycles);
         scalar.done = scalar.free += cycles;
         tally_of(core).row.busy[int(Pipe::S)] += cycles;
-        tally_of(core).scalar_lines[line] += cycles;
     }
 
     void wait(CoreRun& core, Pipe pipe, Line line, double issued, const Post& post, Cause cause, int id) {
         Queue& queue = core[pipe];
         const double idle = post.time - std::max(queue.done, issued);
         if (idle > 0) {
-            Tally::Total& total = tally_of(core).waits[{pipe, line, cause, id, post.pipe, post.line}];
+            const Tally::WaitKey key = {int(pipe), int(line), int(cause), id, int(post.pipe), int(post.line)};
+            Tally::Total& total = tally_of(core).waits[key];
             total.cycles += idle;
             ++total.count;
         }
@@ -281,7 +316,7 @@ private:
     void show(CoreRun& core, Pipe pipe, Line line, const char* name, double start, double end) {
         if (core.intervals_left > 0) {
             --core.intervals_left;
-            result_.intervals.push_back({number_of(core), core.block, pipe, line, name, start, end});
+            result_.intervals.push_back({core.number, core.block, pipe, line, name, start, end});
         } else {
             ++result_.omitted_intervals;
         }
@@ -381,7 +416,7 @@ private:
         }
         queue.is_transferring = true;
         queue.transfer_start = start;
-        alarms_.push({start, Alarm::kTransferStarts, number_of(core) * kPipeCount + int(step.pipe)});
+        alarms_.push({start, Alarm::kTransferStarts, core.number * kPipeCount + int(step.pipe)});
         return false;
     }
 
@@ -398,10 +433,11 @@ private:
         // Sums of these are exact, so they do not depend on how the host's threads shared the blocks.
         const double cycles = std::round((queue.done - begin) * 1024) / 1024;
         tally.row.busy[int(step.pipe)] += cycles;
-        Tally::Total& total = tally.works[step.index];
+        Tally::Total& total = tally.works[{step.index}];
         total.cycles += cycles;
         ++total.count;
         show(core, step.pipe, step.line, work.name, begin, queue.done);
+        if (queue.left.empty()) queue.left.resize(kQueueDepth);
         queue.left[queue.removed++ % kQueueDepth] = {start, step.pipe, step.line};
         remove_head(queue);
     }
@@ -421,9 +457,24 @@ private:
         if (is_cube && work.rows.bytes < kL2Line) wasted += traffic.missed_rows * kShortRowBytes;
         if (traffic.memory_bytes) links_[0].start(now_, number, traffic.memory_bytes + wasted);
         links_[1].start(now_, number, traffic.l2_bytes);
+        // The time that is lost is memory's, so it holds up all the cores alike, and they stay in step.
+        if (is_cube && traffic.bypassing_bytes && is_read_by_another_cube(queue))
+            links_[0].start(now_, kNobody, kSameAddressCost * (traffic.bypassing_bytes + wasted));
+    }
+
+    bool is_read_by_another_cube(const Queue& queue) const {
+        const auto start_of = [&](const Queue& each) {
+            const Step& step = *each.steps.front().step;
+            return std::pair(recording_.works[step.index].rows.allocation, step.offset);
+        };
+        return std::any_of(cores_.begin(), cores_.end(), [&](const CoreRun& core) {
+            const Queue& other = core.queues[int(Pipe::MTE2)];
+            return core.place == 0 && &other != &queue && other.links_left && start_of(other) == start_of(queue);
+        });
     }
 
     void leave_link(int number) {
+        if (number == kNobody) return;
         CoreRun& core = cores_[number / kPipeCount];
         Queue& queue = core.queues[number % kPipeCount];
         if (--queue.links_left) return;

@@ -1,9 +1,8 @@
 // Plays a recording on the chip's cores and pipes.
 #pragma once
 
-#include <tuple>
-
 #include "timing/memory.h"
+#include "timing/table.h"
 
 namespace model::timing {
 
@@ -13,12 +12,12 @@ struct Tally {
         double cycles = 0;
         int64_t count = 0;
     };
-    using WaitKey = std::tuple<Pipe, Line, Cause, int32_t, Pipe, Line>;  // as in WaitRow
+    using WaitKey = std::array<int32_t, 6>;  // pipe, line, cause, id, other pipe and other line, as in WaitRow
 
     CoreRow row = {};
-    std::unordered_map<Line, double> scalar_lines;
-    std::unordered_map<uint32_t, Total> works;
-    std::map<WaitKey, Total> waits;
+    std::vector<const std::vector<Step>*> blocks;  // the steps of those that it ran
+    Table<std::array<uint32_t, 1>, Total> works;   // by index
+    Table<WaitKey, Total> waits;
 };
 
 struct Replayed {
@@ -30,6 +29,9 @@ struct Replayed {
     std::vector<IntervalRow> intervals;
     int64_t omitted_intervals = 0;
 };
+
+// What a step costs the scalar unit.
+inline double scalar_cycles(const Step& step) { return step.kind == Step::kScalar ? step.index : kIssue; }
 
 inline double memory_rate(const Settings& settings) { return settings.memory_bytes_per_cycle * settings.cube_cores; }
 inline double l2_rate(const Settings& settings) { return kL2BytesPerCubeCore * settings.cube_cores; }

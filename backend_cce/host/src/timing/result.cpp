@@ -10,7 +10,7 @@ namespace model::timing {
 
 struct Estimator {
     const Settings settings;
-    Recorder recorder{settings};
+    std::unique_ptr<Recorder> recorder = std::make_unique<Recorder>(settings);  // until the replay ends
     Replayed replayed = {};
     std::vector<CoreRow> cores = {};
     std::vector<LineRow> lines = {};
@@ -41,12 +41,27 @@ int busiest_core(const std::vector<CoreRow>& cores, bool is_cube) {
     return busiest;
 }
 
+template <typename Key>
+std::map<Key, Tally::Total> sorted(const Table<Key, Tally::Total>& table) {
+    return {table.entries().begin(), table.entries().end()};
+}
+
+std::map<Line, double> scalar_lines(const Tally& tally) {
+    Table<std::array<Line, 1>, double> cycles;
+    for (const std::vector<Step>* steps : tally.blocks) {
+        for (const Step& step : *steps) cycles[{step.line}] += scalar_cycles(step);
+    }
+    std::map<Line, double> lines;
+    for (const auto& [line, total] : cycles.entries()) lines[line[0]] = total;
+    return lines;
+}
+
 void describe_core(Estimator& estimator, const Recording& recording, int core) {
     const Tally& tally = estimator.replayed.cores[core];
-    std::map<Line, double> lines(tally.scalar_lines.begin(), tally.scalar_lines.end());
+    std::map<Line, double> lines = scalar_lines(tally);
     std::map<std::tuple<Line, Line, Limit>, StallRow> stalls;
-    for (const auto& [index, total] : std::map<uint32_t, Tally::Total>(tally.works.begin(), tally.works.end())) {
-        const Work& work = recording.works[index];
+    for (const auto& [index, total] : sorted(tally.works)) {
+        const Work& work = recording.works[index[0]];
         if (!work.vector_time) {
             lines[work.line] += total.cycles;
             continue;
@@ -66,9 +81,10 @@ void describe_core(Estimator& estimator, const Recording& recording, int core) {
     }
     for (const auto& [line, cycles] : lines) estimator.lines.push_back({core, line, cycles});
     for (const auto& [key, row] : stalls) estimator.stalls.push_back(row);
-    for (const auto& [key, total] : tally.waits) {
+    for (const auto& [key, total] : sorted(tally.waits)) {
         const auto [pipe, line, cause, id, other_pipe, other_line] = key;
-        estimator.waits.push_back({core, pipe, other_pipe, line, other_line, cause, id, total.cycles, total.count});
+        estimator.waits.push_back({core, Pipe(pipe), Pipe(other_pipe), Line(line), Line(other_line), Cause(cause), id,
+                                   total.cycles, total.count});
     }
 }
 
@@ -113,17 +129,19 @@ void fill_result(Estimator& estimator, const Recording& recording) {
 
 Estimator* pypto_timing_new(const Settings* settings) { return new Estimator{*settings}; }
 
-events::Listener* pypto_timing_listener(Estimator* estimator) { return &estimator->recorder; }
+events::Listener* pypto_timing_listener(Estimator* estimator) { return estimator->recorder.get(); }
 
 const Result* pypto_timing_replay(Estimator* estimator) {
     estimator->result.state = Result::kTooLong;
+    const std::unique_ptr<Recorder> recorder = std::move(estimator->recorder);
     try {
-        const Recording& recording = estimator->recorder.finish();
+        const Recording& recording = recorder->finish();
         if (recording.is_too_long) return &estimator->result;
-        L2Cache l2(estimator->settings.l2_bytes);
+        L2Cache l2(estimator->settings.l2_bytes, recording);
         if (estimator->settings.is_warm) replay(recording, estimator->settings, l2);
         estimator->replayed = replay(recording, estimator->settings, l2);
         fill_result(*estimator, recording);
+        estimator->replayed.cores = std::vector<Tally>();
     } catch (const std::bad_alloc&) {  // the state says that it was too long
     }
     return &estimator->result;

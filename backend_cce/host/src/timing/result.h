@@ -113,7 +113,7 @@ struct Estimator;
 extern "C" {
 Estimator* pypto_timing_new(const Settings* settings);
 events::Listener* pypto_timing_listener(Estimator* estimator);
-// The result lasts as long as the estimator.
+// Call it once. The result lasts as long as the estimator, which from then on holds nothing else.
 const Result* pypto_timing_replay(Estimator* estimator);
 void pypto_timing_delete(Estimator* estimator);
 }

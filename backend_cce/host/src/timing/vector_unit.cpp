@@ -468,6 +468,14 @@ void VectorTrace::time_part() {
     sampled_ = -1;
 }
 
+void VectorTrace::reset() {
+    unit_.reset();
+    ops_ = std::vector<VectorOp>();
+    samples_ = std::vector<VectorOp>();
+    stretches_.clear();
+    sampled_ = -1;
+}
+
 const VectorTime& VectorTrace::finish() {
     const VectorTime* unshared = nullptr;
     const std::string_view bytes(reinterpret_cast<const char*>(ops_.data()), ops_.size() * sizeof(VectorOp));

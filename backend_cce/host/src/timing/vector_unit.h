@@ -44,6 +44,10 @@ public:
 
     // Ends the vector function. The result lasts as long as this does.
     const VectorTime& finish();
+    size_t timed_count() const { return times_.size(); }
+
+    // Drops the instructions that it has gathered, and frees their room.
+    void reset();
 
 private:
     // A longer trace is timed in parts as it comes, so that it needs no more memory.
