@@ -25,7 +25,7 @@ from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import Site, builder, fail, site, span_of
 from pypto_pro.staging.constants import is_double
 from pypto_pro.staging.destination import NO_DESTINATION, Destination
-from pypto_pro.staging.scalars import Scalar, Value
+from pypto_pro.staging.scalars import Number, Scalar, Value
 from pypto_pro.staging.values import (
     ACTIVE,
     AddrReg,
@@ -41,6 +41,7 @@ from pypto_pro.staging.values import (
 )
 
 _PLAIN_RESULTS: dict[type, types.Type] = {Mask: types.MaskType(), AddrReg: types.AddressType()}
+_FILL_A_REGISTER = "vf.full(number, dtype=...) makes a register that holds it in every lane"
 
 
 def invoke(
@@ -146,6 +147,9 @@ def _coerce(op: Op, shown: str, name: str, kind: Kind, value: object) -> object:
 def _remedy(op: Op, shown: str, kind: Kind, culprit: object) -> str:
     if isinstance(culprit, Group) and {Tile, Pointer} & set(kind.classes):
         return "take one of its tiles, with .next(), .current() or an index"
+    takes_number = any(other.accepts(1.0) for other in op.kinds.values())
+    if Reg in kind.classes and isinstance(culprit, Number):
+        return f"{_FILL_A_REGISTER}\n{usage(shown, op.signature)}" if takes_number else _FILL_A_REGISTER
     # Its arguments may be in the wrong order.
     is_wanted_elsewhere = isinstance(culprit, Value | Aggregate) and any(k.accepts(culprit) for k in op.kinds.values())
     return usage(shown, op.signature) if is_wanted_elsewhere else ""
@@ -181,7 +185,23 @@ def active_mask(width: int) -> Mask:
     return every if width else replace(every, dtype=None)
 
 
+def _filled_numbers(op: Op, values: Mapping[str, Any]) -> dict[str, Reg]:
+    numbers = [name for name in op.operands if isinstance(values[name], Number)]
+    registers = [values[name] for name in op.operands if isinstance(values[name], Reg)]
+    if not registers:
+        fail("wrong-type", f"{site().name} needs a register, but got only numbers", _FILL_A_REGISTER, at=numbers[0])
+    filled = {}
+    for name in numbers:
+        span = span_of(name)
+        number, dtype = Argument(values[name], span), Argument(registers[0].dtype, span)
+        with implicit():
+            filled[name] = invoke(OPS["vf.full"], replace(site()), [number], {"dtype": dtype}, NO_DESTINATION)
+    return filled
+
+
 def _build(op: Op, values: dict[str, Any]) -> Any:
+    if op.fills_numbers:
+        values |= _filled_numbers(op, values)
     if values.get("preg") is ACTIVE:
         takes_mask = op.takes_mask is None or apply(op.takes_mask, values)
         values["preg"] = active_mask(implied_width(op, values)) if takes_mask else None

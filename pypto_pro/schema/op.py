@@ -78,6 +78,8 @@ class Op:
     """Gives the size of the lanes at which it reads its masks, where its registers do not tell."""
     takes_mask: Rule | None = None
     """Says whether a call has a use for a mask, if not all do."""
+    fills_numbers: bool = False
+    """An operand that is a number becomes a register of the other's dtype."""
     is_lanewise: bool = False
     """Each lane of its result depends only on the same lane of its operands."""
     effect: Effect = Effect.ACTS

@@ -117,7 +117,7 @@ IN_VECTOR_FUNCTIONS = [
     ("reg = vf.expsub(reg, reg, preg)", "unknown-operation", "vf.expsub"),
     ("reg = vf.add(reg)", "bad-call", "vf.add(reg)"),
     ("vf.add(reg, reg, preg)", "bad-call", "vf.add(reg, reg, preg)"),
-    ("reg = vf.add(reg, 1.0, preg)", "wrong-type", "1.0"),
+    ("reg = vf.prelu(reg, 1.0, preg)", "wrong-type", "1.0"),
     ("reg = vf.add(reg, reg, preg, dtype=pl.DT_FP16)", "unsupported-dtype", "pl.DT_FP16"),
     ("reg = vf.truncate(reg, preg, mode=0)", "wrong-type", "0"),
     ("reg = k = vf.axpy(reg, 2.0, preg)", "wrong-type", "vf.axpy(reg, 2.0, preg)"),

@@ -76,6 +76,7 @@ def _mergeable(instruction: str, on_pairs: Binary) -> Callable[[Declared], Decla
             binary(instruction, NUMBERS),
             binary_pairs(on_pairs),
             mode=ZEROING_OR_MERGING,
+            fills_numbers=True,
             merges=is_merging,
             check=check_merge_target,
         )
@@ -86,35 +87,38 @@ def _mergeable(instruction: str, on_pairs: Binary) -> Callable[[Declared], Decla
 
 
 @_mergeable("vadd", Words.add)
-def add(src0: Reg, src1: Reg, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
+def add(src0: Reg | Number, src1: Reg | Number, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
     """`src0 + src1`. Integers wrap; those of up to 32 bits saturate instead while CTRL bit 53 is set.
 
     With MERGING, lanes outside `preg` keep the value of the register that is assigned to.
+
+    Here and in `sub`, `mul`, `div`, `max`, `min`, `abs_sub` and `exp_sub`, either operand may be a number, which is
+    converted to the other's dtype.
     """
 
 
-@lane_op(binary("vsub", NUMBERS), binary_pairs(Words.sub))
-def sub(src0: Reg, src1: Reg, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
+@lane_op(binary("vsub", NUMBERS), binary_pairs(Words.sub), fills_numbers=True)
+def sub(src0: Reg | Number, src1: Reg | Number, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
     """`src0 - src1`. Integers overflow as in `add`."""
 
 
-@lane_op(binary("vmul", (*WIDE_INTS, *FLOATS_AND_BF16)), binary_pairs(Words.mul))
-def mul(src0: Reg, src1: Reg, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
+@lane_op(binary("vmul", (*WIDE_INTS, *FLOATS_AND_BF16)), binary_pairs(Words.mul), fills_numbers=True)
+def mul(src0: Reg | Number, src1: Reg | Number, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
     """`src0 * src1`. Integers overflow as in `add`."""
 
 
 @_mergeable("vmax", Words.max)
-def max(src0: Reg, src1: Reg, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
+def max(src0: Reg | Number, src1: Reg | Number, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
     """The greater of the two. A NaN wins, and +0 is above -0. MERGING is as in `add`."""
 
 
 @_mergeable("vmin", Words.min)
-def min(src0: Reg, src1: Reg, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
+def min(src0: Reg | Number, src1: Reg | Number, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
     """The lesser of the two. A NaN wins, and -0 is below +0. MERGING is as in `add`."""
 
 
-@lane_op(binary("vabsdif", FLOATS), binary_pairs(Words.abs_sub, (I64,)))
-def abs_sub(src0: Reg, src1: Reg, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
+@lane_op(binary("vabsdif", FLOATS), binary_pairs(Words.abs_sub, (I64,)), fills_numbers=True)
+def abs_sub(src0: Reg | Number, src1: Reg | Number, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None) -> Reg:
     """`abs(src0 - src1)`, with the difference rounded or wrapped first."""
 
 

@@ -15,6 +15,7 @@ from pypto_pro.ops.vf.lanewise import MASK, WIDE_INTS, binary, binary_pairs, lan
 from pypto_pro.ops.vf.pairs import Words
 from pypto_pro.schema import Expansion, Form, pure_op
 from pypto_pro.staging.builder import fail, site
+from pypto_pro.staging.scalars import Number
 from pypto_pro.staging.values import ACTIVE, Mask, Reg
 
 __all__ = ["div", "exp", "exp_sub", "ln", "log", "log2", "log10", "sqrt"]
@@ -87,9 +88,16 @@ def sqrt(src: Reg, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None, pre
     Expansion(precise.div_fp32, (F32,), precision=True),
     binary("vdiv", (*WIDE_INTS, *FLOATS)),
     binary_pairs(Words.div),
+    fills_numbers=True,
 )
 def div(
-    src0: Reg, src1: Reg, preg: Mask = ACTIVE, /, *, mode: MergeMode | None = None, precision: bool | None = None
+    src0: Reg | Number,
+    src1: Reg | Number,
+    preg: Mask = ACTIVE,
+    /,
+    *,
+    mode: MergeMode | None = None,
+    precision: bool | None = None,
 ) -> Reg:
     """`src0 / src1`. Integers round toward zero, and a lane that is divided by 0 is undefined.
 
@@ -102,10 +110,15 @@ def div(
     Form("vexpdif({dst}, {src0}, {src1}, {preg}, {layout})", FLOATS, dst=F32),
     layout=[CastLayout.ZERO, CastLayout.ONE],
     aliases={**MASK, "src": "src0", "max_val": "src1"},
+    fills_numbers=True,
     is_lanewise=True,
 )
 def exp_sub(
-    src0: Reg, src1: Reg, preg: Mask = ACTIVE, layout: CastLayout | None = None, dtype: DataType | None = None
+    src0: Reg | Number,
+    src1: Reg | Number,
+    preg: Mask = ACTIVE,
+    layout: CastLayout | None = None,
+    dtype: DataType | None = None,
 ) -> Reg:
     """`exp(src0 - src1)`, computed and returned in FP32, which is all that `dtype` may be.
 

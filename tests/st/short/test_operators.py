@@ -191,3 +191,44 @@ def test_assert_checks_a_run_time_scalar(tmp_path):
     assert [found.message for found in warnings_of(launch, kernel, *arrays, 2)] == [
         "assertion failed: n != c: 100% wrong"
     ]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int16, np.int64])
+def test_the_named_operations_take_a_number_on_either_side(dtype):
+    @pl.vector_function
+    def apply(src, dst, number):
+        x = vf.load_as(src, 0)
+        results = vf.max(x, 0), vf.min(number, x), vf.add(x, 2), vf.sub(number, x), vf.mul(3, x), vf.div(x * 4, 2)
+        for n, result in enumerate(results):
+            vf.store_as(dst, result, n * src.shape[1])
+
+    lanes = 256 // np.dtype(dtype).itemsize
+    x = (np.arange(lanes) - 20).astype(dtype)
+
+    result = run_vf(apply, x, out=np.zeros(6 * lanes, dtype), args=[5])
+
+    assert_same(result.reshape(6, lanes), [np.maximum(x, 0), np.minimum(5, x), x + 2, 5 - x, 3 * x, 2 * x])
+
+
+def test_a_run_time_number_keeps_to_the_mask_of_its_operation():
+    @pl.vector_function
+    def apply(src, dst):
+        for n in pl.range(2):
+            vf.store_as(dst, vf.max(vf.load_as(src, 0), n - 5, vf.update_mask(40)), 64 * n)
+
+    x = np.arange(-32, 32, dtype=np.int32)
+
+    result = run_vf(apply, x, out=np.ones(128, np.int32))
+
+    assert_same(result.reshape(2, 64), np.where(np.arange(64) < 40, np.maximum(x, [[-5], [-4]]), 0))
+
+
+@pytest.mark.parametrize(
+    "call", ["vf.max(1.0, 2.0)", "vf.exp(1.0)", "vf.select(x, 0.0, x > 0)", "vf.store_as(tile, 0.0, 0)"]
+)
+def test_a_number_that_cannot_stand_for_a_register_is_shown_the_way(tmp_path, call):
+    body = f"with pl.vector_scope():\n    x = vf.load_as(tile, 0)\n    {call}"
+
+    found = error_of(compile_kernel, kernel_from(tmp_path, body))
+
+    assert found.kind == "wrong-type" and "vf.full(" in found.help

@@ -63,7 +63,7 @@ def build(tmp_path_factory):
         (f"sub(f32, f32, m, mode={MERGING})", "unsupported-option", MERGING),
         (f"reduce_sum(f32, m, merge_mode={MERGING})", "unsupported-option", MERGING),
         ("add(f32, i32, m)", "unsupported-dtype", "i32"),
-        ("add(f32, 1.0, m)", "wrong-type", "1.0"),
+        ("prelu(f32, 1.0, m)", "wrong-type", "1.0"),
         ("adds(u8, 256, m)", "out-of-range", "256"),
         ("adds(i64, 0.5, m)", "out-of-range", "0.5"),
         ("muls(i8, 2, m)", "unsupported-dtype", "i8"),
