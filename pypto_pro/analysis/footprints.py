@@ -84,6 +84,8 @@ class Addresses:
         self._values[counter] = Linear({counter: 1})
 
     def footprint(self, call: ir.Call) -> Footprint:
+        if call.op == "vf._scatter_consecutive":
+            return self._of_scatter(OPS[call.op].arguments(call))
         if call.op not in ("vf._load_one", "vf._store_one"):
             return Footprint()
         op = OPS[call.op]
@@ -97,6 +99,15 @@ class Addresses:
         address = pointer.plus(offset, carrier(register.dtype).size)
         size = _BYTES_BY_DISTRIBUTION.get(dist.partition("_")[0], _MOST_BYTES)
         return Footprint(address.terms, address.constant, address.constant + size)
+
+    def _of_scatter(self, arguments: Mapping[str, ir.Expr]) -> Footprint:
+        pointer, offset = self._linear(arguments["tile"]), self._linear(arguments["offset"])
+        if pointer is None or offset is None:
+            return Footprint()
+        tile, size = arguments["tile"].type, arguments["size"]
+        assert isinstance(tile, PointerType) and isinstance(size, ir.Const)
+        address = pointer.plus(offset, tile.dtype.size)
+        return Footprint(address.terms, address.constant, address.constant + size.value)
 
     def _linear(self, expr: ir.Expr) -> Linear | None:
         """A pointer is taken in bytes."""

@@ -35,9 +35,10 @@ from pypto_pro.ops.vf.addressing import locate
 from pypto_pro.ops.vf.carriers import carrier
 from pypto_pro.ops.vf.comparisons import ne
 from pypto_pro.ops.vf.conversions import astype, has_conversion, view
+from pypto_pro.ops.vf.indexed import _scatter_consecutive
 from pypto_pro.ops.vf.loads import _load_one
 from pypto_pro.ops.vf.masks import full_mask
-from pypto_pro.ops.vf.moves import full
+from pypto_pro.ops.vf.moves import arange, full
 from pypto_pro.ops.vf.rearranging import de_interleave, pack, unpack
 from pypto_pro.ops.vf.stores import _store_one
 from pypto_pro.ops.vf.unaligned import _load_any
@@ -87,8 +88,11 @@ def load_as(tile: Pointer, at: Integer, dtype: DataType | None = None) -> Reg:
 def store_as(tile: Pointer, value: Reg, at: Integer = 0, preg: Mask = ACTIVE) -> None:
     """Write the active lanes of `value` to consecutive elements from element `at`, converted to the tile's dtype.
 
-    It converts as `load_as` does. `at` must be a multiple of 32 bytes. The compiler adds the `mem_bar` that orders it
-    after a load or a store of the same bytes.
+    It converts as `load_as` does. The compiler adds the `mem_bar` that orders it after a load or a store of the same
+    bytes.
+
+    `at` may be any element. Unless the compiler can see that it is a multiple of 32 bytes, the store is a slower
+    scatter.
     """
     dtype = value.dtype
     route = _route(dtype, tile.dtype)
@@ -115,6 +119,12 @@ def _pieces(register: Reg, mask: Any, size: int, width: int) -> Iterator[tuple[R
 def _widened(register: Reg, size: int, part: PackPart) -> Any:
     """Half of its lanes of `size` bytes, each in the low bits of one twice as wide."""
     return unpack(view(register, _UNSIGNED[size]), part=part, dtype=_UNSIGNED[2 * size])
+
+
+def _narrowed(register: Reg, mask: Any, width: int) -> tuple[Any, Any, int]:
+    """The low half of each lane of `width` bytes, side by side, with their mask and their new width."""
+    half = width // 2
+    return pack(view(register, _UNSIGNED[width]), dtype=_UNSIGNED[half]), pack(mask), half
 
 
 def _starts(at: Integer, width: int, dtype: DataType) -> list[Integer]:
@@ -171,10 +181,14 @@ def _convert(register: Reg, route: list[DataType], width: int) -> Reg:
     return register
 
 
+def _is_aligned(tile: Pointer, at: Integer) -> bool:
+    return scalars.known_factor(at) * tile.dtype.size % BLOCK_BYTES == 0
+
+
 def _load_spread(tile: Pointer, at: Integer, width: int) -> Reg:
     """Each element in a lane of `width` bytes, whose other bits are 0."""
     dtype = tile.dtype
-    is_unaligned = scalars.known_factor(at) * dtype.size % BLOCK_BYTES != 0
+    is_unaligned = not _is_aligned(tile, at)
     if is_unaligned and width == dtype.size:
         return _load_any(None, tile + at, None, dtype=dtype, ordered=True)
     if is_unaligned or (width == 8 and dtype.size < 4):  # no such load spreads, or spreads that far
@@ -188,8 +202,27 @@ def _load_spread(tile: Pointer, at: Integer, width: int) -> Reg:
 def _store_packed(tile: Pointer, register: Any, at: Integer, mask: Any, width: int) -> None:
     """The low bits of each lane of `width` bytes."""
     dtype = tile.dtype
+    if not _is_aligned(tile, at):
+        with implicit():
+            _scatter_packed(tile, register, at, mask, width)
+        return
     if width == 8 and dtype.size < 4:  # no store packs that far
-        register, mask, width = pack(view(register, U64), dtype=U32), pack(mask), 4
+        register, mask, width = _narrowed(register, mask, width)
     dist = f"NORM_B{min(width, 4) * 8}" if width == dtype.size else _PACKING[dtype.size, width]
     place = locate(tile, at, carrier(dtype).size, post_update=False)
     _store_one(view(register, dtype), *place, mask, dist=dist, post=False, ordered=True)
+
+
+def _scatter_packed(tile: Pointer, register: Any, at: Integer, mask: Any, width: int) -> None:
+    """As `_store_packed`, at any element. The unaligned stores cannot do this, since they take no mask."""
+    dtype = tile.dtype
+    lane = max(dtype.size, 2)  # bytes are scattered from 16-bit lanes
+    count = REGISTER_BYTES // max(width, lane)
+    while width > lane:
+        register, mask, width = _narrowed(register, mask, width)
+    for number, (piece, active) in enumerate(_pieces(register, mask, width, lane)):
+        start = scalars.widen(at) + number * count
+        skipped = start & (BLOCK_BYTES // dtype.size - 1)
+        index = arange(skipped, _UNSIGNED[min(lane, 4)])
+        block, size = start - skipped, count * dtype.size
+        _scatter_consecutive(tile, start, block, view(piece, dtype), index, active, size=size, ordered=True)

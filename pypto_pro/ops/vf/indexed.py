@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from pypto_pro.core.dtypes import I16, INT16S, INT32S, INT64S, U16, U32, DataType, DTypes, signed, unsigned
@@ -11,6 +13,7 @@ from pypto_pro.ops.vf.carriers import EVERY_DTYPE, carried, carrier
 from pypto_pro.ops.vf.stores import check_stored_dtype
 from pypto_pro.schema import Code, Form, Operand, Out, vector_op
 from pypto_pro.staging.builder import fail
+from pypto_pro.staging.scalars import Integer
 from pypto_pro.staging.values import ACTIVE, Mask, Pointer, Reg
 
 __all__ = ["gather", "scatter"]
@@ -99,9 +102,9 @@ def _scatter(code: Code, tile: Operand, src: Operand, index: Operand, preg: Oper
     code(*(f"vscatter({word}, {tile:uint32}, {at}, {words})" for word, at in zip(value, places, strict=True)))
 
 
-def _stores() -> Form:
+def _stores(write: Callable[..., None], **columns: Any) -> Form:
     data, index = _indexed_by({1: INT16S, 2: INT16S, 4: INT32S, 8: (*INT32S, *INT64S)})
-    return Form(_scatter, src=data, index=index)
+    return Form(write, src=data, index=index, **columns)
 
 
 def _check_scatter(tile: Pointer, src: Reg) -> None:
@@ -111,9 +114,32 @@ def _check_scatter(tile: Pointer, src: Reg) -> None:
     check_stored_dtype(tile, src)
 
 
-@vector_op(_stores(), aliases={"base_ptr": "tile", "mask": "preg"}, check=_check_scatter)
+@vector_op(_stores(_scatter), aliases={"base_ptr": "tile", "mask": "preg"}, check=_check_scatter)
 def scatter(tile: Out[Pointer], src: Reg, index: Reg, preg: Mask = ACTIVE, /) -> None:
     """`tile[index[i]] = src[i]` for each active lane; bytes come from `src[2 * i]`. Indices are read as unsigned.
 
     Where several lanes have one index, any one of them is written.
+    """
+
+
+def _scatter_from_block(code: Code, tile: Operand, block: Operand, src: Operand, index: Operand, preg: Operand) -> None:
+    _scatter(code, replace(tile, text=f"{tile:()} + {block:()}", is_compound=True), src, index, preg)
+
+
+@vector_op(_stores(_scatter_from_block, offset=object, block=object))
+def _scatter_consecutive(
+    tile: Out[Pointer],
+    offset: Integer,
+    block: Integer,
+    src: Reg,
+    index: Reg,
+    preg: Mask,
+    /,
+    *,
+    size: int,
+    ordered: bool,
+) -> None:
+    """A scatter from element `block`, where 32 bytes begin, whose indices lead to the elements from `offset` on.
+
+    Only the passes read `offset` and `size`, the most bytes that it writes from there.
     """
