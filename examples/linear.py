@@ -34,10 +34,7 @@ def linear_kernel(x: Input, weight: pl.Tensor[[OUTPUTS, INPUTS], T], bias: pl.Te
                     a, b = x_tiles.next(), weight_tiles.next()
                     pl.load(a, x, [row, start], clip=True, fill=0)
                     pl.load(b, weight, [strip * N, start], clip=True, fill=0)
-                    if start == 0:
-                        pl.gemm(acc, a, b, l0a=lefts, l0b=rights, trans_b=True, bias=biases)
-                    else:
-                        pl.gemm(acc, a, b, l0a=lefts, l0b=rights, trans_b=True, init=False)
+                    pl.gemm(acc, a, b, l0a=lefts, l0b=rights, trans_b=True, init=start == 0, bias=biases)
                 pl.store(out, acc, [row, strip * N], clip=True)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from pypto_pro import ir
@@ -32,3 +32,17 @@ def repeat(stop: Integer, step: int = 1, name: str = "n") -> Iterator[Scalar]:
     with current.into([]) as body:
         yield scalars.loop_counter(counter, 0, stop, step)
     current.block.append(ir.For(counter, bounds[0], bounds[1], bounds[2], 1, body, current.span))
+
+
+def either(condition: bool | Scalar, then: Callable[[], None], otherwise: Callable[[], None]) -> None:
+    """A constant condition builds only its own side."""
+    if not isinstance(condition, Scalar):
+        chosen = then if condition else otherwise
+        chosen()
+        return
+    current = builder()
+    with current.into([]) as first:
+        then()
+    with current.into([]) as second:
+        otherwise()
+    current.block.append(ir.If(condition.expr, first, second, current.span))

@@ -12,7 +12,8 @@ from pypto_pro.ops.tile.moves import move
 from pypto_pro.schema import macro
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import fail, site
-from pypto_pro.staging.scalars import Integer
+from pypto_pro.staging.flow import either
+from pypto_pro.staging.scalars import Integer, Scalar
 from pypto_pro.staging.values import Group, Tile, describe
 
 __all__ = ["gemm", "gemm_mx"]
@@ -30,7 +31,7 @@ def gemm(
     m: Integer | None = None,
     n: Integer | None = None,
     k: Integer | None = None,
-    init: bool = True,
+    init: bool | Scalar = True,
     splitn: int | None = None,
     splitk: int | None = None,
     trans_a: bool = False,
@@ -39,7 +40,10 @@ def gemm(
 ) -> None:
     """`acc = l1a @ l1b`, through the Left tile `l0a` and the Right tile `l0b`, with the dtypes of `matmul`.
 
-    `init=False` adds to `acc`. `m`, `n` and `k` default to the declared shapes of the Mat tiles. The valid shapes of
+    `init=False` adds to `acc`. It may be a run-time condition, such as `init=start == 0`; a `bias` then counts only
+    where it holds.
+
+    `m`, `n` and `k` default to the declared shapes of the Mat tiles. The valid shapes of
     `acc`, `l0a` and `l0b` are set to them and stay so; a tile that this narrows needs `compact=1`. `splitk` or `splitn`
     goes through that axis in steps of so many, and a group gives its next slot for each move. `trans_a` and `trans_b`
     take an NZ operand as its transpose.
@@ -50,7 +54,7 @@ def gemm(
         fail("unsupported-option", "splitn cannot be combined with m or bias", at="splitn")
     l1a, l1b = _operand(l1a, trans_a, "l1a"), _operand(l1b, trans_b, "l1b")
     rows, depth, columns = _sizes(acc, l1a, l1b, l0a, l0b, (m, k, n), (None, splitk, splitn))
-    _check_bias(bias, init)
+    init = _checked_init(init, bias)
     _narrow(acc, (rows, columns), "acc")
     if splitn is not None:
         left = _fill(l0a, l1a, (rows, depth), (0, 0), "l0a")
@@ -62,7 +66,7 @@ def gemm(
     for start, length in [(0, depth)] if splitk is None else _steps(depth, splitk, "splitk"):
         left = _fill(l0a, l1a, (rows, length), (0, start), "l0a")
         right = _fill(l0b, l1b, (length, columns), (start, 0), "l0b")
-        _accumulate(acc, left, right, bias, init and start == 0)
+        _accumulate(acc, left, right, bias, init if start == 0 else False)
 
 
 @macro()
@@ -81,7 +85,7 @@ def gemm_mx(
     m: Integer | None = None,
     n: Integer | None = None,
     k: Integer | None = None,
-    init: bool = True,
+    init: bool | Scalar = True,
     trans_a: bool = False,
     trans_b: bool = False,
     bias: Tile | None = None,
@@ -91,16 +95,17 @@ def gemm_mx(
     rows, depth, columns = _sizes(acc, l1a, l1b, l0a, l0b, (m, k, n), (None, None, None))
     is_whole = scalars.is_multiple(depth, 2 * MX_GROUP)
     scalars.require(is_whole, "bad-value", "k must be a multiple of 64, not {}", depth, at="k")
-    _check_bias(bias, init)
+    init = _checked_init(init, bias)
     _narrow(acc, (rows, columns), "acc")
     left = _fill(l0a, l1a, (rows, depth), (0, 0), "l0a")
     left_scale = _fill(scale_a, l1a_scale, (rows, depth // MX_GROUP), (0, 0), "scale_a")
     right = _fill(l0b, l1b, (depth, columns), (0, 0), "l0b")
     right_scale = _fill(scale_b, l1b_scale, (depth // MX_GROUP, columns), (0, 0), "scale_b")
-    if init:
-        matmul_mx(acc, left, right, left_scale, right_scale, bias)
-    else:
-        matmul_mx_acc(acc, acc, left, right, left_scale, right_scale)
+    either(
+        init,
+        lambda: matmul_mx(acc, left, right, left_scale, right_scale, bias),
+        lambda: matmul_mx_acc(acc, acc, left, right, left_scale, right_scale),
+    )
 
 
 def _operand(tile: Tile, transposed: bool, name: str) -> Tile:
@@ -155,9 +160,11 @@ def _steps(size: Integer, step: int, name: str) -> list[tuple[int, int]]:
     return [(start, min(step, size - start)) for start in range(0, size, step)]
 
 
-def _check_bias(bias: Tile | None, init: bool) -> None:
-    if bias is not None and not init:
+def _checked_init(init: bool | Scalar, bias: Tile | None) -> bool | Scalar:
+    init = scalars.truth(init)
+    if bias is not None and init is False:
         fail("bad-value", "a bias replaces the old sum, so it cannot be combined with init=False", at="bias")
+    return init
 
 
 def _narrow(tile: Tile, shape: tuple[Integer, Integer], name: str) -> None:
@@ -176,8 +183,5 @@ def _fill(target: Tile | Group, source: Tile, shape: tuple[Integer, Integer], at
     return tile
 
 
-def _accumulate(acc: Tile, left: Tile, right: Tile, bias: Tile | None, is_first: bool) -> None:
-    if is_first:
-        matmul(acc, left, right, bias)
-    else:
-        matmul_acc(acc, acc, left, right)
+def _accumulate(acc: Tile, left: Tile, right: Tile, bias: Tile | None, is_first: bool | Scalar) -> None:
+    either(is_first, lambda: matmul(acc, left, right, bias), lambda: matmul_acc(acc, acc, left, right))

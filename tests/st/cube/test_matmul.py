@@ -234,6 +234,24 @@ def test_gemm_splits_k_or_n_and_transposes():
     assert_same(c + 0, np.stack([expected, 2 * expected, expected * (np.arange(64) < 20)[:, None]]) + 0)
 
 
+def test_gemm_starts_from_its_bias_only_in_the_trip_where_init_holds():
+    a, b = whole_numbers((32, 64), np.float16), whole_numbers((64, 64), np.float16)
+    bias, c = whole_numbers((1, 64), np.float32), np.zeros((32, 64), np.float32)
+
+    def body(a, b, bias, c):
+        with pl.section_cube():
+            acc, row = tile([32, 64], pl.DT_FP32, ACC), bias_of(bias)
+            l1a, l1b = loaded(a, [32, 64]), loaded(b, [64, 64])
+            left, right = tile([32, 32], pl.DT_FP16, LEFT), tile([32, 64], pl.DT_FP16, RIGHT)
+            for trip in pl.range(5):
+                pl.gemm(acc, l1a, l1b, l0a=left, l0b=right, splitk=32, init=trip % 3 == 0, bias=row)
+            pl.store(c, acc, [0, 0])
+
+    run(body, a, b, bias, c)
+
+    assert_same(c + 0, 2 * exact_product(a, b) + bias + 0)
+
+
 def test_gemm_splits_transposed_operands_and_adds_its_bias_once():
     a, b = whole_numbers((40, 72), np.float16), whole_numbers((72, 40), np.float16)
     bias, c = whole_numbers((1, 40), np.float32), np.zeros((2, 40, 40), np.float32)
