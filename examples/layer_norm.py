@@ -18,24 +18,27 @@ Row = pl.Tensor[[pl.Dim("columns")], T]
 def layer_norm_kernel(x: Matrix, weight: Row, bias: Row, out: Matrix, eps: pl.DT_FP32, WIDTH: pl.constexpr = 4096):
     assert x.shape[1] <= WIDTH, "a row must fit in one tile"
     with pl.section_vector():
+        gains, shifts = [pl.make_tile(pl.TileType([1, WIDTH], pl.DT_FP32)) for _ in range(2)]
+        widen = pl.move if T == pl.DT_FP32 else pl.cast
         for weights, biases in pl.stream(weight, bias, size=WIDTH, depth=1):
-            for row in pl.share(x.shape[0]):
-                for src, dst in pl.stream(x[row, :], out=out[row, :], size=WIDTH, depth=4 if WIDTH <= 4096 else 2):
-                    with pl.vector_scope():
-                        total, squares = vf.full(0.0), vf.full(0.0)
-                        for at in vf.lanes(src):
-                            total += vf.load_as(src, at, pl.DT_FP32)
-                        mean = vf.sum(total) / x.shape[1]
+            widen(gains, weights)
+            widen(shifts, biases)
 
-                        # A second pass, since the mean of the squares less the square of the mean would cancel.
-                        for at in vf.lanes(src):
-                            centred = vf.load_as(src, at, pl.DT_FP32) - mean
-                            squares += centred * centred
-                        scale = vf.rsqrt(vf.sum(squares) / x.shape[1] + eps)
+        for row in pl.share(x.shape[0]):
+            for src, dst in pl.stream(x[row, :], out=out[row, :], size=WIDTH, depth=4 if WIDTH <= 4096 else 2):
+                with pl.vector_scope():
+                    # One pass gives both sums. Taken about the mean of the first register, they hardly cancel.
+                    guess = vf.sum(vf.load_as(src, 0, pl.DT_FP32), vf.update_mask(x.shape[1])) / pl.min(x.shape[1], 64)
+                    total, squares = vf.full(0.0), vf.full(0.0)
+                    for at in vf.lanes(src):
+                        centred = vf.load_as(src, at, pl.DT_FP32) - guess
+                        total, squares = total + centred, squares + centred * centred
+                    miss = vf.sum(total) / x.shape[1]
+                    mean, scale = guess + miss, vf.rsqrt(vf.sum(squares) / x.shape[1] - miss * miss + eps)
 
-                        for at in vf.lanes(src):
-                            value, gain, shift = [vf.load_as(tile, at, pl.DT_FP32) for tile in (src, weights, biases)]
-                            vf.store_as(dst, (value - mean) * scale * gain + shift, at)
+                    for at in vf.lanes(src):
+                        value, gain, shift = [vf.load_as(tile, at, pl.DT_FP32) for tile in (src, gains, shifts)]
+                        vf.store_as(dst, (value - mean) * scale * gain + shift, at)
 
 
 def layer_norm(x, weight, bias, eps=1e-5):

@@ -1,4 +1,4 @@
-"""The LayerNorm example, still in the short forms, with several rows at once.
+"""LayerNorm in the short forms, with a pass for the mean and one for the variance, over several rows at once.
 
 Each row's sums wait for their own last addition, so the rows fill one another's waits. They also share the loads of the
 weights.

@@ -53,6 +53,18 @@ def test_layer_norm(width, dtype, device):
     torch.testing.assert_close(on_device("layer_norm", x, weight, bias), expected.to(dtype))
 
 
+def test_layer_norm_loses_no_digits_of_the_variance_to_a_large_mean_an_outlier_or_a_trend():
+    x, (weight, bias) = normal(4, 4096), normal(2, 4096)
+    x[0] += 20
+    x[1, 0] = 1e4
+    x[2] += torch.linspace(0, 50, 4096)
+    x[3] = 0.5
+
+    expected = functional.layer_norm(x.double(), [4096], weight.double(), bias.double())
+
+    torch.testing.assert_close(on_device("layer_norm", x, weight, bias), expected.float())
+
+
 @cases(8193, 50257)
 @pytest.mark.parametrize("approximate", ["none", "tanh"])
 def test_gelu(width, dtype, approximate, device):
