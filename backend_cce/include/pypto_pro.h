@@ -29,6 +29,10 @@
 // Rules for run-time values: a condition, and what the CPU target reports if it is false.
 #define PYPTO_REQUIRE(...)
 
+// Where a tile's old contents become garbage: at a trip of a stream, and when it takes over bytes of other tiles.
+#define PYPTO_BEGIN_PIECE(tile, is_loaded) ((void)0)
+#define PYPTO_BEGIN_LIFETIME(tile) ((void)0)
+
 // Where the CPU target shows values to Python, and whether it does. A device build is refused if that is the only way.
 #define PYPTO_PROBE(...)
 #define PYPTO_IS_WATCHED false

@@ -55,6 +55,11 @@ def lifetimes(function: ir.Function) -> dict[str, Lifetime | None]:
     return _Analysis(function).result()
 
 
+def first_statements(function: ir.Function) -> dict[ir.Var, ir.Statement]:
+    """For each tile whose bytes are used, where its lifetime begins: its first use, or the loop that carries it."""
+    return _Analysis(function).first_statements()
+
+
 class _Analysis:
     def __init__(self, function: ir.Function):
         self._core = function.core
@@ -75,10 +80,18 @@ class _Analysis:
         self._overwrites: set[tuple[int, ir.Var]] = set()
         self._unordered: set[ir.Var] = set()
         self._position = 0
+        self._statements: dict[int, ir.Statement] = {}
         self._visit(function.body, None, is_loop=False, is_pipelined=False)
 
     def result(self) -> dict[str, Lifetime | None]:
         return {tile.name: None if tile in self._unordered else self._lifetime(tile) for tile in self._uses}
+
+    def first_statements(self) -> dict[ir.Var, ir.Statement]:
+        found = {}
+        for tile, (first, *_) in self._uses.items():
+            loop_body = _carrying_loop(first, self._birth(tile))
+            found[tile] = self._statements[loop_body.first - 1 if loop_body else first.position]
+        return found
 
     def _visit(self, block: ir.Block, outer: _Region | None, is_loop: bool, is_pipelined: bool) -> None:
         region = _Region(outer, is_loop, self._position + 1)
@@ -87,6 +100,7 @@ class _Analysis:
             if is_look(statement) or _sets_a_constant(statement):
                 continue
             self._position += 1
+            self._statements[self._position] = statement
             self._record(statement, region, is_pipelined)
             if isinstance(statement, ir.VectorScope | ir.Launch):  # it holds its tiles from start to end
                 continue

@@ -15,7 +15,7 @@ from pypto_pro.staging.values import Tile
 
 __all__ = ["make_tile"]
 
-DECLARE, MADE_HERE = "pl._declare", "pl._made_here"
+DECLARE, MADE_HERE, BEGIN_LIFETIME = "pl._declare", "pl._made_here", "pl._begin_lifetime"
 
 
 @macro(aliases={"type": "tile_type"})
@@ -79,3 +79,8 @@ def _declare(*, type: TileType, address: int | None, mutex_ids: Sequence[int] | 
 @kernel_op(Form(""), effect=Effect.READS, takes_conv_tiles=True)
 def _made_here(tile: Handle[Tile]) -> None:
     """Declarations go to the top of the function. This tells a pass where Python made the tile, and is then dead."""
+
+
+@kernel_op(Form("PYPTO_BEGIN_LIFETIME({tile})"), takes_conv_tiles=True)
+def _begin_lifetime(tile: Handle[Tile]) -> None:
+    """Tells the CPU target that what other tiles left in these bytes is garbage. The device ignores it."""

@@ -12,7 +12,7 @@ from pypto_pro.core.enums import TensorLayout
 from pypto_pro.core.machine import Core, per_block
 from pypto_pro.ops.tile import groups, placement, transfer, views
 from pypto_pro.ops.tile.fences import fence
-from pypto_pro.schema import macro
+from pypto_pro.schema import Form, Handle, kernel_op, macro
 from pypto_pro.schema.invoke import runs_here
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail, named, site
@@ -108,11 +108,12 @@ def begin_trip(stream: Stream, trip: Scalar, names: Sequence[str]) -> Piece:
     valid_shape = [1, *extents] if len(extents) == 1 else extents
 
     tiles = []
-    for group, name in zip(stream.buffers, names, strict=True):
+    for number, (group, name) in enumerate(zip(stream.buffers, names, strict=True)):
         with named(name):
             tile = groups.next(group)
         placement.mark_as_new(tile)
         views.set_validshape(tile, valid_shape)
+        _begin_piece(tile, is_loaded=number < len(stream.inputs))
         tiles.append(tile)
     for tile, tensor in zip(tiles, stream.inputs, strict=False):
         transfer.load(tile, tensor, offsets)
@@ -129,6 +130,11 @@ def end_trip(stream: Stream, piece: Piece) -> None:
         transfer.store(tensor, tile, piece.offsets)
     if results:
         fence(results[0])
+
+
+@kernel_op(Form("PYPTO_BEGIN_PIECE({tile}, {is_loaded})"))
+def _begin_piece(tile: Handle[Tile], *, is_loaded: bool) -> None:
+    """Tells the CPU target that what an earlier trip left in the buffer is garbage. The device ignores it."""
 
 
 def _check_view(tensor: Tensor, first: Tensor, rank: int, at: str) -> None:

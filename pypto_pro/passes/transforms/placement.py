@@ -6,20 +6,21 @@ Each gets bytes of its own if all fit that way. If not, tiles whose lifetimes do
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from pypto_pro import ir
 from pypto_pro._errors import error
 from pypto_pro.analysis.launches import launches
-from pypto_pro.analysis.lifetimes import Lifetime, lifetimes
+from pypto_pro.analysis.lifetimes import Lifetime, first_statements, lifetimes
 from pypto_pro.analysis.mx_scales import SCALE_RATIO, scaled_tiles
 from pypto_pro.analysis.tiles import Placed, declared_tiles, memory_map, with_option
 from pypto_pro.core.diagnostics import Note
 from pypto_pro.core.dtypes import I64
 from pypto_pro.core.enums import MemorySpace
-from pypto_pro.core.machine import MEMORIES, REGISTER_BYTES, SIMT_UB_BYTES
+from pypto_pro.core.machine import MEMORIES, SIMT_UB_BYTES
+from pypto_pro.ops.tile.placement import BEGIN_LIFETIME
 from pypto_pro.passes.transforms.dead_code import remove_dead_code
 from pypto_pro.passes.transforms.free_space import FreeSpace, Request, peak, share
 
@@ -49,8 +50,28 @@ def place_tiles(kernel: ir.Kernel, auto_mutex: bool = True) -> ir.Kernel:
     functions = []
     for function, keys in keyed:
         addresses = {name: ir.Const(placed[key].start, I64) for name, key in keys.items() if key in placed}
-        functions.append(with_option(function, "address", addresses))
+        sharing = {name for name, key in keys.items() if key in arrangement.sharing}
+        functions.append(with_option(_mark_lifetimes(function, sharing), "address", addresses))
     return replace(kernel, functions=tuple(functions))
+
+
+def _mark_lifetimes(function: ir.Function, sharing: set[str]) -> ir.Function:
+    """So that the CPU target does not take another tile's data for that of a tile which is not yet written."""
+    if not sharing:
+        return function
+    markers: dict[int, ir.Block] = defaultdict(list)
+    for tile, first in first_statements(function).items():
+        if tile.name in sharing:
+            markers[id(first)].append(ir.Assign((), ir.Call(BEGIN_LIFETIME, (tile,), span=first.span), first.span))
+
+    def mark(block: ir.Block) -> ir.Block:
+        marked: ir.Block = []
+        for statement in block:
+            marked += markers[id(statement)]
+            marked.append(ir.with_blocks(statement, [mark(inner) for inner in ir.blocks(statement)]))
+        return marked
+
+    return replace(function, body=mark(function.body))
 
 
 def _keys(function: ir.Function) -> dict[str, Key]:
@@ -69,6 +90,7 @@ class _Arrangement:
         self._tiles, self._keyed, self._auto_mutex = tiles, keyed, auto_mutex
         self._free = {space: FreeSpace(memory.size, memory.alignment) for space, memory in MEMORIES.items()}
         self.placed: dict[Key, Placed] = {}
+        self.sharing: set[Key] = set()
         for key, tile in tiles.items():
             if tile.has_address:
                 self._put(key, tile.start)
@@ -90,8 +112,6 @@ class _Arrangement:
     def place_rest(self, space: MemorySpace) -> None:
         waiting = self._largest_first(self._waiting(space))
         requests: dict[Key, Request] = {}
-        if space is MemorySpace.Vec:
-            waiting = self._clear_of_the_top(waiting)
         if self._fit_apart(waiting, self._usable(space)) is None:
             requests = self._shareable(waiting)
             free = self._usable(space)
@@ -100,24 +120,13 @@ class _Arrangement:
             if apart is not None and shared is not None:
                 for key, start in (apart | shared).items():
                     self._put(key, start)
+                self.sharing.update(shared)
                 return
         for key in waiting:
             lowest = self._free[space].lowest(self._tiles[key].room)
             if lowest is None:
                 raise self._no_room(key, requests)
             self._put(key, lowest)
-
-    def _clear_of_the_top(self, waiting: list[Key]) -> list[Key]:
-        """A load of a tile's tail reads a whole register. So in a full UB, a tile of whole registers goes last."""
-        space = MemorySpace.Vec
-        starts = self._fit_apart(waiting, self._usable(space)) or {}
-        top = max((start + self._tiles[key].room for key, start in starts.items()), default=0)
-        if top + REGISTER_BYTES <= MEMORIES[space].size:
-            return waiting
-        rooms = {key: self._tiles[key].room for key in waiting}
-        last = max(waiting, key=lambda key: (rooms[key] % REGISTER_BYTES == 0, rooms[key]))
-        reordered = [*(key for key in waiting if key != last), last]
-        return waiting if self._fit_apart(reordered, self._usable(space)) is None else reordered
 
     def _waiting(self, space: MemorySpace) -> list[Key]:
         return [key for key, tile in self._tiles.items() if tile.space is space and key not in self.placed]

@@ -11,7 +11,7 @@ from pypto_pro.analysis.lifetimes import Lifetime
 from pypto_pro.analysis.tiles import placed_tiles
 from pypto_pro.language import vf
 from pypto_pro.passes.transforms.free_space import FreeSpace, Request, share
-from tests.support import assert_same, compile_kernel, error_of, kernel_from, launch
+from tests.support import NUMPY, assert_same, compile_kernel, cpu_only, error_of, kernel_from, launch
 
 WIDE = 25 * 1024
 """FP32 elements. UB holds two such tiles, and not three."""
@@ -24,7 +24,7 @@ def numbers(shape):
     return np.random.default_rng(3).integers(-99, 99, shape).astype(np.float32)
 
 
-def test_a_short_tile_is_not_put_where_a_register_load_would_leave_a_full_ub():
+def test_short_tiles_can_be_loaded_in_a_full_ub():
     @pl.jit
     def kernel(x: Matrix, y: Matrix):
         large = pl.make_tile(pl.TileType([1, 248 * 256 - 64], pl.DT_FP32))
@@ -42,6 +42,66 @@ def test_a_short_tile_is_not_put_where_a_register_load_would_leave_a_full_ub():
     launch(kernel, x, y)
 
     assert_same(y[0], x[0] + x[1])
+
+
+def at_the_top_of_ub(dtype, lanes, start, count):
+    """Copies `count` elements from element `start` of a tile of 32, which ends where UB does."""
+
+    @pl.jit
+    def kernel(x: pl.Tensor[[32], dtype], y: pl.Tensor[[32], lanes]):
+        top = pl.make_tile_group(type=pl.TileType([1, 32], dtype), addrs=248 * 1024 - 4 * dtype.bits, mutex_ids=[0])
+        with pl.section_vector():
+            src = top.current()
+            pl.load(src, x, [0])
+            for dst in pl.stream(out=y[:count], size=32):
+                with pl.vector_scope():
+                    for at in vf.lanes(count, lanes):
+                        vf.store_as(dst, vf.load_as(src, start + at, lanes), at)
+
+    return kernel
+
+
+@pytest.mark.parametrize("start", [0, 5])
+@pytest.mark.parametrize(
+    ("dtype", "lanes"), [(pl.DT_FP32, pl.DT_FP32), (pl.DT_FP16, pl.DT_FP32), (pl.DT_INT64, pl.DT_INT8)]
+)
+def test_a_tail_can_be_loaded_at_the_very_top_of_ub(dtype, lanes, start):
+    x, y = numbers(32).astype(NUMPY[dtype]), np.zeros(32, NUMPY[lanes])
+
+    launch(at_the_top_of_ub(dtype, lanes, start, 32 - start), x, y)
+
+    assert_same(y, np.pad(x[start:], (0, start)))
+
+
+@cpu_only
+def test_the_lanes_from_past_the_top_of_ub_are_undefined():
+    problem = error_of(at_the_top_of_ub(pl.DT_FP32, pl.DT_FP32, 8, 25), numbers(32), numbers(32))
+
+    assert problem.kind == "undefined-data" and "outside a tile" in problem.message
+
+
+@cpu_only
+def test_a_tile_does_not_inherit_the_data_of_one_that_shares_its_bytes():
+    @pl.jit
+    def kernel(x: Matrix, y: Matrix, count: pl.DT_INT64):
+        with pl.section_vector():
+            for row in pl.range(3):
+                tiles = [pl.make_tile(BIG) for _ in range(3)]
+                for tile in tiles[:2]:
+                    pl.load(tile, x, [row, 0])
+                pl.add(tiles[0], tiles[0], tiles[1])
+                with pl.vector_scope():
+                    for at in vf.lanes(count):
+                        vf.store_as(tiles[2], vf.load_as(tiles[0], at), at)
+                pl.store(y, tiles[2], [row, 0])
+
+    x, y = numbers((3, WIDE)), np.zeros((3, WIDE), np.float32)
+
+    launch(kernel, x, y, WIDE)
+    problem = error_of(kernel, x, y.copy(), WIDE - 1)
+
+    assert_same(y, x + x)
+    assert problem.kind == "undefined-data" and "never written" in problem.message
 
 
 @pytest.mark.parametrize("width", [1, 63, 64, 65, 3 * 12288 + 1])

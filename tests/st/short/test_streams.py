@@ -6,6 +6,7 @@ import pytest
 import pypto_pro.language as pl
 from pypto_pro import ir
 from pypto_pro.analysis.tiles import placed_tiles
+from pypto_pro.language import vf
 from pypto_pro.ops.sync import BARRIER
 from tests.support import assert_same, compile_kernel, cpu_only, error_of, kernel_from, launch, underlined
 
@@ -146,12 +147,55 @@ def test_a_trip_that_takes_no_branch_that_writes_its_result_is_reported():
     assert "stores dst, but has not written it" in problem.message
 
 
+@cpu_only
+@pytest.mark.parametrize("depth", [1, 2])
+@pytest.mark.parametrize(("row", "written"), [(0, 99), (2, 0), (3, 64), (4, 99)])
+def test_a_trip_that_writes_only_a_part_of_its_result_is_reported(row, written, depth):
+    @pl.jit
+    def kernel(x: Matrix, counts: Counts, y: Matrix):
+        with pl.section_vector():
+            for number in pl.range(x.shape[0]):
+                count = counts[number]
+                for src, dst in pl.stream(x[number, :], out=y[number, :], size=128, depth=depth):
+                    with pl.vector_scope():
+                        for at in vf.lanes(count):
+                            vf.store_as(dst, vf.load_as(src, at) + 1, at)
+
+    x, counts, y = numbers((5, 100)), np.full(5, 100), np.zeros((5, 100), np.float32)
+
+    launch(kernel, x, counts, y)
+    counts[row] = written
+    problem = error_of(kernel, x, counts, y.copy())
+
+    assert_same(y, x + 1)
+    assert problem.kind == "undefined-data" and "pl.stream" in problem.span.text
+    assert "`out` unwritten" in problem.message and "pl.expands" in problem.help
+
+
+@cpu_only
+def test_what_an_earlier_trip_loaded_past_the_end_of_a_short_piece_is_undefined():
+    @pl.jit
+    def kernel(x: Matrix, y: Matrix):
+        with pl.section_vector():
+            for src, dst in pl.stream(x[0, :], out=y[0, :], size=64, depth=1):
+                with pl.vector_scope():
+                    vf.store_as(dst, vf.sum(vf.load_as(src, 0)), 0)
+
+    x, y = numbers((1, 128)), np.zeros((1, 128), np.float32)
+
+    launch(kernel, x, y)
+    problem = error_of(kernel, numbers((1, 120)), numbers((1, 120)))
+
+    assert_same(y[0], x.reshape(2, 64).sum(axis=1).repeat(64))
+    assert problem.kind == "undefined-data" and "past the valid shape" in problem.message
+
+
 def test_the_buffers_go_on_rotating_across_an_outer_loop():
     @pl.jit
     def kernel(x: Matrix, y: Matrix):
         with pl.section_vector():
             for row in pl.range(x.shape[0]):
-                for dst in pl.stream(out=y[row, :], size=64):
+                for dst in pl.stream(out=y[row, :], size=64):  # pypto: ignore[undefined-data]
                     for _ in pl.range(row, 2):  # later rows show what their buffer still holds
                         pl.expands(dst, row)
 

@@ -4,6 +4,7 @@
 #include "model/convolution.h"
 #include "model/cube.h"
 #include "model/launch.h"
+#include "model/new_tiles.h"
 #include "model/probes.h"
 #include "model/registers.h"
 #include "model/requirements.h"

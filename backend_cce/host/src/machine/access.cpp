@@ -99,6 +99,25 @@ const Mark* check_read(const Op& op, Memory& memory, const Region& region, Tag t
     return marks_of(inside, begin, bytes, is_destroyed);
 }
 
+// A register load of the last tile's tail runs on into the bytes that the device compiler keeps. They exist, so reading
+// them does no harm.
+bool is_load_into_reserve(const Op& op, const Region& region, int64_t begin, int64_t bytes) {
+    constexpr int64_t kUsable = kSpaces[int(Space::UB)].bytes;
+    if (begin + bytes <= kUsable || begin + bytes > kUsable + kUbReserve) return false;
+    return region.space == Space::UB && core().in_vector_function && !op.is_scalar && bytes <= kRegisterBytes;
+}
+
+[[gnu::cold]] Op::Bytes peek_into_reserve(const Op& op, Address from, int64_t bytes) {
+    static thread_local uint8_t data[kRegisterBytes];
+    static thread_local Mark marks[kRegisterBytes];
+    const int64_t usable = std::max<int64_t>(kSpaces[int(Space::UB)].bytes - offset_of(from), 0);
+    if (!op.read(from, usable, data, marks)) std::fill_n(marks, usable, 0);
+    std::fill(data + usable, data + bytes, kPoison);
+    if (!checking()) return {data, nullptr};
+    std::fill(marks + usable, marks + bytes, mark_for({op.line, "a read outside a tile", tag_of(from)}));
+    return {data, marks};
+}
+
 // A tile that holds any of the bytes of the access that lie outside `tile`, or null.
 const Region* overrun_neighbour(const Access& access, const Region& tile) {
     for (const Region& other : this_launch().regions) {
@@ -218,6 +237,7 @@ Op::Bytes Op::peek(Address from, int64_t bytes) const {
         if (follows_serial_order()) found.marks = check_serial_read(*this, tag, region.host, begin, bytes, found.marks);
         return found;
     }
+    if (is_load_into_reserve(*this, region, begin, bytes)) return peek_into_reserve(*this, from, bytes);
     Memory& memory = memory_of(*this, region, begin, bytes);
     if (!checking()) return {memory.data + begin, nullptr};
     const Mark* marks = check_read(*this, memory, region, tag, begin, bytes);

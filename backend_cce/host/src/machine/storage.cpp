@@ -47,6 +47,14 @@ void Memory::set_defined(int64_t begin, int64_t end) {
     if (first_whole < end_whole) std::fill(defined + first_whole, defined + end_whole, true);
 }
 
+void Memory::discard(int64_t begin, int64_t end, Mark mark) {
+    while (begin < end) {
+        const int64_t page = begin / kPageBytes, next = std::min<int64_t>((page + 1) * kPageBytes, end);
+        if (touched_[page / 64] >> page % 64 & 1) std::memset(marks_to_set(begin, next), mark, next - begin);
+        begin = next;
+    }
+}
+
 void Memory::claim(int64_t begin, int64_t end) {
     for (int64_t page = (begin + kPageBytes - 1) / kPageBytes; page < end / kPageBytes; ++page) {
         const uint64_t bit = uint64_t{1} << page % 64;

@@ -24,6 +24,7 @@ struct SpaceInfo {
     int64_t bytes;
 };
 // UB has 256 KiB, of which the device compiler keeps 8.
+inline constexpr int64_t kUbReserve = 8 << 10;
 inline constexpr SpaceInfo kSpaces[] = {
     {"UB", 248 << 10},
     {"L1", 512 << 10},
@@ -164,6 +165,8 @@ public:
     }
     bool is_known_defined(int64_t begin, int64_t end) const;
     void set_defined(int64_t begin, int64_t end);
+    // Makes garbage of the bytes that are not so already for lying in an untouched page.
+    void discard(int64_t begin, int64_t end, Mark mark);
 
     Zeroed<uint8_t> data;
     Zeroed<Mark> marks;
