@@ -271,6 +271,7 @@ void Recorder::absorb(Recording& part) {
     whole.barriers.insert(whole.barriers.end(), part.barriers.begin(), part.barriers.end());
     whole.is_too_long |= part.is_too_long;
     for (const auto& [path, bytes] : part.bytes) whole.bytes[path] += bytes;
+    whole.work_steps += part.work_steps;
     whole.loaded_bytes += part.loaded_bytes;
     whole.bypassing_bytes += part.bypassing_bytes;
     whole.gaps.merge(part.gaps);
@@ -280,7 +281,7 @@ void Recorder::absorb(Recording& part) {
     whole.vector_cycles += part.vector_cycles;
 }
 
-void Recorder::count_steps(int64_t count) {
+inline void Recorder::count_steps(int64_t count) {
     unshared_steps_ += count;
     if (unshared_steps_ >= kStepsBetweenCounts) share_step_count();
 }
@@ -312,15 +313,17 @@ void Recorder::change_source() {
     if (source.block == running.block) return;
     add_scalar_steps(source);
     if (recording_.blocks.size() <= size_t(running.block)) recording_.blocks.resize(running.block + 1);
-    std::vector<Step>& steps = recording_.blocks[running.block][running.is_cube ? 0 : 1 + running.subblock];
+    const int place = running.is_cube ? 0 : 1 + running.subblock;
+    std::vector<Step>& steps = recording_.blocks[running.block][place];
     // Blocks are mostly alike. Room that is never written costs the host no memory.
-    if (source.steps) steps.reserve(source.steps->size());
+    if (const auto* latest = std::exchange(latest_steps_[place], &steps)) steps.reserve(latest->size());
     source = Source{running.block, &steps};
 }
 
-void Recorder::add(Source& source, const Step& step) {
+inline void Recorder::add(Source& source, const Step& step) {
     if (!source.scalar_cycles.empty()) add_scalar_steps(source);
     source.steps->push_back(step);
+    recording_.work_steps += step.kind == Step::kWork || step.kind == Step::kFinalWork;
     count_steps(1);
 }
 
@@ -457,13 +460,18 @@ void Recorder::hear_tile(Source& source, const Instruction& instruction) {
         return add(source, {Step::kWork, Pipe::V, 0, line, index_of(work)});
     }
 
-    tile_key_.assign({int64_t(instruction.opcode)});
+    tile_key_.resize(4 * instruction.count + 2);
+    int64_t* word = tile_key_.data();
+    const auto both = [](const int32_t* shape) { return int64_t(shape[0]) << 32 | uint32_t(shape[1]); };
     for (int i = 0; i < instruction.count; ++i) {
         const Operand& tile = instruction.operands[i];
-        tile_key_.insert(tile_key_.end(), {int64_t(tile.type), tile.value % (kBanks * kBankBytes), tile.shape[0],
-                                           tile.shape[1], tile.valid_shape[0], tile.valid_shape[1]});
+        *word++ = int64_t(tile.type);
+        *word++ = tile.value % (kBanks * kBankBytes);
+        *word++ = both(tile.shape);
+        *word++ = both(tile.valid_shape);
     }
-    tile_key_.push_back(int64_t(line));
+    *word++ = int64_t(instruction.opcode);
+    *word = int64_t(line);
     KnownTimes::Entry entry;
     if (const KnownTimes::Entry* found = known().find(tile_key_)) {
         entry = *found;
@@ -566,7 +574,8 @@ void Recorder::hear_scalar(Source& source, const Instruction& instruction) {
 }
 
 void Recorder::hear_sync(Source& source, const Instruction& instruction) {
-    const int id = instruction.number("id"), mode = instruction.number("mode");
+    const int id = instruction.number("id");
+    const auto mode = [&] { return instruction.number("mode"); };
     const auto add_step = [&](Step::Kind kind, int signal, uint32_t index = 0) {
         add(source, {kind, instruction.pipe, uint16_t(signal), instruction.line, index});
     };
@@ -575,7 +584,7 @@ void Recorder::hear_sync(Source& source, const Instruction& instruction) {
     const auto flag = [&] { return SignalId::flag(instruction.number("from"), instruction.number("to"), id); };
 
     if (is(instruction, "get_buf")) {
-        if (mode) return spend(source, instruction.line, kIssue);  // this kind does not wait
+        if (mode()) return spend(source, instruction.line, kIssue);  // this kind does not wait
         add_step(Step::kLock, id);
     } else if (is(instruction, "rls_buf")) {
         add_step(Step::kUnlock, id);
@@ -593,7 +602,7 @@ void Recorder::hear_sync(Source& source, const Instruction& instruction) {
     } else if (is(instruction, "wait_intra_block")) {
         add_step(Step::kWait, SignalId::within_block(id));
     } else if (is(instruction, "ffts_cross_core_sync")) {
-        if (mode) return arrive(source, instruction, SignalId::between_blocks(id), instruction.block, kCrossCore);
+        if (mode()) return arrive(source, instruction, SignalId::between_blocks(id), instruction.block, kCrossCore);
         arrive(source, instruction, SignalId::between_blocks(id), own_kind, kAllCores);
     } else if (is(instruction, "wait_flag_dev")) {
         add_step(Step::kWait, SignalId::between_blocks(id));

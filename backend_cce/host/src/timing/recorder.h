@@ -76,6 +76,7 @@ private:
     std::vector<std::unique_ptr<Recorder>> forks_;
     std::shared_ptr<std::atomic<int64_t>> step_count_ = std::make_shared<std::atomic<int64_t>>(0);  // with theirs
     int64_t unshared_steps_ = 0;
+    const std::vector<Step>* latest_steps_[kBlockCores] = {};
     std::vector<int64_t> reaches_;  // how far into each allocation the launch has come
     std::unordered_map<const void*, Source> sources_;
     const void* last_core_ = nullptr;

@@ -100,6 +100,7 @@ struct Recording {
     std::vector<Work> works;
     std::vector<BarrierSize> barriers;
     bool is_too_long = false;
+    int64_t work_steps = 0;
     int64_t tensor_lines = 0;  // no fewer than the lines of L2 that the transfers and threads reach
 
     std::map<std::pair<Space, Space>, int64_t> bytes;  // by where from and where to

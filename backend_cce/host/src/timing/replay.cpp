@@ -49,9 +49,9 @@ public:
     bool empty() const { return steps_.empty(); }
     const Queued& front() const { return steps_[first_]; }
 
-    void push_back(const Queued& step) {
+    Queued& add() {
         if (!steps_.capacity()) steps_.reserve(kQueueDepth);
-        steps_.push_back(step);
+        return steps_.emplace_back();
     }
 
     void pop_front() {
@@ -141,6 +141,7 @@ public:
             alarms_.push({start, Alarm::kGroupIsFree, group});
         }
         result_.blocks.resize(settings.blocks);
+        result_.intervals.reserve(std::min(settings.most_intervals, recording.work_steps));
     }
 
     Replayed run() {
@@ -289,7 +290,10 @@ private:
         if (step.kind == Step::kWait) ticket = core.signals[step.id].waits++;
         if (step.kind == Step::kLock) ticket = core.lock(step.id).unlocks_issued;
         if (step.kind == Step::kUnlock) ++core.lock(step.id).unlocks_issued;
-        queue.steps.push_back({&step, core[Pipe::S].free, ticket});
+        Queued& queued = queue.steps.add();
+        queued.step = &step;
+        queued.issued = core[Pipe::S].free;
+        queued.ticket = ticket;
         return true;
     }
 
@@ -326,9 +330,10 @@ private:
 
     // Returns whether the step at the head of the queue is done with.
     bool carry_out(CoreRun& core, Queue& queue) {
-        const auto [pointer, issued, ticket] = queue.steps.front();
-        const Step& step = *pointer;
-        const auto post_after = [&, issued = issued](double latency) {
+        const Step& step = *queue.steps.front().step;
+        const double issued = queue.steps.front().issued;
+        const size_t ticket = queue.steps.front().ticket;
+        const auto post_after = [&](double latency) {
             return Post{std::max(queue.done, issued) + latency, step.pipe, step.line};
         };
         switch (step.kind) {
@@ -346,11 +351,12 @@ private:
                 const Lock& lock = core.locks[step.id];
                 if (lock.unlocks_done < ticket) return false;
                 // A mutex does not order a pipe after itself.
-                Post last;
+                static constexpr Post kNone;
+                const Post* last = &kNone;
                 for (const Post& unlock : lock.last_unlock) {
-                    if (unlock.pipe != step.pipe && unlock.time > last.time) last = unlock;
+                    if (unlock.time > last->time && unlock.pipe != step.pipe) last = &unlock;
                 }
-                wait(core, step.pipe, step.line, issued, last, Cause::Mutex, step.id);
+                wait(core, step.pipe, step.line, issued, *last, Cause::Mutex, step.id);
                 break;
             }
             case Step::kUnlock:
