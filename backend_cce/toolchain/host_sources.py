@@ -54,18 +54,22 @@ def write(files: Files, folder: Path) -> None:
 def kernel_headers(model: Files, *, reports: bool = False) -> Files:
     """All that a kernel can include. For `reports`, see model/instruction.h."""
     files = {name.removeprefix("include/"): text for name, text in model.items() if name.startswith("include/")}
-    text = b'#include <pto/pto-inst.hpp>\n#include "pypto_pro.h"\n'
-    if reports:
-        text = b"#define MODEL_REPORTS\n" + text + b'#include "model/loops.h"\n'
-    return {**files, "all.h": text}
+    return {**files, "all.h": _prelude(b"", reports)}
 
 
-def optimised_headers(model: Files) -> Files:
+def optimised_headers(model: Files, *, reports: bool = False) -> Files:
     """The same for a kernel's optimised build, which inlines some of the model."""
     inner = [name for name in model if name.startswith("src/") and name.endswith(".h")]
     files = {name.removeprefix("src/"): model[name] for name in inner}
-    quick = kernel_headers(model)
-    return {**files, **quick, "all.h": quick["all.h"] + b'#include "vector/common_instructions.h"\n'}
+    prelude = _prelude(b'#include "vector/common_instructions.h"\n', reports)
+    return {**files, **kernel_headers(model), "all.h": prelude}
+
+
+def _prelude(inlined: bytes, reports: bool) -> bytes:
+    text = b'#include <pto/pto-inst.hpp>\n#include "pypto_pro.h"\n' + inlined
+    if not reports:
+        return text
+    return b"#define MODEL_REPORTS\n" + text + b'#include "model/inputs.h"\n#include "model/loops.h"\n'
 
 
 def units(model: Files) -> dict[str, list[bytes]]:
@@ -93,6 +97,12 @@ def launcher(source: KernelSource) -> str:
 def launcher_key(source: KernelSource) -> list[str]:
     """What decides the launcher, so that a look in the cache need not render it."""
     return rendering.key(_LAUNCHER, **_launcher_values(source))
+
+
+def reported_inputs(source: KernelSource) -> str:
+    """What comes before the launcher in a build that reports; see model/inputs.h."""
+    inputs = source.scope_inputs.items()
+    return "".join(f"#define MODEL_INPUTS_{line} MODEL_INPUTS({', '.join(names)})\n" for line, names in inputs)
 
 
 def _launcher_values(source: KernelSource) -> dict[str, object]:

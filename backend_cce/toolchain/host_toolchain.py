@@ -87,9 +87,9 @@ class Toolchain:
         flags = [*_kernel_flags(headers), "-x", "c++-header", str(headers / "all.h"), "-o", "prelude.h.gch"]
         self._run(flags, folder, span, "read the model's headers")
 
-    def build_kernel(self, source: KernelSource, folder: Path, model: Model, timeout: float) -> None:
+    def build_kernel(self, source: KernelSource, folder: Path, model: Model, timeout: float, macros: str = "") -> None:
         (folder / "kernel.cpp").write_text(source.text, encoding="utf-8")
-        (folder / "launcher.cpp").write_text(host_sources.launcher(source), encoding="utf-8")
+        (folder / "launcher.cpp").write_text(macros + host_sources.launcher(source), encoding="utf-8")
         prelude = ("-include", str(model.precompiled / "prelude.h"))
         flags = [*_kernel_flags(model.headers), *prelude, *_library_flags(Path("launcher.cpp"), model.library)]
         try:

@@ -55,12 +55,13 @@ def built(
     """Their files, which stay in the cache for as long as this is open."""
     span = source.span
     host = host or chosen_host(span)
+    macros = host_sources.reported_inputs(source) if reports else ""
 
     def build(folder: Path) -> None:
         with _headers(host, span, reports) as headers:
-            host.toolchain.build_kernel(source, folder, Model(model / host.library, *headers), timeout)
+            host.toolchain.build_kernel(source, folder, Model(model / host.library, *headers), timeout, macros)
 
-    key = [host.library, source.text, f"{reports=}", *host_sources.launcher_key(source)]
+    key = [host.library, source.text, f"{reports=}", macros, *host_sources.launcher_key(source)]
     with (
         cache.held("cpu-model", [host.library], lambda folder: _build_model(host, folder, span), _NOTICE) as model,
         cache.held("cpu", key, build) as kernel,
