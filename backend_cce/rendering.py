@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import marshal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from backend_cce.files import TEMPLATES
@@ -23,6 +23,8 @@ Keeper = Callable[[Sequence[str], Callable[[], bytes]], bytes]
 
 keeper: Scoped[Keeper] = Scoped("keeper", lambda key, make: make())
 
+_BLANK = "\1"
+"""Stands on each side of a name."""
 _OPTIONS: dict[str, Any] = {"trim_blocks": True, "lstrip_blocks": True, "keep_trailing_newline": True}
 
 
@@ -33,6 +35,14 @@ def render(template: str, /, **values: object) -> str:
 def render_or_recall(template: str, /, **values: object) -> str:
     """The same, without Jinja if the keeper has the result. `key` says what this asks of its arguments."""
     return keeper.get()(key(template, **values), lambda: render(template, **values).encode()).decode()
+
+
+def fill_in(template: str, texts: Mapping[str, str], /, **values: object) -> str:
+    """The same, where the template only inserts `texts`. It is rendered with blanks, so one result serves for any."""
+    blanks = {name: f"{_BLANK}{name}{_BLANK}" for name in texts}
+    pieces = render_or_recall(template, **blanks, **values).split(_BLANK)
+    pieces[1::2] = [texts[name] for name in pieces[1::2]]
+    return "".join(pieces)
 
 
 def key(template: str, /, **values: object) -> list[str]:

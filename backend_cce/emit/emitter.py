@@ -8,7 +8,7 @@ from typing import NamedTuple
 from backend_cce.emit import literals
 from backend_cce.emit.names import Identifiers, Names, struct_fields, tile_definition
 from backend_cce.emit.writer import Launched, Line, Outlined, Writer
-from backend_cce.rendering import render_or_recall
+from backend_cce.rendering import fill_in
 from backend_cce.source import KernelSource, Slot
 from pypto_pro import ir, ops  # noqa: F401  (ops fills OPS, so that parsed IR can be emitted)
 from pypto_pro.core import types
@@ -20,7 +20,7 @@ _GUARDS = {Core.CUBE: "__DAV_CUBE__", Core.VECTOR: "__DAV_VEC__"}
 _BODY = "\0"
 """Stands in the rendered frame where a body goes, so that each of its lines can be given its number.
 
-It also keeps the frame the same across most edits of a kernel, so that it need not be rendered again.
+It also keeps the frame the same for most kernels, so that it need not be rendered again.
 """
 
 
@@ -28,7 +28,6 @@ class _CoreCode(NamedTuple):
     core: str
     guard: str
     headers: list[str]
-    tile_types: dict[str, str]
     launched: list[Launched]
     outlined: list[Outlined]
     lines: list[Line]
@@ -46,11 +45,10 @@ def emit(kernel: ir.Kernel, *, outlines_scopes: bool = False) -> KernelSource:
     name = Identifiers().new("k", kernel.name).rstrip("_")
     names = Names(structs)
     slots = tuple(_slot(parameter, names) for parameter in kernel.parameters)
-    frame = render_or_recall(
+    parameters = [f"{names.type(parameter.type)} {names.variable(parameter)}" for parameter in kernel.parameters]
+    frame = fill_in(
         "kernel.cpp.j2",
-        name=name,
-        parameters=[f"{names.type(parameter.type)} {names.variable(parameter)}" for parameter in kernel.parameters],
-        arguments=[slot.name for slot in slots],
+        {"name": name, "parameters": ", ".join(parameters), "arguments": ", ".join(slot.name for slot in slots)},
         structs={name: struct_fields(type) for type, name in structs.items()},
         functions=[function.without_bodies() for function in functions],
         body=_BODY,
@@ -75,7 +73,7 @@ def _write_function(function: ir.Function, structs: dict[types.StructType, str],
     for parameter in function.parameters:  # first, so that they have the same names in every function
         names.variable(parameter)
     writer = Writer(function, names, outlines_scopes=outlines_scopes)
-    tile_types = {alias: tile_definition(type) for type, alias in names.tiles.items()}
+    aliases = [Line(f"    using {alias} = {tile_definition(type)};", None) for type, alias in names.tiles.items()]
     headers = list(writer.scratch.headers)
     if writer.launched:
         headers.append('"pypto_simt.h"')
@@ -83,7 +81,7 @@ def _write_function(function: ir.Function, structs: dict[types.StructType, str],
         headers.append('"pypto_simd.h"')
     headers += sorted({OPS[call.op].header for call in function.calls() if call.op in OPS} - {""})
     core = function.core
-    return _CoreCode(core.value, _GUARDS[core], headers, tile_types, writer.launched, writer.outlined, writer.lines)
+    return _CoreCode(core.value, _GUARDS[core], headers, writer.launched, writer.outlined, aliases + writer.lines)
 
 
 def _slot(parameter: ir.Var, names: Names) -> Slot:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from pypto_pro import ir
 from pypto_pro.core.dtypes import DataType
@@ -17,8 +17,7 @@ _BYTES_BY_DISTRIBUTION = {"NORM": REGISTER_BYTES, "UNPK": 128, "PK": 128, "UNPK4
 _MOST_BYTES = 2 * REGISTER_BYTES
 
 
-@dataclass(frozen=True)
-class Linear:
+class Linear(NamedTuple):
     """`constant` plus each term times its factor. A term is a loop's counter, or does not change in the function."""
 
     terms: Mapping[ir.Expr, int]
@@ -34,8 +33,7 @@ class Linear:
         return Linear({}).plus(self, factor)
 
 
-@dataclass(frozen=True)
-class Footprint:
+class Footprint(NamedTuple):
     """From `start` up to `end` bytes past the sum of `terms`, one of which is a pointer. By default, anywhere."""
 
     terms: Mapping[ir.Expr, int] | None = None
@@ -55,9 +53,9 @@ class Footprint:
     def in_earlier_trips(self, counter: ir.Var) -> Footprint:
         stride = self.terms.get(counter, 0) if self.terms else 0
         if stride > 0:
-            return replace(self, start=-math.inf, end=self.end - stride)
+            return self._replace(start=-math.inf, end=self.end - stride)
         if stride < 0:
-            return replace(self, start=self.start - stride, end=math.inf)
+            return self._replace(start=self.start - stride, end=math.inf)
         return self
 
 

@@ -108,12 +108,14 @@ class Op:
     @cached_property
     def signature(self) -> inspect.Signature:
         """As users see it."""
-        declared = inspect.signature(self.function)
+        declared = self._declared
+        if not self.takes_destination:
+            return declared
         return declared.replace(parameters=[p for p in declared.parameters.values() if p.name != DESTINATION])
 
     @cached_property
     def takes_destination(self) -> bool:
-        return DESTINATION in inspect.signature(self.function).parameters
+        return DESTINATION in self._declared.parameters
 
     @cached_property
     def kinds(self) -> dict[str, Kind]:
@@ -142,8 +144,14 @@ class Op:
         return [row for form in self.forms for row in form.rows(kinds, exact=self.place is Place.SIMT)]
 
     @cached_property
+    def _declared(self) -> inspect.Signature:
+        return inspect.signature(self.function)
+
+    @cached_property
     def _hints(self) -> dict[str, Any]:
-        return typing.get_type_hints(self.function, include_extras=True)
+        # typing.get_type_hints would take a fifth of the time to translate a process's first kernel.
+        hints = inspect.get_annotations(self.function, eval_str=True)
+        return {name: type(None) if hint is None else hint for name, hint in hints.items()}
 
     @cached_property
     def _absent(self) -> dict[str, ir.Expr]:

@@ -21,11 +21,11 @@ def render_afresh(tmp_path, monkeypatch):
     monkeypatch.setattr(rendering, "TEMPLATES", tmp_path)
     monkeypatch.setenv("PYPTO_PRO_CACHE", str(tmp_path / "cache"))
 
-    def render(text, **values):
+    def render(text, texts=None, **values):
         (tmp_path / "t.j2").write_text(text)
         forget()
         with rendering.keeper.set(functools.partial(cache.kept_bytes, "templates")):
-            return rendering.render_or_recall("t.j2", **values)
+            return rendering.fill_in("t.j2", texts or {}, **values)
 
     yield render
     forget()
@@ -72,3 +72,11 @@ def test_a_template_that_is_kept_by_its_text_includes_no_other(template):
     tree = jinja2.Environment().parse((rendering.TEMPLATES / template).read_text())
 
     assert not list(jinja2.meta.find_referenced_templates(tree))
+
+
+def test_one_rendering_serves_for_any_texts(render_afresh, tmp_path):
+    template = "{% for _ in range(n) %}{{ a }}-{{ b }};{% endfor %}"
+
+    assert render_afresh(template, {"a": "x", "b": "{{ a }}"}, n=2) == "x-{{ a }};x-{{ a }};"
+    assert render_afresh(template, {"a": "", "b": "a"}, n=2) == "-a;-a;"
+    assert len(list((tmp_path / "cache").glob("templates/*/data"))) == 2  # compiled, and rendered

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from pypto_pro import ir
 from pypto_pro.analysis.accesses import accesses
@@ -30,8 +31,7 @@ _Sources = dict[ir.Var, frozenset[int]]
 """The loads that each register's value surely comes from."""
 
 
-@dataclass(frozen=True)
-class _Access:
+class _Access(NamedTuple):
     number: int
     is_store: bool
     is_ordered: bool
@@ -55,7 +55,7 @@ class _Ordered:
     def fence(self, mode: MemBarMode) -> None:
         modes = frozenset(_MODES.values() if mode is MemBarMode.VV_ALL else [mode])
         self.fences |= modes
-        fenced = [replace(each, fenced_after=each.fenced_after | modes) for each in self.accesses]
+        fenced = [each._replace(fenced_after=each.fenced_after | modes) for each in self.accesses]
         self.accesses = fenced
 
     def add_barrier(self, needed: set[MemBarMode], span: Span) -> None:
@@ -117,7 +117,7 @@ class _Orderer:
                 statement, found = self._compound(statement, sources)
             result.add_barrier(self._needed(result.accesses, found), statement.span)
             result.block.append(statement)
-            result.accesses += [replace(each, fenced_before=each.fenced_before | result.fences) for each in found]
+            result.accesses += [each._replace(fenced_before=each.fenced_before | result.fences) for each in found]
         return result
 
     def _assignment(self, statement: ir.Assign, sources: _Sources) -> list[_Access]:
@@ -155,12 +155,12 @@ class _Orderer:
         trips = _most_trips(loop)
         if trips > 1:
             earlier = [
-                replace(each, number=0, footprint=each.footprint.in_earlier_trips(loop.counter))
+                each._replace(number=0, footprint=each.footprint.in_earlier_trips(loop.counter))
                 for each in body.accesses
             ]
             body.add_barrier(self._needed(earlier, body.accesses), loop.span)
         body.accesses = [
-            replace(each, footprint=each.footprint.over_all_trips(loop.counter, trips)) for each in body.accesses
+            each._replace(footprint=each.footprint.over_all_trips(loop.counter, trips)) for each in body.accesses
         ]
 
     def _needed(self, earlier: list[_Access], later: list[_Access]) -> set[MemBarMode]:

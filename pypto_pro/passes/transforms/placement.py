@@ -32,8 +32,6 @@ _MAX_NOTES = 24
 
 def place_tiles(kernel: ir.Kernel, auto_mutex: bool = True) -> ir.Kernel:
     """A tile that nothing uses is left without an address, to be dropped with the other dead code."""
-    if all(tile.has_address for function in kernel.functions for tile in declared_tiles(function)):
-        return kernel
     keyed = [(function, _keys(function)) for function in kernel.functions]
     tiles: dict[Key, Placed] = {}
     scales: dict[Key, Key] = {}
