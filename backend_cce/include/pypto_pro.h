@@ -17,6 +17,14 @@
 // Where a window lies on the axes of its tensor: an offset and an extent for each.
 #define PYPTO_CHECK_AXES(...) ((void)0)
 
+// The rows and columns that a slice covers, and the tiles that a vector or SIMT function has just written through.
+#define PYPTO_SLICE(tile, rows, columns) ((void)0)
+#define PYPTO_CHECK_SLICES(...) ((void)0)
+
+// The start of a `while` loop that reads memory, and of each trip, with the variables that steer it.
+#define PYPTO_WATCH_LOOP(watch) ((void)0)
+#define PYPTO_WATCH_TRIP(watch, variables) ((void)0)
+
 // An option that is the default, where the kernel's author has spelt it out.
 #define PYPTO_ON_PURPOSE(option) option
 

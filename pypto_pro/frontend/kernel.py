@@ -129,4 +129,6 @@ def _shape(parameter: TensorParameter, extents: list[ir.Var]) -> tuple[Integer, 
             shape.append(Scalar(variable, non_negative=True))
         else:
             shape.append(extent)
+    if tensors.counts_packed_values(parameter.dtype, parameter.layout):
+        shape[-1] = shape[-1] * 2
     return tuple(shape)

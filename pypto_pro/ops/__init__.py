@@ -24,6 +24,7 @@ from pypto_pro.ops import (
     tiling,
     vector_state,
     vf,
+    watching,
 )
 
 __all__ = [
@@ -50,4 +51,5 @@ __all__ = [
     "tiling",
     "vector_state",
     "vf",
+    "watching",
 ]

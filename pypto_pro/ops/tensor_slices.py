@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from pypto_pro.core.enums import TensorLayout
@@ -33,8 +32,7 @@ def slice_of(tensor: Tensor, indices: Sequence[Any]) -> Tensor:
             start = _position(index, axis, extent)
         starts.append(start)
     pointer = tensor.pointer + tensors.flat_offset(starts, tensor.strides)
-    view = tensors.view(pointer, tuple(shape), tuple(strides), tensor.layout)
-    return replace(view, is_slice=True)
+    return tensors.view(pointer, tuple(shape), tuple(strides), tensor.layout)
 
 
 def _for_each_axis(tensor: Tensor, indices: Sequence[Any]) -> list[Any]:

@@ -137,7 +137,14 @@ def view(pointer: Pointer, shape: tuple[Integer, ...], strides: tuple[Integer, .
         with named("pitch"):
             pitch = structs.struct("Pitch", is_set=False, row=0, column=0)
     stored = in_whole_boxes(shape, pointer.dtype) if layout is TensorLayout.NZ else shape
+    if counts_packed_values(pointer.dtype, layout):  # but its strides count bytes, as its pointer does
+        stored = (*stored[:-1], stored[-1] // 2)
     return Tensor(pointer, shape, strides or row_major(stored), layout, pitch, origin)
+
+
+def counts_packed_values(dtype: DataType, layout: TensorLayout) -> bool:
+    """Whether the last axis counts single 4-bit values. In other layouts it counts bytes."""
+    return dtype.bits == 4 and layout is TensorLayout.NZ
 
 
 def in_whole_boxes(shape: Sequence[Integer], dtype: DataType) -> tuple[Integer, ...]:

@@ -29,6 +29,8 @@ from pypto_pro.passes.transforms.fences import lower_fences
 from pypto_pro.passes.transforms.lane_loops import split_lane_loops
 from pypto_pro.passes.transforms.memory_barriers import insert_memory_barriers
 from pypto_pro.passes.transforms.scratch import reuse_scratch
+from pypto_pro.passes.transforms.slice_checks import watch_slices
+from pypto_pro.passes.transforms.spin_loops import watch_spin_loops
 from pypto_pro.passes.transforms.struct_reads import hoist_struct_reads
 from pypto_pro.passes.transforms.temporaries import inline_temporaries
 from pypto_pro.passes.transforms.valid_shapes import reset_valid_shapes
@@ -108,4 +110,7 @@ PASSES = (
     transform(remove_dead_code, needs_auto_mutex=True),
     transform(inline_temporaries),
     transform(reuse_scratch),
+    # Last, since their markers must steer no other pass.
+    transform(watch_slices),
+    transform(watch_spin_loops),
 )

@@ -213,8 +213,6 @@ class Tensor(Aggregate):
     origin: Span = field(compare=False)
     is_argument: bool = field(default=False, compare=False, kw_only=True)
     """It is all of a kernel's argument, so the CPU target sees any access before its start or past its end."""
-    is_slice: bool = field(default=False, compare=False, kw_only=True)
-    """A subscript made it, so what follows it in memory is another part of the tensor that it came from."""
 
     @property
     def dtype(self) -> DataType:

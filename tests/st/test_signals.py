@@ -29,11 +29,12 @@ def spin(out: Longs, trips: pl.DT_INT64):
 
 @pl.jit
 def wait_for(flag: Longs, out: Longs):
-    """It spends its time in the model, until the host sets the flag."""
+    """It spends its time in the model, until the host sets the flag. With no limit, that would be a deadlock."""
     with pl.section_vector():
         out[0] = 1
-        while flag[0] == 0:
-            pass
+        tries = 0
+        while flag[0] == 0 and tries < FOR_EVER:
+            tries += 1
         out[0] = 2
 
 

@@ -271,11 +271,11 @@ def _write_load(
     axes: Operand,
     layout: Operand,
     on_axes: Operand,
-    ends_with_rows: Operand,
+    dense_axes: Operand,
     matrices: Operand,
     hint: Operand,
 ) -> None:
-    operands = WindowOperands(origin, offsets, shape, strides, axes, layout, on_axes, ends_with_rows, matrices)
+    operands = WindowOperands(origin, offsets, shape, strides, axes, layout, on_axes, dense_axes, matrices)
     window = windows.declare(code, tile, operands)
     name = f"TLOAD<{hint}>" if hint.value else "TLOAD"
     code(f"{name}({tile}, {window})")
@@ -292,14 +292,14 @@ def _write_store(
     axes: Operand,
     layout: Operand,
     on_axes: Operand,
-    ends_with_rows: Operand,
+    dense_axes: Operand,
     adds: Operand,
     relu: Operand,
     phase: Operand,
     hint: Operand,
 ) -> None:
     assert tile.type
-    operands = WindowOperands(origin, offsets, shape, strides, axes, layout, on_axes, ends_with_rows)
+    operands = WindowOperands(origin, offsets, shape, strides, axes, layout, on_axes, dense_axes)
     window = windows.declare(code, tile, operands)
     name = f"TSTORE<{hint}>" if hint.value else "TSTORE"
     if isinstance(scale.type, types.TileType):
@@ -329,7 +329,7 @@ def _load(
     axes: Sequence[int],
     layout: str,
     on_axes: Sequence[Integer] | None,
-    ends_with_rows: bool | None,
+    dense_axes: Integer | None,
     matrices: Sequence[Integer] | None = None,
     hint: TLoadL2Hint | None = None,
 ) -> None: ...
@@ -353,7 +353,7 @@ def _store(
     axes: Sequence[int],
     layout: str,
     on_axes: Sequence[Integer] | None,
-    ends_with_rows: bool | None,
+    dense_axes: Integer | None,
     adds: bool | None,
     relu: ReluPreMode | None,
     phase: STPhase | None,

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from pypto_pro import ir
 from pypto_pro.core import types
 from pypto_pro.core.dtypes import I64, DataType
 from pypto_pro.core.enums import MemorySpace, TensorLayout
@@ -104,7 +105,7 @@ def _reinterpret_slice(tile: Tile, new: types.TileType) -> Tile:
     help = "keep the bytes of each row in a row, or copy the slice to a tile of its own"
     is_enough = scalars.is_between(room, new.packed_size, None)
     scalars.require(is_enough, "bad-shape", message, new.packed_size, room, help=help, at="shape")
-    return alias(tile, new)
+    return _window(tile, new, new.shape) if new.layout in (TensorLayout.ND, TensorLayout.DN) else alias(tile, new)
 
 
 def alias(tile: Tile, type: types.TileType, offset: Integer = 0) -> Tile:
@@ -115,7 +116,7 @@ def alias(tile: Tile, type: types.TileType, offset: Integer = 0) -> Tile:
 def _window(tile: Tile, type: types.TileType, extents: Sequence[Integer]) -> Tile:
     """The top-left `extents` of a tile of `type` that starts where `tile` does."""
     rows, columns = (extent if isinstance(extent, int) else None for extent in extents)
-    return replace(_view(tile, 0, *extents, type=type), extents=(rows, columns))
+    return replace(_view(tile, 0, *extents, type=type, bounds=extents), extents=(rows, columns))
 
 
 def extent_of(tile: Tile, axis: int) -> Integer:
@@ -141,9 +142,15 @@ def slice_of(tile: Tile, starts: Sequence[Integer], stops: Sequence[Integer]) ->
         if isinstance(start, int) and isinstance(stop, int) and stop <= start:
             fail("wrong-place", f"the slice {start}:{stop} is empty")
         extents.append(scalars.binary("max", scalars.binary("min", stop, valid) - start, 0))
-    view = _view(tile, offset_of(tile, starts) * tile.dtype.bits // 8, *extents, type=tile.type)
+    bounds = [scalars.binary("min", stops[axis], extent_of(tile, axis)) - starts[axis] for axis in (0, 1)]
+    view = _view(tile, offset_of(tile, starts) * tile.dtype.bits // 8, *extents, type=tile.type, bounds=bounds)
     rows, columns = map(_length, starts, stops, tile.extents)
     return replace(view, extents=(rows, columns))
+
+
+def is_slicing(statement: ir.Statement) -> bool:
+    call = ir.call_in(statement)
+    return call is not None and call.op == "pl._view" and isinstance(call.options.get("bounds"), ir.Pack)
 
 
 def _length(start: Integer, stop: Integer, end: int | None) -> int | None:
@@ -184,9 +191,22 @@ def _narrow(tile: OutHandle[Tile], rows: Integer | None, columns: Integer | None
 def _valid_extent(tile: Handle[Tile], *, axis: int) -> Scalar: ...
 
 
-def _aim_view(code: Code, dst: Operand, tile: Operand, offset: Operand, rows: Operand, columns: Operand) -> None:
+def _aim_view(
+    code: Code, dst: Operand, tile: Operand, offset: Operand, rows: Operand, columns: Operand, bounds: Operand
+) -> None:
     code(f"TASSIGN({dst}, (uint64_t){tile:()}.data() + {offset:()})", f"{dst}.SetValidShape({rows}, {columns})")
+    if bounds.items:
+        code(f"PYPTO_SLICE({dst}, {bounds:*})")
 
 
 @kernel_op(Form(_aim_view), result=lambda type: replace(type, valid_shape=(-1, -1)), effect=Effect.CREATES)
-def _view(tile: Handle[Tile], offset: Integer, rows: Integer, columns: Integer, *, type: types.TileType) -> Tile: ...
+def _view(
+    tile: Handle[Tile],
+    offset: Integer,
+    rows: Integer,
+    columns: Integer,
+    *,
+    type: types.TileType,
+    bounds: Sequence[Integer] | None = None,
+) -> Tile:
+    """`bounds` are the rows and columns that a slice covers, however few of them are valid."""

@@ -45,8 +45,8 @@ class Window(TypedDict):
     """PTO's name for the arrangement."""
     on_axes: Sequence[Integer] | None
     """Whether the tile's rows, and its columns, are meant to stay on their axes. None if both are."""
-    ends_with_rows: bool | None
-    """Whether a tile that takes several rows as one must stop at the tensor's last row."""
+    dense_axes: Integer | None
+    """For a tile of one row, which may take whole matrices: the outer axes along which they lie back to back."""
 
 
 class WindowOperands(NamedTuple):
@@ -59,7 +59,7 @@ class WindowOperands(NamedTuple):
     axes: Operand
     layout: Operand
     on_axes: Operand
-    ends_with_rows: Operand
+    dense_axes: Operand
     matrices: Operand | None = None
     """Of a load that merges two axes: the extent of the inner one, and the stride of the outer."""
 
@@ -90,13 +90,28 @@ def window(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], axes: list[in
         axes=axes,
         layout=placement.layout,
         on_axes=_on_axes(tile, tensor, axes, placement),
-        ends_with_rows=True if tensor.is_slice and len(tensor.shape) <= 2 else None,
+        dense_axes=_dense_axes(tile, tensor, axes, placement),
     )
+
+
+def _dense_axes(tile: Tile, tensor: Tensor, axes: list[int], placement: _Placement) -> Integer | None:
+    """How many there are, counted from the innermost."""
+    rank = len(tensor.shape)
+    if rank < 3 or axes != [rank - 2, rank - 1] or placement.layout != "ND" or tensor.pitch is not None:
+        return None
+    if tile.shape[0] > 1 or tile.shape[1] == 1 or tile.dtype.bits < 8:
+        return None
+    count: Integer = rank - 2
+    for axis, dense in enumerate(tensors.row_major(tensor.shape)[:-2]):
+        if tensor.strides[axis] != dense:
+            is_dense = scalars.truth(scalars.binary("eq", tensor.strides[axis], dense))
+            count = scalars.select(is_dense, count, rank - 3 - axis)
+    return count
 
 
 def _on_axes(tile: Tile, tensor: Tensor, axes: list[int], placement: _Placement) -> tuple[Integer, Integer] | None:
     """After `set_stride`, and for packed values, a step in the tile need not be a step along an axis."""
-    if tensor.pitch is None and tile.dtype.bits >= 8:
+    if tensor.layout is NZ or (tensor.pitch is None and tile.dtype.bits >= 8):
         return None
     if len(axes) == 1 or holds_scales(tile) or is_column_of_a_row(tile, tensor, axes):
         return False, False
@@ -164,8 +179,8 @@ def declare(code: Code, tile: Operand, window: WindowOperands) -> str:
     code(f"{kind} {name}({origin}, {shape}({extents}), pypto::WindowStride({strides}))")
     if positions := _positions_to_check(code, tile.type, window):
         numbers = ", ".join(f"{offset}, {extent}" for offset, extent in positions)
-        if window.ends_with_rows.value:
-            numbers += ", true"
+        if window.dense_axes.type:
+            numbers += f", {window.dense_axes}"
         code(f"PYPTO_CHECK_AXES({name}, {numbers})")
     return name
 
@@ -185,10 +200,11 @@ def _positions_to_check(code: Code, tile: TileType, window: WindowOperands) -> l
     """What the CPU target needs to tell that a window leaves an axis, or nothing if it cannot leave one.
 
     That is the axis of the tile's rows, that of its columns, and any other whose offset is known only at run time.
+    A tile that may take whole matrices needs all the others, from the innermost.
     """
     axes = [axis.value for axis in window.axes.items]
     positions = [_Position(*pair) for pair in zip(window.offsets.items, window.shape.items, strict=True)]
-    if tile.dtype.bits == 4:
+    if tile.dtype.bits == 4 and window.layout.value != "NZ":
         positions[-1] = _doubled(code, positions[-1])
     rows = positions[axes[0]] if len(axes) == 2 else _Position(code.constant(0, I64), code.constant(1, I64))
     columns = positions[axes[-1]]
@@ -198,15 +214,19 @@ def _positions_to_check(code: Code, tile: TileType, window: WindowOperands) -> l
         rows = _doubled(code, rows)
     elif tile.shape[1] == 1 and rows.extent.value == 1:  # one column and one row are the same run of memory
         rows, columns = columns, rows
-    if window.on_axes.items:
-        return [_endless_unless(*pair) for pair in zip(window.on_axes.items, (rows, columns), strict=True)]
     others = [
         position
         for axis, position in enumerate(positions)
         if axis not in axes and position.offset.value != 0 and not position.is_known_to_hold(1)
     ]
+    if window.on_axes.items:
+        keeps_rows, keeps_columns = window.on_axes.items
+        outer = [_endless_unless(keeps_rows, position) for position in others]
+        return [_endless_unless(keeps_rows, rows), _endless_unless(keeps_columns, columns), *outer]
     if not others and rows.is_known_to_hold(tile.shape[0]) and columns.is_known_to_hold(tile.shape[1]):
         return []
+    if window.dense_axes.type:
+        return [rows, columns, *reversed(positions[:-2])]
     return [rows, columns, *others]
 
 
@@ -303,9 +323,11 @@ def _boxed_window(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], axes: 
     if tensor.pitch is not None:
         fail("unsupported-option", "the strides of an NZ tensor cannot be changed by pl.set_stride", at="tensor")
     rank, width = len(tensor.shape), _box_columns(tensor, tile.space)
-    if tile.layout is not NZ or axes != [rank - 2, rank - 1] or tensor.dtype.bits == 4:
+    if tile.layout is not NZ or axes != [rank - 2, rank - 1]:
         message = f"an NZ tensor of {tensor.dtype.name} cannot be moved to or from {describe(tile)} in this way"
-        fail("bad-layout", message, "it takes an NZ tile of 8 bits or more, and the default order", at="tile")
+        fail("bad-layout", message, "it takes an NZ tile, and the default order", at="tile")
+    if any(dtype.bits == 4 for dtype in (tile.dtype, tensor.dtype)):
+        _check_packed_boxes(tile, tensor)
     rows, columns = tensors.in_whole_boxes(tensor.shape, tensor.dtype)[-2:]
     row, column = map(scalars.widen, offsets[-2:])
     message = f"the column offset of an NZ tensor must be a multiple of {width}, not {{}}"
@@ -313,8 +335,17 @@ def _boxed_window(tile: Tile, tensor: Tensor, offsets: Sequence[Integer], axes: 
     if width != per_block(tensor.dtype):
         message = f"an INT32 accumulator writes boxes of {width} columns, but this NZ tensor has room for {{}}"
         scalars.require(scalars.is_multiple(columns, width), "bad-shape", message, columns, at="tensor")
+    if tensor.dtype.bits == 4:  # its pointer counts pairs
+        width, column = width // 2, column // 2
     start = tensors.flat_offset([*offsets[:-2], row, column], [*tensor.strides[:-2], width, rows])
     return _Placement(tensor.pointer + start, rows, columns, "NZ")
+
+
+def _check_packed_boxes(tile: Tile, tensor: Tensor) -> None:
+    if not all(dtype.bits == 4 and dtype.is_float() for dtype in (tile.dtype, tensor.dtype)):
+        message = f"unsupported dtype: an NZ tensor of {tensor.dtype.name} cannot be moved to or from {describe(tile)}"
+        help = "for 4-bit values, give both an FP4 dtype; or move the bytes as UINT8, and pl.reinterpret the tile"
+        fail("unsupported-dtype", message, help, at="tile")
 
 
 def require_whole_boxes(tile: Tile, tensor: Tensor, offsets: Sequence[Integer]) -> None:

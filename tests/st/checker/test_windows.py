@@ -315,3 +315,132 @@ def test_a_run_time_extent_of_a_view_must_not_be_negative():
 
     assert kinds(kernel, zeros(1, 8), 0) == []
     assert kinds(kernel, zeros(1, 8), -1) == ["bad-operand"]
+
+
+def test_one_row_of_a_tile_leaves_its_matrix_only_by_whole_matrices():
+    @pl.jit
+    def kernel(x: pl.Tensor[[D, D, D, 8], F32], out: Matrix, batch: pl.DT_INT32, head: pl.DT_INT32, row: pl.DT_INT32):
+        tile = pl.make_tile(ROW)
+        with pl.section_vector():
+            pl.load(tile, x, [batch, head, row, 0])
+            pl.store(out, tile, [0, 0])
+
+    def run(shape, *offsets):
+        return kinds(kernel, zeros(*shape, 8), zeros(1, 64), *offsets)
+
+    assert run((2, 2, 10), 0, 1, 2) == run((2, 3, 4), 0, 1, 0) == run((3, 2, 2), 1, 0, 0) == []
+    assert run((2, 2, 10), 0, 0, 3) == run((2, 2, 6), 0, 0, 0) == ["outside-tensor"]
+    assert run((2, 3, 4), 0, 2, 0) == run((3, 2, 2), 0, 1, 0) == ["outside-tensor"]
+
+
+def first_batch(x):
+    return x[0:1, :, :]
+
+
+def rows_with_gaps(x):
+    return x[:, 0:2, :]
+
+
+def made_tensor(x):
+    return pl.make_tensor(x, [1, 4, 8])
+
+
+def view_with_gaps(x):
+    return pl.tensor_view(x, [0, 0, 0], [4, 2, 8])
+
+
+@pytest.mark.parametrize("view", [first_batch, rows_with_gaps, made_tensor, view_with_gaps])
+def test_one_row_of_a_tile_takes_only_the_matrices_of_its_view(view):
+    @pl.jit
+    def kernel(out: pl.Tensor[[4, 4, 8], F32]):
+        tile = pl.make_tile(ROW)
+        with pl.section_vector():
+            pl.expands(tile, 1.0)
+            pl.store(view(out), tile, [0, 0, 0])
+
+    assert kinds(kernel, zeros(4, 4, 8)) == ["outside-tensor"]
+
+
+def test_a_batch_offset_is_checked_after_set_stride():
+    @pl.jit
+    def kernel(out: pl.Tensor[[2, 2, 4, 64], F32], head: pl.DT_INT32):
+        tile = pl.make_tile(pl.TileType([4, 64], F32))
+        with pl.section_vector():
+            pl.expands(tile, 1.0)
+            pl.set_stride(out, [64, 1])
+            pl.store(out, tile, [0, head, 0, 0])
+
+    assert kinds(kernel, zeros(2, 2, 4, 64), 1) == []
+    assert kinds(kernel, zeros(2, 2, 4, 64), 2) == ["outside-tensor"]
+
+
+def test_the_bits_that_a_smaller_comparison_leaves_over_are_undefined():
+    @pl.jit
+    def kernel(x: Matrix, out: pl.Tensor[[2, 32], pl.DT_UINT8], columns: pl.DT_INT32):
+        values, mask = pl.make_tile(pl.TileType([1, 256], F32)), pl.make_tile(pl.TileType([1, 32], pl.DT_UINT8))
+        with pl.section_vector():
+            for row in pl.range(2):
+                pl.set_validshape(values, [1, 256 if row == 0 else columns])
+                pl.load(values, x, [row, 0])
+                pl.gt(mask, values, 0.0)
+                pl.store(out, mask, [row, 0])
+
+    out = zeros(2, 32, dtype=np.uint8)
+
+    assert kinds(kernel, zeros(2, 256) + 1, out, 131) == []
+    np.testing.assert_array_equal(out[1], np.packbits(np.arange(256) < 131, bitorder="little"))
+    assert kinds(kernel, zeros(2, 256) + 1, out, 128) == ["undefined-data"]
+
+
+def test_a_64_bit_comparison_masks_only_a_tail_of_at_most_32():
+    @pl.jit
+    def kernel(x: pl.Tensor[[1, 64], pl.DT_INT64], out: pl.Tensor[[1, 32], pl.DT_UINT8], columns: pl.DT_INT32):
+        values, mask = pl.make_tile(pl.TileType([1, 64], pl.DT_INT64)), pl.make_tile(pl.TileType([1, 32], pl.DT_UINT8))
+        with pl.section_vector():
+            pl.load(values, x, [0, 0])
+            pl.set_validshape(values, [1, columns])
+            pl.eq(mask, values, 0)
+            pl.set_validshape(mask, [1, (columns + 7) // 8])
+            pl.store(out, mask, [0, 0])
+
+    def run(columns):
+        return kinds(kernel, zeros(1, 64, dtype=np.int64), zeros(1, 32, dtype=np.uint8), columns)
+
+    assert run(29) == run(40) == run(64) == []
+    assert run(37) == ["undefined-data"]
+
+
+def test_a_scratch_tile_that_the_chip_leaves_alone_holds_no_result(build):
+    body = """
+        x, kept, fresh = tile(0, 0, rows=8), tile(0x800, 1, rows=8), tile(0x1000, 2, rows=8)
+        sums = pl.make_tile(pl.TileType([8, 1], pl.DT_FP32))
+        pl.load(x, a, [0, 0])
+        pl.load(kept, a, [8, 0])
+        pl.sum(sums, x, kept)
+        pl.sum(sums, x, fresh)
+        pl.store(out, fresh if wrong else kept, [0, 0])
+    """
+    assert "never written" in only_finding(build(vector=body)).message
+
+
+@pytest.mark.parametrize(
+    ("width", "operation"),
+    [
+        (64, "pl.move(result, x)"),
+        (32, "pl.gathermask(result, x, pattern_mode=1)"),
+        (128, "pl.sort32(result, x, indices, scratch)"),
+    ],
+)
+def test_what_a_smaller_rearrangement_leaves_over_is_undefined(build, width, operation):
+    body = f"""
+        x, scratch = tile(0, 0), tile(0x100, 1)
+        result = pl.make_tile(pl.TileType([1, {width}], pl.DT_FP32))
+        indices = pl.make_tile(pl.TileType([1, 64], pl.DT_UINT32))
+        pl.expands(indices, 0)
+        for row in pl.range(2):
+            pl.set_validshape(x, [1, 64 - 32 * row * wrong])
+            pl.load(x, a, [row, 0])
+            {operation}
+            pl.store(pl.make_tensor(out, [2, {width}]), result, [row, 0])
+    """
+    assert "leaves over from a larger result" in only_finding(build(vector=body)).message

@@ -178,3 +178,24 @@ def test_only_an_nz_tile_is_stored_to_an_nz_tensor():
             pl.store(out, tile([16, 16], pl.DT_FP16), [0, 0, 0])
 
     assert error_of(kernel.compile_for).kind == "bad-layout"
+
+
+Packed = pl.Tensor[[pl.DYNAMIC, pl.DYNAMIC, pl.DYNAMIC], pl.DT_FP4E2M1, pl.NZ]
+
+
+def test_the_shape_and_the_offsets_of_4_bit_values_count_values():
+    @pl.jit
+    def copy_from_the_second_box(x: Packed, out: Packed):
+        with pl.section_vector():
+            part = tile([16, 64], pl.DT_FP4E2M1, layout=pl.NZ)
+            for column in pl.range(64, x.shape[2], 64):
+                pl.load(part, x, [1, 16, column])
+                pl.store(out, part, [1, 16, column])
+
+    x, expected = numbered(2, 20, 70).to(torch.int16).to(torch.uint8), torch.zeros(2, 20, 70, dtype=torch.uint8)
+    out = boxed(expected)
+
+    copy_from_the_second_box[1](boxed(x), out)
+
+    expected[1, 16:, 32:] = x[1, 16:, 32:]
+    assert torch.equal(plain(out), expected)

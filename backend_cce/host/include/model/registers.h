@@ -27,12 +27,17 @@ struct Mask {
     uint32_t newest_load;
 };
 
+// When an instruction runs. See src/machine/queues.h.
+enum class Turn : uint8_t { Now, Queued, Resumed };
+
 // A vector function is running for as long as one of these lives.
 struct VectorScope {
     explicit VectorScope(MODEL_LINE);
     ~VectorScope();
+    Turn turn;
 };
 
 }  // namespace model
 
-#define __VEC_SCOPE__ if (::model::VectorScope vector_scope(::model::Line(__LINE__)); true)
+#define __VEC_SCOPE__ \
+    if (::model::VectorScope vector_scope(::model::Line(__LINE__)); vector_scope.turn != ::model::Turn::Queued)

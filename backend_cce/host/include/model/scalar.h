@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/atomics.h"
+#include "model/spinning.h"
 #include "model/types.h"
 
 int64_t get_block_idx();

@@ -57,9 +57,24 @@ struct TileData {
     bool fixed_rows;  // the number of valid rows is part of the type
     uint32_t valid_rows, valid_cols;
     Address address;
-    bool is_view = false;           // of another tile
-    Line narrowed = Line::Unknown;  // where the valid shape was last set
+    bool is_view = false;                      // of another tile
+    Line narrowed = Line::Unknown;             // where the valid shape was last set
+    int32_t slice_rows = -1, slice_cols = -1;  // what it covers, if it is a slice
 };
+
+MODEL_INLINE void note_slice(TileData& tile, int64_t rows, int64_t cols) {
+    tile.slice_rows = rows > 0 ? int32_t(rows) : 0;
+    tile.slice_cols = cols > 0 ? int32_t(cols) : 0;
+}
+
+// Comes after a vector or SIMT function, with all the tiles that it writes through.
+void check_slices(const TileData* const* tiles, int count);
+
+template <typename... Tiles>
+MODEL_INLINE void check_slices_of(const Tiles&... given) {
+    const TileData* tiles[] = {&given...};
+    check_slices(tiles, sizeof...(given));
+}
 
 // Where a window starts on an axis of its tensor, and how long that axis is. By default it has no end.
 struct AxisPosition {
@@ -82,6 +97,7 @@ struct TensorData {
 };
 
 // `numbers` has an offset and an extent for the axis of the tile's rows, for that of its columns, and for any others.
+// A last odd number says along how many of those others, in their order, the matrices lie back to back.
 void place_window(TensorData& window, const int64_t* numbers, int count);
 
 template <typename... Numbers>
@@ -90,7 +106,9 @@ MODEL_INLINE void place_window_at(TensorData& window, Numbers... given) {
     place_window(window, numbers, sizeof...(given));
 }
 
-// An accessor of pypto_pro.h.
+// Accessors of pypto_pro.h.
+#define PYPTO_SLICE(...) ::model::note_slice(__VA_ARGS__)
+#define PYPTO_CHECK_SLICES(...) ::model::check_slices_of(__VA_ARGS__)
 #define PYPTO_CHECK_AXES(...) ::model::place_window_at(__VA_ARGS__)
 
 // A valid shape that does not fit is only advice here: an idle block may set one and then skip its work.

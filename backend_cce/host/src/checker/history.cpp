@@ -123,29 +123,34 @@ bool GlobalHistory::precedes(const Accessor& earlier, const Op& op) const {
     return core.acquired && is_acquired(earlier);
 }
 
-void GlobalHistory::release(uintptr_t flag) {
-    Core& core = this_core();
-    flags_[flag] = ++release_count_;
-    release_pipe(core.pipe_id(Pipe::V), core[Pipe::V].now);
+void GlobalHistory::release(uintptr_t flag, Time fenced) {
+    release_pipe(this_core().pipe_id(Pipe::V), fenced);
+    release_block(flag);
 }
 
 void GlobalHistory::release(uintptr_t flag, const Clock& finished) {
-    flags_[flag] = ++release_count_;
     const int first = this_core().core_group.index * kGroupPipeIds;
     for (int pipe_id = first; pipe_id < first + kGroupPipeIds; ++pipe_id) {
         if (finished[pipe_id]) release_pipe(pipe_id, finished[pipe_id]);
     }
+    release_block(flag);
 }
 
 void GlobalHistory::release_pipe(int pipe_id, Time time) {
     std::vector<Release>& releases = releases_[{core().block, pipe_id}];
-    if (releases.empty() || releases.back().time < time) releases.push_back({time, release_count_});
+    if (!releases.empty() && releases.back().time >= time) return;
+    HandOvers::Event& latest = released_[core().block];
+    latest = hand_overs_.add_after(latest);
+    releases.push_back({time, latest});
 }
 
-void GlobalHistory::acquire(uintptr_t flag) const {
-    const auto found = flags_.find(flag);
-    if (found != flags_.end()) this_core().acquired = std::max(this_core().acquired, found->second);
+// Signals do not carry what a core has acquired, so the cores of a block are taken to pass on one another's.
+void GlobalHistory::release_block(uintptr_t flag) {
+    hand_overs_.release(flag, released_[core().block]);
+    for (const Core& each : this_core().core_group.cores) hand_overs_.release(flag, each.acquired);
 }
+
+void GlobalHistory::acquire(uintptr_t flag) { this_core().acquired = hand_overs_.acquire(flag, this_core().acquired); }
 
 bool GlobalHistory::is_acquired(const Accessor& earlier) const {
     const Core& core = this_core();
@@ -155,7 +160,7 @@ bool GlobalHistory::is_acquired(const Accessor& earlier) const {
     if (found == releases_.end()) return false;
     const auto is_too_early = [&](const Release& release) { return release.time < earlier.time; };
     const auto release = std::partition_point(found->second.begin(), found->second.end(), is_too_early);
-    return release != found->second.end() && release->number <= core.acquired;
+    return release != found->second.end() && hand_overs_.follows(core.acquired, release->event);
 }
 
 }  // namespace model

@@ -6,6 +6,7 @@
 
 #include <unordered_map>
 
+#include "checker/hand_overs.h"
 #include "machine/chip.h"
 
 namespace model {
@@ -55,9 +56,10 @@ public:
     bool precedes(const Accessor& earlier, const Op& op) const;
 
     // SIMT threads hand data to other blocks with a fence and then an atomic update of a flag, which the receiver reads
-    // atomically. A receiver is taken to get all that was released before the flag was, through whichever flag.
-    void release(uintptr_t flag);
-    void acquire(uintptr_t flag) const;
+    // atomically. `fenced` is the time of that fence on pipe V.
+    void release(uintptr_t flag, Time fenced);
+    void acquire(uintptr_t flag);
+    HandOvers& hand_overs() { return hand_overs_; }
     // The scalar unit's atomic write releases whatever of its block it knows to have `finished`.
     void release(uintptr_t flag, const Clock& finished);
 
@@ -121,7 +123,7 @@ private:
 
     struct Release {
         Time time;
-        uint64_t number;
+        HandOvers::Event event;
     };
 
     // Pages count from the start of an allocation, so that no finding depends on where the host has put it.
@@ -142,6 +144,7 @@ private:
     }
 
     void release_pipe(int pipe_id, Time time);
+    void release_block(uintptr_t flag);
     bool is_acquired(const Accessor& earlier) const;
 
     std::vector<bool> is_tracked_;        // by tag
@@ -149,9 +152,9 @@ private:
     std::unordered_map<uintptr_t, Page> pages_;
     std::vector<Span> outdated_;  // room for outdate() to work in
 
-    uint64_t release_count_ = 0;
+    HandOvers hand_overs_;
     std::map<std::pair<int32_t, int>, std::vector<Release>> releases_;  // by block and pipe id, in order
-    std::unordered_map<uintptr_t, uint64_t> flags_;                     // the number of each one's latest release
+    std::unordered_map<int32_t, HandOvers::Event> released_;            // the latest of those, by block
     std::map<std::pair<int32_t, int>, Posted> posted_;                  // by block and core
 };
 

@@ -92,13 +92,6 @@ void report_missing_barrier(const Access& access, const Trace& trace, Line line,
     warn("missing-mem-bar", access.op.line, describe, line);
 }
 
-// The latest access of `trace` to a byte.
-Trace::Stamp stamp_of(const Trace& trace, int64_t byte) {
-    const int64_t granule = byte / kGranule;
-    const bool is_latest = trace.bytes[granule] & (1u << (byte % kGranule));
-    return is_latest ? Trace::Stamp{trace.times[granule], trace.lines[granule]} : trace.older[byte];
-}
-
 // The bytes of a granule on which the access and unordered entries of `trace` disagree, as bits.
 uint32_t conflict(const Access& access, const Trace& trace, Time limit, int64_t granule) {
     if (trace.times[granule] <= limit) return 0;

@@ -56,6 +56,13 @@ typedef uint32_t Words __attribute__((vector_size(4 * kRegisterGranules), aligne
     return is_later;
 }
 
+// The latest access of `trace` to a byte.
+inline Trace::Stamp stamp_of(const Trace& trace, int64_t byte) {
+    const int64_t granule = byte / kGranule;
+    const bool is_latest = trace.bytes[granule] & (1u << (byte % kGranule));
+    return is_latest ? Trace::Stamp{trace.times[granule], trace.lines[granule]} : trace.older[byte];
+}
+
 // A time that no access is later than.
 inline constexpr Time kAlways = ~Time(0);
 

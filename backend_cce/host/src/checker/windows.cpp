@@ -176,13 +176,15 @@ void place_window(TensorData& window, const int64_t* numbers, int count) {
         if (!fits(axis, 1)) window.place.other = axis;
     }
     if (!is_flat(window)) return;
-    // A flag after the pairs says that the rows after the tensor's last belong to something else.
-    const bool ends_with_rows = count % 2 == 1 && numbers[count - 1];
-    WindowPlace& place = window.place;
-    if (!ends_with_rows) {
-        place.col = {};
-    } else if (fits(place.row, 1)) {
-        place.col.extent *= place.row.extent - place.row.offset;
+
+    // It may run on to the end of the next axis if it takes whole steps along that: rows, then matrices, and so on.
+    AxisPosition& run = window.place.col;
+    const int64_t outer_axes = count % 2 ? numbers[count - 1] : 0;
+    AxisPosition axis = window.place.row;
+    for (int64_t outer = 0; fits(axis, 1); ++outer) {
+        if (__builtin_mul_overflow(run.extent, axis.extent - axis.offset, &run.extent)) run = {};
+        if (outer == outer_axes || axis.offset || window.shape[4] % run.extent) return;
+        axis = {numbers[4 + 2 * outer], numbers[5 + 2 * outer]};
     }
 }
 

@@ -250,6 +250,7 @@ private:
 }  // namespace
 
 void img2col(const TileData& left, const ConvData& map, int64_t first_row, int64_t first_column, Line line) {
+    MODEL_ISSUE(Pipe::MTE1);
     if (events::is_listening) {
         using namespace events;
         report(Category::Transfer, Pipe::MTE1, "TIMG2COL", line, writes(left), static_cast<const TileData&>(map),
@@ -260,6 +261,7 @@ void img2col(const TileData& left, const ConvData& map, int64_t first_row, int64
 
 // Weights lie as a ZN matrix does, and PTO packs the target whatever its type says.
 void move_weights(const TileData& right, const ConvData& weights, uint16_t row, uint16_t col, Line line) {
+    MODEL_ISSUE(Pipe::MTE1);
     check_packing(weights, line);
     TileData matrix = weights, packed = right;
     matrix.boxes = pto::SLayout::ColMajor;
@@ -273,6 +275,7 @@ void move_weights(const TileData& right, const ConvData& weights, uint16_t row, 
 
 void pto::TLOAD(model::ConvData& tile, model::TensorData& tensor, model::Line line) {
     using namespace model;
+    MODEL_ISSUE(Pipe::MTE2);
     const Volume volume(tensor);
     if (volume.is_empty()) return;
     if (events::is_listening) report_panel_load(tile, tensor, line);

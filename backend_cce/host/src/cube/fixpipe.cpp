@@ -187,6 +187,7 @@ TensorData as_columns(const TensorData& images, const TileData& acc) {
 void store_accumulator(const TensorData& tensor, const TileData& acc, const Fixpipe& fixpipe, Line line) {
     if (tensor.order == pto::Layout::NCHW || tensor.order == pto::Layout::NCDHW)
         return store_accumulator(as_columns(tensor, acc), acc, fixpipe, line);
+    MODEL_ISSUE(Pipe::FIX);
     if (events::is_listening) events::report_store(tensor, acc, int(fixpipe.phase), line);
     Drain drain(acc, fixpipe, tensor.type, line, "store");
     const Extent extent = drain.valid;

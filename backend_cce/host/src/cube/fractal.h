@@ -6,6 +6,7 @@
 #pragma once
 
 #include "checker/runs.h"
+#include "machine/queues.h"
 #include "model/cube.h"
 #include "tile/transfer.h"
 #include "tile/transpose.h"

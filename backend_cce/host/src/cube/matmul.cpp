@@ -291,6 +291,7 @@ private:
 }  // namespace
 
 void multiply(const Product& product, Line line) {
+    MODEL_ISSUE(Pipe::M);
     if (events::is_listening) report_product(product, line);
     Matmul(product, line).run();
 }

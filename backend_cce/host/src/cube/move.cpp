@@ -199,10 +199,21 @@ private:
         return bytes / kLineBytes * kLineBytes;
     }
 
+    void note_result(Extent extent) const {
+        TileData written = to_;
+        written.valid_rows = extent.lines;
+        written.valid_cols = extent.depth;
+        const Source source = {{from_.address, extent.lines, source_.bytes(extent.depth), source_.bytes(from_.cols)},
+                               size_of(from_.type),
+                               Reads::InStep};
+        check_result_window(*this, written, &source, 1);
+    }
+
     void extract_rows() {
         Extent extent = target_.valid;
         if (kind_ == Placement::kWhole) {
             extent = {std::min(extent.lines, source_.valid.lines), std::min(extent.depth, source_.valid.depth)};
+            if (checking() && extent.lines && extent.depth && !target_.is_turned) note_result(extent);
         } else {
             check_counted_extent(*this, extent.lines, extent.depth, "columns");
             check_window(source_, extent);
@@ -298,6 +309,7 @@ void report_move(const TileData& to, const TileData& from, Placement placement, 
 }  // namespace
 
 void move_tile(TileData& to, const TileData& from, Placement placement, const Fixpipe& fixpipe, Line line) {
+    MODEL_ISSUE(pipe_between(to.space, from.space));
     if (events::is_listening) report_move(to, from, placement, fixpipe, line);
     if (from.space == Space::L0C) return move_accumulator(to, from, placement, fixpipe, line);
     Move(pipe_between(to.space, from.space), to, from, placement, line).run();

@@ -58,6 +58,17 @@ struct Wait {
     Signal* signal;
     int64_t ticket;
     Line line;
+
+    bool is_met() const { return signal->sets > ticket; }
+};
+
+// An instruction that the scalar unit has issued, and that its pipe has not come to.
+struct Queued {
+    Pipe pipe;
+    int mutex;
+    uint64_t ctrl;
+    uint64_t vector_mask[2] = {};
+    Fiber::Place place = {};
 };
 
 struct PipeState {
@@ -79,8 +90,8 @@ struct Mutex {
 // Why a core cannot go on.
 struct Obstacle {
     Line line;
-    const Signal* signal;
-    bool is_full;  // it wants to set the signal, and not to wait for it
+    const Signal* signal;  // null if it spins on memory
+    bool is_full;          // it wants to set the signal, and not to wait for it
 };
 
 struct SerialOrder;
@@ -102,13 +113,17 @@ struct Core : CoreState {
     bool alive = false;
     bool has_returned = false;  // from the kernel; it lives on until its pipes have drained
     PipeState pipes[kPipes];
-    Time fences[4][4];  // by the kinds of a later and an earlier access: how far mem_bar has ordered them
+    Time fences[4][4];               // by the kinds of a later and an earlier access: how far mem_bar has ordered them
+    Time vector_function_began = 0;  // of the latest, by pipe V
+    std::vector<std::unique_ptr<Queued>> queued;  // of all pipes, in program order
+    std::unique_ptr<Queued> resumed;              // the one of those that is running, if any
+    Fiber::Place scalar_unit;                     // where the program goes on after that
     std::map<int, Signal> signals;
     Mutex mutexes[32];
     std::map<int, int64_t> arrivals;  // how often it has come to each barrier
     int64_t ticked = 0;               // how many of its instructions the clock has counted
     int polls = 0;                    // scalar reads of shared memory since it last let other cores run
-    uint64_t acquired = 0;            // see GlobalHistory::acquire
+    uint32_t acquired = 0;            // an event of the launch's HandOvers
     Line reported_line = Line::Unknown;
     Obstacle obstacle = {};
     const std::function<bool()>* can_go_on = nullptr;
@@ -223,6 +238,9 @@ struct Launch {
     std::unique_ptr<ScalarCaches> caches;
     std::map<std::pair<int, int64_t>, Barrier> barriers;
     bool blocks_meet = false;
+    // Of all that can end a spinning loop, but for the on-chip memories. Writes count once a loop has been sampled.
+    uint64_t changes = 0;
+    bool counts_changes = false;
     int64_t ticks = 0;         // the clock that kernels read
     Worker* worker = nullptr;  // if other threads run blocks too
     size_t thread_fibers = 0;  // how many of the process's have been handed to SIMT threads
@@ -273,6 +291,12 @@ void settle(Core& core, Pipe pipe);
 void drain(Core& core);
 std::string describe(const Signal& signal, const Core& core);
 void report_leftovers(Core& core);
+
+// queues.cpp
+// Runs the queued instructions whose pipes can go on.
+void run_queued(Core& core);
+// The wait that holds up the earliest queued instruction, if there is one.
+const Wait* first_obstacle(Core& core);
 
 // cross_core.cpp
 // Takes a finished core out of the barriers that the others never came to, and reports them.

@@ -1,5 +1,6 @@
 // Signals and barriers between cores.
 #include "machine/chip.h"
+#include "machine/queues.h"
 #include "machine/workers.h"
 
 namespace model {
@@ -37,6 +38,7 @@ Barrier meet(Core& core, Pipe pipe, const Signal& signal, int key, int64_t cores
     Barrier& barrier = barriers[{key, round}];
     publish(core, pipe, barrier.clock);
     barrier.present.emplace_back(&core, line);
+    ++core.launch->changes;
     if (int64_t(barrier.present.size()) < cores) return {};
     for (const auto& [other, came_at] : barrier.present)
         post(other->signal(signal.kind, signal.id), barrier.clock, came_at);
@@ -134,6 +136,7 @@ using namespace model;
 void set_intra_block(pipe_t pipe, int64_t given, Line line) {
     Core& core = reach(line);
     const int id = intra_block_id(core, given, line);
+    MODEL_ISSUE(checked_pipe(pipe, line));
     events::report_sync("set_intra_block", checked_pipe(pipe, line), line, id);
     // The cube core knows the second vector core's signals by ids that are 16 higher.
     Signal& signal = core.is_cube ? core.core_group.vector(id / kIds).signal(Signal::kIntraBlock, id % kIds)
@@ -146,6 +149,7 @@ void set_intra_block(pipe_t pipe, int64_t given, Line line) {
 
 void wait_intra_block(pipe_t pipe, int64_t id, Line line) {
     Core& core = reach(line);
+    MODEL_ISSUE(checked_pipe(pipe, line));
     events::report_sync("wait_intra_block", checked_pipe(pipe, line), line, id);
     await(core, checked_pipe(pipe, line), core.signal(Signal::kIntraBlock, intra_block_id(core, id, line)), line);
 }
@@ -153,6 +157,7 @@ void wait_intra_block(pipe_t pipe, int64_t id, Line line) {
 void ffts_cross_core_sync(pipe_t on, uint64_t message, Line line) {
     Core& core = reach(line);
     const Pipe pipe = checked_pipe(on, line);
+    MODEL_ISSUE(pipe);
     // As getFFTSMsg packs them.
     const int id = (message >> 8) & 15;
     const int mode = (message >> 4) & 3;
@@ -172,6 +177,7 @@ void ffts_cross_core_sync(pipe_t on, uint64_t message, Line line) {
 
 void wait_flag_dev(pipe_t pipe, int64_t id, Line line) {
     Core& core = reach(line);
+    MODEL_ISSUE(checked_pipe(pipe, line));
     events::report_sync("wait_flag_dev", checked_pipe(pipe, line), line, id);
     await(core, checked_pipe(pipe, line), core.signal(Signal::kInterBlock, checked_id(id, kIds, "event_id", line)),
           line);

@@ -3,7 +3,10 @@
 #include <sys/mman.h>
 
 #include <cstdint>
+#include <cstdlib>
+#include <cstring>
 #include <new>
+#include <utility>
 
 // These exist only under the address sanitizer.
 extern "C" {
@@ -18,7 +21,12 @@ namespace {
 // Wide enough that no stack frame steps over it: kernels are compiled with probes, and the runtime's frames are small.
 constexpr size_t kGuardBytes = 256 << 10;
 
+constexpr size_t kSideStackBytes = 256 << 10;
+
 __thread Fiber* entering;
+
+// An address below all of the caller's frame.
+[[gnu::noinline]] uintptr_t below_caller() { return uintptr_t(__builtin_frame_address(0)); }
 
 void leave(void** saved, const void* stack, size_t bytes) {
     if (__sanitizer_start_switch_fiber) __sanitizer_start_switch_fiber(saved, stack, bytes);
@@ -78,6 +86,35 @@ void Fiber::yield() {
     leave(&saved, caller_stack_, caller_stack_bytes_);
     swapcontext(&context_, &caller_);
     arrive(saved, &caller_stack_, &caller_stack_bytes_);
+}
+
+bool Fiber::save(Place& place) {
+    const char* lowest = reinterpret_cast<const char*>(below_caller());
+    place.stack.resize(stack_ + stack_bytes_ - lowest);
+    if (__asan_unpoison_memory_region) __asan_unpoison_memory_region(lowest, place.stack.size());
+    getcontext(&place.context);
+    if (std::exchange(restoring_, nullptr)) return true;
+    std::memcpy(place.stack.data(), lowest, place.stack.size());
+    return false;
+}
+
+void Fiber::restore(const Place& place) {
+    if (!side_stack_) side_stack_.reset(new char[kSideStackBytes]);
+    restoring_ = &place;
+    entering = this;
+    getcontext(&context_);
+    context_.uc_stack.ss_sp = side_stack_.get();
+    context_.uc_stack.ss_size = kSideStackBytes;
+    makecontext(&context_, enter_place, 0);
+    setcontext(&context_);
+    std::abort();
+}
+
+void Fiber::enter_place() {
+    const Fiber& fiber = *entering;
+    const Place& place = *fiber.restoring_;
+    std::memcpy(fiber.stack_ + fiber.stack_bytes_ - place.stack.size(), place.stack.data(), place.stack.size());
+    setcontext(&place.context);
 }
 
 bool Fiber::overflows_at(const void* address) const {

@@ -81,6 +81,8 @@ void write_global(const Op& op, Tag tag, int64_t begin, int64_t bytes, const uin
     if (!kept) return;
     if (core.launch->worker) note_access(*core.launch->worker, op, tensor, inside.begin, inside.end, true);
     core.polls = 0;
+    if (core.launch->counts_changes && (op.combine || std::memcmp(tensor.host + inside.begin, data + skipped, kept)))
+        ++core.launch->changes;
     if (core.checking) {
         if (marks) report_marks(op, marks + skipped, kept);
         const Range range = {tensor.on_host(inside.begin), tensor.on_host(inside.end)};

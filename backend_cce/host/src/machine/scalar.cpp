@@ -47,6 +47,7 @@ int64_t get_sys_cnt() {
     Core& core = this_core();
     core.launch->ticks += 1 + core.instructions - core.ticked;
     core.ticked = core.instructions;
+    ++core.launch->changes;  // a loop may be waiting for the clock
     return core.launch->ticks;
 }
 

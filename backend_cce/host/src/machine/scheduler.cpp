@@ -57,6 +57,8 @@ void start_core(Core& core, Launch& launch, int32_t block) {
     core.polls = 0;
     core.acquired = 0;
     core.can_go_on = nullptr;
+    core.queued.clear();
+    core.resumed = nullptr;
     core.fiber.start(core_main);
 }
 
@@ -115,12 +117,16 @@ public:
     void run() {
         open_group();
         while (busy_groups_ || next_block_ < launch_.request.blocks) {
-            progressed_ = polled_ = false;
+            progressed_ = polled_ = awaits_memory_ = false;
             for (CoreGroup* core_group : open_) take_turns(*core_group);
             if (progressed_) continue;
             // A further core group is needed only by blocks that wait for one another.
             const bool has_room = int64_t(open_.size()) < launch_.capacity() && next_block_ < launch_.request.blocks;
-            if (has_room && (launch_.blocks_meet || polled_)) {
+            if (has_room && awaits_memory_) {
+                // Each new block may wake all that spin, so they come in doubling numbers.
+                const size_t count = std::min<size_t>(open_.size(), launch_.capacity() - open_.size());
+                for (size_t i = 0; i < count; ++i) open_group();
+            } else if (has_room && (launch_.blocks_meet || polled_)) {
                 open_group();
             } else if (!polled_) {
                 report_hang();
@@ -149,6 +155,7 @@ private:
         for (Core& core : core_group.cores) {
             if (core.alive && (!core.can_go_on || (*core.can_go_on)())) resume(core);
             if (core.alive) finished = false;
+            if (core.alive && core.can_go_on && !core.obstacle.signal) awaits_memory_ = true;
         }
         if (!finished) return;
         // Blocks that meet keep their cores to the end, since a signal may come after they have finished.
@@ -195,10 +202,11 @@ private:
         }
         const Obstacle& first = groups[0].core->obstacle;
         Details details = {"the kernel hangs: " + explain(*groups[0].core, groups[0].count), help_for(first)};
-        if (!first.is_full && first.signal->last_set != Line::Unknown && first.signal->kind != Signal::kSyncAll) {
-            details.notes.push_back({first.signal->last_set, "it was last set here"});
+        const Signal* awaited = first.is_full ? nullptr : first.signal;
+        if (awaited && awaited->last_set != Line::Unknown && awaited->kind != Signal::kSyncAll) {
+            details.notes.push_back({awaited->last_set, "it was last set here"});
         }
-        note_spare_signal(*groups[0].core, details);
+        if (awaited) note_spare_signal(*groups[0].core, details);
         for (size_t i = 1; i < groups.size(); ++i) {
             details.notes.push_back({groups[i].core->obstacle.line, explain(*groups[i].core, groups[i].count)});
         }
@@ -208,7 +216,7 @@ private:
 
     // A set that nothing has taken is often the missing one, with a wrong pipe or id.
     static void note_spare_signal(const Core& core, Details& details) {
-        if (core.obstacle.is_full || core.obstacle.signal->sets) return;
+        if (core.obstacle.signal->sets) return;
         for (const auto& [key, signal] : core.signals) {
             if (signal.kind != core.obstacle.signal->kind || signal.sets <= signal.waits) continue;
             return details.notes.push_back(
@@ -217,9 +225,11 @@ private:
     }
 
     std::string explain(const Core& core, int count) const {
-        const Signal& signal = *core.obstacle.signal;
         std::string who = describe_core(launch_, core.first_pipe_id, core.block);
         if (count > 1) who += format(", like %d more,", count - 1);
+        if (!core.obstacle.signal)
+            return who + " spins in this loop, and nothing is left to change the memory it reads";
+        const Signal& signal = *core.obstacle.signal;
         if (core.obstacle.is_full) return who + " sends a signal that has been sent 15 times and not waited for";
         const std::string what = who + " waits for " + describe(signal, core);
         const auto [pipe_id, block] = last_finished_[core.is_cube];
@@ -231,7 +241,14 @@ private:
         return what + format(" (waits: %ld, sets: %ld)", signal.waits, signal.sets);
     }
 
-    static const char* help_for(const Obstacle& obstacle) {
+    std::string help_for(const Obstacle& obstacle) const {
+        if (!obstacle.signal && next_block_ < launch_.request.blocks) {
+            return format(
+                "the other blocks start only when one of these has ended: launch at most %ld blocks, and loop "
+                "over the work",
+                launch_.capacity());
+        }
+        if (!obstacle.signal) return "check the value that the loop waits for, and that something writes it";
         if (obstacle.is_full) return "a signal counts to 15 at most; let the receiver wait for each one";
         switch (obstacle.signal->kind) {
             case Signal::kFlag:
@@ -250,6 +267,7 @@ private:
     int busy_groups_ = 0;
     std::pair<int, int32_t> last_finished_[2] = {{0, -1}, {0, -1}};  // a pipe id and its block, by is_cube
     bool progressed_ = false, polled_ = false;
+    bool awaits_memory_ = false;  // a core does, which a block that has not started may write
 };
 
 }  // namespace

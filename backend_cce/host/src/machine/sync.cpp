@@ -1,6 +1,7 @@
 // Order between the pipes of one core. Instructions run in program order; these only move the clocks that say what
 // the chip would have guaranteed.
 #include "machine/chip.h"
+#include "machine/queues.h"
 
 namespace model {
 namespace {
@@ -18,12 +19,14 @@ void learn(Core& core, Pipe pipe, const Clock& clock) {
     }
 }
 
-bool is_met(const Wait& wait) { return wait.signal->sets > wait.ticket; }
-
 void finish_first_wait(Core& core, Pipe pipe) {
     std::vector<Wait>& waits = core[pipe].waits;
     const Wait wait = waits.front();
-    wait_until({wait.line, wait.signal, false}, [&] { return is_met(wait); });
+    if (!wait.is_met()) {
+        const Wait* earlier = first_obstacle(core);
+        const Wait& cause = earlier ? *earlier : wait;
+        wait_until({cause.line, cause.signal, false}, [&] { return wait.is_met(); });
+    }
     waits.erase(waits.begin());
     // A set whose clock was not kept is covered by a later one.
     const auto posted = wait.signal->posted.lower_bound(wait.ticket);
@@ -103,13 +106,15 @@ void post(Signal& signal, Clock clock, Line line) {
     }
     if (checking()) signal.posted[signal.sets] = std::move(clock);
     ++signal.sets;
+    if (signal.kind != Signal::kFlag) ++this_launch().changes;
     signal.last_set = line;
 }
 
 void await(Core& core, Pipe pipe, Signal& signal, Line line) {
     std::vector<Wait>& waits = core[pipe].waits;
     waits.push_back({&signal, signal.waits++, line});
-    while (!waits.empty() && (pipe == Pipe::S || is_met(waits.front()) || waits.size() > kMaxOutstanding)) {
+    if (signal.kind != Signal::kFlag) ++core.launch->changes;
+    while (!waits.empty() && (pipe == Pipe::S || waits.front().is_met() || waits.size() > kMaxOutstanding)) {
         finish_first_wait(core, pipe);
     }
 }
@@ -163,8 +168,10 @@ void report_leftovers(Core& core) {
     }
 }
 
-VectorScope::VectorScope(Line line) {
+VectorScope::VectorScope(Line line) : turn(take_turn(Pipe::V)) {
     Core& core = reach(line);
+    core.vector_function_began = turn == Turn::Queued ? ~Time(0) : core[Pipe::V].now;
+    if (turn == Turn::Queued) return;
     report_scope("vf_begin", line);
     settle(core, Pipe::V);
     core.in_vector_function = true;
@@ -173,8 +180,10 @@ VectorScope::VectorScope(Line line) {
 }
 
 VectorScope::~VectorScope() {
+    if (turn == Turn::Queued) return;
     report_scope("vf_end", Line::Unknown);
     core().in_vector_function = false;
+    if (turn == Turn::Resumed) leave_resumed();
 }
 
 void memory_barrier(int earlier, int later) {
@@ -188,6 +197,7 @@ using namespace model;
 void set_flag(pipe_t from, pipe_t to, event_t id, Line line) {
     Core& core = reach(line);
     Signal& signal = flag(core, from, to, id, line);
+    MODEL_ISSUE(signal.from);
     report_flag("set_flag", signal.from, signal, line);
     if (signal.sets > signal.waits) {
         const auto details = [&] {
@@ -200,11 +210,13 @@ void set_flag(pipe_t from, pipe_t to, event_t id, Line line) {
     Clock clock;
     publish(core, signal.from, clock);
     post(signal, std::move(clock), line);
+    if (!core.queued.empty()) run_queued(core);
 }
 
 void wait_flag(pipe_t from, pipe_t to, event_t id, Line line) {
     Core& core = reach(line);
     Signal& signal = flag(core, from, to, id, line);
+    MODEL_ISSUE(signal.to);
     report_flag("wait_flag", signal.to, signal, line);
     await(core, signal.to, signal, line);
 }
@@ -213,6 +225,7 @@ void get_buf(pipe_t on, int64_t id, bool mode, Line line) {
     Core& core = reach(line);
     const Pipe pipe = checked_pipe(on, line);
     Mutex& mutex = mutex_of(core, id, line);
+    MODEL_ISSUE(pipe, int(id));
     events::report_sync("get_buf", pipe, line, id, mode);
     if (mode) return;  // this kind does not wait
     if (mutex.held) {
@@ -234,6 +247,7 @@ void rls_buf(pipe_t on, int64_t id, bool mode, Line line) {
     Core& core = reach(line);
     const Pipe pipe = checked_pipe(on, line);
     Mutex& mutex = mutex_of(core, id, line);
+    MODEL_ISSUE(pipe, int(id));
     events::report_sync("rls_buf", pipe, line, id, mode);
     const bool holds_it = mutex.held && mutex.holder == pipe;
     if (mode ? holds_it : !holds_it) {
@@ -255,6 +269,7 @@ void pipe_barrier(pipe_t on, Line line) {
     Core& core = reach(line);
     const bool is_for_all = on == PIPE_ALL;
     const Pipe pipe = is_for_all ? Pipe::S : checked_pipe(on, line);
+    MODEL_ISSUE(pipe);
     if (events::is_listening) {
         events::report(events::Category::Sync, pipe, "pipe_barrier", line, events::number("all", is_for_all));
     }

@@ -92,7 +92,9 @@ void write(Address to, Type type, uint64_t value, Line line) {
         team.recording.replay(to, value, line);
         return;
     }
-    const bool changes = checking() && would_change(to, type, value);
+    Launch& launch = this_launch();
+    const bool changes = (checking() || launch.counts_changes) && would_change(to, type, value);
+    launch.changes += changes;
     op_at(line, "element write", to, type, Role::kWritten).write(to, size_of(type), &value, nullptr);
     if (checking()) {
         team.races.check({ElementAccess::kWrite, team.running, to, type, line, changes});
@@ -118,7 +120,10 @@ uint64_t update(Atomic how, Address at, Type type, uint64_t value, uint64_t comp
         team.recording.record({at, value, old});
         team.recording.record({at, compare, old});
     }
-    if (result != old) team.thread().polls = 0;
+    if (result != old) {
+        team.thread().polls = 0;
+        ++this_launch().changes;
+    }
     return old;
 }
 

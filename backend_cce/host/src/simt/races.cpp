@@ -24,16 +24,49 @@ namespace {
 
 }  // namespace
 
+RaceChecker::RaceChecker(size_t threads)
+    : threads_(threads), hand_overs_(this_launch().history ? &this_launch().history->hand_overs() : nullptr) {
+    for (Clocks& thread : threads_) thread.event = this_core().acquired;
+}
+
+HandOvers::Event RaceChecker::join_all() {
+    HandOvers::Event joined = 0;
+    for (const Clocks& thread : threads_) {
+        if (thread.event != joined) joined = hand_overs_->join(joined, thread.event);
+    }
+    return joined;
+}
+
+void RaceChecker::pass_barrier() {
+    barrier_ = epoch_++;
+    const HandOvers::Event joined = join_all();
+    for (Clocks& thread : threads_) thread.event = joined;
+}
+
 void RaceChecker::pass_warp_operation(int first, uint32_t lanes) {
-    for (int lane = 0; lane < kWarpSize; ++lane) {
-        if (lanes >> lane & 1) threads_[first + lane].warp_operation = epoch_;
+    HandOvers::Event joined = 0;
+    for (uint32_t rest = lanes; rest; rest &= rest - 1) {
+        const HandOvers::Event event = threads_[first + __builtin_ctz(rest)].event;
+        if (event != joined) joined = hand_overs_->join(joined, event);
+    }
+    for (uint32_t rest = lanes; rest; rest &= rest - 1) {
+        Clocks& thread = threads_[first + __builtin_ctz(rest)];
+        thread.warp_operation = epoch_;
+        thread.event = joined;
     }
     ++epoch_;
 }
 
 void RaceChecker::pass_fence(int thread, bool reaches_other_blocks) {
     threads_[thread].fence = epoch_++;
-    has_fenced_for_other_blocks_ |= reaches_other_blocks;
+    if (reaches_other_blocks) fenced_for_other_blocks_ = this_core()[Pipe::V].now;
+}
+
+// Whether thread `to` has acquired a release that `by` made after a fence, or a warp operation, at `epoch` or later.
+bool RaceChecker::is_released(const Clocks& by, Epoch Release::* covered, Epoch epoch, int to) const {
+    const auto is_too_early = [&](const Release& release) { return release.*covered < epoch; };
+    const auto release = std::partition_point(by.releases.begin(), by.releases.end(), is_too_early);
+    return release != by.releases.end() && hand_overs_->follows(threads_[to].event, release->event);
 }
 
 bool RaceChecker::precedes(const Visit& earlier, int thread) const {
@@ -41,9 +74,14 @@ bool RaceChecker::precedes(const Visit& earlier, int thread) const {
     const Clocks &theirs = threads_[earlier.thread], &ours = threads_[thread];
     const bool is_same_warp = earlier.thread / kWarpSize == thread / kWarpSize;
     if (is_same_warp && earlier.epoch <= std::min(theirs.warp_operation, ours.warp_operation)) return true;
-    const auto is_too_early = [&](const Release& release) { return release.fence < earlier.epoch; };
-    const auto release = std::partition_point(theirs.releases.begin(), theirs.releases.end(), is_too_early);
-    return release != theirs.releases.end() && release->number <= ours.acquired;
+    if (is_released(theirs, &Release::fence, earlier.epoch, thread)) return true;
+    if (theirs.warp_operation < earlier.epoch) return false;
+    // One lane can release what the others did before they met.
+    const size_t first = earlier.thread / kWarpSize * kWarpSize, end = std::min(first + kWarpSize, threads_.size());
+    for (size_t lane = first; lane < end; ++lane) {
+        if (is_released(threads_[lane], &Release::warp_operation, earlier.epoch, thread)) return true;
+    }
+    return false;
 }
 
 void RaceChecker::check_against(const ElementAccess& access, ElementAccess::Kind kind, Visits& earlier) {
@@ -96,15 +134,16 @@ void RaceChecker::remember(const ElementAccess& access, Visits& visits) {
     latest.is_outdated = false;
 }
 
-// A receiver is taken to get all that was released before the flag was, through whichever flag.
 void RaceChecker::hand_over(const ElementAccess& access, uintptr_t flag) {
     Clocks& thread = threads_[access.thread];
-    if (const auto found = flags_.find(flag); found != flags_.end())
-        thread.acquired = std::max(thread.acquired, found->second);
+    thread.event = hand_overs_->acquire(flag, thread.event);
     if (thread.fence <= barrier_) return;
-    flags_[flag] = ++release_count_;
-    if (thread.releases.empty() || thread.releases.back().fence < thread.fence)
-        thread.releases.push_back({thread.fence, release_count_});
+    const Release* latest = thread.releases.empty() ? nullptr : &thread.releases.back();
+    if (!latest || latest->fence < thread.fence || latest->warp_operation < thread.warp_operation) {
+        thread.event = hand_overs_->add_after(thread.event);
+        thread.releases.push_back({thread.fence, thread.warp_operation, thread.event});
+    }
+    hand_overs_->release(flag, thread.event);
 }
 
 void RaceChecker::check(const ElementAccess& access) {
@@ -128,10 +167,10 @@ void RaceChecker::check(const ElementAccess& access) {
     remember(access, visits[offset >> log_size]);
 
     if (access.kind != ElementAccess::kAtomic) return;
-    hand_over(access, address);
-    if (!is_global) return;
-    launch.history->acquire(address);
-    if (has_fenced_for_other_blocks_) launch.history->release(address);
+    // An offset in UB is no address on the host, and each core has its own.
+    hand_over(access, is_global ? address : ~(uintptr_t(this_core().first_pipe_id) << 32 | address));
+    select(access.thread);
+    if (is_global && fenced_for_other_blocks_) launch.history->release(address, *fenced_for_other_blocks_);
 }
 
 }  // namespace model::simt

@@ -3,8 +3,10 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <unordered_map>
 
+#include "checker/hand_overs.h"
 #include "machine/chip.h"
 
 namespace model::simt {
@@ -22,12 +24,16 @@ struct ElementAccess {
 
 class RaceChecker {
 public:
-    explicit RaceChecker(size_t threads) : threads_(threads) {}
+    explicit RaceChecker(size_t threads);
+
+    // The core takes on what one thread has acquired while that runs, and what all have once they have ended.
+    void select(int thread) const { this_core().acquired = threads_[thread].event; }
+    void end() { this_core().acquired = join_all(); }
 
     // Checks an access against those of other threads, and remembers it.
     void check(const ElementAccess& access);
 
-    void pass_barrier() { barrier_ = epoch_++; }
+    void pass_barrier();
     // `lanes` has a bit for each thread that takes part, from `first` on.
     void pass_warp_operation(int first, uint32_t lanes);
     void pass_fence(int thread, bool reaches_other_blocks);
@@ -52,15 +58,17 @@ private:
     };
 
     struct Release {
-        Epoch fence;
-        uint64_t number;
+        Epoch fence, warp_operation;
+        HandOvers::Event event;
     };
     struct Clocks {
         Epoch warp_operation = 0, fence = 0;  // the latest of each
         std::vector<Release> releases;
-        uint64_t acquired = 0;  // the thread follows the releases up to this number
+        HandOvers::Event event = 0;  // it follows the thread's own releases, and all that the thread has acquired
     };
 
+    HandOvers::Event join_all();
+    bool is_released(const Clocks& by, Epoch Release::* covered, Epoch epoch, int to) const;
     bool precedes(const Visit& earlier, int thread) const;
     void check_against(const ElementAccess& access, ElementAccess::Kind kind, Visits& earlier);
     void check_against(const ElementAccess& access, Page& page, size_t offset);
@@ -71,9 +79,8 @@ private:
     Epoch epoch_ = 1, barrier_ = 0;
     std::vector<Line> sites_;
     std::unordered_map<uint64_t, Page> pages_;
-    uint64_t release_count_ = 0;
-    std::unordered_map<uintptr_t, uint64_t> flags_;  // the number of each one's latest release
-    bool has_fenced_for_other_blocks_ = false;
+    HandOvers* const hand_overs_;                  // the launch's; null in fast mode, where every event is 0
+    std::optional<Time> fenced_for_other_blocks_;  // when any thread last did, by pipe V
 };
 
 }  // namespace model::simt

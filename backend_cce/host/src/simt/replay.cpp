@@ -14,6 +14,12 @@ uint64_t Recording::replay(Address address, uint64_t written, Line line) {
     return accesses_[next_++].read;
 }
 
+bool Recording::replay_pause(int thread) {
+    if (is_at_end() || accesses_[next_].address != kPause || accesses_[next_].written != uint64_t(thread)) return false;
+    ++next_;
+    return true;
+}
+
 uint64_t Recording::garbage(Type type, Line line) {
     if (shuffle_ == Line::Unknown) shuffle_ = line;
     if (garbage_ == kAllOnes) return ~uint64_t{0};

@@ -30,6 +30,10 @@ public:
         if (is_complete()) accesses_.push_back(access);
     }
 
+    void record_pause(int thread) { record({kPause, uint64_t(thread), 0}); }
+    // Whether the thread paused before the next access.
+    bool replay_pause(int thread);
+
     void start_replay(Garbage garbage);
     // Compares an access with the next that was recorded, and returns what that one read.
     uint64_t replay(Address address, uint64_t written, Line line);
@@ -42,6 +46,7 @@ public:
 
 private:
     static constexpr size_t kMostAccesses = 1 << 20;
+    static constexpr Address kPause = ~Address(0);
 
     std::vector<Access> accesses_;
     size_t next_ = 0;

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <exception>
+#include <optional>
 
 #include "machine/chip.h"
+#include "machine/spinning.h"
 #include "model/simt_calls.h"
 #include "simt/races.h"
 #include "simt/replay.h"
@@ -18,12 +20,16 @@ struct Thread {
     uint64_t answer = 0;
     int polls = 0;  // how much it has looked at memory since it last changed any, or paused
     Address polled = 0;
+    std::optional<Surroundings> spins_in = {};  // its loop goes on for as long as they last
 };
 
 struct Team {
     Thread& thread() { return threads[running]; }
     // Stops the running thread until the scheduler makes it ready again.
     void wait(Thread::State state);
+    // Pauses the running thread, whose loop at `line` repeats itself. A replay pauses where the first run did.
+    void spin(const Surroundings& surroundings, Line line);
+    void replay_spin();
 
     void (*body)(const void*);
     const void* closure;

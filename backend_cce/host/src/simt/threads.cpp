@@ -28,6 +28,7 @@ Fiber* take_fiber() {
 void select(Team& team, int number) {
     const Triple& extent = team.identity.threads;
     team.running = number;
+    team.races.select(number);
     team.identity.thread = {number % extent.x, number / extent.x % extent.y, number / extent.x / extent.y};
     team.identity.lane = number % kWarpSize;
 }
@@ -112,10 +113,23 @@ void check_barrier(const Team& team, Line line) {
     fault("deadlock", line, details);
 }
 
+// The threads that are not paused can only be waiting for those that are.
+void wait_if_all_spin(const Team& team) {
+    const Thread* first = nullptr;
+    for (const Thread& thread : team.threads) {
+        if (thread.state != Thread::kPaused) continue;
+        if (!first) first = &thread;
+        if (!thread.spins_in || !(thread.spins_in == first->spins_in)) return;
+    }
+    if (first && *first->spins_in == Surroundings::of(this_core()))
+        wait_for_change(*first->spins_in, first->offer.line);
+}
+
 void run(Team& team) {
     while (true) {
         running_team = &team;
         for (size_t first = 0; first < team.threads.size(); first += kWarpSize) run_warp(team, int(first));
+        if (!team.recording.is_replaying()) wait_if_all_spin(team);
         if (release(team, Thread::kPaused)) {
             // They may be waiting for another block.
             if (!team.recording.is_replaying()) this_core().fiber.yield();
@@ -171,8 +185,23 @@ Team& team() { return *running_team; }
 void Team::wait(Thread::State state) {
     thread().state = state;
     thread().fiber = fiber;
-    if (state == Thread::kPaused) thread().polls = 0;
+    if (state == Thread::kPaused) {
+        thread().polls = 0;
+    } else {
+        ++this_launch().changes;  // what a thread does next can depend on the variables of those that it meets
+    }
     fiber->yield();
+}
+
+void Team::spin(const Surroundings& surroundings, Line line) {
+    thread().spins_in = surroundings;
+    thread().offer.line = line;
+    if (checking()) recording.record_pause(running);
+    wait(Thread::kPaused);
+}
+
+void Team::replay_spin() {
+    if (recording.replay_pause(running)) wait(Thread::kPaused);
 }
 
 const Identity& identity() { return team().identity; }
@@ -184,6 +213,7 @@ void launch(Triple threads, void (*body)(const void*), const void* closure, Line
         events::report(events::Category::Simt, Pipe::V, "simt_launch", line, events::number("threads", count));
     }
     const VectorScope on_pipe_v(line);
+    if (on_pipe_v.turn == Turn::Queued) return;
     // Guess: both vector cores of a mixed kernel's block have its number.
     const Triple block = {uint32_t(core().block), 0, 0}, blocks = {uint32_t(this_launch().request.blocks), 1, 1};
     Recording recording;
@@ -194,6 +224,7 @@ void launch(Triple threads, void (*body)(const void*), const void* closure, Line
     Team team = fresh_team();
     run(team);
     if (checking() && recording.shuffle() != Line::Unknown) check_garbage(fresh_team());
+    team.races.end();
 }
 
 void barrier(Line line) {
@@ -202,7 +233,10 @@ void barrier(Line line) {
     team().wait(Thread::kAtBarrier);
 }
 
-void fence(bool reaches_other_blocks) { team().races.pass_fence(team().running, reaches_other_blocks); }
+void fence(bool reaches_other_blocks) {
+    team().races.pass_fence(team().running, reaches_other_blocks);
+    if (checking() && reaches_other_blocks) team().ops.clear();  // so that later accesses get later times
+}
 
 uint64_t join_warp(const Offer& offer) {
     Thread& thread = team().thread();

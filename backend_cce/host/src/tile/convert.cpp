@@ -44,6 +44,7 @@ Matrix cast(Matrix source, Type to, pto::RoundMode mode) {
 }  // namespace
 
 void quantise(Ref out, Ref src, Ref scale, const TileData* offset, Line line) {
+    MODEL_ISSUE(Pipe::V);
     Routine op(line, "quantisation");
     Matrix values = read(op, src, window(op, src), Reads::InStep);
     const auto by_row = [&](const TileData& tile) {
@@ -62,6 +63,7 @@ using namespace model;
 using namespace model::tile;
 
 void pto::TCVT(TileRef out, TileRef src, RoundMode mode, Line line) {
+    MODEL_ISSUE(Pipe::V);
     events::report_tile("TCVT", line, out, src);
     Routine op(line, "cast");
     const bool packs = bits_of(out.type) == 4, unpacks = bits_of(src.type) == 4;
@@ -73,6 +75,7 @@ void pto::TCVT(TileRef out, TileRef src, RoundMode mode, Line line) {
 }
 
 void pto::TDEQUANT(TileRef out, TileRef src, TileRef scale, TileRef offset, Line line) {
+    MODEL_ISSUE(Pipe::V);
     events::report_tile("TDEQUANT", line, out, src, scale, offset);
     Routine op(line, "dequantisation");
     Matrix values = read_matching(op, src, window(op, out)).converted(out.type);

@@ -68,11 +68,13 @@ Matrix integer_remainder(const Op& op, const Matrix& a, const Matrix& b) {
 }  // namespace
 
 void unary(Math math, Ref out, Ref src, Line line) {
+    MODEL_ISSUE(Pipe::V);
     Routine op(line, kName);
     write(op, out, read_matching(op, src, window(op, out)).apply(math));
 }
 
 void binary(Math math, Ref out, Ref lhs, Operand rhs, Line line) {
+    MODEL_ISSUE(Pipe::V);
     Routine op(line, kName);
     Matrix result = read_matching(op, lhs, window(op, out));
     combine(op, math, result, read_matching(op, rhs, out.type, valid(out)));
@@ -80,6 +82,7 @@ void binary(Math math, Ref out, Ref lhs, Operand rhs, Line line) {
 }
 
 void partial(Math math, Ref out, Ref lhs, Ref rhs, Line line) {
+    MODEL_ISSUE(Pipe::V);
     Routine op(line, kName);
     const Extent whole = window(op, out), operands = common_part(valid(lhs), valid(rhs));
     if (whole.is_empty()) return;
@@ -101,6 +104,7 @@ void partial(Math math, Ref out, Ref lhs, Ref rhs, Line line) {
 }
 
 void remainder(Ref out, Ref lhs, Operand rhs, Line line) {
+    MODEL_ISSUE(Pipe::V);
     Routine op(line, kName);
     const Matrix a = read_matching(op, lhs, window(op, out));
     const Matrix b = read_matching(op, rhs, out.type, valid(out));
@@ -110,6 +114,7 @@ void remainder(Ref out, Ref lhs, Operand rhs, Line line) {
 }
 
 void axpy(Ref out, Ref src, const void* scalar, Line line) {
+    MODEL_ISSUE(Pipe::V);
     Routine op(line, kName);
     Matrix x = read_matching(op, src, window(op, out));
     Matrix alpha(src.type, valid(out), scalar);
@@ -122,6 +127,7 @@ void axpy(Ref out, Ref src, const void* scalar, Line line) {
 }
 
 void fill(Ref out, const void* scalar, Line line) {
+    MODEL_ISSUE(out.space == Space::L1 ? Pipe::MTE2 : Pipe::V);
     const bool in_l1 = out.space == Space::L1;
     const Routine op(line, "fill", in_l1 ? Pipe::MTE2 : Pipe::V);
     if (!in_l1) return write(op, out, Matrix(out.type, window(op, out), scalar));
@@ -129,6 +135,7 @@ void fill(Ref out, const void* scalar, Line line) {
 }
 
 void count_up(Ref out, int64_t start, Line line) {
+    MODEL_ISSUE(Pipe::V);
     const Routine op(line, "fill");
     Matrix result(out.type, {1, window(op, out).cols});
     for (int64_t i = 0; i < result.size(); ++i) result.set_bits(i, start + i);
@@ -141,17 +148,20 @@ using namespace model;
 using namespace model::tile;
 
 void pto::TNEG(TileRef out, TileRef src, Line line) {
+    MODEL_ISSUE(Pipe::V);
     events::report_tile("TNEG", line, out, src);
     binary(Math::Mul, out, src, {nullptr, constant(out.type, {1, 1}, -1).at(0)}, line);
 }
 
 void pto::TRECIP(TileRef out, TileRef src, Line line) {
+    MODEL_ISSUE(Pipe::V);
     events::report_tile("TRECIP", line, out, src);
     Routine op(line, kName);
     write_inverse(op, out, read_matching(op, src, window(op, out)));
 }
 
 void pto::TRSQRT(TileRef out, TileRef src, Line line) {
+    MODEL_ISSUE(Pipe::V);
     events::report_tile("TRSQRT", line, out, src);
     Routine op(line, kName);
     write_inverse(op, out, read_matching(op, src, window(op, out)).apply(Math::Sqrt));

@@ -180,6 +180,13 @@ void Routine::note_result(const TileData& tile, Extent extent) const {
     check_result_window(*this, written, sources_, source_count_);
 }
 
+void Routine::note_flat_result(const TileData& tile, int64_t bytes) const {
+    TileData flat = tile;
+    flat.cols = tile.rows * tile.cols;
+    flat.rows = 1;
+    note_result(flat, {1, bytes / size_of(tile.type)});
+}
+
 Matrix read_runs(Routine& op, Type type, Address address, int64_t pitch, Extent extent, Reads order) {
     const int width = size_of(type);
     op.note_source({{address, extent.rows, extent.cols * width, pitch}, width, order});

@@ -7,6 +7,7 @@
 
 #include "checker/runs.h"
 #include "machine/core.h"
+#include "machine/queues.h"
 #include "model/tile_moves.h"
 #include "numbers/formats.h"
 
@@ -79,6 +80,8 @@ public:
     Mark overwrite_mark(const Runs& result, int width) const;
     // It is about to write the top-left `extent` of `tile`.
     void note_result(const TileData& tile, Extent extent) const;
+    // The same for a result of `bytes` bytes that follow one another, whatever the tile's shape is.
+    void note_flat_result(const TileData& tile, int64_t bytes) const;
 
 private:
     static constexpr int kMostSources = 6;

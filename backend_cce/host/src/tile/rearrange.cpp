@@ -116,6 +116,7 @@ Matrix comparable(const Matrix& values) {
 }  // namespace
 
 void pad(Ref out, Ref src, bool in_place, Line line) {
+    MODEL_ISSUE(out.space == Space::L1 ? Pipe::MTE2 : Pipe::V);
     if (out.space == Space::L1) return pad_boxes(out, line);
     Routine op(line, "padding");
     const Extent kept = window(op, src);
@@ -139,6 +140,7 @@ void pad(Ref out, Ref src, bool in_place, Line line) {
 }
 
 void gather_pattern(pto::MaskPattern pattern, Ref out, Ref src, Line line) {
+    MODEL_ISSUE(Pipe::V);
     Routine op(line, "gather");
     constexpr int kSteps[] = {2, 2, 4, 4, 4, 4, 1}, kFirsts[] = {0, 1, 0, 1, 2, 3, 0};
     const int step = kSteps[int(pattern)], first = kFirsts[int(pattern)];
@@ -149,11 +151,13 @@ void gather_pattern(pto::MaskPattern pattern, Ref out, Ref src, Line line) {
         for (int64_t col = 0; col < result.cols; ++col)
             result.copy(row * result.cols + col, source, row * source.cols + col * step + first);
     }
+    if (!is_wide) op.note_flat_result(out, result.size() * result.width);
     write_runs(op, out.address, (is_wide ? out.cols / step : result.cols) * result.width, result);
 }
 
 // The chip takes 64 elements at a time. It counts on from row to row, and has no mask for the last 16-bit ones.
 void gather_matches(pto::CmpMode mode, Ref out, Ref src, Ref keys, Ref counts, int offset, Line line) {
+    MODEL_ISSUE(Pipe::V);
     Routine op(line, "gather");
     const Extent extent = window(op, src);
     const int64_t whole = round_up(extent.cols, 64), cols = size_of(src.type) == 2 ? whole : extent.cols;
@@ -187,6 +191,7 @@ using namespace model;
 using namespace model::tile;
 
 void pto::TTRANS(TileRef out, TileRef src, TileRef, Line line) {
+    MODEL_ISSUE(Pipe::V);
     events::report_tile("TTRANS", line, out, src);
     Routine op(line, "transposition");
     const Extent extent = window(op, src);
@@ -200,6 +205,7 @@ void pto::TTRANS(TileRef out, TileRef src, TileRef, Line line) {
 }
 
 void pto::TGATHER(TileRef out, TileRef src, TileRef idx, TileRef, Line line) {
+    MODEL_ISSUE(Pipe::V);
     events::report_tile("TGATHER", line, out, src, idx);
     Routine op(line, "gather");
     const Matrix indices = read_indices(op, idx, window(op, out), Reads::InStep);
@@ -207,6 +213,7 @@ void pto::TGATHER(TileRef out, TileRef src, TileRef idx, TileRef, Line line) {
 }
 
 void pto::TGATHERB(TileRef out, TileRef src, TileRef offsets, Line line) {
+    MODEL_ISSUE(Pipe::V);
     events::report_tile("TGATHERB", line, out, src, offsets);
     Routine op(line, "gather");
     const Extent extent = window(op, out);
@@ -222,6 +229,7 @@ void pto::TGATHERB(TileRef out, TileRef src, TileRef offsets, Line line) {
 
 // All of the result is zeroed before anything is read.
 void pto::TSCATTER(TileRef out, TileRef src, TileRef idx, Line line) {
+    MODEL_ISSUE(Pipe::V);
     events::report_tile("TSCATTER", line, out, src, idx);
     Routine op(line, "scatter");
     const Matrix indices = read_indices(op, idx, window(op, idx), Reads::Throughout);

@@ -141,6 +141,7 @@ void report_swap(const Op& op, Extent extent, const TileData& src) {
 }  // namespace
 
 void reduce(Math math, Along along, Ref out, Ref src, Line line) {
+    MODEL_ISSUE(Pipe::V);
     Routine op(line, kReduction);
     const Matrix source = read(op, src, window(op, src), order_of(along));
     if (along == Along::Column) {
@@ -153,6 +154,7 @@ void reduce(Math math, Along along, Ref out, Ref src, Line line) {
 }
 
 void find_extreme(Math math, Along along, Ref out, Ref src, Line line) {
+    MODEL_ISSUE(Pipe::V);
     Routine op(line, kReduction);
     Matrix source = read(op, src, window(op, src), order_of(along));
     if (along == Along::Column) source = source.transposed();
@@ -174,6 +176,7 @@ void find_extreme(Math math, Along along, Ref out, Ref src, Line line) {
 }
 
 void expand(Along along, Ref out, Ref values, Line line) {
+    MODEL_ISSUE(Pipe::V);
     Routine op(line, "broadcast");
     const Extent extent = window(op, out);
     const Extent line_of_values = along == Along::Row ? Extent{extent.rows, 1} : Extent{1, extent.cols};
@@ -181,6 +184,7 @@ void expand(Along along, Ref out, Ref values, Line line) {
 }
 
 void expand(Math math, Along along, Ref out, Ref src, Ref values, Line line) {
+    MODEL_ISSUE(Pipe::V);
     Routine op(line, "broadcast");
     const Extent extent = window(op, out);
     if (extent.is_empty()) return;

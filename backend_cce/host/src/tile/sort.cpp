@@ -92,6 +92,7 @@ void sort_run(Matrix& records, int64_t to, const Matrix& values, int64_t from, i
 
 // Without `tmp` only whole runs are sorted. With it, a last short one is padded there, and all 32 records are written.
 void sort(Ref out, Ref src, Ref idx, const TileData* tmp, Line line) {
+    MODEL_ISSUE(Pipe::V);
     Routine op(line, "sort");
     const int64_t rows = window(op, out).rows, given = window(op, src).cols;
     const int64_t cols = tmp ? given : given / kRun * kRun, padded_cols = round_up(cols, kRun);
@@ -101,8 +102,10 @@ void sort(Ref out, Ref src, Ref idx, const TileData* tmp, Line line) {
     // The scratch tile may be the source: it is filled from there.
     const Matrix values = read(op, src, {rows, cols}, Reads::First);
     check_last_batch(op, values);
-    if (cols % kRun) use_scratch(op, *tmp, values);
     op.note_source({rows_of(src, values.extent()), values.width, Reads::Throughout});
+    // Only the values can make it an accumulator, so the other operands come later.
+    op.note_result(out, {rows, padded_cols * kRecordBytes / values.width});
+    if (cols % kRun) use_scratch(op, *tmp, values);
     const Extent index_extent = {idx.valid_rows == 1 ? 1 : rows, padded_cols};
     check_fit(op, idx, {index_extent.rows, cols});
     const Matrix indices =
@@ -121,6 +124,7 @@ void sort(Ref out, Ref src, Ref idx, const TileData* tmp, Line line) {
 
 // All that is merged goes to `tmp`, and the valid width of `out` is then copied from there.
 void merge(Ref out, Ref tmp, const TileData* const* lists, int count, bool until_one_ends, Line line) {
+    MODEL_ISSUE(Pipe::V);
     Routine op(line, "merge");
     int64_t ends[kMostLists] = {}, total = 0;
     for (int i = 0; i < count; ++i) ends[i] = total += records_in(op, *lists[i]);
@@ -136,6 +140,7 @@ void merge(Ref out, Ref tmp, const TileData* const* lists, int count, bool until
 
 // Counts byte number `byte` of the elements whose higher bytes are those of `prefix`.
 void histogram(int byte, Ref out, Ref src, Ref prefix, Line line) {
+    MODEL_ISSUE(Pipe::V);
     Routine op(line, "histogram");
     const Matrix values = read(op, src, window(op, src), Reads::ByRow);
     const int higher = values.width - 1 - byte;
@@ -155,6 +160,7 @@ void histogram(int byte, Ref out, Ref src, Ref prefix, Line line) {
         bins.add_mark(row * kBins, std::max(values.mark(row * values.cols, values.cols), wanted.mark(first, higher)),
                       kBins);
     }
+    op.note_flat_result(out, bins.size() * bins.width);
     write_runs(op, out.address, kBins * bins.width, bins);
 }
 
@@ -164,6 +170,7 @@ using namespace model;
 using namespace model::tile;
 
 void pto::TMRGSORT(TileRef out, TileRef src, uint32_t run, Line line) {
+    MODEL_ISSUE(Pipe::V);
     events::report_tile("TMRGSORT", line, out, src, events::number("run", run));
     Routine op(line, "merge");
     const int64_t length = int64_t(run) * size_of(src.type) / kRecordBytes, group = kMostLists * length;
@@ -177,5 +184,6 @@ void pto::TMRGSORT(TileRef out, TileRef src, uint32_t run, Line line) {
     Matrix result(Type::U64, records.extent());
     for (int64_t first = 0; first < records.size(); first += group)
         result.copy(first, merged(src.type, records.part(0, first, {1, group}), ends, kMostLists, false), 0, group);
+    op.note_flat_result(out, result.size() * kRecordBytes);
     write_runs(op, out.address, 0, result);
 }

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "machine/chip.h"
+#include "machine/queues.h"
 #include "model/cube.h"
 #include "numbers/formats.h"
 
@@ -152,6 +153,7 @@ void check_valid_shape(const TileData& tile, Line line) {
 using namespace model;
 
 void pto::TLOAD(TileData& tile, TensorData& tensor, Line line) {
+    MODEL_ISSUE(Pipe::MTE2);
     if (events::is_listening) events::report_load(tile, tensor, line);
     if (tile.boxes == SLayout::NoneBox) {
         load_plain(tile, tensor, line);
@@ -163,6 +165,7 @@ void pto::TLOAD(TileData& tile, TensorData& tensor, Line line) {
 
 void pto::TSTORE(TensorData& tensor, TileData& tile, Line line) {
     if (tile.space == Space::L0C) return store_accumulator(tensor, tile, {}, line);
+    MODEL_ISSUE(Pipe::MTE3);
     if (events::is_listening) events::report_store(tensor, tile, 0, line);
     if (tensor.order == Layout::NZ && tile.boxes == SLayout::RowMajor) {
         store_boxed(tensor, tile, line);

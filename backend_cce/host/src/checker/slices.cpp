@@ -1,0 +1,93 @@
+// A vector function gets a slice as a bare address, so its stores are held against the slice once it has ended. What
+// it has stored elsewhere in the parent is undefined: a register that spills over does no harm until that is used.
+#include "checker/races.h"
+#include "tile/transfer.h"
+
+namespace model {
+namespace {
+
+// The bytes of a slice: `count` runs of `length`.
+struct Slice {
+    explicit Slice(const TileData& tile) : start(offset_of(tile.address)) {
+        const bool by_rows = tile.blocks == pto::BLayout::RowMajor;
+        count = by_rows ? tile.slice_rows : tile.slice_cols;
+        length = bytes_of(tile.type, by_rows ? tile.slice_cols : tile.slice_rows);
+        pitch = bytes_of(tile.type, by_rows ? tile.cols : tile.rows);
+    }
+
+    // How many of the bytes from `byte` on lie in the same run.
+    int64_t run_left(int64_t byte) const {
+        if (byte < start || (byte - start) / pitch >= count) return 0;
+        return std::max<int64_t>(length - (byte - start) % pitch, 0);
+    }
+
+    int64_t start, count, length, pitch;
+};
+
+// The tiles that one call has written.
+struct Results {
+    const TileData* const* tiles;
+    int count;
+
+    // A whole tile covers all of its own slices.
+    int64_t run_left(Tag parent, int64_t byte) const {
+        int64_t most = 0;
+        for (int i = 0; i < count; ++i) {
+            if (tag_of(tiles[i]->address) != parent) continue;
+            most = std::max(most, tiles[i]->slice_rows < 0 ? INT32_MAX : Slice(*tiles[i]).run_left(byte));
+        }
+        return most;
+    }
+};
+
+void mark_stores(Memory& memory, const Trace& stores, const Results& results, Tag parent, int64_t begin, int64_t end) {
+    const Time began = this_core().vector_function_began;
+    const int64_t first = begin / kGranule;
+    if (begin >= end || !any_later(stores.times + first, divide_up(end, kGranule) - first, began)) return;
+    for (int64_t byte = begin; byte < end;) {
+        if (stores.times[byte / kGranule] <= began) {
+            byte = round_up(byte + 1, kGranule);
+        } else if (const int64_t covered = results.run_left(parent, byte)) {
+            byte += covered;
+        } else {
+            if (const Trace::Stamp store = stamp_of(stores, byte); store.time > began) {
+                *memory.marks_to_set(byte, byte + 1) =
+                    undefined(store.line, "a store outside the slice that its function was given", "outside-tile",
+                              "narrow the mask or the loop, or pass a slice that covers all that is stored");
+            }
+            ++byte;
+        }
+    }
+}
+
+void check_slice(Memory& memory, const Trace& stores, const Results& results, const TileData& tile) {
+    const Tag tag = tag_of(tile.address);
+    const Region& parent = this_launch().regions[tag];
+    const int64_t end = std::min(parent.end, memory.size);
+    const Slice slice(tile);
+    int64_t gap = std::max<int64_t>(parent.begin, 0);
+    for (int64_t run = 0; run < slice.count && gap < end; ++run) {
+        const int64_t start = slice.start + run * slice.pitch;
+        mark_stores(memory, stores, results, tag, gap, std::min(start, end));
+        gap = std::max(gap, start + slice.length);
+    }
+    mark_stores(memory, stores, results, tag, gap, end);
+}
+
+}  // namespace
+
+void check_slices(const TileData* const* tiles, int count) {
+    if (!checking()) return;
+    Core& core = this_core();
+    Memory& memory = core.core_group.memory(Space::UB, core.subblock);
+    for (const auto& stores : memory.writers) {
+        if (stores->pipe_id != core.pipe_id(Pipe::V) || stores->latest <= core.vector_function_began) continue;
+        for (int i = 0; i < count; ++i) {
+            const bool has_parent =
+                tiles[i]->slice_rows >= 0 && tag_of(tiles[i]->address) < core.launch->regions.size();
+            if (has_parent) check_slice(memory, *stores, {tiles, count}, *tiles[i]);
+        }
+    }
+}
+
+}  // namespace model
