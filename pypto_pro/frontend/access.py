@@ -169,7 +169,7 @@ def _integer(index: Any) -> Integer:
 
 def _indices(owner: Tile | Tensor, index: object) -> tuple[Any, ...]:
     if builder().scope:
-        help = "load a register with vf.load_align; `tile + n` is the address n elements on"
+        help = "load a register with vf.load_as(tile, [row, column]) or vf.load_align; `tile + n` is n elements on"
         fail("wrong-place", f"a vector function cannot subscript {describe(owner)}", help)
     return index if isinstance(index, tuple) else (index,)
 

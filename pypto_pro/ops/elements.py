@@ -46,7 +46,12 @@ def offset_of(container: Tile | Tensor, indices: Sequence[Integer]) -> Integer:
     """Where `container[indices]` lies."""
     if len(indices) != len(container.shape):
         rank = len(container.shape)
-        fail("bad-shape", f"{describe(container)} has {rank} axes, so it needs {rank} indices, not {len(indices)}")
+        message = f"{describe(container)} has {rank} axes, so it needs {rank} indices, not {len(indices)}"
+        fail(
+            "bad-shape",
+            message,
+            "for a view, write `:` for each whole axis, as in x[row, :]" if len(indices) < rank else "",
+        )
     indices = [_checked_index(container, axis, scalars.widen(index)) for axis, index in enumerate(indices)]
     if isinstance(container, Tensor):
         return flat_offset(indices, container.strides)

@@ -150,6 +150,11 @@ def _remedy(op: Op, shown: str, kind: Kind, culprit: object) -> str:
     takes_number = any(other.accepts(1.0) for other in op.kinds.values())
     if Reg in kind.classes and isinstance(culprit, Number):
         return f"{_FILL_A_REGISTER}\n{usage(shown, op.signature)}" if takes_number else _FILL_A_REGISTER
+    on_registers = op.name.replace("pl.", "vf.")
+    if isinstance(culprit, Reg) and on_registers != op.name and on_registers in OPS:
+        return f"{on_registers} works on registers"
+    if Reg in kind.classes and isinstance(culprit, Mask):
+        return f"vf.where(mask, 1, 0) makes a register of a mask\n{usage(shown, op.signature)}"
     # Its arguments may be in the wrong order.
     is_wanted_elsewhere = isinstance(culprit, Value | Aggregate) and any(k.accepts(culprit) for k in op.kinds.values())
     return usage(shown, op.signature) if is_wanted_elsewhere else ""

@@ -39,6 +39,16 @@ def rescale(count: Integer, size: int, unit: int, at: str) -> Integer:
     return scalars.convert_exactly(count, I32, at=at)
 
 
+def flatten(tile: Pointer, offset: Integer | Sequence[Integer], at: str) -> Integer:
+    """`[row, column]` as a number of elements."""
+    if not isinstance(offset, Sequence):
+        return offset
+    if len(offset) != 2 or tile.columns is None:
+        fail("bad-value", f"an offset must be one integer or [row, column], not a list of {len(offset)}", at=at)
+    elements: Integer = scalars.widen(offset[0]) * tile.columns + offset[1]
+    return elements
+
+
 def locate(tile: Pointer, offset: Offset | None, unit: int | None, post_update: bool) -> tuple[Pointer, Any]:
     """The pointer and the offset of an aligned access whose lanes have `unit` bytes; None for a mask."""
     if isinstance(offset, AddrReg):
@@ -46,11 +56,7 @@ def locate(tile: Pointer, offset: Offset | None, unit: int | None, post_update: 
         return tile, offset
     size = tile.dtype.size
     if isinstance(offset, Sequence):
-        if len(offset) != 2 or tile.columns is None:
-            fail(
-                "bad-value", f"an offset must be one integer or [row, column], not a list of {len(offset)}", at="offset"
-            )
-        offset = scalars.widen(offset[0]) * tile.columns + offset[1]
+        offset = flatten(tile, offset, "offset")
     elif unit is None:
         size = 1  # the plain offset of a mask counts bytes
     count = 0 if offset is None else offset

@@ -6,7 +6,7 @@ Where that is wider than the register's own lanes, one register takes several su
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -31,7 +31,7 @@ from pypto_pro.core.dtypes import (
 )
 from pypto_pro.core.enums import PackPart, VFRoundMode
 from pypto_pro.core.machine import BLOCK_BYTES, REGISTER_BYTES
-from pypto_pro.ops.vf.addressing import locate
+from pypto_pro.ops.vf.addressing import flatten, locate
 from pypto_pro.ops.vf.carriers import carrier
 from pypto_pro.ops.vf.comparisons import ne
 from pypto_pro.ops.vf.conversions import astype, has_conversion, view
@@ -60,16 +60,16 @@ _PACKING = {(1, 2): "PK_B16", (2, 4): "PK_B32", (4, 8): "PK_B64", (1, 4): "PK4_B
 
 
 @vector_macro()
-def load_as(tile: Pointer, at: Integer, dtype: DataType | None = None) -> Reg:
+def load_as(tile: Pointer, at: Integer | Sequence[Integer], dtype: DataType | None = None) -> Reg:
     """One register of consecutive elements from element `at`, converted to `dtype`; by default the tile's.
 
     The conversion is torch's `.to`: to a float it rounds to the nearest, from a float to an integer toward zero, and
     between integers it wraps. The compiler adds the `mem_bar` that orders it after a store of the same bytes.
 
-    `at` may be any element. Unless the compiler can see that it is a multiple of 32 bytes, the load is a slower,
-    unaligned one.
+    `at` may be any element, also as `[row, column]`. Unless the compiler can see that it is a multiple of 32 bytes,
+    the load is a slower, unaligned one.
     """
-    dtype = dtype or tile.dtype
+    at, dtype = flatten(tile, at, "at"), dtype or tile.dtype
     route = _route(tile.dtype, dtype)
     if (mask := loop_mask()) is not None:
         check_loop_width(mask, dtype.size)
@@ -85,16 +85,16 @@ def load_as(tile: Pointer, at: Integer, dtype: DataType | None = None) -> Reg:
 
 
 @vector_macro(aliases={"mask": "preg"})
-def store_as(tile: Pointer, value: Reg, at: Integer = 0, preg: Mask = ACTIVE) -> None:
+def store_as(tile: Pointer, value: Reg, at: Integer | Sequence[Integer] = 0, preg: Mask = ACTIVE) -> None:
     """Write the active lanes of `value` to consecutive elements from element `at`, converted to the tile's dtype.
 
     It converts as `load_as` does. The compiler adds the `mem_bar` that orders it after a load or a store of the same
     bytes.
 
-    `at` may be any element. Unless the compiler can see that it is a multiple of 32 bytes, the store is a slower
-    scatter.
+    `at` may be any element, also as `[row, column]`. Unless the compiler can see that it is a multiple of 32 bytes,
+    the store is a slower scatter.
     """
-    dtype = value.dtype
+    at, dtype = flatten(tile, at, "at"), value.dtype
     route = _route(dtype, tile.dtype)
     width = max(step.size for step in route)
     mask = active_mask(dtype.size) if preg is ACTIVE else preg

@@ -232,3 +232,17 @@ def test_a_number_that_cannot_stand_for_a_register_is_shown_the_way(tmp_path, ca
     found = error_of(compile_kernel, kernel_from(tmp_path, body))
 
     assert found.kind == "wrong-type" and "vf.full(" in found.help
+
+
+@pytest.mark.parametrize(
+    ("statement", "words"),
+    [("pl.max(a, 0.0)", "vf.max"), ("vf.store_as(tile, a > 0, 0)", "vf.where"), ("tile[0, :]", "[row, column]")],
+)
+def test_a_habit_from_elsewhere_is_shown_the_way(tmp_path, statement, words):
+    body = f"with pl.vector_scope():\n    a = vf.load_as(tile, 0)\n    b = {statement}"
+
+    assert words in error_of(compile_kernel, kernel_from(tmp_path, body)).help
+
+
+def test_a_row_with_no_colon_is_shown_the_way(tmp_path):
+    assert "x[row, :]" in error_of(compile_kernel, kernel_from(tmp_path, "row = x[0]")).help

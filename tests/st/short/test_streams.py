@@ -79,6 +79,24 @@ def test_two_axes_are_walked_row_major_with_tiles_of_two_dtypes():
         assert_same(y, np.pad(x[1:, 1:] + 1000.0 * piece, [(1, 0), (1, 0)]))
 
 
+def test_registers_are_loaded_and_stored_by_row_and_column_with_tails_on_both_axes():
+    @pl.jit
+    def kernel(x: Matrix, y: pl.Tensor[[pl.DYNAMIC, pl.DYNAMIC], pl.DT_INT32]):
+        with pl.section_vector():
+            for src, dst in pl.stream(x, out=y, size=[3, 100]):
+                with pl.vector_scope():
+                    for row in pl.range(src.valid_shape[0]):
+                        for at in vf.lanes(src.valid_shape[1]):
+                            vf.store_as(dst, -vf.load_as(src, [row, at], pl.DT_FP32), [row, at])
+
+    for width in WIDTHS:
+        x, y = numbers((7, width), dtype=np.float16), np.zeros((7, width), np.int32)
+
+        launch(kernel, x, y)
+
+        assert_same(y, -x)
+
+
 def test_one_tile_comes_alone_and_an_empty_view_makes_no_trip():
     @pl.jit
     def kernel(x: Matrix, lengths: Counts, lasts: Counts):
