@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ast
+import gc
 import linecache
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from backend_cce.rendering import render
@@ -101,6 +103,19 @@ class _Sources:
         return {number: lines[number - 1].rstrip() for extent in extents for number in extent}
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A long page is built of so many objects, none of them garbage, that Python would walk its whole heap often."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def page(
     title: str,
     kernels: Sequence[Compiled],
