@@ -90,13 +90,18 @@ def units(model: Files) -> dict[str, list[bytes]]:
     return {name: texts(name) for name in model if name.endswith(".cpp")}
 
 
+def is_of_estimator(name: str) -> bool:
+    """The estimator of times is a library of its own, which calls the model. The model never calls it by name."""
+    return name.startswith("src/timing/")
+
+
 def launcher(source: KernelSource) -> str:
-    return rendering.render_or_recall(_LAUNCHER, **_launcher_values(source))
+    return rendering.fill_in(_LAUNCHER, _launcher_texts(source), **_launcher_values(source))
 
 
 def launcher_key(source: KernelSource) -> list[str]:
     """What decides the launcher, so that a look in the cache need not render it."""
-    return rendering.key(_LAUNCHER, **_launcher_values(source))
+    return rendering.key(_LAUNCHER, **_launcher_texts(source), **_launcher_values(source))
 
 
 def reported_inputs(source: KernelSource) -> str:
@@ -105,6 +110,13 @@ def reported_inputs(source: KernelSource) -> str:
     return "".join(f"#define MODEL_INPUTS_{line} MODEL_INPUTS({', '.join(names)})\n" for line, names in inputs)
 
 
+def _launcher_texts(source: KernelSource) -> dict[str, str]:
+    types = [f"{slot.ctype}*" if slot.is_pointer else slot.ctype for slot in source.slots]
+    arguments = [f"model::from_word<{type}>(slots[{index}])" for index, type in enumerate(types)]
+    uses = [f"{slot.is_read + 2 * slot.is_written}, " for slot in source.slots]
+    return {"name": source.name, "arguments": ",\n        ".join(arguments), "uses": "".join(uses)}
+
+
 def _launcher_values(source: KernelSource) -> dict[str, object]:
     halves = {core.value: f"run_{core.value}" if core in source.cores else "nullptr" for core in Core}
-    return {"name": source.name, "slots": source.slots, "cores": [core.value for core in source.cores], **halves}
+    return {"cores": [core.value for core in source.cores], **halves}

@@ -6,16 +6,18 @@ import functools
 import os
 import re
 import signal
-import subprocess
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from backend_cce.source import KernelSource
 from backend_cce.toolchain import compilers, host_compiler, host_sources, instruction_sets
 from backend_cce.toolchain.host_compiler import INSTALL
 from pypto_pro._errors import error, exception
 from pypto_pro.core.diagnostics import Diagnostic, Span, calling_line
+
+if TYPE_CHECKING:
+    import subprocess
 
 KERNEL_LIBRARY = "kernel.so"
 
@@ -88,6 +90,8 @@ class Toolchain:
         self._run(flags, folder, span, "read the model's headers")
 
     def build_kernel(self, source: KernelSource, folder: Path, model: Model, timeout: float, macros: str = "") -> None:
+        import subprocess  # late, as in compilers.run
+
         (folder / "kernel.cpp").write_text(source.text, encoding="utf-8")
         (folder / "launcher.cpp").write_text(macros + host_sources.launcher(source), encoding="utf-8")
         prelude = ("-include", str(model.precompiled / "prelude.h"))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from pypto_pro import ir
 from pypto_pro.core.diagnostics import Diagnostic
@@ -24,8 +25,7 @@ from pypto_pro.staging.scalars import Integer, Scalar
 from pypto_pro.staging.values import Pointer, wrap
 
 
-@dataclass(frozen=True)
-class _CoreTranslation:
+class _CoreTranslation(NamedTuple):
     function: ir.Function
     parameters: tuple[ir.Var, ...]
     sections: set[Core]

@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import os
-import tempfile
-from collections.abc import Iterator
+import sys
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 
 from backend_cce.source import KernelSource
@@ -17,14 +17,18 @@ from pypto_pro.core.diagnostics import Span
 from pypto_pro.runtime import cache
 
 _NOTICE = "building the model of the chip for this machine, which is done once"
+_ESTIMATOR_NOTICE = "building the estimator of times for this machine, which is done once"
 
 
 class Host:
     def __init__(self, toolchain: Toolchain, files: host_sources.Files):
         self.toolchain = toolchain
         self.files = files
-        self.library = f"libpypto-model-{cache.digest([*toolchain.key, *files, *files.values()])}.so"
+        self.estimator_files = [name for name in files if host_sources.is_of_estimator(name)]
+        digest = cache.digest([*toolchain.key, *files, *files.values(), *self.estimator_files])
+        self.library = f"libpypto-model-{digest}.so"
         """The model's name holds a hash of the compiler, its flags and all our C++."""
+        self.estimator = f"libpypto-estimator-{digest}.so"
 
 
 _hosts: dict[tuple[str | None, str | None], Host] = {}
@@ -41,11 +45,31 @@ def chosen_host(span: Span) -> Host:
 
 
 def load(source: KernelSource, timeout: float, *, reports: bool = False) -> tuple[ctypes.CDLL, ctypes.CDLL]:
-    """The libraries of the model and of the kernel, which `reports` all its instructions or only some."""
-    with built(source, timeout, reports=reports) as (model, kernel):
-        if model.name not in _models:
-            _models.setdefault(model.name, open_library(model, source.span))
-        return _models[model.name], open_library(kernel, source.span)
+    """The libraries of the model and of the kernel, which `reports` all its instructions or only some.
+
+    With `reports` the first is the estimator's, through which the model's functions are found too.
+    """
+    span = source.span
+    host = chosen_host(span)
+    with built(source, timeout, reports=reports, host=host) as (model, kernel):
+        if host.library not in _models:
+            _models.setdefault(host.library, open_library(model, span))
+        first = _estimator(host, model, span) if reports else _models[host.library]
+        return first, open_library(kernel, span)
+
+
+def _estimator(host: Host, model: Path, span: Span) -> ctypes.CDLL:
+    """It is a quarter of our C++, so only those who want estimates wait for it."""
+
+    def build(folder: Path) -> None:
+        _build_library(host, host.estimator_files, folder / host.estimator, span, [model])
+
+    if host.estimator not in _models:
+        # It comes in the middle of a program, so it is kept out of what that writes to a file.
+        notice = _ESTIMATOR_NOTICE if sys.stderr and sys.stderr.isatty() else ""
+        with cache.held("cpu-estimator", [host.estimator], build, notice) as folder:
+            _models.setdefault(host.estimator, open_library(folder / host.estimator, span))
+    return _models[host.estimator]
 
 
 @contextlib.contextmanager
@@ -70,9 +94,16 @@ def built(
 
 
 def _build_model(host: Host, folder: Path, span: Span) -> None:
-    from concurrent.futures import ThreadPoolExecutor  # late, as it is slow to import
+    _build_library(host, host.files.keys() - host.estimator_files, folder / host.library, span)
 
-    toolchain, units = host.toolchain, host_sources.units(host.files)
+
+def _build_library(host: Host, files: Container[str], output: Path, span: Span, linked: Sequence[Path] = ()) -> None:
+    """From the translation units among `files`."""
+    import tempfile  # late, as these are slow to import
+    from concurrent.futures import ThreadPoolExecutor
+
+    toolchain, folder = host.toolchain, output.parent
+    units = {name: texts for name, texts in host_sources.units(host.files).items() if name in files}
     compiler = [*toolchain.key, toolchain.version]
 
     def compile_one(unit: str) -> Path:
@@ -87,7 +118,7 @@ def _build_model(host: Host, folder: Path, span: Span) -> None:
         toolchain.precompile_standard(sources, span)
         with ThreadPoolExecutor(compilers.job_count()) as pool:
             parts = list(pool.map(compile_one, sorted(units, key=lambda unit: -len(units[unit][0]))))
-        toolchain.link_model(parts, folder / host.library, span)
+        toolchain.link_model([*parts, *linked], output, span)
 
 
 @contextlib.contextmanager

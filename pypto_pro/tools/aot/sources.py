@@ -48,6 +48,7 @@ def generated_files(library: Library) -> Files:
 def cmake_project(library: Library, files: Files) -> Files:
     """For a folder that holds `files`, with or without compiled libraries among them."""
     model = {name: data for name, data in files.items() if name.startswith("model/")}
+    units = [name for name in model if name.endswith(".cpp")]
     prebuilt = (Path(name).name for name in files if name.startswith("lib/cpu/libpypto-model-"))
     isa = instruction_sets.chosen(library.span)
     needs = [need for variant in library.variants for need in variant.source.cann_needs]
@@ -63,7 +64,7 @@ def cmake_project(library: Library, files: Files) -> Files:
         isa_flags=instruction_sets.flags(library.span),
         features=processor_features(library),
         prebuilt_model=next(prebuilt, '""'),
-        model_sources=[name for name in model if name.endswith(".cpp")],
+        model_sources=[name for name in units if not host_sources.is_of_estimator(name.removeprefix("model/"))],
         model_hash=cache.digest(model.values()),
         model_flags=host_toolchain.MODEL_FLAGS,
         kernel_flags=host_toolchain.KERNEL_FLAGS,
