@@ -29,15 +29,14 @@ def softmax_row(src, dst, columns):
 
 @pl.jit
 def softmax_kernel(x: Matrix, out: Matrix, ROWS: pl.constexpr = 1, WIDTH: pl.constexpr = 8192, DEPTH: pl.constexpr = 2):
-    rows, columns = x.shape
-    assert columns <= WIDTH, "a row must fit in one tile"
+    assert x.shape[1] <= WIDTH, "a row must fit in one tile"
     with pl.section_vector():
-        for turn in pl.share((rows + ROWS - 1) // ROWS):
+        for turn in pl.share((x.shape[0] + ROWS - 1) // ROWS):
             top, bottom = turn * ROWS, (turn + 1) * ROWS
             for src, dst in pl.stream(x[top:bottom, :], out=out[top:bottom, :], size=[ROWS, WIDTH], depth=DEPTH):
-                count = pl.min(ROWS, rows - top)
+                rows, columns = src.valid_shape
                 with pl.vector_scope():
-                    for row in pl.range(count):
+                    for row in pl.range(rows):
                         softmax_row(src + row * WIDTH, dst + row * WIDTH, columns)
 
 

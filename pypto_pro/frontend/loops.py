@@ -9,7 +9,8 @@ from dataclasses import replace
 from pypto_pro import ir
 from pypto_pro._errors import error
 from pypto_pro.core.dtypes import I64, U16
-from pypto_pro.core.machine import VECTOR_LOOP_TRIPS
+from pypto_pro.core.enums import MemorySpace
+from pypto_pro.core.machine import MEMORIES, VECTOR_LOOP_TRIPS
 from pypto_pro.frontend import carried, expressions, names, statements, streams, unassigned, unrolling
 from pypto_pro.frontend.frames import Frame, assigned_names, jumps_out_of
 from pypto_pro.ops.control import Range
@@ -115,7 +116,7 @@ def _lane_loop(frame: Frame, node: ast.For, name: str, steps: Lanes) -> None:
     zero, one = scalars.as_expr(0), scalars.as_expr(1)
     loop = ir.For(counter, zero, scalars.as_expr(full_trips), one, 1, [], current.span)
     with current.into([]) as opening:
-        mask = _mask_of_trip(tail_lanes, tail_trips, dtype=steps.dtype)
+        mask = _mask_of_trip(tail_lanes, tail_trips, dtype=steps.dtype, most_trips=_most_trips(steps.count, lanes))
     pin(mask)
     with under_loop_mask(mask):
         position = scalars.convert(Scalar(counter), I64) * lanes
@@ -126,6 +127,13 @@ def _lane_loop(frame: Frame, node: ast.For, name: str, steps: Lanes) -> None:
             help = "use the loop's variable as the offset, or loop with pl.range"
             raise error("wrong-place", call.span, "an address register cannot follow a vf.lanes loop", help)
     current.block.append(replace(loop, body=opening + body))
+
+
+def _most_trips(count: Integer, lanes: int) -> int | None:
+    bound = scalars.upper_bound(count)
+    if isinstance(count, int) or bound is None or bound > MEMORIES[MemorySpace.Vec].size:
+        return None
+    return (bound + lanes - 1) // lanes
 
 
 def _lane_counts(count: Integer, lanes: int, name: str) -> tuple[Integer, Integer, Integer]:

@@ -127,7 +127,7 @@ def extent_of(tile: Tile, axis: int) -> Integer:
 def valid_shape(tile: Tile) -> tuple[Integer, Integer]:
     with builder().before_scope():
         rows, columns = (
-            Scalar(_valid_extent(tile, axis=axis).expr, non_negative=True) if fixed == -1 else fixed
+            scalars.bounded(_valid_extent(tile, axis=axis).expr, tile.shape[axis]) if fixed == -1 else fixed
             for axis, fixed in enumerate(tile.type.valid_shape)
         )
     return rows, columns

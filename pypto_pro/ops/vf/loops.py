@@ -47,7 +47,7 @@ def lanes(n: Integer | Tile, /, dtype: DataType = F32) -> Lanes:
 def _valid_columns(tile: Tile) -> Integer:
     rows = tile.extents[0] or tile.shape[0]
     if rows != 1:
-        help = "loop over the rows with pl.range, and over vf.lanes(tile.valid_shape[1]) inside that"
+        help = "loop over the rows with pl.range, then over vf.lanes(tile.valid_shape[1]), and load from [row, at]"
         fail("bad-shape", f"vf.lanes needs a tile of one row, not {describe(tile)}", help, at="n")
     scope = builder().scope
     assert scope
@@ -59,8 +59,11 @@ def _valid_columns(tile: Tile) -> Integer:
 
 
 @vector_op(Form(""))
-def _mask_of_trip(tail_lanes: Integer, tail_trips: Integer, /, *, dtype: DataType) -> Mask:
+def _mask_of_trip(
+    tail_lanes: Integer, tail_trips: Integer, /, *, dtype: DataType, most_trips: int | None = None
+) -> Mask:
     """The first statement of a `vf.lanes` loop, whose own bound counts only the full trips.
 
-    `split_lane_loops` adds the last trip, and replaces this with a real mask in both.
+    `split_lane_loops` adds the last trip, and replaces this with a real mask in both. `most_trips` counts that one too,
+    and is given if it is known that a run-time count is small.
     """

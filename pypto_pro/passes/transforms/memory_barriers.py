@@ -164,14 +164,22 @@ class _Orderer:
         ]
 
     def _needed(self, earlier: list[_Access], later: list[_Access]) -> set[MemBarMode]:
-        needed = set()
+        needed, stores_after_stores = set(), []
         for second in later:
             for first in earlier:
                 mode = _MODES.get((first.is_store, second.is_store))
                 if mode is None or mode in first.fenced_after or mode in second.fenced_before:
                     continue
-                if self._conflict(first, second):
+                if not self._conflict(first, second):
+                    continue
+                if mode is MemBarMode.VST_VST:
+                    stores_after_stores.append(second)
+                else:
                     needed.add(mode)
+        # A store waits for the loads that give its value, so it waits for whatever those wait for.
+        waiting_loads = {each.number for each in later if not each.is_store and MemBarMode.VST_VLD in needed}
+        if any(waiting_loads.isdisjoint(store.sources) for store in stores_after_stores):
+            needed.add(MemBarMode.VST_VST)
         return needed
 
     def _conflict(self, first: _Access, second: _Access) -> bool:
@@ -181,12 +189,14 @@ class _Orderer:
 
 
 def _most_trips(loop: ir.For) -> float:
-    if not isinstance(loop.stop, ir.Const):
-        return math.inf
     has_tail = False
     if is_lane_loop(loop):
         opening = ir.call_in(loop.body[0])
         assert opening
+        if isinstance(bound := opening.options.get("most_trips"), ir.Const):
+            return max(int(bound.value), 1)
         _, tail_trips = opening.args
         has_tail = not isinstance(tail_trips, ir.Const) or tail_trips.value > 0
+    if not isinstance(loop.stop, ir.Const):
+        return math.inf
     return max(int(loop.stop.value) + has_tail, 1)

@@ -272,6 +272,22 @@ def ordered_by_hand(tile, other, n):
     vf.store_as(other, vf.load_as(tile, 0), 0)
 
 
+def stored_twice(tile, other, n):
+    for at in vf.lanes(n):
+        vf.store_as(other, vf.full(3.0), at)
+    in_place(other, tile, n)
+
+
+def rows_of_a_known_width(tile, other, n):
+    for row in pl.range(2):
+        in_place(other + 64 * row, tile, pl.min(tile.valid_shape[1], 64))
+
+
+def rows_that_may_overlap(tile, other, n):
+    for row in pl.range(2):
+        in_place(other + 64 * row, tile, pl.min(tile.valid_shape[1], 65))
+
+
 @pytest.mark.parametrize(
     ("body", "barriers", "first"),
     [
@@ -280,6 +296,9 @@ def ordered_by_hand(tile, other, n):
         (running_sum, ["VST_VLD"], 0),
         (overwrite, ["VLD_VST", "VST_VST"], 0),
         (ordered_by_hand, ["VST_VLD"], 3),
+        (stored_twice, ["VST_VLD"], 4),
+        (rows_of_a_known_width, [], 1),
+        (rows_that_may_overlap, ["VV_ALL"], 1),
     ],
 )
 def test_the_compiler_adds_just_the_barriers_that_are_needed(body, barriers, first):
