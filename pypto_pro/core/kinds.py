@@ -77,6 +77,7 @@ CLASSES = {
     "stream-race": Class.SPLIT,
     "tile-overlap": Class.MISTAKE,
     "too-many-trips": Class.MISTAKE,
+    "transfer-dtype": Class.MISTAKE,
     "two-accumulators": Class.MISTAKE,
     "unbalanced-flag": Class.MISTAKE,
     "unbalanced-lock": Class.MISTAKE,

@@ -137,3 +137,38 @@ def test_a_mat_tile_is_filled_and_padded_under_a_lock_of_the_loading_pipe():
             pl.fillpad(matrix, matrix)
 
     assert compile_kernel(kernel).source.text.count("get_buf(PIPE_MTE2, 3") == 2
+
+
+def transfer_kinds(tile_dtype, other_dtype, on_purpose=False):
+    """The findings for a load, a store and a move between a tile and a tensor or tile of `other_dtype`."""
+
+    @pl.jit
+    def kernel(x: pl.Tensor[[16, 64], other_dtype]):
+        with pl.section_vector():
+            data, other = pl.make_tile(tile(dtype=tile_dtype)), pl.make_tile(tile(dtype=other_dtype))
+            tensor = pl.make_tensor(x, x.shape, dtype=tile_dtype) if on_purpose else x
+            pl.load(data, tensor, [0, 0])
+            pl.store_tile(tensor, data, [0, 0])
+            pl.move(other, pl.reinterpret(data, dtype=other_dtype) if on_purpose else data)
+
+    return [found.kind for found in warnings_of(compile_kernel, kernel)]
+
+
+@pytest.mark.parametrize(
+    "dtypes",
+    [
+        (pl.DT_FP16, pl.DT_BF16),
+        (pl.DT_INT32, pl.DT_FP32),
+        (pl.DT_BF16, pl.DT_UINT16),
+        (pl.DT_FP8E4M3FN, pl.DT_FP8E5M2),
+        (pl.DT_INT8, pl.DT_HF8),
+    ],
+)
+def test_a_transfer_may_not_give_bits_another_meaning_unless_it_says_so(dtypes):
+    assert transfer_kinds(*dtypes) == ["transfer-dtype"] * 3
+    assert transfer_kinds(*dtypes, on_purpose=True) == []
+
+
+@pytest.mark.parametrize("dtypes", [(pl.DT_UINT32, pl.DT_INT32), (pl.DT_INT8, pl.DT_UINT8), (pl.DT_HF8, pl.DT_UINT8)])
+def test_a_transfer_may_change_a_sign_or_carry_plain_bytes(dtypes):
+    assert transfer_kinds(*dtypes) == []

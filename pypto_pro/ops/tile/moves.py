@@ -11,7 +11,7 @@ from pypto_pro.core.dtypes import BF16, E8M0, F16, F32, FP4S, FP8S, I8, I32, U8,
 from pypto_pro.core.enums import AccToVecMode, MemorySpace, PipeType, ReluPreMode, STPhase, TensorLayout
 from pypto_pro.core.machine import MEMORIES, per_block
 from pypto_pro.ops import bounds
-from pypto_pro.ops.tile import conv_transfers, fixpipe, views
+from pypto_pro.ops.tile import bit_copies, conv_transfers, fixpipe, views
 from pypto_pro.schema import Code, Form, Operand, Out, kernel_op, macro
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail, site, warn
@@ -259,6 +259,8 @@ def _check_dtypes(call: str, dst: Tile, src: Tile) -> None:
     if not matches:
         message = f"dtype mismatch: {site().name} cannot turn {describe(src)} into {describe(dst)}"
         fail("unsupported-dtype", message, "pl.cast converts Vec tiles" * (dst.space is VEC), at="dst")
+    if is_copy:
+        bit_copies.check_meaning(src, dst, at="dst")
     allowed = _dtypes_for(call, dst, src)
     if dst.dtype not in allowed:
         help = "pl.reinterpret both tiles as a dtype that it has: " + listing(dtype.name for dtype in allowed)

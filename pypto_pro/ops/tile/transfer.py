@@ -22,7 +22,7 @@ from pypto_pro.core.enums import (
 )
 from pypto_pro.core.machine import MEMORIES, Core
 from pypto_pro.ops import bounds
-from pypto_pro.ops.tile import clipping, conv_transfers, fixpipe, merged_axes, views, windows
+from pypto_pro.ops.tile import bit_copies, clipping, conv_transfers, fixpipe, merged_axes, views, windows
 from pypto_pro.ops.tile.windows import WindowOperands
 from pypto_pro.schema import Code, Form, Operand, Out, Role, kernel_op, macro
 from pypto_pro.staging import scalars
@@ -79,6 +79,7 @@ def load(
         help = "load a Mat tile, and pl.move from there"
         fail("wrong-place", f"only Vec and Mat tiles can be loaded, not {describe(tile)}", help, at="tile")
     _check_sizes(tile, tensor)
+    bit_copies.check_meaning(tensor, tile, at="tile")
     if tile.dtype.size == 8 and tile.layout in (TensorLayout.NZ, TensorLayout.ZN):
         fail("bad-layout", "a tile of 64-bit elements cannot be loaded into boxes", "give it layout=pl.ND", at="tile")
     if tile.dtype.size == 8 and tile.type.pad in (TilePad.max, TilePad.min):
@@ -160,6 +161,7 @@ def store(
     elif tile.space is MemorySpace.Vec:
         fixpipe.refuse_options(tile, relu_pre_mode=relu_pre_mode, scale=scale, phase=phase)
         _check_sizes(tile, tensor)
+        bit_copies.check_meaning(tile, tensor, at="tile")
         if tile.dtype is BOOL:
             tile = _as_bytes(tile)
     else:
