@@ -43,6 +43,8 @@ def operand_type(name: str, a: Number, b: Number) -> DataType:
     if left is right is BOOL and name in ("and", "or", "xor", "min", "max", "eq", "ne"):
         return BOOL
     dtype = promote(left, right)
+    if name == "div":
+        return dtype if dtype.is_float() else F32
     if name in ("shl", "shr") and dtype.family == "uint" and not _is_unsigned(a):
         return I64  # an unsigned count must not take away the sign of what it shifts
     if U64 in (left, right) and dtype.is_int():
@@ -52,7 +54,7 @@ def operand_type(name: str, a: Number, b: Number) -> DataType:
         signed, unsigned = (left, right) if left.is_signed_int() else (right, left)
         # So that -1 stays below every unsigned value.
         return signed if signed.bits > unsigned.bits else I64
-    return F32 if name == "div" and not dtype.is_float() else dtype
+    return dtype
 
 
 def mixes_signs(a: Number, b: Number) -> bool:

@@ -180,3 +180,32 @@ def test_a_field_that_began_as_a_bool_takes_no_count():
             out[0] = state.found
 
     assert "began as a bool" in error_of(launch, kernel, np.zeros(1, np.int64)).message
+
+
+@pytest.mark.parametrize(("left", "right"), [(np.uint64, np.uint64), (np.int8, np.uint64), (np.uint64, np.int32)])
+def test_true_division_with_a_uint64_gives_a_float(left, right):
+    def divide_truly(a, b):
+        return a / b, b / 8
+
+    a, b = np.array([7, 1], left), np.array([2, 4], right)
+    if left is np.int8:
+        a = -a
+
+    quotients, eighths = pairwise(divide_truly, a, b, np.float32)
+
+    assert quotients.tolist() == [x / y for x, y in zip(a.tolist(), b.tolist(), strict=True)]
+    assert eighths.tolist() == [0.25, 0.5]
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint32, np.uint64, np.int8])
+def test_membership_of_a_range_does_not_wrap(dtype):
+    def is_member(item, start):
+        return item in pl.range(start, -128, -3), item in pl.range(-127, start, 7)
+
+    items, starts = all_pairs([np.iinfo(dtype).min, 1, 4, 6, 118], [7, 127], dtype, dtype)
+
+    downward, upward = pairwise(is_member, items, starts, np.int64)
+
+    pairs = list(zip(items.tolist(), starts.tolist(), strict=True))
+    assert downward.tolist() == [item in range(start, -128, -3) for item, start in pairs]
+    assert upward.tolist() == [item in range(-127, start, 7) for item, start in pairs]
