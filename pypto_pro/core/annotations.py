@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum
-from numbers import Integral
-from typing import Any
+from numbers import Integral, Real
+from typing import Any, TypeGuard
 
 from pypto_pro._errors import error
 from pypto_pro.core.diagnostics import calling_line
@@ -125,4 +125,14 @@ class Ptr:
 
 def is_count(value: object) -> bool:
     """A positive integer, of Python's or of numpy's."""
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) > 0
+    return is_integral(value) and not isinstance(value, bool) and int(value) > 0
+
+
+def is_integral(value: object) -> TypeGuard[Integral]:
+    """numpy's timedelta64 claims to be, whatever its unit."""
+    return isinstance(value, Integral) and hasattr(value, "__index__")
+
+
+def is_real(value: object) -> TypeGuard[Real]:
+    """An integer or a float, of Python's or of numpy's."""
+    return is_integral(value) if isinstance(value, Integral) else isinstance(value, Real)

@@ -10,6 +10,7 @@ from typing import Any
 
 from pypto_pro.core.diagnostics import did_you_mean, listing
 from pypto_pro.core.types import ConvTileType
+from pypto_pro.frontend import limits
 from pypto_pro.frontend.captured import MISSING, attribute, refer, settle
 from pypto_pro.frontend.frames import Frame
 from pypto_pro.frontend.vector_function import SimtFunction
@@ -108,6 +109,8 @@ def get_item(owner: Any, index: Any, targets: tuple[str, ...] = ()) -> Any:
         if isinstance(owner, Array):
             return structs.get_element(owner, _integer(index))
         if isinstance(owner, tuple) and not isinstance(index, slice):
+            if isinstance(index, Scalar):
+                limits.check_operands(len(owner))
             return pick(structs.checked_index(_integer(index), len(owner)), owner)
     bounds = (index.start, index.stop, index.step) if isinstance(index, slice) else index
     if not (isinstance(owner, tuple | dict) or is_static(owner)) or not is_static(bounds):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import inspect
-from types import FunctionType, MethodType
+from types import BuiltinFunctionType, FunctionType, MethodType, MethodWrapperType, ModuleType
 from typing import Any
 
 from pypto_pro._errors import PyptoProError
@@ -22,6 +22,7 @@ from pypto_pro.schema.invoke import invoke
 from pypto_pro.schema.op import Op
 from pypto_pro.staging.builder import Site, builder, fail
 from pypto_pro.staging.destination import Destination
+from pypto_pro.staging.guards import is_constant
 from pypto_pro.staging.values import describe, is_static
 
 # These only rearrange lists or look at classes, so run-time values may pass through them.
@@ -95,9 +96,16 @@ def _call_at_compile_time(callee: Any, args: list[object], kwargs: dict[str, obj
     # `zip` stops at its shortest argument, so only its result can tell.
     if callee in _WALK_ALL and callee is not zip and args:
         limits.check_range(args[0])
-    if callee is pow and len(args) == 2 and not kwargs:
-        limits.check_operator("pow", *args)
+    is_pythons = isinstance(callee, BuiltinFunctionType | MethodWrapperType) or callee in (bytes, bytearray)
+    if is_pythons and not kwargs:
+        limits.check_call(callee, args)
     result = call_python(callee, args, kwargs)
+    owner = getattr(callee, "__self__", None)
+    is_pure = (
+        owner.__name__ in ("builtins", "math", "_operator") if isinstance(owner, ModuleType) else is_constant(owner)
+    )
+    if is_pythons and is_pure and is_constant(tuple(args)):  # what it takes from outside the kernel has no limit
+        limits.check_result(result, (owner, *args))
     return limits.as_tuple(result) if callee in _GIVE_ITERATORS else result
 
 
@@ -108,7 +116,9 @@ def _arguments(frame: Frame, node: ast.Call, takes_element: bool) -> tuple[list[
     if takes_element:
         positional, rest = simt.leading_element(frame, node.args)
     for arg in rest:
-        positional += [Argument(value, frame.span(arg)) for value in expressions.spread(frame, arg)]
+        values, span = expressions.spread(frame, arg), frame.span(arg)
+        limits.check_arguments(len(positional) + len(values))
+        positional += [Argument(value, span) for value in values]
     keywords = {}
     for keyword in node.keywords:
         if takes_element and keyword.arg == "target":

@@ -7,6 +7,7 @@ all of it. `table[3]` needs only a reference to `table`, so its cost at each lau
 from __future__ import annotations
 
 import contextvars
+import dataclasses
 import enum
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,22 +16,30 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from pypto_pro._errors import PyptoProError
+from pypto_pro.frontend.repeats import MAX_ELEMENTS, check_repeats
 from pypto_pro.frontend.source import Definition
-from pypto_pro.staging.builder import builder, fail
+from pypto_pro.schema.implicit import IS_IMPLICIT
+from pypto_pro.staging.builder import ACTIVE_BUILDER, builder, fail
 from pypto_pro.staging.constants import is_number_table
 from pypto_pro.staging.guards import is_constant, is_ours
 
 MISSING = object()
+_OF_TRANSLATION = (ACTIVE_BUILDER, IS_IMPLICIT)
+Done = dict[int, object]
+"""What each list has become, by its id. One that occurs twice stays one, which is how `check_repeats` knows it."""
 
 
-def as_constant(value: object) -> object:
+def as_constant(value: Any, done: Done | None = None) -> object:
     """Lists and tuples are one thing in a kernel, and numpy's numbers are Python's."""
     if is_number_table(value):
         return value
     if type(value) in (list, tuple):
-        return tuple(map(as_constant, value))  # type: ignore[call-overload]
+        done = {} if done is None else done
+        if id(value) not in done:
+            done[id(value)] = tuple(as_constant(item, done) for item in value)
+        return done[id(value)]
     if _is_one_numpy_value(value):
-        return value.item()  # type: ignore[attr-defined]
+        return value.item()
     if isinstance(value, enum.IntEnum):
         return int(value)
     return value
@@ -39,7 +48,7 @@ def as_constant(value: object) -> object:
 def look_up(definition: Definition, name: str) -> object:
     """A reference to a global or closure variable. Raises KeyError if there is none."""
     value = definition.lookup(name)
-    if isinstance(value, ModuleType) and is_ours(value):
+    if isinstance(value, ModuleType) and is_ours(value) and (name in ("pl", "vf") or is_ours(definition.function)):
         return value
     return _step(Definition.lookup, definition, name)
 
@@ -50,9 +59,19 @@ def attribute(owner: object, name: str) -> object:
         try:
             if isinstance(owner, int | float | str) and hasattr(owner, "__dict__"):  # only its value is constant
                 return _step(getattr, owner, name)
+            found = getattr(owner, name) if _is_open_object_of_ours(owner) else MISSING
+            if (isinstance(found, ModuleType) or is_constant(found)) and vars(owner).get(name, MISSING) is found:
+                builder().guards.watch_attribute(owner, name)
+                return _checked_constant(found)
             return _apply(getattr, owner, name)
         except AttributeError:
             return MISSING
+
+
+def _is_open_object_of_ours(owner: object) -> bool:
+    """Such as `pl` or a vector function, on which a program may set attributes."""
+    is_sealed = isinstance(owner, enum.Enum | enum.EnumMeta) or dataclasses.is_dataclass(owner)
+    return (is_ours(owner) or is_ours(type(owner))) and hasattr(owner, "__dict__") and not is_sealed
 
 
 def refer(operation: Callable[..., Any], *operands: object) -> Any:
@@ -95,7 +114,7 @@ def depend_on_function(function: FunctionType) -> None:
     current.guards.step(current.span, _code_and_defaults, function, gives_items=True)
 
 
-def settle(value: Any, enclosing: tuple[int, ...] = ()) -> Any:
+def settle(value: Any, enclosing: tuple[int, ...] = (), done: Done | None = None) -> Any:
     """The kernel's value for a reference."""
     current = builder()
     if not current.guards.follows(value):
@@ -106,17 +125,29 @@ def settle(value: Any, enclosing: tuple[int, ...] = ()) -> Any:
         return value
     if id(value) in enclosing:
         fail("unsupported-python", "this list contains itself, so a kernel cannot hold it", "take only what is needed")
+    if done is None:
+        check_repeats(value, MAX_ELEMENTS)
+        done = {}
+    if id(value) in done:
+        return done[id(value)]
     items = current.guards.step(current.span, tuple, value, gives_items=True)
     is_named_tuple = type(value) not in (list, tuple)
     if is_number_table(items) and not is_named_tuple:
         return items
     enclosing += (id(value),)
-    settled = tuple(settle(_reference(item), enclosing) for item in items)
-    return value if is_named_tuple else settled
+    references = (item if current.guards.follows(item) else as_constant(item, done) for item in items)
+    settled = tuple(settle(reference, enclosing, done) for reference in references)
+    done[id(value)] = value if is_named_tuple else settled
+    return done[id(value)]
 
 
 def _reference(value: object) -> object:
-    return value if builder().guards.follows(value) else as_constant(value)
+    return value if builder().guards.follows(value) else _checked_constant(value)
+
+
+def _checked_constant(value: object) -> object:
+    check_repeats(value, MAX_ELEMENTS)
+    return as_constant(value)
 
 
 def _apply(operation: Callable[..., Any], *operands: object) -> object:
@@ -124,7 +155,7 @@ def _apply(operation: Callable[..., Any], *operands: object) -> object:
     if is_constant(operands):
         result = operation(*operands)
         if is_constant(result):
-            return as_constant(result)
+            return _checked_constant(result)
     return _step(operation, *operands)
 
 
@@ -145,7 +176,11 @@ def _reported() -> Iterator[None]:
 
 def _call_apart(callee: Any, args: tuple[object, ...], kwargs: tuple[tuple[str, object], ...]) -> object:
     """Plain Python would take a run-time value for an object like any other, so it must not be able to get one."""
-    return contextvars.Context().run(callee, *args, **dict(kwargs))
+    context = contextvars.Context()
+    for variable, value in contextvars.copy_context().items():
+        if variable not in _OF_TRANSLATION:
+            context.run(variable.set, value)
+    return context.run(callee, *args, **dict(kwargs))
 
 
 def _items(mapping: Any) -> tuple[tuple[Any, Any], ...]:
@@ -157,5 +192,7 @@ def _code_and_defaults(function: FunctionType) -> tuple[object, ...]:
     return function.__code__, *(function.__defaults__ or ()), *keyword_defaults.values()
 
 
-def _is_one_numpy_value(value: object) -> bool:
-    return type(value).__module__ == "numpy" and getattr(value, "shape", None) == ()
+def _is_one_numpy_value(value: Any) -> bool:
+    """A date or a duration is none: whether its `item` is a number depends on its unit."""
+    is_one = type(value).__module__ == "numpy" and getattr(value, "shape", None) == ()
+    return is_one and value.dtype.kind not in "mM"

@@ -147,6 +147,7 @@ def elements(value: object) -> tuple[Any, ...]:
     if isinstance(value, Record):
         return tuple(value.fields.values())
     if isinstance(value, Array):
+        limits.check_operands(value.type.length)
         return tuple(access.get_item(value, n) for n in range(value.type.length))
     if not is_static(value):
         fail("wrong-type", f"{describe(value)} cannot be unpacked")

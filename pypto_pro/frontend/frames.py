@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from pypto_pro import ir
 from pypto_pro.core.diagnostics import Span
@@ -34,6 +35,13 @@ class AlreadyReported(Exception):
     """Abandons a statement that depends on an earlier error."""
 
 
+class CountedCall(NamedTuple):
+    result: object
+    statements: int
+    arguments: tuple[object, ...]
+    """Holding them keeps the ids in the call's key from passing to other objects."""
+
+
 @dataclass
 class Translation:
     """Of a kernel, for one kind of core."""
@@ -50,8 +58,9 @@ class Translation:
     """The variables behind names. Another name gets a copy of one, never the variable itself."""
     nesting: int = 0
     statements: int = 0
-    least_statements: dict[tuple[Definition, frozenset[str]], int] = field(default_factory=dict)
-    """For each function met so far, and its run-time parameters, a lower bound on its size once inlined."""
+    least_statements: dict[tuple[Definition, frozenset[str], type], int] = field(default_factory=dict)
+    """For each function met so far, its run-time parameters and its receiver's class, a lower bound on its size."""
+    counted_calls: dict[Hashable, CountedCall] = field(default_factory=dict)
 
     @contextmanager
     def deeper(self) -> Iterator[None]:
@@ -64,8 +73,8 @@ class Translation:
         finally:
             self.nesting -= 1
 
-    def count_statement(self) -> None:
-        self.statements += 1
+    def count_statement(self, times: int = 1) -> None:
+        self.statements += times
         self.expect_statements(0)
 
     def expect_statements(self, count: int) -> None:

@@ -14,7 +14,7 @@ from pypto_pro import ir
 from pypto_pro._errors import error
 from pypto_pro.core.dtypes import DataType
 from pypto_pro.core.machine import Core
-from pypto_pro.frontend import least_size, limits, names, returns, statements, unassigned
+from pypto_pro.frontend import counting, least_size, limits, names, returns, statements, unassigned
 from pypto_pro.frontend.captured import as_constant, depend_on_function, settle
 from pypto_pro.frontend.coalescing import coalesce_copies
 from pypto_pro.frontend.directives import check_comments
@@ -112,6 +112,10 @@ def call_tile_function(
 
 def inline(frame: Frame) -> tuple[object, ir.Block]:
     """Translate the frame's function. Gives its result, and the statements that compute it."""
+    return counting.translate_or_count(frame, _translate_body)
+
+
+def _translate_body(frame: Frame) -> tuple[object, ir.Block]:
     least_size.check_call(frame)
     with builder().into([]) as body:
         statements.run(frame, frame.definition.node.body)

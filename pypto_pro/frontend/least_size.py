@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import ast
 import functools
+import inspect
 import operator
 from collections.abc import Callable, Iterable
-from types import FunctionType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import NamedTuple
 
 from pypto_pro._errors import PyptoProError
@@ -40,13 +41,13 @@ _MOST_LEVELS = 250
 
 def check_call(frame: Frame) -> None:
     """Before the frame's function is inlined."""
-    size = _least_of_function(frame.definition, _run_time_names(frame), frame.translation, calls=0, level=0)
+    size = _least_of_function(frame.definition, _known_of(frame), frame.translation, calls=0, level=0)
     frame.translation.expect_statements(size)
 
 
 def check_loop(frame: Frame, loop: ast.For, trips: int) -> None:
     """Before the loop is unrolled."""
-    counter = _Counter(frame.definition, _run_time_names(frame), frame.translation, calls=0)
+    counter = _Counter(frame.definition, _known_of(frame), frame.translation, calls=0)
     frame.translation.expect_statements(max(trips, counter.loop(loop, trips, level=0)))
 
 
@@ -56,15 +57,25 @@ class _Size(NamedTuple):
     """Whether what follows is surely reached."""
 
 
+class _Known(NamedTuple):
+    """Of a function's arguments."""
+
+    run_time: frozenset[str]
+    """The parameters that are surely run-time scalars."""
+    receiver: object = None
+    """The `self` or `cls` of a method."""
+
+
 class _Counter:
     """Counts within one function."""
 
-    def __init__(self, definition: Definition, run_time: frozenset[str], translation: Translation, calls: int):
+    def __init__(self, definition: Definition, given: _Known, translation: Translation, calls: int):
         self._definition = definition
         self._translation = translation
         self._calls = calls
         self._parameters, self._assigned = _local_names(definition.node)
-        self._run_time = run_time - self._assigned
+        self._run_time = given.run_time - self._assigned
+        self._receiver = given.receiver
 
     def block(self, body: Iterable[ast.stmt], level: int) -> _Size:
         total = 0
@@ -131,20 +142,25 @@ class _Counter:
 
     def _call(self, call: ast.Call, level: int) -> int:
         takes_run_time = any(map(self._is_run_time, call.args))
+        called = self._captured(call.func)
+        function, receiver = (called.__func__, called.__self__) if isinstance(called, MethodType) else (called, None)
         try:
-            callee = _inlined(self._captured(call.func), takes_run_time)
+            callee = _inlined(function, takes_run_time)
             if callee is None:
                 return 0
             parameters = callee.node.args
         except PyptoProError:  # reported where it is called
             return 0
         arguments = {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
-        for parameter, argument in zip((*parameters.posonlyargs, *parameters.args), call.args, strict=False):
+        positional = [*parameters.posonlyargs, *parameters.args]
+        if receiver is not None:
+            positional = positional[1:]
+        for parameter, argument in zip(positional, call.args, strict=False):
             if isinstance(argument, ast.Starred):
                 break
             arguments[parameter.arg] = argument
         run_time = frozenset(name for name, argument in arguments.items() if self._is_run_time(argument))
-        return _least_of_function(callee, run_time, self._translation, self._calls + 1, level)
+        return _least_of_function(callee, _Known(run_time, receiver), self._translation, self._calls + 1, level)
 
     def _trips(self, sequence: ast.expr) -> int:
         """How often, at least, the body of a loop over it is translated."""
@@ -194,39 +210,70 @@ class _Counter:
         return value if isinstance(value, int) and value.bit_length() <= 64 else None
 
     def _captured(self, node: ast.expr) -> object:
-        """What a global name, or a member of a module, means. Otherwise None."""
+        """What a global name or a method's receiver, or a member of one, means. Otherwise None."""
         members = []
         while isinstance(node, ast.Attribute):
             members.append(node.attr)
             node = node.value
         if not isinstance(node, ast.Name):
             return None
-        if node.id in self._parameters or node.id in self._assigned or node.id in self._translation.constants:
-            return None
-        try:
-            value = self._definition.lookup(node.id)
-        except KeyError:
-            return None
+        value = self._named(node.id)
         for member in reversed(members):
-            value = vars(value).get(member) if isinstance(value, ModuleType) else None
+            value = _member(value, member)
         return value
 
+    def _named(self, name: str) -> object:
+        if name in self._assigned or name in self._translation.constants:
+            return None
+        if name in self._parameters:
+            return self._receiver if name == _first_parameter(self._definition) else None
+        try:
+            return self._definition.lookup(name)
+        except KeyError:
+            return None
 
-def _least_of_function(
-    definition: Definition, run_time: frozenset[str], translation: Translation, calls: int, level: int
-) -> int:
-    """`run_time` names the parameters that are surely run-time scalars."""
-    sizes, key = translation.least_statements, (definition, run_time)
+
+def _member(owner: object, name: str) -> object:
+    """A member of a module, or a function of a class, without running the user's code. Otherwise None."""
+    if owner is None:
+        return None
+    if isinstance(owner, ModuleType):
+        return vars(owner).get(name)
+    found = inspect.getattr_static(owner, name, None)
+    if isinstance(found, staticmethod):
+        return found.__func__
+    is_class = isinstance(owner, type)
+    if isinstance(found, classmethod):
+        return MethodType(found.__func__, owner if is_class else type(owner))
+    if isinstance(found, FunctionType):
+        if is_class:
+            return found
+        if found is inspect.getattr_static(type(owner), name, None):
+            return MethodType(found, owner)
+    return None
+
+
+def _least_of_function(definition: Definition, given: _Known, translation: Translation, calls: int, level: int) -> int:
+    # Only methods are looked up on the receiver, so its class stands for it.
+    receiver = given.receiver if isinstance(given.receiver, type) else type(given.receiver)
+    sizes, key = translation.least_statements, (definition, given.run_time, receiver)
     if key not in sizes and calls <= MAX_CALL_DEPTH:
         sizes[key] = 0  # for a function that calls itself, which is an error of its own
-        counter = _Counter(definition, run_time, translation, calls)
+        counter = _Counter(definition, given, translation, calls)
         sizes[key] = counter.block(definition.node.body, level).statements
     return sizes.get(key, 0)
 
 
-def _run_time_names(frame: Frame) -> frozenset[str]:
+def _known_of(frame: Frame) -> _Known:
     parameters, _ = _local_names(frame.definition.node)
-    return frozenset(name for name in parameters if isinstance(known(frame.values.get(name)), Scalar))
+    run_time = frozenset(name for name in parameters if isinstance(known(frame.values.get(name)), Scalar))
+    first = _first_parameter(frame.definition)
+    return _Known(run_time, frame.values.get(first) if first in ("self", "cls") else None)
+
+
+def _first_parameter(definition: Definition) -> str:
+    parameters = definition.node.args
+    return next((each.arg for each in (*parameters.posonlyargs, *parameters.args)), "")
 
 
 def _inlined(callee: object, takes_run_time: bool) -> Definition | None:

@@ -17,6 +17,7 @@ from pypto_pro.core.types import OBJECT_TYPES, MaskType, RegType
 from pypto_pro.frontend import unassigned
 from pypto_pro.frontend.captured import look_up
 from pypto_pro.frontend.frames import POISON, AlreadyReported, Edge, Frame, assigned_names
+from pypto_pro.frontend.repeats import check_repeats
 from pypto_pro.library import vf
 from pypto_pro.staging.builder import builder, fail
 from pypto_pro.staging.merging import Conflict, Move, VariableSlots, is_opaque, merge, moves, parts, with_parts
@@ -64,6 +65,8 @@ def assign(frame: Frame, values: Mapping[str, object], *, borrowing: bool = Fals
     With `borrowing`, other names' variables are shared. That suits parameters, since the caller
     cannot change its variables during the call.
     """
+    for value in values.values():
+        check_repeats(value)
     held = {name: _hold(frame, value, name, frame.slots, borrowing) for name, value in values.items()}
     assignments = [move for name in held for move in moves(held[name], values[name])]
     builder().block += in_parallel(_reuse_temporaries(assignments))

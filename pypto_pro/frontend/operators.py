@@ -74,7 +74,10 @@ def binary(op: ast.AST, left: Any, right: Any) -> Any:
     if joins_lists and name == "mul":
         pin((left, right))
     if joins_lists or (is_static(left) and is_static(right)):
-        return run_python(scalars.OPERATORS.get(name) or getattr(operator, name), left, right)
+        result = run_python(scalars.OPERATORS.get(name) or getattr(operator, name), left, right)
+        if name == "mod" and isinstance(left, str):
+            limits.check_result(result, (left, right))
+        return result
     if name == "add" and is_integer(left):
         left, right = right, left
     if name in ("add", "sub") and isinstance(left, Pointer | Tile) and is_integer(right):
@@ -159,10 +162,13 @@ def _is(left: object, right: object) -> bool | Scalar:
 
 def _contains(container: object, item: object) -> bool | Scalar:
     if is_static(container) and is_static(item):
+        if not isinstance(item, int):
+            limits.check_range(container)
         return bool(run_python(operator.contains, container, item))
     if isinstance(container, set | frozenset):
         container = tuple(sorted(run_python(tuple, container), key=repr))
     if isinstance(container, tuple):
+        limits.check_operands(len(container))
         equal = (binary(ast.Eq(), item, element) for element in container)
         return _reduce("any", (False, *equal))
     if not isinstance(container, Range | range) or not isinstance(item, Number) or not is_integer(item):
@@ -171,7 +177,8 @@ def _contains(container: object, item: object) -> bool | Scalar:
     upward = scalars.logical("all", scalars.binary("le", start, item), scalars.binary("lt", item, stop))
     downward = scalars.logical("all", scalars.binary("ge", start, item), scalars.binary("gt", item, stop))
     between = scalars.select(scalars.binary("gt", step, 0), upward, downward)
-    is_on_step = scalars.truth(scalars.binary("eq", (item - start) % step, 0))
+    distance = scalars.convert(item, I64) - scalars.widen(start)  # a narrow or unsigned one would wrap
+    is_on_step = scalars.truth(scalars.binary("eq", distance % scalars.widen(step), 0))
     return scalars.logical("all", between, is_on_step)
 
 
@@ -186,6 +193,7 @@ def _fold(name: str) -> Callable[..., Any]:
         items = values[0] if len(values) == 1 else values
         if not isinstance(items, tuple):
             fail("wrong-type", f"{name} needs a list or several numbers, not only {describe(items)}")
+        limits.check_operands(len(items))
         return _chain(combine, [item if _has_lanes(item) else _number(item) for item in items])
 
     def combine(left: Any, right: Any) -> Any:

@@ -6,9 +6,10 @@ import dataclasses
 import math
 import struct
 from collections.abc import Mapping, Set
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
+from pypto_pro.core.annotations import is_integral, is_real
 from pypto_pro.core.dtypes import BOOL, F32, I64, DataType
 from pypto_pro.core.types import StructType
 from pypto_pro.staging.constants import shown
@@ -41,8 +42,8 @@ def check_passable(dtype: DataType) -> None:
 def scalar_bits(value: Any, dtype: DataType, takes_unsigned_bits: bool = False) -> int:
     """`value` as the 64 bits of a kernel's slot. `scale=` takes the bits of an FP32, which may come unsigned."""
     if dtype is F32:
-        if not isinstance(value, float) and (not isinstance(value, Real) or isinstance(value, Integral)):
-            advice = f"write {int(value)}.0" if isinstance(value, Integral) and abs(int(value)) < 2**128 else ""
+        if not isinstance(value, float) and (not is_real(value) or is_integral(value)):
+            advice = f"write {int(value)}.0" if is_integral(value) and abs(int(value)) < 2**128 else ""
             raise Unfit("launch-type", f"must be a float, but is {describe(value)}", advice)
         try:
             return _float_bits(value)
@@ -53,7 +54,7 @@ def scalar_bits(value: Any, dtype: DataType, takes_unsigned_bits: bool = False) 
         if not _is_bool(value):
             raise Unfit("launch-type", f"must be a bool, but is {describe(value)}")
         return int(value)
-    if not isinstance(value, (int, Integral)) and not _is_bool(value):
+    if not isinstance(value, int) and not is_integral(value) and not _is_bool(value):
         raise Unfit("launch-type", f"must be an int, but is {describe(value)}")
     low, high = dtype.limits
     if takes_unsigned_bits and high < int(value) < 2**dtype.bits:
@@ -86,6 +87,9 @@ class TilingLayout:
         data = bytearray(self.size)
         for name, dtype, length, packer, offset in self._fields:
             value = getattr(tiling, name)
+            # struct would drop the imaginary part of numpy's complex numbers, and the unit of its dates and durations.
+            if getattr(getattr(value, "dtype", None), "kind", None) in ("c", "m", "M"):
+                raise Unfit("launch-type", f"has a value of dtype {value.dtype} in field {name}, which holds {dtype}")
             values = (value,) if length is None else _elements(name, value, length)
             try:
                 packer.pack_into(data, offset, *(map(_truth, values) if dtype is BOOL else values))
@@ -124,7 +128,7 @@ def _is_bool(value: Any) -> bool:
 
 def _truth(value: Any) -> bool:
     """struct would take any object as a bool."""
-    if not isinstance(value, (int, Integral)) and not _is_bool(value):
+    if not isinstance(value, int) and not is_integral(value) and not _is_bool(value):
         raise TypeError
     return bool(value)
 
@@ -143,6 +147,6 @@ def _unfit_field(name: str, dtype: DataType, values: Any) -> Unfit:
         try:
             scalar_bits(value, dtype)
         except Unfit as unfit:
-            if dtype is I64 or not isinstance(value, Integral):  # a field of another type takes an int too
+            if dtype is I64 or not is_integral(value):  # a field of another type takes an int too
                 return Unfit(unfit.kind, f"has a value in field {name} that {unfit.problem}", unfit.help)
     return Unfit("launch-value", f"has a value in field {name} that {dtype} cannot hold")

@@ -7,11 +7,10 @@ import operator
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from numbers import Integral, Real
 from types import FunctionType
 from typing import Any
 
-from pypto_pro.core.annotations import DTypeVar
+from pypto_pro.core.annotations import DTypeVar, is_integral, is_real
 from pypto_pro.core.diagnostics import listing
 from pypto_pro.core.dtypes import DataType
 from pypto_pro.core.types import TileType
@@ -58,9 +57,9 @@ def as_constant(value: Any) -> object:
     """A constexpr argument as the kernel sees it. It must not be able to change afterwards."""
     if type(value) is bool or type(value).__name__ in ("bool", "bool_"):  # numpy's too
         return bool(value)
-    if isinstance(value, Integral):
+    if is_integral(value):
         return operator.index(value)
-    if isinstance(value, Real):
+    if is_real(value):
         return float(value)
     if isinstance(value, _IMMUTABLE):
         return value

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Mapping
-from numbers import Integral
 from typing import Any
 
 from pypto_pro._errors import error
-from pypto_pro.core.annotations import is_count
+from pypto_pro.core.annotations import is_count, is_integral
 from pypto_pro.core.diagnostics import calling_line, listing
 
 KEY_BITS = 64
@@ -72,7 +71,7 @@ class TilingKeySchema:
         for name, field in self.fields.items():
             if not is_count(field.bits):
                 return f"gives {name} {field.bits!r} bits, which is not a positive int"
-            if not field.values or any(not isinstance(v, Integral) or isinstance(v, bool) for v in field.values):
+            if not field.values or any(not is_integral(v) or isinstance(v, bool) for v in field.values):
                 return f"gives {name} the values {list(field.values)}, which must be one or more ints"
             if len(set(field.values)) < len(field.values):
                 return f"repeats a value of {name}"

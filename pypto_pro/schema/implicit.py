@@ -12,7 +12,7 @@ from pypto_pro.schema.op import IMPLICIT
 from pypto_pro.staging.destination import Destination
 from pypto_pro.staging.values import Reg
 
-_ACTIVE: ContextVar[bool] = ContextVar("implicit", default=False)
+IS_IMPLICIT: ContextVar[bool] = ContextVar("implicit", default=False)
 
 
 @contextmanager
@@ -22,15 +22,15 @@ def implicit() -> Iterator[None]:
     One whose result goes unused is dropped. One that depends on nothing in its vector function, such as a fixed mask
     or a constant, is made once for the whole function if a register is free. None is advised on its mask's width.
     """
-    token = _ACTIVE.set(True)
+    token = IS_IMPLICIT.set(True)
     try:
         yield
     finally:
-        _ACTIVE.reset(token)
+        IS_IMPLICIT.reset(token)
 
 
 def is_building_implicitly() -> bool:
-    return _ACTIVE.get()
+    return IS_IMPLICIT.get()
 
 
 def is_implicit(statement: ir.Statement) -> bool:

@@ -70,9 +70,11 @@ class Hindsight:
     """The loads whose result is used as a mask."""
     flagged: set[tuple[Hashable, str]] = field(default_factory=set)
     """The names that are read where they may have no value, each with its function."""
+    is_counted: bool = False
+    """A translation has left out repeated calls, and found the kernel within the limit on statements."""
 
     def count(self) -> int:
-        return len(self.restrided) + len(self.mask_loads) + len(self.flagged)
+        return len(self.restrided) + len(self.mask_loads) + len(self.flagged) + self.is_counted
 
 
 class Builder:
@@ -149,22 +151,22 @@ class Builder:
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        token = _ACTIVE.set(self)
+        token = ACTIVE_BUILDER.set(self)
         try:
             yield
         finally:
-            _ACTIVE.reset(token)
+            ACTIVE_BUILDER.reset(token)
 
 
-_ACTIVE: ContextVar[Builder] = ContextVar("builder")
+ACTIVE_BUILDER: ContextVar[Builder] = ContextVar("builder")
 
 
 def builder() -> Builder:
-    return _ACTIVE.get()
+    return ACTIVE_BUILDER.get()
 
 
 def is_building() -> bool:
-    return _ACTIVE.get(None) is not None
+    return ACTIVE_BUILDER.get(None) is not None
 
 
 def site() -> Site:

@@ -41,16 +41,32 @@ def is_constant(value: object) -> bool:
     if isinstance(value, _PLAIN):
         return True
     if type(value) is tuple:
-        return is_number_table(value) or all(map(is_constant, value))
+        return is_number_table(value) or _holds_only_constants(value)
     if isinstance(value, slice):
         return is_constant((value.start, value.stop, value.step))
     if isinstance(value, MethodType):
         return is_constant((value.__func__, value.__self__))
     if isinstance(value, BuiltinFunctionType):
         return value in _PURE_BUILTINS or value.__module__ == "math" or isinstance(value.__self__, str | int | float)
-    if isinstance(value, FunctionType | ModuleType | type):
+    if isinstance(value, ModuleType):  # a program can set attributes on ours too
+        return False
+    if isinstance(value, FunctionType | type):
         return is_ours(value) or (type(value) is type and value in _PURE_BUILTINS)
     return is_ours(type(value)) or _is_numpy_number(value)
+
+
+def _holds_only_constants(outer: tuple[object, ...]) -> bool:
+    """It looks at each tuple once, however often that is repeated."""
+    pending, seen = [outer], set()
+    while pending:
+        for item in pending.pop():
+            if type(item) is not tuple:
+                if not is_constant(item):
+                    return False
+            elif id(item) not in seen and not is_number_table(item):
+                seen.add(id(item))
+                pending.append(item)
+    return True
 
 
 def _is_numpy_number(value: object) -> bool:
@@ -136,7 +152,11 @@ class Guards:
     def __init__(self) -> None:
         self.unrolled: list[int] = []
         """The iteration of each comprehension that is being unrolled."""
+        self.calls_made = 0
+        """How often the kernel has called the user's code, or taken the result of such a call again."""
         self._steps: list[_Step] = []
+        self._our_attributes: dict[tuple[int, str], tuple[object, object]] = {}
+        """By the owner's id and the name: the owner, and the value."""
         self._objects: set[int] = set()
         """The ids of the objects that steps gave. The steps keep them alive."""
         self._irreplaceable: set[int] = set()
@@ -164,6 +184,7 @@ class Guards:
         A kernel is translated for each kind of core, and a loop's body perhaps several times. But a step is taken
         only once at each place, so that all of them see one result.
         """
+        self.calls_made += is_call
         objects = tuple(id(argument) for argument in arguments if self.follows(argument))
         taken_here = self._taken[span, tuple(self.unrolled), function, objects]
         for earlier in taken_here:
@@ -186,6 +207,11 @@ class Guards:
         if is_call or not self._repeats_a_read(step):
             self._steps.append(step)
         return result
+
+    def watch_attribute(self, owner: object, name: str) -> None:
+        """For a constant on one of our own objects. Every kernel reads dozens, so these are cheaper than steps."""
+        self._our_attributes.setdefault((id(owner), name), (owner, getattr(owner, name)))
+        self.require_identity(owner)
 
     def require_identity(self, value: object) -> None:
         """No other object may stand for this one, as for a function whose source is compiled."""
@@ -212,6 +238,9 @@ class Guards:
 
     def hold(self) -> bool:
         """Whether the compiled code still has the constants that the program means."""
+        for (_, name), (owner, value) in self._our_attributes.items():
+            if getattr(owner, name, self) is not value:
+                return False
         while change := self._first_change():
             if not self._keep_first_value(change):
                 return False

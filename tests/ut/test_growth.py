@@ -53,13 +53,13 @@ def test_a_kernel_that_is_too_large_is_refused_before_it_is_expanded(tmp_path, e
     assert_refused_early(kernel)
 
 
-def assert_refused_early(kernel):
+def assert_refused_early(kernel, most_calls=200_000):
     found = []
 
     calls = python_calls(lambda: found.append(error_of(compile_kernel, kernel)))
 
     assert found[0].kind == "too-large"
-    assert calls < 200_000
+    assert calls < most_calls
 
 
 @pytest.mark.parametrize(
@@ -80,6 +80,75 @@ def test_helpers_that_double_are_refused_however_they_call(tmp_path, body):
     before = f"IS_ON = True\ndef f0(k):\n    return k\n{helpers}{module}"
 
     assert_refused_early(kernel_from(tmp_path, "out[0] = f30(n)", before))
+
+
+@pytest.mark.parametrize(
+    ("decorator", "receiver", "owner"),
+    [("", "self, ", "self"), ("@classmethod", "cls, ", "cls"), ("@staticmethod", "", "C")],
+)
+def test_methods_that_double_are_refused(tmp_path, decorator, receiver, owner):
+    method = "    {0}\n    def f{3}({1}k, d):\n        return {2}.f{4}(k, 2 * d) + {2}.f{4}(k, 2 * d + 1)\n"
+    methods = "".join(method.format(decorator, receiver, owner, n + 1, n) for n in range(30))
+    before = f"class C:\n    {decorator}\n    def f0({receiver}k, d):\n        return k\n{methods}c = C()"
+
+    assert_refused_early(kernel_from(tmp_path, "out[0] = c.f30(n, 1)", before))
+
+
+def helpers_with(body, count):
+    helpers = "".join(f"def f{n + 1}(k, d):\n    {body.replace('f(', f'F[{n}](')}\n" for n in range(count))
+    return f"def f0(k, d):\n    return k + 1\n{helpers}F = [globals()[f'f{{n}}'] for n in range({count})]"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if d > 0:\n        return f(k, d - 1) + f(k, d - 1)\n    return k",
+        "while k > 0:\n        k = f(k, d) and f(k, d)\n    return k",
+    ],
+)
+def test_doubling_that_the_source_does_not_show_is_refused_after_a_small_part_of_it(tmp_path, body):
+    kernel = kernel_from(tmp_path, "out[0] = f30(n, 30)", helpers_with(body, 30))
+
+    assert_refused_early(kernel, most_calls=3_000_000)
+
+
+def test_a_large_kernel_that_has_been_counted_keeps_every_call(tmp_path):
+    kernel = kernel_from(tmp_path, "out[0] = f11(n, 0)", helpers_with("return f(f(k, d), d)", 11))
+
+    assert compile_kernel(kernel).source.text.count("+ 1") == 2**11
+
+
+@pytest.mark.parametrize(
+    ("first", "step"),
+    [
+        *(("'aa'", step) for step in ("v.replace('a', v)", "''.join([v, v])", "'{0}{0}'.format(v)", "'%s%s' % (v, v)")),
+        *(("'a'", step) for step in ("v.ljust(10**10)", "'%*s' % (10**10, v)", "format(v, '>9999999999')")),
+        *(("(1,)", step) for step in ("v.__add__(v)", "sum((v, v), ())", "operator.mul(v, 10**9)", "listed(*v, *v)")),
+        *(("n", step) for step in ("pl.make_tuple(a=v, b=v)", "listed(v, v)", "tuple(zip([v], [v]))")),
+        *(("1", step) for step in ("{'a': v, 'b': v}", "pair(v)", "NESTED", "[[0] * 900_000] * 9000")),
+        ("3", "math.prod([v, v])"),
+        ("n", "v in [3] * 900_000"),
+        ("0", "2.5 in range(10**12)"),
+    ],
+)
+def test_a_constant_that_grows_by_any_road_is_refused(tmp_path, first, step):
+    before = """
+    import math, operator
+    def listed(*values): return values
+    pair = lambda value: (value, value)
+    NESTED = [1]
+    for _ in range(60): NESTED = [NESTED, NESTED]
+    """
+    kernel = kernel_from(tmp_path, f"v = {first}\nfor _ in range(60):\n    v = {step}", before)
+
+    assert error_of(compile_kernel, kernel).kind == "too-large"
+
+
+def test_what_is_long_but_comes_from_outside_the_kernel_is_not_refused(tmp_path):
+    before = "TEXT = 'ab' * 10**6\nROWS = [[1] * 2000] * 2000\nmake = lambda: 'c' * 3 * 10**6"
+    body = "rows = ROWS\nout[0] = len(TEXT.upper()) + len(make()) + rows[5][7]"
+
+    assert "5000001" in compile_kernel(kernel_from(tmp_path, body, before)).source.text
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ from pypto_pro.runtime.jit import Kernel
 from pypto_pro.runtime.report import collect
 from pypto_pro.runtime.target import select_target
 from pypto_pro.runtime.tilingkey import TilingKeyField
+from tests.support import error_of
 
 
 @pytest.fixture(autouse=True)
@@ -506,3 +507,22 @@ def test_the_dump_folder_gets_the_ir_and_the_cpp_of_each_variant(launches, monke
     monkeypatch.setenv("PYPTO_PRO_DUMP", str(cpp))
     with pytest.raises(PyptoProError, match="cannot write to PYPTO_PRO_DUMP"):
         taking(pl.DT_INT32)(1)
+
+
+@pytest.mark.parametrize("unit", ["s", "ns"])
+def test_a_duration_is_no_number_though_numpy_calls_it_an_integer(unit):
+    @dataclasses.dataclass
+    class Tiling:
+        count: int
+        scale: float
+
+    @pl.jit
+    def kernel(count: pl.DT_INT64, scale: pl.DT_FP32, tiling: Tiling, rows: pl.constexpr = 1):
+        pass
+
+    span, tiling = np.timedelta64(5, unit), Tiling(1, 1.0)
+
+    for arguments in ((span, 1.0, tiling), (1, span, tiling), (1, 1.0, Tiling(span, 1.0)), (1, 1.0, Tiling(1, span))):
+        assert error_of(kernel, *arguments).kind == "launch-type"
+    assert error_of(kernel, 1, 1.0, tiling, rows=span).kind == "launch-type"
+    assert "timedelta64" in error_of(lambda: kernel[span](1, 1.0, tiling)).message

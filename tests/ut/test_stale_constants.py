@@ -72,6 +72,8 @@ ROADS = {
     "array-in-a-call": ("a = np.array([2])\nget = lambda: np.sum(a)", "get()", "a[0] = 3"),
     "ufunc": ("n = 2\nu = np.frompyfunc(lambda _: n, 1, 1)\nget = lambda: u(0)", "get()", "n = 3"),
     "log-level": ("import logging\nlog = logging.Logger('', 2)\nget = lambda: log.level", "get()", "log.setLevel(3)"),
+    "context-variable": ("import contextvars\nv = contextvars.ContextVar('v', default=2)", "v.get()", "v.set(3)"),
+    "alias-of-ours": ("ops = pl", "ops.min(2, 3)", "ops = types.SimpleNamespace(min=max)"),
     "sign-of-zero": ("z = [0.0]", "2 + (str(z[0]) == '-0.0')", "z[0] = -0.0"),
 }
 IMPORTS = "import collections, dataclasses, functools, os, types\nimport numpy as np\n"
@@ -89,6 +91,45 @@ def test_a_change_is_seen_and_nothing_else_is_taken_for_one(tmp_path, monkeypatc
     exec(change, module_of(kernel))
     assert not compiled.is_current()
     assert written(kernel.compile_for()) == [3]
+
+
+@pytest.mark.parametrize(
+    ("owner", "expression"),
+    [
+        *(("pl", expression) for expression in ("pl.ROWS", "getattr(pl, 'ROWS', 1)", "vars(pl)['ROWS']", "rows(pl)")),
+        ("pl.system", "pl.system.ROWS"),
+        ("pl.Vf", "vf.ROWS"),
+        ("pl.TileType", "pl.TileType.ROWS"),
+        ("function", "function.ROWS"),
+    ],
+)
+def test_an_attribute_that_a_program_sets_on_one_of_our_objects_is_watched(tmp_path, monkeypatch, owner, expression):
+    before = "rows = lambda module: module.ROWS\n@pl.vector_function\ndef function(): pass"
+    kernel = kernel_from(tmp_path, f"out[0] = {expression}", before)
+    owner = eval(owner, module_of(kernel))
+    monkeypatch.setattr(owner, "ROWS", 2, raising=False)
+    compiled = kernel.compile_for()
+    assert (written(compiled), compiled.is_current()) == ([2], True)
+
+    owner.ROWS = 3
+
+    assert not compiled.is_current()
+    assert written(kernel.compile_for()) == [3]
+
+
+def test_one_of_our_own_names_may_be_replaced(tmp_path, monkeypatch):
+    compiled = kernel_from(tmp_path, "out[0] = pl.min(2, 3)").compile_for()
+
+    monkeypatch.setattr(pl, "min", pl.max)
+
+    assert not compiled.is_current()
+
+
+@pytest.mark.parametrize("value", ["timedelta64(5, 's')", "timedelta64(5, 'ns')", "datetime64(5, 'ns')"])
+def test_a_duration_or_a_date_is_no_number_whatever_its_unit(tmp_path, value):
+    kernel = kernel_from(tmp_path, "out[0] = n + SPAN", f"import numpy as np\nSPAN = np.{value}")
+
+    assert error_of(kernel.compile_for).kind == "wrong-type"
 
 
 @pytest.mark.parametrize(
