@@ -35,12 +35,11 @@ KERNEL_FLAGS = (
     # A fault unwinds through the kernel, and a large frame must not step over the end of its stack.
     *("-fno-exceptions", "-funwind-tables", "-fno-stack-protector", "-fstack-clash-protection"),
 )
-OPTIMISED_FLAGS = (
+_OPTIMISED_FLAGS = (
     *("-O2", "-DMODEL_INLINE_INSTRUCTIONS"),
     # UB starts at address 0, an endless loop must stay one, and scalar code keeps to scalar instructions.
     *("-fno-delete-null-pointer-checks", "-fno-finite-loops", "-fno-tree-vectorize"),
 )
-"""These follow KERNEL_FLAGS."""
 _STANDARD_HEADERS = ("algorithm", "array", "cmath", "cstring", "functional", "map", "memory", "string", "vector")
 _KILLED = re.compile(r"error: (unable to execute command: )?Killed\b")
 """What clang and g++ say when that happens to a process of theirs."""
@@ -107,12 +106,13 @@ class Toolchain:
             advice = "this is probably a fault of pypto_pro. PYPTO_PRO_DUMP=DIR keeps kernel.cpp for a report"
             raise exception([*found, Diagnostic("host-compile", source.span, message, advice)])
 
-    def optimising_command(self, quick_build: Path, headers: Path, model: Path) -> list[str]:
+    def optimising_command(self, quick_build: Path, headers: Path, model: Path, checking: bool) -> list[str]:
         """Compiles the sources in `quick_build` again, into the current folder.
 
         `headers` holds a copy of `host_sources.optimised_headers()`.
         """
-        flags = [*_kernel_flags(headers), *OPTIMISED_FLAGS, *self.instruction_set, "-include", str(headers / "all.h")]
+        flags = [*_kernel_flags(headers), *optimised_flags(checking), *self.instruction_set]
+        flags += ["-include", str(headers / "all.h")]
         return [*self.command, *flags, *_library_flags(quick_build / "launcher.cpp", model)]
 
     @functools.cached_property
@@ -149,6 +149,11 @@ class Model(NamedTuple):
     library: Path
     headers: Path
     precompiled: Path
+
+
+def optimised_flags(checking: bool) -> tuple[str, ...]:
+    """These follow KERNEL_FLAGS. A kernel that they build runs only in the mode that it was built for."""
+    return _OPTIMISED_FLAGS if checking else (*_OPTIMISED_FLAGS, "-DMODEL_FAST_MODE")
 
 
 def _library_flags(launcher: Path, model: Path) -> list[str]:

@@ -64,8 +64,17 @@ class _Build:
     def __init__(self, source: KernelSource, timeout: float, *, reports: bool):
         self.model, library = cpu_build.load(source, timeout, reports=reports)
         self.kernel = cpu_build.kernel_in(library)
-        is_optimisable = source.is_optimisable and not reports
-        self.second_tier = SecondTier(source, timeout) if is_optimisable else None
+        self._source = source
+        self._timeout = timeout
+        self._host = cpu_build.chosen_host(source.span)
+        self._is_optimisable = source.is_optimisable and not reports
+        self._second_tiers: dict[bool, SecondTier] = {}
+
+    def second_tier(self, checking: bool) -> SecondTier | None:
+        if self._is_optimisable and checking not in self._second_tiers:
+            tier = SecondTier(self._source, self._host, self._timeout, checking=checking)
+            self._second_tiers.setdefault(checking, tier)
+        return self._second_tiers.get(checking)
 
 
 class CpuLauncher:
@@ -137,12 +146,13 @@ class CpuLauncher:
         if watch:
             pauses |= interface.PAUSE_AT_BREAKPOINTS
         listed = self._listed(arguments)
-        request = self._request(blocks, len(arguments) + len(listed), pauses, listener, skips_products)
+        checking = mode() != "fast"
+        request = self._request(blocks, checking, len(arguments) + len(listed), pauses, listener, skips_products)
         packed = self._pack(arguments) + b"".join(listed)
         status = Status()
         pointer = ctypes.byref(status)
         shown = 0
-        second_tier = None if self._is_for_debugger else build.second_tier
+        second_tier = None if self._is_for_debugger else build.second_tier(checking)
         with locks.chip, watch or _UNWATCHED:
             optimised = second_tier.kernel() if second_tier else None
             start = time.perf_counter()
@@ -187,11 +197,12 @@ class CpuLauncher:
 
         return Watch(model, self._source, arguments, is_debugged=self._is_for_debugger)
 
-    def _request(self, blocks: int, argument_count: int, pauses: int, listener: int, skips_products: bool) -> bytes:
+    def _request(
+        self, blocks: int, checking: bool, argument_count: int, pauses: int, listener: int, skips_products: bool
+    ) -> bytes:
         threads = 1 if blocks == 1 or self._needs_order else thread_count()
         chip = current_chip()
         cores = chip.cube_cores, chip.vector_cores
-        checking = mode() != "fast"
         return interface.REQUEST.pack(
             blocks, checking, *cores, threads, argument_count, pauses, listener, skips_products
         )

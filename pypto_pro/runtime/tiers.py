@@ -16,7 +16,7 @@ from pathlib import Path
 from backend_cce.source import KernelSource
 from backend_cce.toolchain import compilers, host_sources
 from backend_cce.toolchain.background import Job
-from backend_cce.toolchain.host_toolchain import KERNEL_LIBRARY, OPTIMISED_FLAGS
+from backend_cce.toolchain.host_toolchain import KERNEL_LIBRARY, optimised_flags
 from pypto_pro._errors import PyptoProError, error
 from pypto_pro.core.diagnostics import calling_line, listing
 from pypto_pro.runtime import cache, cpu_build, locks
@@ -38,13 +38,14 @@ def chosen_tier() -> str:
 
 
 class SecondTier:
-    """The optimised build of one kernel."""
+    """The optimised build of one kernel, for fast mode or for the modes that check."""
 
-    def __init__(self, source: KernelSource, timeout: float):
+    def __init__(self, source: KernelSource, host: cpu_build.Host, timeout: float, *, checking: bool):
+        self._checking = checking
         self._source = source
         self._timeout = timeout
-        self._host = cpu_build.chosen_host(source.span)
-        self._key = [self._host.library, source.text, *OPTIMISED_FLAGS, *host_sources.launcher_key(source)]
+        self._host = host
+        self._key = [self._host.library, source.text, *optimised_flags(checking), *host_sources.launcher_key(source)]
         self._optimised: object | None = None
         self._has_looked = False
         self._has_tried = False
@@ -101,7 +102,7 @@ class SecondTier:
         files = host_sources.optimised_headers(self._host.files)
         headers = cache.cached("cpu-headers", [*files, *files.values()], lambda new: host_sources.write(files, new))
         with cpu_build.built(self._source, self._timeout, host=self._host) as (model, quick):
-            return self._host.toolchain.optimising_command(quick.parent, headers, model)
+            return self._host.toolchain.optimising_command(quick.parent, headers, model, self._checking)
 
     def _finish_if_ended(self, *, wait: bool = False) -> None:
         assert self._job

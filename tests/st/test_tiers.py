@@ -63,11 +63,13 @@ def masked():
         x, y = vf.load_align(a, 0), vf.load_align(b, 0)
         results = [op(x, y, some) for op in (vf.add, vf.div, vf.max, vf.min, vf.exp_sub)]
         results += [vf.muls(x, 0.3, some), vf.maxs(x, -0.0, every), vf.full(2.5, some), vf.full(x, some)]
+        results += [vf.abs(x, some), vf.neg(x, every), vf.select(x, y, some), vf.exp(x, some), vf.sqrt(x, some)]
+        results += [op(x, mask) for op in (vf.reduce_max, vf.reduce_min, vf.reduce_sum) for mask in (some, every)]
         [vf.store_align(out, result, every, i * 64) for i, result in enumerate(results)]
         vf.store_align(out, x, some, len(results) * 64)
 
     a, b = hostile(np.float32, 1), hostile(np.float32, 2)
-    return run_vf(everything, a, b, out=np.tile(b, 10))
+    return run_vf(everything, a, b, out=np.tile(b, 21))
 
 
 def all_bits():

@@ -7,15 +7,11 @@
 #pragma once
 
 #include "checker/races.h"
-#include "numbers/floats.h"
+#include "vector/lane_basics.h"
 
 namespace model {
 
-struct PlainAccess {
-    uint8_t* data = nullptr;      // null if it is not plain
-    const Mark* marks = nullptr;  // of a load, unless all are known to be 0
-    Time time = 0;
-};
+using vec::PlainAccess;
 
 namespace plain {
 
@@ -79,12 +75,12 @@ MODEL_INLINE PlainAccess check(Address address, Time newest_load, Line line) {
     set_all(own.lines + first, uint32_t(line));
     const Owners new_owners = kWrites ? Owners{} + uint16_t(tag | kUnread) : owners & uint16_t(~kUnread);
     set_element(memory.owners + first, 0, new_owners);
-    if (!kWrites) return {data, is_defined ? nullptr : memory.marks + begin, now};
+    if (!kWrites) return {data, now, is_defined};
     if (!is_defined) {
         set_bytes<kRegisterBytes>(memory.marks + begin, 0);
         set_element(memory.defined + first, 0, kAllDefined);
     }
-    return {data, nullptr, now};
+    return {data, now};
 }
 
 }  // namespace plain

@@ -29,6 +29,15 @@ struct OpenPages {
         const bool is_open = (pages >> (first / kPageBytes)) & (pages >> (last / kPageBytes)) & 1;
         return is_open ? data + first : nullptr;
     }
+
+    // The same for a whole register, whose address must also be aligned. It takes fewer instructions.
+    MODEL_INLINE bool has_register(Address address) const {
+        constexpr uint64_t kOffsetBits = (uint64_t{1} << 48) - 1, kAlignedInReach = 64 * kPageBytes - 32;
+        if (address & kOffsetBits & ~kAlignedInReach) return false;
+        const uint32_t first = uint32_t(address), last = first + kRegisterBytes - 1;
+        // UB ends before page 63, so an access that passes page 63 starts in a closed one.
+        return (pages >> (first / kPageBytes)) & (pages >> (last / kPageBytes % 64)) & 1;
+    }
 };
 
 struct Buffers;

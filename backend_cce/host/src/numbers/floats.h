@@ -8,6 +8,7 @@
 namespace model {
 
 constexpr int kBlock = 64;
+constexpr int kBlockVectors = kBlock / kFloatLanes;  // of FP32
 constexpr uint32_t kSign = 0x80000000, kInfinity = 0x7F800000, kNan = 0x7FFFFFFF;
 
 // A typedef, because clang drops the alignment from an alias.
@@ -41,8 +42,8 @@ MODEL_INLINE void fill(void* out, Lane lane) {
 // The same for a block of FP32 whose lanes are independent, a vector at a time.
 template <class Vector>
 MODEL_INLINE void fill_floats(void* out, Vector vector) {
-#pragma GCC unroll 8
-    for (int i = 0; i < kBlock / kFloatLanes; ++i) set_element<Floats>(out, i, vector(i));
+#pragma GCC unroll 16
+    for (int i = 0; i < kBlockVectors; ++i) set_element<Floats>(out, i, vector(i));
 }
 
 MODEL_INLINE uint32_t to_bits(float value) { return __builtin_bit_cast(uint32_t, value); }
@@ -52,12 +53,32 @@ MODEL_INLINE double to_double(uint64_t bits) { return __builtin_bit_cast(double,
 
 // Hosts disagree on the sign and payload of a NaN. Guess: the chip always gives the one NaN that its documents print.
 MODEL_INLINE float canonical(float value) { return value != value ? to_float(kNan) : value; }
+
+#ifdef MODEL_AVX512
+MODEL_INLINE Floats canonical(Floats x) {
+    // A digit for each class of x, the two kinds of NaN lowest: 0 keeps the destination, and 1 takes x.
+    const Ints responses = Ints{} + 0x11111100;
+    Floats result = splat(to_float(kNan));
+    asm("vfixupimmps $0, %2, %1, %0" : "+v"(result) : "v"(x), "v"(responses));
+    return result;
+}
+
+MODEL_INLINE Floats flushed(Floats x) {
+    constexpr int kSubnormal = 0x20;
+    uint16_t are_subnormal;
+    asm("vfpclassps %2, %1, %0" : "=Yk"(are_subnormal) : "v"(x), "i"(kSubnormal));
+    asm("vandps %1, %0, %0%{%2%}" : "+v"(x) : "v"(splat(-0.0f)), "Yk"(are_subnormal));
+    return x;
+}
+#else
 MODEL_INLINE Floats canonical(Floats x) { return x != x ? splat(to_float(kNan)) : x; }
 
 MODEL_INLINE Floats flushed(Floats x) {
     const Ints bits = Ints(x);
     return Floats((bits & kInfinity) == 0 ? bits & INT32_MIN : bits);
 }
+#endif
+
 MODEL_INLINE float flushed(float value) {
     return to_float((to_bits(value) & kInfinity) == 0 ? to_bits(value) & kSign : to_bits(value));
 }
@@ -85,11 +106,22 @@ MODEL_INLINE Floats larger(Floats x, Floats y) { return unless_nan(x, y, Ints(gr
 MODEL_INLINE Floats smaller(Floats x, Floats y) { return unless_nan(x, y, Ints(lesser(x, y)) | Ints(lesser(y, x))); }
 #endif
 
-constexpr bool is_basic(Math op) { return op == Math::Relu || (op >= Math::Div && op <= Math::Min); }
+constexpr bool is_basic(Math op) {
+#ifdef MODEL_AVX
+    if (op == Math::MulAdd) return true;
+#endif
+    return op <= Math::Relu || (op >= Math::Div && op <= Math::Min);
+}
 
 // An operation that is_basic().
-MODEL_INLINE Floats basic(Math op, Floats x, Floats y) {
+MODEL_INLINE Floats basic(Math op, Floats x, Floats y, Floats z) {
     switch (op) {
+        case Math::Abs:
+            return Floats(Ints(x) & INT32_MAX);
+        case Math::Neg:
+            return Floats(Ints(x) ^ INT32_MIN);
+        case Math::MulAdd:
+            return canonical(fused(x, y, z));
         case Math::Add:
             return canonical(x + y);
         case Math::Sub:

@@ -4,6 +4,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "numbers/folds.h"
 #include "numbers/formats_blocks.h"
 
 namespace model {
@@ -19,8 +20,9 @@ namespace {
     }
 
 template <Math op>
-void basic_block(void* out, const void* a, const void* b, const void*) {
-    fill_floats(out, [&](int i) { return basic(op, element<Floats>(a, i), element<Floats>(b, i)); });
+void basic_block(void* out, const void* a, const void* b, const void* c) {
+    fill_floats(out,
+                [&](int i) { return basic(op, element<Floats>(a, i), element<Floats>(b, i), element<Floats>(c, i)); });
 }
 
 template <class T, class Flag>
@@ -41,6 +43,10 @@ BlockFunction comparison(Math op) {
 
 BlockFunction float_function(Math op, bool for_narrow) {
     switch (op) {
+        case Math::Abs:
+            return basic_block<Math::Abs>;
+        case Math::Neg:
+            return basic_block<Math::Neg>;
         case Math::Add:
             return basic_block<Math::Add>;
         case Math::Sub:
@@ -63,9 +69,10 @@ BlockFunction float_function(Math op, bool for_narrow) {
             return MODEL_LANES(float, float, canonical(__builtin_fabsf(x - y)));
         case Math::ExpDiff:
             return for_narrow ? nullptr : precise_function(op, false);
+        case Math::MulAdd:
+            return is_basic(op) && !for_narrow ? basic_block<Math::MulAdd> : precise_function(op, for_narrow);
         case Math::Exp:
         case Math::Ln:
-        case Math::MulAdd:
             return precise_function(op, for_narrow);
         default:
             return comparison<float, uint32_t>(op);
@@ -73,11 +80,9 @@ BlockFunction float_function(Math op, bool for_narrow) {
 }
 
 // A float's Abs and Neg touch only its sign bit.
-template <class U>
-BlockFunction sign_function(Math op) {
-    constexpr U kTop = U{1} << (8 * sizeof(U) - 1);
-    if (op == Math::Abs) return MODEL_LANES(U, U, x & ~kTop);
-    return MODEL_LANES(U, U, x ^ kTop);
+BlockFunction narrow_sign_function(Math op) {
+    if (op == Math::Abs) return MODEL_LANES(uint16_t, uint16_t, x & 0x7FFF);
+    return MODEL_LANES(uint16_t, uint16_t, x ^ 0x8000);
 }
 
 // What is the same for signed and unsigned lanes. `* 1u` keeps 16-bit products out of signed int.
@@ -196,9 +201,7 @@ public:
             const bool sign_only = op == Math::Abs || op == Math::Neg;
             widens_ = is_narrow_float(type) && !sign_only;
             saturates_ = saturate && type == Type::F16 && !is_comparison(op);
-            function_ = !sign_only          ? float_function(op, widens_)
-                        : type == Type::F32 ? sign_function<uint32_t>(op)
-                                            : sign_function<uint16_t>(op);
+            function_ = is_narrow_float(type) && sign_only ? narrow_sign_function(op) : float_function(op, widens_);
         }
     }
 
@@ -280,55 +283,20 @@ MODEL_INLINE void fold_levels(void* out, const T* lanes, int wanted, Combine com
     std::memcpy(out, lanes, kCount * sizeof(T));
 }
 
-// The same tree over the lanes of one vector. Every lane of the result holds the one value.
-template <class Vector, class Combine>
-MODEL_INLINE Vector fold_vector(Vector lanes, Combine combine) {
-    constexpr int kLevels = __builtin_ctz(kFloatLanes);
-#pragma GCC unroll 4
-    for (int level = 0; level < kLevels; ++level) lanes = combine(lanes, swapped(lanes, 1 << level));
-    return lanes;
-}
-
-// A float's bits as an integer with the same order, -0 below +0. The mapping is its own inverse.
-MODEL_INLINE int32_t ordered(int32_t bits) { return bits ^ (bits >> 31 & INT32_MAX); }
-
-void sum_fp32(int wanted, void* out, const void* reg) {
-    const auto add = [](auto x, auto y) { return x + y; };
-    if (wanted == 1) {
-        constexpr int kVectors = kBlock / kFloatLanes;
-        Floats parts[kVectors];
-#pragma GCC unroll 16
-        for (int i = 0; i < kVectors; ++i) parts[i] = fold_vector(element<Floats>(reg, i), add);
-        fold_levels<kVectors>(parts, parts, 1, add);
-        return set_element(out, 0, canonical(parts[0][0]));
-    }
-    float lanes[kBlock];
-    copy_bytes<sizeof lanes>(lanes, reg);
-    fold_levels<kBlock>(lanes, lanes, wanted, add);
-    for (int i = 0; i < wanted; ++i) set_element(out, i, canonical(lanes[i]));
-}
-
 void fold_fp32(Math op, int wanted, void* out, const void* reg) {
-    if (op == Math::Add) return sum_fp32(wanted, out, reg);
-    // Min is Max in the reversed order, and a NaN comes last in both.
-    const int32_t reverse = op == Math::Min ? -1 : 0;
-    int32_t keys[kBlock];
-    fill<int32_t>(keys, [&](int i) {
-        const auto bits = element<int32_t>(reg, i);
-        return (bits & ~kSign) > kInfinity ? INT32_MAX : ordered(bits) ^ reverse;
-    });
-    const auto largest = [](auto x, auto y) { return x > y ? x : y; };
-    if (wanted == 1) {  // the order of a maximum does not matter, and this one needs fewer shuffles
-        Ints best = element<Ints>(keys, 0);
-#pragma GCC unroll 16
-        for (int i = 1; i < kBlock / kFloatLanes; ++i) best = largest(best, element<Ints>(keys, i));
-        keys[0] = fold_vector(best, largest)[0];
+    if (wanted == 1) return set_element(out, 0, fold_block(op, reg)[0]);
+    float lanes[kBlock];
+    if (op == Math::Add) {
+        copy_bytes<sizeof lanes>(lanes, reg);
+        fold_levels<kBlock>(lanes, lanes, wanted, [](float x, float y) { return x + y; });
+        fill_floats(lanes, [&](int i) { return canonical(element<Floats>(lanes, i)); });
     } else {
-        fold_levels<kBlock>(keys, keys, wanted, largest);
+        int32_t ranks[kBlock];
+        fill_floats(ranks, [&](int i) { return Floats(rank_of(op, element<Floats>(reg, i))); });
+        fold_levels<kBlock>(ranks, ranks, wanted, [](int32_t x, int32_t y) { return x > y ? x : y; });
+        fill_floats(lanes, [&](int i) { return of_rank(op, element<Ints>(ranks, i)); });
     }
-    for (int i = 0; i < wanted; ++i) {
-        set_element<int32_t>(out, i, keys[i] == INT32_MAX ? kNan : ordered(keys[i] ^ reverse));
-    }
+    std::memcpy(out, lanes, wanted * sizeof(float));
 }
 
 }  // namespace

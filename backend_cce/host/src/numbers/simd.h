@@ -22,6 +22,8 @@
 #define MODEL_OPERAND "vm"
 #endif
 
+#define MODEL_INLINE_LAMBDA __attribute__((always_inline))
+
 namespace model {
 
 #ifdef MODEL_AVX512

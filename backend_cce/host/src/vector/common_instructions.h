@@ -1,10 +1,16 @@
 // The instructions that kernels spend most of their time in.
 //
 // This one text is compiled twice: into the model, and into the optimised build of a kernel. There the operation, the
-// type and the options are constants, so little is left of an instruction but its arithmetic. Whatever is not the
-// common case is a call into the model. No system header may be included, as its names could clash with the kernel's.
+// type, the options and the mode are constants, so little is left of an instruction but its arithmetic. Whatever is not
+// the common case is a call into the model. No system header may be included, as its names could clash with the
+// kernel's.
+//
+// A compiler can keep a kernel's register in the host's registers only if no call ever gets its address. So a call that
+// is rarely made reads copies, from lent(), and writes a `result` of its own.
 #pragma once
 
+#include "numbers/exponential.h"
+#include "numbers/folds.h"
 #include "vector/lane_basics.h"
 
 #ifdef MODEL_INLINE_INSTRUCTIONS
@@ -15,55 +21,133 @@
 
 namespace model::vec {
 
-// In the model, a call through the table is as quick as a switch would be.
-MODEL_INLINE void compute_fp32(Math op, void* out, const void* a, const void* b, const void* c) {
+constexpr uint8_t kGarbage = 0xFF;  // NaN in most float formats
+
 #ifdef MODEL_INLINE_INSTRUCTIONS
-    if (is_basic(op)) {
-#pragma GCC unroll 16
-        for (int i = 0; i < kBlock / kFloatLanes; ++i) {
-            set_element(out, i, basic(op, element<Floats>(a, i), element<Floats>(b, i)));
-        }
-        return;
-    }
-#endif
-    kFp32Functions.of[int(op)](out, a, b, c);
+MODEL_INLINE Register lent(const Register& reg) {
+    Register lent_copy;
+    copy(lent_copy, reg);
+    return lent_copy;
 }
 
-// Where a whole register lies on the host, if the access needs no further check; it then counts as done.
-MODEL_INLINE uint8_t* open_register(Address address, Line line) {
+MODEL_INLINE Mask lent(const Mask& mask) { return mask; }
+
+MODEL_INLINE void compute_in_model(Math op, void* out, const void* a, const void* b, const void* c) {
+    alignas(Floats) float x[kBlock], y[kBlock], z[kBlock];
+    copy_bytes<kBytes>(x, a);
+    if (op >= Math::Div) copy_bytes<kBytes>(y, b);
+    if (op == Math::MulAdd) copy_bytes<kBytes>(z, c);
+    kFp32Functions.of[int(op)](x, x, y, z);
+    copy_bytes<kBytes>(out, x);
+}
+
+MODEL_INLINE void compute_fp32(Math op, void* out, const void* a, const void* b, const void* c, const Mask& mask) {
+    if (is_basic(op)) {
+        return fill_floats(out, [&](int i) MODEL_INLINE_LAMBDA {
+            return basic(op, element<Floats>(a, i), element<Floats>(b, i), element<Floats>(c, i));
+        });
+    }
+    if (op != Math::Exp && op != Math::ExpDiff) return compute_in_model(op, out, a, b, c);
+
+    alignas(Floats) float x[kBlock];
+    fill_floats(x, [&](int i) MODEL_INLINE_LAMBDA {
+        return op == Math::Exp ? element<Floats>(a, i) : element<Floats>(a, i) - element<Floats>(b, i);
+    });
+    // Garbage in the inactive lanes would send all of them the slow way.
+    if (!all_active(mask, 4)) zero_inactive_words(x, mask);
+#ifdef MODEL_AVX512
+    if (MODEL_LIKELY(!has_extreme_exponent(x)) && MODEL_LIKELY(estimate_in_floats(out, x))) return;
+#endif
+    compute_in_model(Math::Exp, out, x, x, x);
+}
+#else
+template <class Operand>
+MODEL_INLINE const Operand& lent(const Operand& operand) {
+    return operand;
+}
+
+// In the model, a call through the table is as quick as a switch would be.
+MODEL_INLINE void compute_fp32(Math op, void* out, const void* a, const void* b, const void* c, const Mask&) {
+    kFp32Functions.of[int(op)](out, a, b, c);
+}
+#endif
+
+// Ends an instruction on 32-bit lanes whose operands were all defined.
+MODEL_INLINE void finish_words(Register& out, const Mask& mask, uint32_t newest_load) {
+    if (!all_active(mask, 4)) zero_inactive_words(out.bytes, mask);
+    out.marked = false;
+    out.newest_load = newest_load;
+}
+
+// In fast mode: where a whole register lies on the host, if the access needs no further check. It then counts as done.
+MODEL_INLINE PlainAccess open_register(Address address, Line line) {
     CoreState& state = core();
-    if (state.checking) return nullptr;
-    uint8_t* open = state.open_ub.find(address, kBytes);
-    if (!open || address % kBlockBytes) return nullptr;
+    if (MODEL_UNLIKELY(!state.open_ub.has_register(address))) return {};
     state.line = line;
     ++state.instructions;
-    return open;
+    uint8_t* data = state.open_ub.data + uint32_t(address);
+    if (!data) __builtin_unreachable();  // which spares the caller a second test
+    return {data};
+}
+
+MODEL_INSTRUCTION void declare(Register& reg, Line line) {
+    set_bytes<kBytes>(reg.bytes, kGarbage);
+    reg.marked = is_checking();
+    reg.newest_load = 0;
+    if (reg.marked) set_bytes<kBytes>(reg.marks, unwritten_register_mark(line));
+}
+
+MODEL_INSTRUCTION void declare(Mask& mask, Line line) {
+    constexpr uint64_t kAll = ~uint64_t{0};
+    mask = {{}, {kAll, kAll, kAll, kAll}, is_checking() ? unwritten_mask_mark(line) : Mark{0}, 0};
 }
 
 MODEL_INSTRUCTION void load(Spread spread, int width, Register& out, Address from, Line line) {
     if (spread != Spread::Plain) return load_spread(spread, width, out, from, line);
-    const uint8_t* open = open_register(from, line);
-    if (!open) return load_whole(out, from, line);
-    copy_bytes<kBytes>(out.bytes, open);
+    const PlainAccess plain = is_checking() ? begin_plain_load(from, line) : open_register(from, line);
+    if (MODEL_UNLIKELY(!plain.data || !plain.is_defined)) {
+        Register result;
+        load_whole(result, from, plain, line);
+        return copy(out, result);
+    }
+    copy_bytes<kBytes>(out.bytes, plain.data);
     out.marked = false;
-    out.newest_load = 0;
+    out.newest_load = plain.time;
 }
 
 MODEL_INSTRUCTION void store(Spread spread, int width, const Register& a, Address to, const Mask& mask, Line line) {
-    if (spread != Spread::Lanes || MODEL_UNLIKELY(!all_active(mask, width))) {
-        return store_some(spread, width, a, to, mask, line);
+    if (spread != Spread::Lanes) return store_some(spread, width, a, to, mask, line);
+    if (!all_active(mask, width)) {
+        uint8_t* data = is_checking() || width != 4 ? nullptr : open_register(to, line).data;
+        if (!data) return store_some(spread, width, lent(a), to, lent(mask), line);
+        return fill_floats(data, [&](int i) MODEL_INLINE_LAMBDA {
+            return blend_words(mask, i, element<Floats>(a.bytes, i), element<Floats>(data, i));
+        });
     }
-    uint8_t* open = open_register(to, line);
-    if (!open) return store_whole(a, to, newer(a.newest_load, mask.newest_load), line);
-    copy_bytes<kBytes>(open, a.bytes);
+    const uint32_t newest_load = newest_load_of(a, mask);
+    if (MODEL_LIKELY(!is_marked(a))) {
+        const PlainAccess plain = is_checking() ? begin_plain_store(to, newest_load, line) : open_register(to, line);
+        if (MODEL_LIKELY(plain.data)) return copy_bytes<kBytes>(plain.data, a.bytes);
+    }
+    store_whole(lent(a), to, newest_load, line);
 }
 
 MODEL_INSTRUCTION void lanewise(Math op, Type type, Register& out, const Register& a, const Register& b,
                                 const Register& c, const Mask& mask, Line line) {
     if (type != Type::F32 || is_bitwise(op)) return lanewise_any(op, type, out, a, b, c, mask, line);
-    compute_fp32(op, out.bytes, a.bytes, b.bytes, c.bytes);
-    propagate_undefined(out, 4, a, b, c);
-    apply_mask(out, 4, mask);
+    if (MODEL_UNLIKELY(is_marked(a) || is_marked(b) || is_marked(c) || is_marked(mask))) {
+        Register result;
+        const Register& second = lent(b);
+        if (op == Math::MulAdd) {
+            lanewise_any(op, type, result, lent(a), second, lent(c), lent(mask), line);
+        } else {
+            lanewise_any(op, type, result, lent(a), second, second, lent(mask), line);
+        }
+        return copy(out, result);
+    }
+    const uint32_t newest_load = newest_load_of(a, b, c, mask);
+    compute_fp32(op, out.bytes, a.bytes, b.bytes, c.bytes, mask);
+    finish_words(out, mask, newest_load);
 }
 
 MODEL_INSTRUCTION void lanewise_scalar(Math op, Type type, Register& out, const Register& a, const void* scalar,
@@ -82,23 +166,64 @@ MODEL_INSTRUCTION void exp_of_difference(Type from, Register& out, const Registe
     lanewise(Math::ExpDiff, from, out, a, b, b, mask, line);
 }
 
+MODEL_INSTRUCTION void reduce(Math op, Type to, Register& out, Type from, const Register& a, const Mask& mask,
+                              int bytes) {
+    if (from != Type::F32 || bytes != kBytes) return reduce_any(op, to, out, from, a, mask, bytes);
+    if (MODEL_UNLIKELY(is_marked(a) || !all_active(mask, 4))) {
+        Register result;
+        reduce_any(op, to, result, from, lent(a), lent(mask), bytes);
+        return copy(out, result);
+    }
+    // Lane 0 gets the value, and lane 1 the place of a maximum or minimum.
+    const Floats value = fold_block(op, a.bytes);
+    const Ints place = op == Math::Add ? Ints{} : place_in_block(value, a.bytes);
+    const Ints first = (Ints(value) & (lane_numbers() == 0)) | (place & (lane_numbers() == 1));
+    out.newest_load = newest_load_of(a, mask);
+    out.marked = false;
+    fill_floats(out.bytes, [&](int i) MODEL_INLINE_LAMBDA { return i == 0 ? Floats(first) : Floats{}; });
+}
+
 MODEL_INSTRUCTION void assign(Register& out, const Register& a) { copy(out, a); }
 
+MODEL_INSTRUCTION void select(int width, Register& out, const Register& a, const Register& b, const Mask& mask) {
+    if (width != 4) return select_any(width, out, a, b, mask);
+    if (MODEL_UNLIKELY(is_marked(a) || is_marked(b) || is_marked(mask))) {
+        Register result;
+        select_any(width, result, lent(a), lent(b), lent(mask));
+        return copy(out, result);
+    }
+    fill_floats(out.bytes, [&](int i) MODEL_INLINE_LAMBDA {
+        return blend_words(mask, i, element<Floats>(a.bytes, i), element<Floats>(b.bytes, i));
+    });
+    out.newest_load = newest_load_of(a, b, mask);
+    out.marked = false;
+}
+
 MODEL_INSTRUCTION void fill_lanes(int width, Register& out, const void* scalar, const Mask* mask, bool merging) {
-    if (mask && merging) return fill_merging(width, out, scalar, *mask);
+    if (mask && (merging || width != 4)) return fill_masked(width, out, scalar, *mask, merging);
+    if (mask && MODEL_UNLIKELY(is_marked(*mask))) {
+        Register result;
+        fill_masked(width, result, scalar, lent(*mask), false);
+        return copy(out, result);
+    }
     repeat(width, out.bytes, scalar);
+    if (mask) return finish_words(out, *mask, newest_load_of(*mask));
     out.marked = false;
     out.newest_load = 0;
-    if (mask) apply_mask(out, width, *mask);
 }
 
 MODEL_INSTRUCTION void fill_from_lane(int width, Register& out, const Register& a, bool highest, const Mask& mask,
                                       bool merging) {
-    if (merging || MODEL_UNLIKELY(a.marked)) return fill_from_any_lane(width, out, a, highest, mask, merging);
-    repeat(width, out.bytes, a.bytes + (highest ? kBytes - width : 0));
-    out.marked = false;
-    out.newest_load = a.newest_load;
-    apply_mask(out, width, mask);
+    if (merging || width != 4) return fill_from_any_lane(width, out, a, highest, mask, merging);
+    if (MODEL_UNLIKELY(is_marked(a) || is_marked(mask))) {
+        Register result;
+        fill_from_any_lane(width, result, lent(a), highest, lent(mask), false);
+        return copy(out, result);
+    }
+    const int32_t lane =
+        highest ? element<Ints>(a.bytes, kBlockVectors - 1)[kFloatLanes - 1] : element<Ints>(a.bytes, 0)[0];
+    repeat(width, out.bytes, &lane);
+    finish_words(out, mask, newest_load_of(a, mask));
 }
 
 MODEL_INSTRUCTION void set_lanes(int width, Mask& out, uint32_t count, int every) {
@@ -117,7 +242,11 @@ MODEL_INSTRUCTION void set_lanes(int width, Mask& out, uint32_t count, int every
 
 MODEL_INSTRUCTION void first_lanes(int width, Mask& out, uint32_t count, Line line) {
     set_lanes(width, out, count, 1);
-    if (MODEL_UNLIKELY(int32_t(count) < 0)) mark_negative_count(out, line);
+    if (kMayCheck && MODEL_UNLIKELY(int32_t(count) < 0)) {
+        Mask marked = out;
+        mark_negative_count(marked, line);
+        out = marked;
+    }
 }
 
 }  // namespace model::vec

@@ -7,8 +7,6 @@
 namespace model::vec {
 namespace {
 
-constexpr uint8_t kGarbage = 0xFF;  // NaN in most float formats
-
 struct ByteMasks {
     uint64_t of[256] = {};
     constexpr ByteMasks() {
@@ -41,18 +39,9 @@ MODEL_INLINE void with_slots(int narrow, int wide, Visit visit) {
 
 }  // namespace
 
-void declare(Register& reg, Line line) {
-    set_bytes<kBytes>(reg.bytes, kGarbage);
-    reg.marked = false;
-    reg.newest_load = 0;
-    if (checking()) set_mark(reg, 0, kBytes, undefined(line, "a register that was never written"));
-}
+Mark unwritten_register_mark(Line line) { return undefined(line, "a register that was never written"); }
 
-void declare(Mask& mask, Line line) {
-    mask = {};
-    std::memset(mask.undefined, kGarbage, sizeof mask.undefined);
-    if (checking()) mask.mark = undefined(line, "a mask that was never written");
-}
+Mark unwritten_mask_mark(Line line) { return undefined(line, "a mask that was never written"); }
 
 void bits_to_bytes(uint8_t* bytes, const uint64_t* bits) {
 #ifdef MODEL_AVX512
@@ -107,11 +96,8 @@ void blend(int width, uint8_t* out, const uint8_t* a, const uint8_t* b, const ui
 #ifdef MODEL_AVX512
 #pragma GCC unroll 4
     for (int word = 0; word < kMaskWords; ++word) {
-        Octets chosen;
-        asm("vpblendmb %1, %2, %0%{%3%}"
-            : "=v"(chosen)
-            : "v"(element<Octets>(a, word)), "v"(element<Octets>(b, word)), "Yk"(whole_lanes(choose_a[word], width)));
-        set_element(out, word, chosen);
+        const uint64_t bytes_of_a = whole_lanes(choose_a[word], width);
+        set_element(out, word, blend_bytes(bytes_of_a, element<Floats>(a, word), element<Floats>(b, word)));
     }
 #else
     uint64_t whole[kMaskWords];
@@ -122,7 +108,7 @@ void blend(int width, uint8_t* out, const uint8_t* a, const uint8_t* b, const ui
 #endif
 }
 
-void select(int width, Register& out, const Register& a, const Register& b, const Mask& mask) {
+void select_any(int width, Register& out, const Register& a, const Register& b, const Mask& mask) {
     if (all_active(mask, width)) {
         const uint32_t newest_load = std::max({a.newest_load, b.newest_load, mask.newest_load});
         copy(out, a);
@@ -146,7 +132,7 @@ void select(int width, Register& out, const Register& a, const Register& b, cons
 
 void zero_inactive(Register& reg, int width, const Mask& mask) {
     static constexpr Register kZeros = {};
-    select(width, reg, reg, kZeros, mask);
+    select_any(width, reg, reg, kZeros, mask);
 }
 
 void take_slot(int narrow, int wide, int slot, uint8_t* out, const uint8_t* in) {

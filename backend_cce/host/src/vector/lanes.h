@@ -12,9 +12,6 @@ namespace model::vec {
 
 inline Control control() { return {core().ctrl}; }
 
-// Copies each lane's governing bit over the lane's other bits.
-constexpr uint64_t whole_lanes(uint64_t word, int width) { return (word & leaders(width)) * ((1u << width) - 1); }
-
 inline bool bit(const uint64_t* bits, int position) { return bits[position / 64] >> position % 64 & 1; }
 
 inline uint64_t undefined_word(const Mask& mask, int word) { return mask.mark ? mask.undefined[word] : 0; }
@@ -23,6 +20,22 @@ inline uint64_t undefined_word(const Mask& mask, int word) { return mask.mark ? 
 inline Mark mark_at(const Mask& mask, int byte) { return mask.mark && bit(mask.undefined, byte) ? mask.mark : 0; }
 
 inline bool surely_active(const Mask& mask, int byte) { return bit(mask.bits, byte) && !mark_at(mask, byte); }
+
+// Sets what `out` knows of its history, as a value whose every lane is computed from that lane of a, b and c.
+void merge_marks(Register& out, int width, const Register& a, const Register& b, const Register& c);
+MODEL_INLINE void propagate_undefined(Register& out, int width, const Register& a, const Register& b,
+                                      const Register& c) {
+    out.newest_load = newest_load_of(a, b, c);
+    if (MODEL_UNLIKELY(a.marked | b.marked | c.marked)) return merge_marks(out, width, a, b, c);
+    out.marked = false;
+}
+
+// Turns the inactive lanes into defined zeros, and marks the lanes that the mask leaves in doubt.
+void zero_inactive(Register& reg, int width, const Mask& mask);
+MODEL_INLINE void apply_mask(Register& reg, int width, const Mask& mask) {
+    reg.newest_load = newest_load_of(reg, mask);
+    if (MODEL_UNLIKELY(!all_active(mask, width))) zero_inactive(reg, width, mask);
+}
 
 // The mask's mark, if it leaves any lane of `width` bytes in doubt.
 Mark undefined_lanes_mark(const Mask& mask, int width);

@@ -107,39 +107,6 @@ void resolve_collisions(Register& a, int width, int index_width, const Register&
     }
 }
 
-[[gnu::noinline]] void load_marks(Register& out, const Mark* marks, Address from, Line line) {
-    copy_bytes<kBytes>(out.marks, marks);
-    name_unwritten(out.marks, kBytes, tag_of(from), line);
-    out.marked = true;
-    settle(out);
-}
-
-MODEL_INLINE bool load_if_plain(Register& out, Address from, Line line) {
-    const PlainAccess plain = check_plain_load(from, line);
-    if (!plain.data) return false;
-    copy_bytes<kBytes>(out.bytes, plain.data);
-    out.marked = false;
-    out.newest_load = plain.time;
-    if (plain.marks) load_marks(out, plain.marks, from, line);
-    return true;
-}
-
-MODEL_INLINE bool store_if_plain(const Register& a, Address to, uint32_t newest_load, Line line) {
-    uint8_t* data = a.marked ? nullptr : check_plain_store(to, newest_load, line).data;
-    if (data) copy_bytes<kBytes>(data, a.bytes);
-    return data;
-}
-
-[[gnu::noinline]] void load_in_doubt(Register& out, Address from, Line line) {
-    if (refresh_plain_checks() && load_if_plain(out, from, line)) return;
-    read_whole(loading(from, kBlockBytes, line), out, from);
-}
-
-[[gnu::noinline]] void store_in_doubt(const Register& a, Address to, uint32_t newest_load, Line line) {
-    if (refresh_plain_checks() && store_if_plain(a, to, newest_load, line)) return;
-    write_part(storing(to, kBlockBytes, line, newest_load), a, 0, kBytes, to);
-}
-
 }  // namespace
 
 void load_spread(Spread spread, int width, Register& out, Address from, Line line) {
@@ -184,12 +151,30 @@ void store_some(Spread spread, int width, const Register& a, Address to, const M
     write_part(op, packed, 0, kBytes / ratio, to, enabled);
 }
 
-void load_whole(Register& out, Address from, Line line) {
-    if (!load_if_plain(out, from, line)) load_in_doubt(out, from, line);
+PlainAccess begin_plain_load(Address from, Line line) { return check_plain_load(from, line); }
+
+PlainAccess begin_plain_store(Address to, uint32_t newest_load, Line line) {
+    return check_plain_store(to, newest_load, line);
+}
+
+void load_whole(Register& out, Address from, PlainAccess plain, Line line) {
+    if (!plain.data && refresh_plain_checks()) plain = begin_plain_load(from, line);
+    if (!plain.data) return read_whole(loading(from, kBlockBytes, line), out, from);
+    copy_bytes<kBytes>(out.bytes, plain.data);
+    out.newest_load = plain.time;
+    out.marked = !plain.is_defined;
+    if (plain.is_defined) return;
+    const Memory& ub = this_core().core_group.memory(Space::UB, core().subblock);
+    copy_bytes<kBytes>(out.marks, ub.marks + offset_of(from));
+    name_unwritten(out.marks, kBytes, tag_of(from), line);
+    settle(out);
 }
 
 void store_whole(const Register& a, Address to, uint32_t newest_load, Line line) {
-    if (!store_if_plain(a, to, newest_load, line)) store_in_doubt(a, to, newest_load, line);
+    if (!a.marked && refresh_plain_checks()) {
+        if (uint8_t* data = begin_plain_store(to, newest_load, line).data) return copy_bytes<kBytes>(data, a.bytes);
+    }
+    write_part(storing(to, kBlockBytes, line, newest_load), a, 0, kBytes, to);
 }
 
 void load_pair(int width, Register& even, Register& odd, Address from, Line line) {

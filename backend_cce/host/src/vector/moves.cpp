@@ -14,10 +14,10 @@ void write_masked(int width, Register& out, Register& value, const Mask& mask, b
 
 }  // namespace
 
-void fill_merging(int width, Register& out, const void* scalar, const Mask& mask) {
+void fill_masked(int width, Register& out, const void* scalar, const Mask& mask, bool merging) {
     Register value;
     fill_lanes(width, value, scalar, nullptr, false);
-    select(width, out, value, out, mask);
+    write_masked(width, out, value, mask, merging);
 }
 
 void fill_from_any_lane(int width, Register& out, const Register& a, bool highest, const Mask& mask, bool merging) {

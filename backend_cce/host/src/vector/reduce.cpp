@@ -44,22 +44,9 @@ MODEL_INLINE uint32_t first_lane_with(Type type, const uint8_t* extreme, const u
     return first_lane_with(element<uint32_t>(extreme, 0), is_integer(type) ? UINT32_MAX : kInfinity, lanes);
 }
 
-// The usual reduction, of all lanes of defined FP32 values to one. What comes next nearly always waits for it.
-void reduce_whole_fp32(Math op, Register& out, const Register& a, const Mask& mask) {
-    uint8_t value[4];
-    fold(op, Type::F32, kBlock, value, a.bytes);
-    const uint32_t index = op == Math::Add ? 0 : first_lane_with(Type::F32, value, a.bytes);
-    clear(out, std::max(a.newest_load, mask.newest_load));
-    std::memcpy(out.bytes, value, sizeof value);
-    set_element(out.bytes, 1, index);
-}
-
 }  // namespace
 
-void reduce(Math op, Type to, Register& out, Type from, const Register& a, const Mask& mask, int bytes) {
-    if (from == Type::F32 && bytes == kBytes && !a.marked && all_active(mask, 4)) {
-        return reduce_whole_fp32(op, out, a, mask);
-    }
+void reduce_any(Math op, Type to, Register& out, Type from, const Register& a, const Mask& mask, int bytes) {
     const int width = size_of(from), out_width = size_of(to);
     const bool saturate = !is_integer(to) && control().saturates_arithmetic(to),
                indexed = op != Math::Add && bytes == kBytes;
