@@ -1,5 +1,5 @@
-// The checks of a plain register load or store: 256 aligned bytes inside their tile, which race with
-// nothing. Nearly all accesses are such, and each test here is one vector comparison.
+// The checks of a plain register load or store: 256 aligned bytes inside their tile, or the first lanes of a store, which
+// race with nothing. Nearly all accesses are such, and each test here is one vector comparison.
 //
 // It never reports. In any doubt it changes nothing and gives the access up to `Op`, and otherwise it records
 // exactly what `Op` would. What it has learnt of other pipes can only err towards doubt, since their accesses make it
@@ -23,12 +23,29 @@ MODEL_INLINE bool any_set(Owners flags) { return element<uint64_t>(&flags, 0) | 
 
 MODEL_INLINE void set_all(void* words, uint32_t value) { *static_cast<Words*>(words) = Words{} + value; }
 
-MODEL_INLINE bool races(const Trace& trace, int64_t first, Time limit) {
-    return trace.latest > limit && any_later(trace.times + first, kRegisterGranules, limit);
+MODEL_INLINE bool races(const Trace& trace, int64_t first, int granules, Time limit) {
+    return trace.latest > limit && any_later(trace.times + first, granules, limit);
+}
+
+// For a store of the first `bytes` of a register.
+inline void record_tail(Memory& memory, Trace& own, int64_t begin, int bytes, Tag tag, Line line) {
+    const PipeState& pipe = this_core()[Pipe::V];
+    const int64_t first = begin / kGranule, end = first + bytes / kGranule;
+    for (int64_t granule = first; granule < end; ++granule) {
+        own.times[granule] = pipe.now;
+        own.bytes[granule] = ~0u;
+        own.lines[granule] = line;
+        memory.owners[granule] = tag | kUnread;
+    }
+    if (const int rest = bytes % kGranule) {
+        own.record_part(end, (1u << rest) - 1, {pipe.now, line}, pipe.published);
+        memory.owners[end] = tag | kUnread;
+    }
+    memory.set_defined(begin, begin + bytes);
 }
 
 template <Accesses kind>
-MODEL_INLINE PlainAccess check(Address address, Time newest_load, Line line) {
+MODEL_INLINE PlainAccess check(Address address, int bytes, Time newest_load, Line line) {
     constexpr bool kWrites = kind == kVectorStores;
     Core& core = this_core();
     PipeState& pipe = core[Pipe::V];
@@ -40,7 +57,7 @@ MODEL_INLINE PlainAccess check(Address address, Time newest_load, Line line) {
     const int64_t begin = offset_of(address);
     if (tag >= regions.size() || begin % kGranule) return {};
     const Region& tile = regions[tag];
-    if (tile.space != Space::UB || begin < tile.begin || begin + kRegisterBytes > tile.end) return {};
+    if (tile.space != Space::UB || begin < tile.begin || begin + bytes > tile.end) return {};
 
     Memory* ub = core.core_group.memories[core.subblock ? kOnChipSpaces : int(Space::UB)].get();
     if (!ub || !ub->register_checks.is_current) return {};
@@ -48,6 +65,7 @@ MODEL_INLINE PlainAccess check(Address address, Time newest_load, Line line) {
     uint8_t* data = memory.touched().find(address, kRegisterBytes);
     if (!data || !memory.pending_races.empty()) return {};
     const int64_t first = uint64_t(begin) / kGranule;
+    const int granules = (bytes + kGranule - 1) / kGranule;
     const bool is_defined = element<uint64_t>(memory.defined + first, 0) == kAllDefined;
 
     const auto owners = element<Owners>(memory.owners + first, 0);
@@ -58,18 +76,22 @@ MODEL_INLINE PlainAccess check(Address address, Time newest_load, Line line) {
 
     RegisterChecks& checks = memory.register_checks;
     for (const RegisterChecks::Rival& rival : kWrites ? checks.rivals_of_stores : checks.rivals_of_loads) {
-        if (!any_later(rival.times + first, kRegisterGranules, rival.ordered_until)) continue;
+        if (!any_later(rival.times + first, granules, rival.ordered_until)) continue;
         checks.is_current = false;  // there may have been a wait since
         return {};
     }
-    if (races(*checks.stores, first, fenced_until(core, newest_load, kind, kVectorStores))) return {};
-    if (kWrites && races(*checks.loads, first, fenced_until(core, newest_load, kind, kVectorLoads))) return {};
+    if (races(*checks.stores, first, granules, fenced_until(core, newest_load, kind, kVectorStores))) return {};
+    if (kWrites && races(*checks.loads, first, granules, fenced_until(core, newest_load, kind, kVectorLoads))) return {};
 
     core.line = line;
     ++core.instructions;
     const Time now = ++pipe.now;
     Trace& own = kWrites ? *checks.stores : *checks.loads;
     own.latest = now;
+    if (bytes < kRegisterBytes) {
+        record_tail(memory, own, begin, bytes, tag, line);
+        return {data, now};
+    }
     set_all(own.times + first, now);
     set_all(own.bytes + first, ~0u);
     set_all(own.lines + first, uint32_t(line));
@@ -96,10 +118,10 @@ inline bool refresh_plain_checks() {
     return true;
 }
 
-MODEL_INLINE PlainAccess check_plain_load(Address from, Line line) { return plain::check<kVectorLoads>(from, 0, line); }
+MODEL_INLINE PlainAccess check_plain_load(Address from, Line line) { return plain::check<kVectorLoads>(from, kRegisterBytes, 0, line); }
 
-MODEL_INLINE PlainAccess check_plain_store(Address to, Time newest_load, Line line) {
-    return plain::check<kVectorStores>(to, newest_load, line);
+MODEL_INLINE PlainAccess check_plain_store(Address to, int bytes, Time newest_load, Line line) {
+    return plain::check<kVectorStores>(to, bytes, newest_load, line);
 }
 
 }  // namespace model

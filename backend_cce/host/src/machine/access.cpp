@@ -90,9 +90,9 @@ const Mark* check_read(const Op& op, Memory& memory, const Region& region, Tag t
     if (kept) trace(inside);
     const bool is_destroyed = kept && note_read(inside);
     if (kept == bytes && !is_destroyed) {
-        if (memory.is_known_defined(begin, begin + bytes)) return nullptr;
-        if (!any_marked(memory.marks + begin, bytes)) {
-            memory.set_defined(begin, begin + bytes);  // so that the next read need not look
+        const int64_t end = begin + bytes, doubt = memory.known_defined_until(begin, end);
+        if (!any_marked(memory.marks + doubt, end - doubt)) {
+            if (end - doubt >= kGranule) memory.set_defined(doubt, end);  // so that the next read need not look
             return nullptr;
         }
     }

@@ -35,13 +35,15 @@ void Memory::forget() {
     loads.clear();
 }
 
-bool Memory::is_known_defined(int64_t begin, int64_t end) const {
+int64_t Memory::known_defined_until(int64_t begin, int64_t end) const {
     const int64_t first = begin / kGranule;
-    return !std::memchr(defined + first, false, (end + kGranule - 1) / kGranule - first);
+    const void* doubt = std::memchr(defined + first, false, (end + kGranule - 1) / kGranule - first);
+    return doubt ? std::max(begin, (static_cast<const bool*>(doubt) - defined) * kGranule) : end;
 }
 
 void Memory::set_defined(int64_t begin, int64_t end) {
-    if (is_known_defined(begin, end)) return;
+    begin = known_defined_until(begin, end);
+    if (begin == end) return;
     std::memset(marks + begin, 0, end - begin);
     const int64_t first_whole = (begin + kGranule - 1) / kGranule, end_whole = end / kGranule;
     if (first_whole < end_whole) std::fill(defined + first_whole, defined + end_whole, true);

@@ -96,6 +96,22 @@ struct Trace {
         Line line;
     };
     Zeroed<Stamp> older;
+
+    // For an access to the `covered` bytes of a granule. The others share the new time if no clock can tell the two
+    // apart, and otherwise keep theirs.
+    void record_part(int64_t granule, uint32_t covered, Stamp access, Time published) {
+        const uint32_t others = bytes[granule] & ~covered;
+        const bool can_merge = times[granule] > published && kind != kVectorLoads;
+        if (can_merge) {
+            bytes[granule] = covered | others;
+        } else {
+            const Stamp previous = {times[granule], lines[granule]};
+            for (uint32_t rest = others; rest; rest &= rest - 1) older[granule * kGranule + __builtin_ctz(rest)] = previous;
+            bytes[granule] = covered;
+        }
+        times[granule] = access.time;
+        lines[granule] = access.line;
+    }
 };
 
 // Two transfers of one pipe that can finish in either order. It matters only if their bytes are read.
@@ -163,7 +179,8 @@ public:
         fill(defined + first, (end + kGranule - 1) / kGranule - first, false);
         return marks + begin;
     }
-    bool is_known_defined(int64_t begin, int64_t end) const;
+    // The first of these bytes whose mark may not be 0, or `end`.
+    int64_t known_defined_until(int64_t begin, int64_t end) const;
     void set_defined(int64_t begin, int64_t end);
     // Makes garbage of the bytes that are not so already for lying in an untouched page.
     void discard(int64_t begin, int64_t end, Mark mark);

@@ -135,7 +135,7 @@ MODEL_INSTRUCTION void store(Spread spread, int width, const Register& a, Addres
 MODEL_INSTRUCTION void lanewise(Math op, Type type, Register& out, const Register& a, const Register& b,
                                 const Register& c, const Mask& mask, Line line) {
     if (type != Type::F32 || is_bitwise(op)) return lanewise_any(op, type, out, a, b, c, mask, line);
-    if (MODEL_UNLIKELY(is_marked(a) || is_marked(b) || is_marked(c) || is_marked(mask))) {
+    if (MODEL_UNLIKELY(uses_undefined_words(mask, a, b, c))) {
         Register result;
         const Register& second = lent(b);
         if (op == Math::MulAdd) {

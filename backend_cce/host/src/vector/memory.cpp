@@ -107,6 +107,25 @@ void resolve_collisions(Register& a, int width, int index_width, const Register&
     }
 }
 
+// How many bytes the mask enables, if they are a register's first. Otherwise 0.
+int leading_bytes(const Mask& mask, int width) {
+    int count = 0;
+    for (int word = 0; word < kMaskWords; ++word) {
+        const uint64_t enabled = whole_lanes(mask.bits[word], width);
+        const bool continues = count == 64 * word && (enabled & (enabled + 1)) == 0;
+        if (enabled && !continues) return 0;
+        count += __builtin_popcountll(enabled);
+    }
+    return count;
+}
+
+bool store_tail_if_plain(int width, const Register& a, Address to, const Mask& mask, Line line) {
+    const int bytes = a.marked || mask.mark ? 0 : leading_bytes(mask, width);
+    uint8_t* data = bytes ? check_plain_store(to, bytes, newest_load_of(a, mask), line).data : nullptr;
+    if (data) blend(width, data, a.bytes, data, mask.bits);
+    return data;
+}
+
 }  // namespace
 
 void load_spread(Spread spread, int width, Register& out, Address from, Line line) {
@@ -126,6 +145,7 @@ void load_spread(Spread spread, int width, Register& out, Address from, Line lin
 
 void store_some(Spread spread, int width, const Register& a, Address to, const Mask& mask, Line line) {
     if (spread == Spread::First) return write_part(storing(to, width, line, a.newest_load), a, 0, width, to);
+    if (spread == Spread::Lanes && checking() && store_tail_if_plain(width, a, to, mask, line)) return;
     const Op op = storing(to, kBlockBytes, line, std::max(a.newest_load, mask.newest_load));
     if (uint8_t* open = spread == Spread::Lanes ? core().open_ub.find(to, kBytes) : nullptr) {
         return blend(width, open, a.bytes, open, mask.bits);
@@ -154,7 +174,7 @@ void store_some(Spread spread, int width, const Register& a, Address to, const M
 PlainAccess begin_plain_load(Address from, Line line) { return check_plain_load(from, line); }
 
 PlainAccess begin_plain_store(Address to, uint32_t newest_load, Line line) {
-    return check_plain_store(to, newest_load, line);
+    return check_plain_store(to, kBytes, newest_load, line);
 }
 
 void load_whole(Register& out, Address from, PlainAccess plain, Line line) {
