@@ -1,5 +1,5 @@
-// The checks of a plain register load or store: 256 aligned bytes inside their tile, or the first lanes of a store, which
-// race with nothing. Nearly all accesses are such, and each test here is one vector comparison.
+// The checks of a plain register load or store: 256 aligned bytes inside their tile, or the first lanes of a store,
+// which race with nothing. Nearly all accesses are such, and each test here is one vector comparison.
 //
 // It never reports. In any doubt it changes nothing and gives the access up to `Op`, and otherwise it records
 // exactly what `Op` would. What it has learnt of other pipes can only err towards doubt, since their accesses make it
@@ -81,7 +81,8 @@ MODEL_INLINE PlainAccess check(Address address, int bytes, Time newest_load, Lin
         return {};
     }
     if (races(*checks.stores, first, granules, fenced_until(core, newest_load, kind, kVectorStores))) return {};
-    if (kWrites && races(*checks.loads, first, granules, fenced_until(core, newest_load, kind, kVectorLoads))) return {};
+    if (kWrites && races(*checks.loads, first, granules, fenced_until(core, newest_load, kind, kVectorLoads)))
+        return {};
 
     core.line = line;
     ++core.instructions;
@@ -118,7 +119,9 @@ inline bool refresh_plain_checks() {
     return true;
 }
 
-MODEL_INLINE PlainAccess check_plain_load(Address from, Line line) { return plain::check<kVectorLoads>(from, kRegisterBytes, 0, line); }
+MODEL_INLINE PlainAccess check_plain_load(Address from, Line line) {
+    return plain::check<kVectorLoads>(from, kRegisterBytes, 0, line);
+}
 
 MODEL_INLINE PlainAccess check_plain_store(Address to, int bytes, Time newest_load, Line line) {
     return plain::check<kVectorStores>(to, bytes, newest_load, line);

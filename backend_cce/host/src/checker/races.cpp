@@ -186,23 +186,6 @@ Trace& find_or_add_trace(Memory& memory, int pipe_id, Accesses kind) {
     return *traces.emplace_back(std::make_unique<Trace>(pipe_id, kind, memory.size / kGranule));
 }
 
-// The other bytes of the granule share the new time if no clock can tell the two apart, and otherwise keep theirs.
-void record_part(Trace& trace, const Access& access, int64_t granule, Time published) {
-    const uint32_t covered = coverage(access, granule);
-    const uint32_t others = trace.bytes[granule] & ~covered;
-    const bool can_merge = trace.times[granule] > published && trace.kind != kVectorLoads;
-    if (can_merge) {
-        trace.bytes[granule] = covered | others;
-    } else {
-        const Trace::Stamp previous = {trace.times[granule], trace.lines[granule]};
-        Trace::Stamp* older = trace.older + granule * kGranule;
-        for (uint32_t rest = others; rest; rest &= rest - 1) older[__builtin_ctz(rest)] = previous;
-        trace.bytes[granule] = covered;
-    }
-    trace.times[granule] = access.op.time();
-    trace.lines[granule] = access.op.line;
-}
-
 // Inlined so that a whole register, by far the commonest access, gets a known kind and loops of a known length.
 [[gnu::always_inline]] inline void trace_granules(const Access& access, Accesses kind, int64_t count, bool is_whole) {
     Core& core = this_core();
@@ -233,10 +216,14 @@ void record_part(Trace& trace, const Access& access, int64_t granule, Time publi
     if (!own) own = &find_or_add_trace(access.memory, pipe_id, kind);
     own->latest = op.time();
     if (!is_whole) {
-        record_part(*own, access, first, core[op.pipe].published);
-        record_part(*own, access, first + count - 1, core[op.pipe].published);
-        ++first;
-        count -= 2;
+        const auto record_part = [&](int64_t granule) {
+            own->record_part(granule, coverage(access, granule), {op.time(), op.line}, core[op.pipe].published);
+        };
+        if (access.begin % kGranule) {
+            record_part(first++);
+            --count;
+        }
+        if (count && access.end % kGranule) record_part(first + --count);
     }
     fill(own->times + first, count, op.time());
     fill(own->bytes + first, count, ~0u);

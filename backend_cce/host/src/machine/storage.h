@@ -106,7 +106,8 @@ struct Trace {
             bytes[granule] = covered | others;
         } else {
             const Stamp previous = {times[granule], lines[granule]};
-            for (uint32_t rest = others; rest; rest &= rest - 1) older[granule * kGranule + __builtin_ctz(rest)] = previous;
+            for (uint32_t rest = others; rest; rest &= rest - 1)
+                older[granule * kGranule + __builtin_ctz(rest)] = previous;
             bytes[granule] = covered;
         }
         times[granule] = access.time;

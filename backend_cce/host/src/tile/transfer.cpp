@@ -2,6 +2,7 @@
 #include "tile/transfer.h"
 
 #include <cstring>
+#include <optional>
 
 #include "machine/chip.h"
 #include "machine/queues.h"
@@ -51,21 +52,41 @@ void each_burst(const Op& op, const TileData& tile, const TensorData& tensor, Vi
     }
 }
 
-// A load writes whole 32-byte blocks. Unless the tile has a pad or is in L1, what fills the last one is unspecified.
-void finish_block(const Op& op, const TileData& tile, Address end) {
-    const int64_t bytes = -offset_of(end) & (kGranule - 1);
-    if (!bytes) return;
+// A load writes whole 32-byte blocks. Unless the tile has a pad or is in L1, what fills a row's last one is
+// unspecified.
+struct Filler {
+    Filler(const TileData& tile, Line line) {
+        const bool has_pad = tile.pad != pto::PadValue::Null || tile.space == Space::L1;
+        const uint64_t bits = has_pad ? pad_bits(tile.type, tile.pad) : ~0ULL;
+        const int last_byte = size_of(tile.type) - 1;
+        for (int i = 0; i < kGranule; ++i) data[i] = uint8_t(bits >> (i & last_byte) * 8);
+        const char* cause = "the bytes between the end of a loaded row and the next multiple of 32";
+        std::memset(marks, has_pad ? 0 : undefined(line, cause), sizeof marks);
+    }
+
     uint8_t data[kGranule];
     Mark marks[kGranule];
-    const bool has_pad = tile.pad != pto::PadValue::Null || tile.space == Space::L1;
-    const uint64_t bits = has_pad ? pad_bits(tile.type, tile.pad) : ~0ULL;
-    const int last_byte = size_of(tile.type) - 1;
-    for (int i = 0; i < kGranule; ++i) data[i] = uint8_t(bits >> (i & last_byte) * 8);
-    std::memset(
-        marks,
-        has_pad ? 0 : undefined(op.line, "the bytes between the end of a loaded row and the next multiple of 32"),
-        sizeof marks);
-    op.write(end, bytes, data, marks);
+};
+
+// Checking two writes to one block costs more than copying a short row twice, so such a row is joined with its filler.
+void load_ragged_row(const Op& op, Space space, Address to, Address from, int64_t bytes, const Filler& filler) {
+    constexpr int64_t kLongestJoined = 4096;
+    const int64_t end = offset_of(to) + bytes, filled = -end & (kGranule - 1);
+    if (!checking() || bytes > kLongestJoined) {
+        op.copy(to, from, bytes);
+        return op.write(to + bytes, filled, filler.data, filler.marks);
+    }
+    const Op::Bytes row = op.peek(from, bytes);
+    if (row.marks) {
+        op.write(to, bytes, row.data, row.marks);
+        return op.write(to + bytes, filled, filler.data, filler.marks);
+    }
+    alignas(HostLine) uint8_t joined[kLongestJoined + kGranule];
+    move_bytes(joined, row.data, bytes);
+    std::memcpy(joined + bytes, filler.data, kGranule);
+    op.write(to, bytes + filled, joined, nullptr);
+    Memory& memory = this_core().core_group.memory(space, op.subblock);
+    if (filler.marks[0]) std::memcpy(memory.marks_to_set(end, end + filled), filler.marks, filled);
 }
 
 bool has_valid_shape_inside(const TileData& tile) {
@@ -85,9 +106,11 @@ Details describe_valid_shape(const TileData& tile) {
 void load_plain(const TileData& tile, const TensorData& tensor, Line line) {
     if (!is_plain(tile, tensor)) no_such_transfer(line);
     const Op op(Pipe::MTE2, line, "load");
+    std::optional<Filler> filler;
     each_burst(op, tile, tensor, [&](Address on_chip, Address global, int64_t bytes) {
-        op.copy(on_chip, global, bytes);
-        finish_block(op, tile, on_chip + bytes);
+        if ((on_chip + bytes) % kGranule == 0) return op.copy(on_chip, global, bytes);
+        if (!filler) filler.emplace(tile, line);
+        load_ragged_row(op, tile.space, on_chip, global, bytes, *filler);
     });
 }
 

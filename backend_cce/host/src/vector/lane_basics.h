@@ -86,7 +86,8 @@ MODEL_INLINE Longs active_marks(const Register& reg, const Mask& mask) {
     Longs marks = {};
     if (!is_marked(reg)) return marks;
 #pragma GCC unroll 16
-    for (int i = 0; i < kBlockVectors; ++i) marks |= Longs(blend_words(mask, i, element<Floats>(reg.marks, i), Floats{}));
+    for (int i = 0; i < kBlockVectors; ++i)
+        marks |= Longs(blend_words(mask, i, element<Floats>(reg.marks, i), Floats{}));
     return marks;
 }
 
