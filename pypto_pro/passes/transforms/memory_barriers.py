@@ -164,7 +164,8 @@ class _Orderer:
         ]
 
     def _needed(self, earlier: list[_Access], later: list[_Access]) -> set[MemBarMode]:
-        needed, stores_after_stores = set(), []
+        needed: set[MemBarMode] = set()
+        stores_after_stores = []
         for second in later:
             for first in earlier:
                 mode = _MODES.get((first.is_store, second.is_store))
