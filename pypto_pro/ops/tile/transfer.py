@@ -61,8 +61,8 @@ def load(
 
     `order` names the tensor axes along which the tile's rows and columns run, by default the last two. A descending
     order transposes, into a ZN or NZ Mat tile or a DN Vec tile. An NZ tensor needs an NZ tile. MX scales go from
-    `[..., M, G / 2, 2]` to a ZZ tile and from `[..., G / 2, N, 2]` to an NN tile. A tensor of 4-bit values is indexed
-    in bytes, and needs `pl.set_stride` with its strides in values.
+    `[..., M, G / 2, 2]` to a ZZ tile and from `[..., G / 2, N, 2]` to an NN tile. Unless it is NZ, a tensor of 4-bit
+    values is indexed in bytes, and needs `pl.set_stride` with its strides in values.
 
     A Mat tile also takes three axes, `[outer, inner, last]`. If `inner` has the extent E, row `r` of an NZ tile comes
     from `r // E` on `outer` and `r % E` on `inner`, where the offset must be 0. The reverse order fills a ZN tile.

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import pypto_pro.language as pl
+from pypto_pro import timing
 from pypto_pro.language import Vf as vf
 from pypto_pro.language import system
 from tests.support import cpu_only, error_of, warnings_of
@@ -64,6 +65,11 @@ def test_work_behind_a_wait_runs_after_the_set_with_the_operands_that_it_was_giv
 
     assert warnings_of(backwards, X, out) == []
     np.testing.assert_array_equal(out, X + np.arange(64)[:, None] + 0.5)
+
+    estimated = np.zeros_like(X)
+    with timing.record():  # this takes another build of the kernel
+        backwards(X, estimated)
+    np.testing.assert_array_equal(estimated, out)
 
 
 def test_a_queued_store_keeps_its_valid_shape_and_its_atomic_mode():

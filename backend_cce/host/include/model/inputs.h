@@ -29,7 +29,9 @@ MODEL_INLINE bool report_inputs(Given... given) {
 #define MODEL_SECOND(first, second, ...) second
 #define MODEL_OR_TRUE(...) MODEL_SECOND(__VA_ARGS__, true, )
 #define MODEL_INPUTS_OF(line) MODEL_OR_TRUE(MODEL_INPUTS_##line)
-#define MODEL_SCOPE_AT(line) if (::model::VectorScope vector_scope{::model::Line(line)}; MODEL_INPUTS_OF(line))
+#define MODEL_SCOPE_AT(line)                                    \
+    if (::model::VectorScope vector_scope{::model::Line(line)}; \
+        vector_scope.turn != ::model::Turn::Queued && MODEL_INPUTS_OF(line))
 
 #undef __VEC_SCOPE__
 #define __VEC_SCOPE__ MODEL_SCOPE_AT(__LINE__)
