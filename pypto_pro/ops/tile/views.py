@@ -167,7 +167,7 @@ def _check_valid_shape(tile: Tile, extents: Sequence[Integer]) -> None:
         if fixed not in (-1, new):
             help = "declare it with valid_shape=[-1, -1]"
             fail("wrong-place", f"this tile's type fixes its valid {axis} at {fixed}", help, at="tile")
-    # The model knows only the parent's shape.
+    # The model checks the slices whose bounds are not known here.
     for axis, new, full, end in zip(_AXES, extents, tile.shape, tile.extents, strict=True):
         if end is not None and end < full:
             message = f"this slice has {end} {axis}, so {{}} cannot be valid"
@@ -194,9 +194,10 @@ def _valid_extent(tile: Handle[Tile], *, axis: int) -> Scalar: ...
 def _aim_view(
     code: Code, dst: Operand, tile: Operand, offset: Operand, rows: Operand, columns: Operand, bounds: Operand
 ) -> None:
-    code(f"TASSIGN({dst}, (uint64_t){tile:()}.data() + {offset:()})", f"{dst}.SetValidShape({rows}, {columns})")
-    if bounds.items:
+    code(f"TASSIGN({dst}, (uint64_t){tile:()}.data() + {offset:()})")
+    if bounds.items:  # first, or the valid shape is held to those of a loop's last trip
         code(f"PYPTO_SLICE({dst}, {bounds:*})")
+    code(f"{dst}.SetValidShape({rows}, {columns})")
 
 
 @kernel_op(Form(_aim_view), result=lambda type: replace(type, valid_shape=(-1, -1)), effect=Effect.CREATES)

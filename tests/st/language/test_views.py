@@ -146,6 +146,59 @@ def test_an_element_must_lie_in_its_slice():
     assert "must be in [0, 1]" in error_of(viewing, past_the_end).message
 
 
+def element_of_a_run_time_slice(t, one):
+    t[one : one + 1, :][one, 0] = 0.0
+
+
+def element_of_a_chosen_slice(t, one):
+    part = t[0:4, :] if one > 5 else t[3:4, :]
+    part[2, 0] = 0.0
+
+
+def offset_between_the_rows(t, one):
+    pl.setval(t[3:, 16:32], 20, 0.0)
+
+
+def widening_a_run_time_slice(t, one):
+    pl.set_validshape(t[one : one + 2, :], [3, 64])
+
+
+def valid_rows_past_32_bits(t, one):
+    pl.set_validshape(t, [one * 2**32 + 1, 64])
+
+
+@cpu_only
+@pytest.mark.parametrize(
+    ("misuse", "kind"),
+    [
+        (element_of_a_run_time_slice, "outside-tile"),
+        (element_of_a_chosen_slice, "outside-tile"),
+        (offset_between_the_rows, "outside-tile"),
+        (widening_a_run_time_slice, "bad-valid-shape"),
+        (valid_rows_past_32_bits, "outside-memory"),
+    ],
+)
+def test_bounds_that_only_the_run_tells_hold_too(misuse, kind):
+    def view(t, one):
+        pl.system.bar_all()
+        misuse(t, one)
+        pl.system.bar_all()
+        return t
+
+    assert error_of(viewing, view).kind == kind
+
+
+def test_a_slice_may_grow_from_one_trip_to_the_next():
+    def sums_of_rows(t, one):
+        for i in pl.range(3):
+            part = t[0 : i + one, :]
+            pl.set_validshape(part, [i + one, 64])
+            pl.add(part, part, 1.0)
+        return t[0:4, :]
+
+    np.testing.assert_array_equal(viewing(sums_of_rows), X[:4] + np.array([[3], [2], [1], [0]]))
+
+
 def rows_as_integers(t, one):
     return pl.reinterpret(t[2:4, :], dtype=pl.DT_INT32)
 

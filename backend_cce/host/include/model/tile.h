@@ -67,6 +67,10 @@ MODEL_INLINE void note_slice(TileData& tile, int64_t rows, int64_t cols) {
     tile.slice_cols = cols > 0 ? int32_t(cols) : 0;
 }
 
+// For a slice, whose bounds may be known only now.
+void check_valid_shape_in_slice(const TileData& tile, Line line);
+void check_element_in_slice(const TileData& tile, int64_t offset, Line line);
+
 // Comes after a vector or SIMT function, with all the tiles that it writes through.
 void check_slices(const TileData* const* tiles, int count);
 
@@ -113,6 +117,14 @@ MODEL_INLINE void place_window_at(TensorData& window, Numbers... given) {
 
 // A valid shape that does not fit is only advice here: an idle block may set one and then skip its work.
 void set_valid_shape(TileData& tile, uint32_t rows, uint32_t cols, Line line);
+
+// The chip keeps 32 bits of an extent. One that has more must not pass for the small one that is left.
+MODEL_INLINE uint32_t kept_extent(int64_t extent) { return extent == int32_t(extent) ? uint32_t(extent) : INT32_MAX; }
+
+MODEL_INLINE void narrow_tile(TileData& tile, uint32_t rows, uint32_t cols, Line line) {
+    set_valid_shape(tile, rows, cols, line);
+    if (tile.slice_rows >= 0) check_valid_shape_in_slice(tile, line);
+}
 
 // Five extents. The constructor takes those that the type leaves dynamic.
 template <int64_t... fixed>
@@ -191,25 +203,27 @@ struct Tile : model::TileData {
     MODEL_INLINE uint32_t GetValidRow() const { return valid_rows; }
     MODEL_INLINE uint32_t GetValidCol() const { return valid_cols; }
 
-    void SetValidShape(uint32_t new_rows, uint32_t new_cols, MODEL_LINE) {
+    void SetValidShape(int64_t new_rows, int64_t new_cols, MODEL_LINE) {
         static_assert(kValidRows == DYNAMIC && kValidCols == DYNAMIC);
-        model::set_valid_shape(*this, new_rows, new_cols, line);
+        model::narrow_tile(*this, model::kept_extent(new_rows), model::kept_extent(new_cols), line);
     }
-    void SetValidRow(uint32_t new_rows, MODEL_LINE) {
+    void SetValidRow(int64_t new_rows, MODEL_LINE) {
         static_assert(kValidRows == DYNAMIC);
-        model::set_valid_shape(*this, new_rows, valid_cols, line);
+        model::narrow_tile(*this, model::kept_extent(new_rows), valid_cols, line);
     }
-    void SetValidCol(uint32_t new_cols, MODEL_LINE) {
+    void SetValidCol(int64_t new_cols, MODEL_LINE) {
         static_assert(kValidCols == DYNAMIC);
-        model::set_valid_shape(*this, valid_rows, new_cols, line);
+        model::narrow_tile(*this, valid_rows, model::kept_extent(new_cols), line);
     }
 
     T GetValue(uint32_t offset, MODEL_LINE) const {
         static_assert(kSpace == TileType::Vec);
+        if (slice_rows >= 0) model::check_element_in_slice(*this, offset, line);
         return pypto::read(data() + offset, line);
     }
     void SetValue(uint32_t offset, T value, MODEL_LINE) {
         static_assert(kSpace == TileType::Vec);
+        if (slice_rows >= 0) model::check_element_in_slice(*this, offset, line);
         pypto::write(data() + offset, value, line);
     }
 };

@@ -1,3 +1,5 @@
+// Holds valid shapes, scalar accesses and vector functions to the slices that they are given.
+//
 // A vector function gets a slice as a bare address, so its stores are held against the slice once it has ended. What
 // it has stored elsewhere in the parent is undefined: a register that spills over does no harm until that is used.
 #include "checker/races.h"
@@ -75,6 +77,31 @@ void check_slice(Memory& memory, const Trace& stores, const Results& results, co
 }
 
 }  // namespace
+
+void check_valid_shape_in_slice(const TileData& tile, Line line) {
+    // `set_valid_shape` has dealt with one that the parent cannot have either.
+    if (tile.valid_rows > uint32_t(tile.rows) || tile.valid_cols > uint32_t(tile.cols)) return;
+    if (tile.valid_rows == 0 || tile.valid_cols == 0) return;
+    if (tile.valid_rows <= uint32_t(tile.slice_rows) && tile.valid_cols <= uint32_t(tile.slice_cols)) return;
+    warn("bad-valid-shape", line, [&] {
+        return Details{format("the valid shape [%u, %u] does not fit this slice, which covers [%d, %d]",
+                              tile.valid_rows, tile.valid_cols, tile.slice_rows, tile.slice_cols),
+                       "slice the parent again"};
+    });
+}
+
+void check_element_in_slice(const TileData& tile, int64_t offset, Line line) {
+    const bool by_rows = tile.blocks == pto::BLayout::RowMajor;
+    const int64_t row = by_rows ? offset / tile.cols : offset % tile.rows;
+    const int64_t col = by_rows ? offset % tile.cols : offset / tile.rows;
+    if (row < tile.slice_rows && col < tile.slice_cols) return;
+    reach(line);
+    warn("outside-tile", line, [&] {
+        return Details{format("element [%ld, %ld] lies outside this slice, which covers [%d, %d]", row, col,
+                              tile.slice_rows, tile.slice_cols),
+                       "index the parent instead; an offset in a slice counts whole rows of its parent"};
+    });
+}
 
 void check_slices(const TileData* const* tiles, int count) {
     if (!checking()) return;
