@@ -76,6 +76,13 @@ FEATURES = {
             lambda out, rhs: out.dtype in (U16, U32) and not isinstance(rhs, Tile),
             "pl.reinterpret the tiles as signed",
         ),
+        # Silently: it first fills the result with the scalar.
+        Feature(
+            "xor with a scalar in place",
+            "xor",
+            lambda out, lhs, rhs: out.expr == lhs.expr and not isinstance(rhs, Tile),
+            "give the result a tile of its own",
+        ),
         # Silently, with a tile on the right: it writes nothing.
         Feature("comparing BF16 tiles", _COMPARISONS, lambda lhs: lhs.dtype is BF16, "cast them to FP32"),
         Feature("a broadcast of integers or BF16", _BROADCASTS, lambda out: out.dtype not in FLOATS),

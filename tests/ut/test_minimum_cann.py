@@ -34,6 +34,8 @@ ON_VECTOR = [
     ('pl.argmax(t("UINT32", 32, 8), t("FP32"))', "9.0"),
     ('pl.move(t("FP16", layout=pl.NZ), t("FP16"))', "9.0"),
     ('pl.mul(t("UINT32"), t("UINT32"), 3)', "9.1"),
+    ('pl.xor(t("INT32"), t("INT32"), 3, t("INT32"))', "9.0"),
+    ('pl.xor(*[t("INT32")] * 2, 3, t("INT32"))', "9.1"),
     ('pl.rem(t("FP32"), t("FP32"), 2.0)', "9.1"),
     ('pl.abs(t("INT16"), t("INT16"))', "9.1"),
     ('pl.lt(t("UINT8"), t("BF16"), t("BF16"))', "9.1"),
