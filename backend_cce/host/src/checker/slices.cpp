@@ -42,10 +42,14 @@ struct Results {
     }
 };
 
+bool has_store_after(const Trace& stores, Time time, int64_t begin, int64_t end) {
+    const int64_t first = begin / kGranule;
+    return begin < end && any_later(stores.times + first, divide_up(end, kGranule) - first, time);
+}
+
 void mark_stores(Memory& memory, const Trace& stores, const Results& results, Tag parent, int64_t begin, int64_t end) {
     const Time began = this_core().vector_function_began;
-    const int64_t first = begin / kGranule;
-    if (begin >= end || !any_later(stores.times + first, divide_up(end, kGranule) - first, began)) return;
+    if (!has_store_after(stores, began, begin, end)) return;
     for (int64_t byte = begin; byte < end;) {
         if (stores.times[byte / kGranule] <= began) {
             byte = round_up(byte + 1, kGranule);
@@ -62,18 +66,31 @@ void mark_stores(Memory& memory, const Trace& stores, const Results& results, Ta
     }
 }
 
+// A loop over the rows of a large tile cannot afford to search all of it each time. A function that overruns its slice
+// stores just past it, and one with a wrong offset makes its last store elsewhere.
+bool stays_near(const Trace& stores, const Slice& slice, int64_t begin, int64_t end) {
+    const Time began = this_core().vector_function_began;
+    const int64_t last = slice.start + (slice.count - 1) * slice.pitch + slice.length;
+    if (slice.start < begin || last > end || !has_store_after(stores, stores.latest - 1, slice.start, last))
+        return false;
+    return !has_store_after(stores, began, std::max(begin, slice.start - slice.pitch), slice.start) &&
+           !has_store_after(stores, began, last, std::min(end, last + slice.pitch));
+}
+
 void check_slice(Memory& memory, const Trace& stores, const Results& results, const TileData& tile) {
     const Tag tag = tag_of(tile.address);
     const Region& parent = this_launch().regions[tag];
-    const int64_t end = std::min(parent.end, memory.size);
     const Slice slice(tile);
     int64_t gap = std::max<int64_t>(parent.begin, 0);
+    const int64_t end = std::min(parent.end, memory.size);
+    const bool is_near = stays_near(stores, slice, gap, end);
+    if (is_near) gap = slice.start;
     for (int64_t run = 0; run < slice.count && gap < end; ++run) {
         const int64_t start = slice.start + run * slice.pitch;
         mark_stores(memory, stores, results, tag, gap, std::min(start, end));
         gap = std::max(gap, start + slice.length);
     }
-    mark_stores(memory, stores, results, tag, gap, end);
+    if (!is_near) mark_stores(memory, stores, results, tag, gap, end);
 }
 
 }  // namespace
