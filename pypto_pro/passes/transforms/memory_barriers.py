@@ -60,9 +60,26 @@ class _Ordered:
 
     def add_barrier(self, needed: set[MemBarMode], span: Span) -> None:
         if needed:
-            mode = needed.pop() if len(needed) == 1 else MemBarMode.VV_ALL
-            self.block.append(ir.Assign((), ir.Call(_BARRIER, (), {"mode": ir.Const(mode)}, None, span), span))
-            self.fence(mode)
+            self.block.append(_barrier(needed, span))
+            self.fence(_covering(needed))
+
+
+def _covering(needed: set[MemBarMode]) -> MemBarMode:
+    return next(iter(needed)) if len(needed) == 1 else MemBarMode.VV_ALL
+
+
+def _barrier(needed: set[MemBarMode], span: Span) -> ir.Assign:
+    return ir.Assign((), ir.Call(_BARRIER, (), {"mode": ir.Const(_covering(needed))}, None, span), span)
+
+
+def _may_jump(block: ir.Block) -> bool:
+    """Whether a `break` or a `continue` may leave it. Those of its own loops do not."""
+    for statement in block:
+        if isinstance(statement, ir.Jump):
+            return True
+        if isinstance(statement, ir.If) and any(map(_may_jump, ir.blocks(statement))):
+            return True
+    return False
 
 
 def insert_memory_barriers(function: ir.Function) -> ir.Function:
@@ -105,6 +122,7 @@ class _Orderer:
 
     def order(self, block: ir.Block, sources: _Sources) -> _Ordered:
         result = _Ordered()
+        before_jumps: list[_Access] = []
         for statement in block:
             call = ir.call_in(statement)
             if call and call.op == _BARRIER:
@@ -118,6 +136,10 @@ class _Orderer:
             result.add_barrier(self._needed(result.accesses, found), statement.span)
             result.block.append(statement)
             result.accesses += [each._replace(fenced_before=each.fenced_before | result.fences) for each in found]
+            if _may_jump([statement]):
+                before_jumps += result.accesses
+        # A path that jumps out of the block skips its later barriers.
+        result.accesses += before_jumps
         return result
 
     def _assignment(self, statement: ir.Assign, sources: _Sources) -> list[_Access]:
@@ -158,7 +180,11 @@ class _Orderer:
                 each._replace(number=0, footprint=each.footprint.in_earlier_trips(loop.counter))
                 for each in body.accesses
             ]
-            body.add_barrier(self._needed(earlier, body.accesses), loop.span)
+            needed = self._needed(earlier, body.accesses)
+            if needed and _may_jump(body.block):  # and so miss one at the end
+                body.block.insert(0, _barrier(needed, loop.span))
+            else:
+                body.add_barrier(needed, loop.span)
         body.accesses = [
             each._replace(footprint=each.footprint.over_all_trips(loop.counter, trips)) for each in body.accesses
         ]
