@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
@@ -116,6 +116,8 @@ class Pointer(Value):
     noun = "a pointer"
     columns: int | None = field(default=None, compare=False)
     """The row length of the tile that it points into."""
+    has_rows: bool = field(default=False, compare=False)
+    """The elements of that tile lie row after row."""
 
     @property
     def type(self) -> types.PointerType:
@@ -129,7 +131,7 @@ class Pointer(Value):
         """`count` values of the C type further on."""
         if known(count) == 0:
             return self
-        return Pointer(ir.Call(ir.Builtin.ADD, (self.expr, as_expr(count)), type=self.type), self.columns)
+        return replace(self, expr=ir.Call(ir.Builtin.ADD, (self.expr, as_expr(count)), type=self.type))
 
     def cast(self, dtype: DataType) -> Pointer:
         if dtype is self.dtype:
@@ -282,8 +284,9 @@ def tile_pointer(tile: Tile) -> Pointer:
     shared = current.scope.shared
     if tile not in shared:
         data = ir.Call(ir.Builtin.DATA, (tile.expr,), type=types.PointerType(tile.dtype, tile.space))
+        has_rows = tile.layout is TensorLayout.ND or (tile.layout is TensorLayout.DN and 1 in tile.shape)
         with current.before_scope():
-            shared[tile] = Pointer(current.save(data, f"{tile.expr.name}_data"), tile.shape[1])
+            shared[tile] = Pointer(current.save(data, f"{tile.expr.name}_data"), tile.shape[1], has_rows)
     pointer: Pointer = shared[tile]
     return pointer
 

@@ -43,8 +43,11 @@ def flatten(tile: Pointer, offset: Integer | Sequence[Integer], at: str) -> Inte
     """`[row, column]` as a number of elements."""
     if not isinstance(offset, Sequence):
         return offset
-    if len(offset) != 2 or tile.columns is None:
+    if len(offset) != 2:
         fail("bad-value", f"an offset must be one integer or [row, column], not a list of {len(offset)}", at=at)
+    if tile.columns is None:
+        message = "[row, column] needs the length of a row, which is not known for this pointer"
+        fail("bad-value", message, "give one integer, `row * length + column`", at=at)
     elements: Integer = scalars.widen(offset[0]) * tile.columns + offset[1]
     return elements
 

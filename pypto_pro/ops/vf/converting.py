@@ -69,7 +69,7 @@ def load_as(tile: Pointer, at: Integer | Sequence[Integer], dtype: DataType | No
     `at` may be any element, also as `[row, column]`. Unless the compiler can see that it is a multiple of 32 bytes,
     the load is a slower, unaligned one.
     """
-    at, dtype = flatten(tile, at, "at"), dtype or tile.dtype
+    at, dtype = _element(tile, at), dtype or tile.dtype
     route = _route(tile.dtype, dtype)
     if (mask := loop_mask()) is not None:
         check_loop_width(mask, dtype.size)
@@ -94,7 +94,7 @@ def store_as(tile: Pointer, value: Reg, at: Integer | Sequence[Integer] = 0, pre
     `at` may be any element, also as `[row, column]`. Unless the compiler can see that it is a multiple of 32 bytes,
     the store is a slower scatter.
     """
-    at, dtype = flatten(tile, at, "at"), value.dtype
+    at, dtype = _element(tile, at), value.dtype
     route = _route(dtype, tile.dtype)
     width = max(step.size for step in route)
     mask = active_mask(dtype.size) if preg is ACTIVE else preg
@@ -105,6 +105,15 @@ def store_as(tile: Pointer, value: Reg, at: Integer | Sequence[Integer] = 0, pre
         pieces = _pieces(value, mask, dtype.size, width)
         for start, (piece, active) in zip(_starts(at, width, dtype), pieces, strict=True):
             _store_packed(tile, _convert(view(piece, dtype), route, width), start, active, width)
+
+
+def _element(tile: Pointer, at: Integer | Sequence[Integer]) -> Integer:
+    element = flatten(tile, at, "at")
+    if isinstance(at, Sequence) and not tile.has_rows:
+        message = "[row, column] needs an ND tile, since a register's elements follow one another in memory"
+        help = "give one integer, which counts elements in memory: in a DN tile, `column * tile.shape[0] + row`"
+        fail("bad-value", message, help, at="at")
+    return element
 
 
 def _pieces(register: Reg, mask: Any, size: int, width: int) -> Iterator[tuple[Reg, Mask]]:

@@ -310,6 +310,44 @@ def test_the_compiler_adds_just_the_barriers_that_are_needed(body, barriers, fir
     assert run_vf(function, np.zeros(192, np.float32), args=(100,))[0] == first  # a missing one would raise
 
 
+def continued(tile, other):
+    for trip in pl.range(3):
+        vf.store_as(other, vf.load_as(other, 0) + 1, 0)
+        if trip < 2:
+            continue  # pypto: ignore[device-hazard]
+        vf.store_as(tile, vf.full(9.0), 0)
+
+
+def broken_off(tile, other):
+    for trip in pl.range(3):
+        vf.store_as(tile, vf.full(3.0), 0)
+        if trip == 1:
+            break  # pypto: ignore[device-hazard]
+        vf.mem_bar(mode=pl.MemBarMode.VV_ALL)
+    vf.store_as(other, vf.load_as(tile, 0), 0)
+
+
+@pytest.mark.parametrize("body", [continued, broken_off])
+def test_a_jump_skips_no_barrier_that_is_needed(body):
+    result = run_vf(pl.vector_function(body), np.zeros(64, np.float32))
+
+    assert_same(result, 3)  # a missing one would raise
+
+
+@pytest.mark.parametrize("statement", ["vf.load_as(other, [0, 2])", "vf.store_as(other + 8, vf.full(1.0), [0, 2])"])
+@pytest.mark.parametrize("layout", ["DN", "NZ"])
+def test_a_row_and_a_column_are_refused_in_a_tile_that_does_not_lie_in_rows(tmp_path, layout, statement):
+    body = f"""
+    other = pl.make_tile(pl.TileType([16, 16], pl.DT_FP32, layout=pl.TensorLayout.{layout}))
+    with pl.vector_scope():
+        {statement}
+    """
+
+    problem = error_of(compile_kernel, kernel_from(tmp_path, body))
+
+    assert problem.kind == "bad-value" and "ND tile" in problem.message
+
+
 def test_full_trips_make_no_masks_and_merge_nothing(tmp_path):
     body = """
     with pl.vector_scope():
