@@ -108,8 +108,14 @@ bool is_load_into_reserve(const Op& op, const Region& region, int64_t begin, int
 }
 
 [[gnu::cold]] Op::Bytes peek_into_reserve(const Op& op, Address from, int64_t bytes) {
-    static thread_local uint8_t data[kRegisterBytes];
-    static thread_local Mark marks[kRegisterBytes];
+    struct Copy {
+        uint8_t data[kRegisterBytes];
+        Mark marks[kRegisterBytes];
+    };
+    // On the heap, since all the libraries that a process loads share a kilobyte or two of static thread-local storage.
+    static thread_local const std::unique_ptr<Copy> copy = std::make_unique<Copy>();
+    uint8_t* const data = copy->data;
+    Mark* const marks = copy->marks;
     const int64_t usable = std::max<int64_t>(kSpaces[int(Space::UB)].bytes - offset_of(from), 0);
     if (!op.read(from, usable, data, marks)) std::fill_n(marks, usable, 0);
     std::fill(data + usable, data + bytes, kPoison);
