@@ -208,6 +208,22 @@ def test_what_an_earlier_trip_loaded_past_the_end_of_a_short_piece_is_undefined(
     assert problem.kind == "undefined-data" and "past the valid shape" in problem.message
 
 
+def test_a_store_that_waits_for_a_later_flag_finds_its_data_after_the_buffer_is_taken_again():
+    @pl.jit
+    def kernel(x: Matrix, y: Matrix):
+        with pl.section_vector():
+            pl.system.sync_dst(set_pipe=pl.PipeType.S, wait_pipe=pl.PipeType.MTE3, event_id=0)
+            for src, dst in pl.stream(x[0, :], out=y[0, :], size=64):
+                pl.add(dst, src, src)
+            pl.system.sync_src(set_pipe=pl.PipeType.S, wait_pipe=pl.PipeType.MTE3, event_id=0)
+
+    x, y = numbers((1, 170)), np.zeros((1, 170), np.float32)
+
+    launch(kernel, x, y)
+
+    assert_same(y, x + x)
+
+
 def test_the_buffers_go_on_rotating_across_an_outer_loop():
     @pl.jit
     def kernel(x: Matrix, y: Matrix):

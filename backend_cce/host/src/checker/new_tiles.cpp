@@ -9,6 +9,9 @@ namespace {
 
 Memory& memory_of(const TileData& tile) { return this_core().core_group.memory(tile.space, core().subblock); }
 
+// An instruction that waits in a queue comes earlier in the program, and may have yet to read the old data.
+bool may_discard() { return checking() && this_core().queued.empty(); }
+
 // Where the tile's first `rows` rows end.
 int64_t end_of(const TileData& tile, int64_t rows) {
     return offset_of(tile.address) + bytes_of(tile.type, rows * tile.cols);
@@ -18,7 +21,7 @@ int64_t end_of(const TileData& tile, int64_t rows) {
 
 void begin_piece(const TileData& tile, bool is_loaded, Line line) {
     const bool is_whole = tile.valid_rows == uint32_t(tile.rows) && tile.valid_cols == uint32_t(tile.cols);
-    if (!checking() || (is_loaded && is_whole)) return;
+    if (!may_discard() || (is_loaded && is_whole)) return;
     Memory& memory = memory_of(tile);
     const int64_t begin = offset_of(tile.address);
     Mark mark;
@@ -36,7 +39,7 @@ void begin_piece(const TileData& tile, bool is_loaded, Line line) {
 }
 
 void begin_lifetime(const TileData& tile) {
-    if (checking()) memory_of(tile).discard(offset_of(tile.address), end_of(tile, tile.rows), kNeverWritten);
+    if (may_discard()) memory_of(tile).discard(offset_of(tile.address), end_of(tile, tile.rows), kNeverWritten);
 }
 
 }  // namespace model
