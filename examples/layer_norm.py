@@ -27,7 +27,9 @@ def layer_norm_kernel(x: Matrix, weight: Row, bias: Row, out: Matrix, eps: pl.DT
         for row in pl.share(x.shape[0]):
             for src, dst in pl.stream(x[row, :], out=out[row, :], size=WIDTH, depth=4 if WIDTH <= 4096 else 2):
                 with pl.vector_scope():
-                    # One pass gives both sums. Taken about the mean of the first register, they hardly cancel.
+                    # One pass gives both sums. They are taken about the mean of the first register, so a large mean
+                    # cancels nothing. If that register is unlike the rest, the variance loses up to log2(columns / 64)
+                    # bits.
                     guess = vf.sum(vf.load_as(src, 0, pl.DT_FP32), vf.update_mask(x.shape[1])) / pl.min(x.shape[1], 64)
                     total, squares = vf.full(0.0), vf.full(0.0)
                     for at in vf.lanes(src):
