@@ -30,6 +30,15 @@ class Lifetime(NamedTuple):
     last: int
 
 
+class Beginning(NamedTuple):
+    """Where a lifetime begins, on each path that may lead to a use."""
+
+    statement: ir.Statement
+    """The first use, or the loop that carries it."""
+    bypasses: list[tuple[ir.If, bool]]
+    """The branches that go round that statement: each one's `if`, and whether it is the `else`."""
+
+
 @dataclass
 class _Region:
     """A block of statements."""
@@ -38,6 +47,7 @@ class _Region:
     is_loop: bool
     first: int
     last: int = 0
+    other_branch: tuple[ir.If, bool] | None = None
 
     def holds(self, position: int) -> bool:
         return self.first <= position <= self.last
@@ -55,9 +65,9 @@ def lifetimes(function: ir.Function) -> dict[str, Lifetime | None]:
     return _Analysis(function).result()
 
 
-def first_statements(function: ir.Function) -> dict[ir.Var, ir.Statement]:
-    """For each tile whose bytes are used, where its lifetime begins: its first use, or the loop that carries it."""
-    return _Analysis(function).first_statements()
+def beginnings(function: ir.Function) -> dict[ir.Var, Beginning]:
+    """For each tile whose bytes are used."""
+    return _Analysis(function).beginnings()
 
 
 class _Analysis:
@@ -86,14 +96,16 @@ class _Analysis:
     def result(self) -> dict[str, Lifetime | None]:
         return {tile.name: None if tile in self._unordered else self._lifetime(tile) for tile in self._uses}
 
-    def first_statements(self) -> dict[ir.Var, ir.Statement]:
+    def beginnings(self) -> dict[ir.Var, Beginning]:
         found = {}
-        for tile, (first, *_) in self._uses.items():
+        for tile, uses in self._uses.items():
+            first, last = uses[0], uses[-1]
             loop_body = _carrying_loop(first, self._birth(tile))
-            found[tile] = self._statements[loop_body.first - 1 if loop_body else first.position]
+            statement = self._statements[loop_body.first - 1 if loop_body else first.position]
+            found[tile] = Beginning(statement, _bypasses(loop_body or first.region, last.position))
         return found
 
-    def _visit(self, block: ir.Block, outer: _Region | None, is_loop: bool, is_pipelined: bool) -> None:
+    def _visit(self, block: ir.Block, outer: _Region | None, is_loop: bool, is_pipelined: bool) -> _Region:
         region = _Region(outer, is_loop, self._position + 1)
         for statement in block:
             # These take no position, so that the debugger's build, which has more of them, has the same lifetimes.
@@ -108,8 +120,11 @@ class _Analysis:
             # The stages of a pipelined loop will not run in source order.
             has_stages = repeats and any(isinstance(inner, ir.Stage) for inner in ir.walk([statement]))
             for inner in ir.blocks(statement):
-                self._visit(inner, region, repeats, is_pipelined or has_stages)
+                visited = self._visit(inner, region, repeats, is_pipelined or has_stages)
+                if isinstance(statement, ir.If):
+                    visited.other_branch = statement, inner is statement.then
         region.last = self._position
+        return region
 
     def _record(self, statement: ir.Statement, region: _Region, is_pipelined: bool) -> None:
         call = ir.call_in(statement)
@@ -180,6 +195,16 @@ def _sets_a_constant(statement: ir.Statement) -> bool:
 def _touches_a_tile(access: Access) -> bool:
     is_tile = isinstance(access.target, ir.Var) and isinstance(access.target.type, TileType)
     return is_tile and (access.needs_lock or access.role.reads or access.role.writes)
+
+
+def _bypasses(region: _Region | None, last: int) -> list[tuple[ir.If, bool]]:
+    """The other branch of each `if` around a region, as far out as the use at `last`."""
+    found = []
+    while region and not region.holds(last):
+        if region.other_branch:
+            found.append(region.other_branch)
+        region = region.outer
+    return found
 
 
 def _carrying_loop(use: _Point, birth: int) -> _Region | None:

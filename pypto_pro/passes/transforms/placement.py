@@ -13,7 +13,7 @@ from dataclasses import replace
 from pypto_pro import ir
 from pypto_pro._errors import error
 from pypto_pro.analysis.launches import launches
-from pypto_pro.analysis.lifetimes import Lifetime, first_statements, lifetimes
+from pypto_pro.analysis.lifetimes import Lifetime, beginnings, lifetimes
 from pypto_pro.analysis.mx_scales import SCALE_RATIO, scaled_tiles
 from pypto_pro.analysis.tiles import Placed, declared_tiles, memory_map, with_option
 from pypto_pro.core.diagnostics import Note
@@ -58,18 +58,32 @@ def _mark_lifetimes(function: ir.Function, sharing: set[str]) -> ir.Function:
     if not sharing:
         return function
     markers: dict[int, ir.Block] = defaultdict(list)
-    for tile, first in first_statements(function).items():
+    in_branches: dict[tuple[int, bool], ir.Block] = defaultdict(list)
+    for tile, (first, bypasses) in beginnings(function).items():
         if tile.name in sharing:
-            markers[id(first)].append(ir.Assign((), ir.Call(BEGIN_LIFETIME, (tile,), span=first.span), first.span))
+            markers[id(first)].append(_marker(tile, first))
+            for choice, is_else in bypasses:
+                in_branches[id(choice), is_else].append(_marker(tile, choice))
 
     def mark(block: ir.Block) -> ir.Block:
         marked: ir.Block = []
         for statement in block:
             marked += markers[id(statement)]
-            marked.append(ir.with_blocks(statement, [mark(inner) for inner in ir.blocks(statement)]))
+            blocks = [mark(inner) for inner in ir.blocks(statement)]
+            if isinstance(statement, ir.If):
+                # Between the two branches in source order, where the earlier tiles have ended and no later has begun.
+                then, otherwise = blocks
+                if not (then and isinstance(then[-1], ir.Jump)):
+                    then += in_branches[id(statement), False]
+                blocks = [then, in_branches[id(statement), True] + otherwise]
+            marked.append(ir.with_blocks(statement, blocks))
         return marked
 
     return replace(function, body=mark(function.body))
+
+
+def _marker(tile: ir.Var, at: ir.Statement) -> ir.Assign:
+    return ir.Assign((), ir.Call(BEGIN_LIFETIME, (tile,), span=at.span), at.span)
 
 
 def _keys(function: ir.Function) -> dict[str, Key]:

@@ -104,6 +104,32 @@ def test_a_tile_does_not_inherit_the_data_of_one_that_shares_its_bytes():
     assert problem.kind == "undefined-data" and "never written" in problem.message
 
 
+@cpu_only
+def test_a_tile_inherits_no_data_on_a_path_that_goes_round_its_first_write():
+    @pl.jit
+    def kernel(x: Matrix, y: Matrix, path: pl.DT_INT64):
+        with pl.section_vector():
+            first, doubled, result = [pl.make_tile(BIG) for _ in range(3)]
+            pl.load(first, x, [0, 0])
+            pl.add(doubled, first, first)
+            if path == 0:
+                pl.store(y, first, [1, 0])
+            elif path == 1:
+                pl.add(result, doubled, doubled)
+            elif path == 2:
+                pl.move(result, doubled)
+            pl.store(y, result, [0, 0])
+
+    x, y = numbers((1, WIDE)), np.zeros((2, WIDE), np.float32)
+
+    for path, factor in (1, 4), (2, 2):
+        launch(kernel, x, y, path)
+        assert_same(y[0], factor * x[0])
+    for path in 0, 3:
+        problem = error_of(kernel, x, y, path)
+        assert problem.kind == "undefined-data" and "pl.store(y, result" in problem.span.text
+
+
 @pytest.mark.parametrize("width", [1, 63, 64, 65, 3 * 12288 + 1])
 def test_streams_that_follow_one_another_in_a_loop_share_their_buffers(width):
     @pl.jit
