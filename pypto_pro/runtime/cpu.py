@@ -67,12 +67,12 @@ class _Build:
         self._source = source
         self._timeout = timeout
         self._host = cpu_build.chosen_host(source.span)
-        self._is_optimisable = source.is_optimisable and not reports
+        self._reports = reports
         self._second_tiers: dict[bool, SecondTier] = {}
 
     def second_tier(self, checking: bool) -> SecondTier | None:
-        if self._is_optimisable and checking not in self._second_tiers:
-            tier = SecondTier(self._source, self._host, self._timeout, checking=checking)
+        if self._source.is_optimisable and checking not in self._second_tiers:
+            tier = SecondTier(self._source, self._host, self._timeout, checking=checking, reports=self._reports)
             self._second_tiers.setdefault(checking, tier)
         return self._second_tiers.get(checking)
 
@@ -152,7 +152,7 @@ class CpuLauncher:
         status = Status()
         pointer = ctypes.byref(status)
         shown = 0
-        second_tier = None if self._is_for_debugger else build.second_tier(checking)
+        second_tier = None if self._is_for_debugger or visit else build.second_tier(checking)
         with locks.chip, watch or _UNWATCHED:
             optimised = second_tier.kernel() if second_tier else None
             start = time.perf_counter()

@@ -40,12 +40,17 @@ def chosen_tier() -> str:
 class SecondTier:
     """The optimised build of one kernel, for fast mode or for the modes that check."""
 
-    def __init__(self, source: KernelSource, host: cpu_build.Host, timeout: float, *, checking: bool):
+    def __init__(
+        self, source: KernelSource, host: cpu_build.Host, timeout: float, *, checking: bool, reports: bool = False
+    ):
         self._checking = checking
+        self._reports = reports
         self._source = source
         self._timeout = timeout
         self._host = host
         self._key = [self._host.library, source.text, *optimised_flags(checking), *host_sources.launcher_key(source)]
+        if reports:
+            self._key += ["reports", host_sources.reported_inputs(source)]
         self._optimised: object | None = None
         self._has_looked = False
         self._has_tried = False
@@ -99,9 +104,9 @@ class SecondTier:
 
     def _command(self) -> list[str]:
         """It reads entries of the cache that are not held. If they are removed meanwhile, it fails."""
-        files = host_sources.optimised_headers(self._host.files)
+        files = host_sources.optimised_headers(self._host.files, reports=self._reports)
         headers = cache.cached("cpu-headers", [*files, *files.values()], lambda new: host_sources.write(files, new))
-        with cpu_build.built(self._source, self._timeout, host=self._host) as (model, quick):
+        with cpu_build.built(self._source, self._timeout, reports=self._reports, host=self._host) as (model, quick):
             return self._host.toolchain.optimising_command(quick.parent, headers, model, self._checking)
 
     def _finish_if_ended(self, *, wait: bool = False) -> None:

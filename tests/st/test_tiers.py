@@ -130,13 +130,16 @@ def test_both_tiers_print_and_assert_alike(in_both_tiers, capsys):
     assert quick == optimised
 
 
-def test_a_recorded_launch_keeps_to_its_own_build(used, monkeypatch):
-    monkeypatch.setenv("PYPTO_PRO_TIER", "optimised")
+def test_a_recorded_launch_has_an_optimised_build_that_gives_the_same_estimate(used, monkeypatch):
+    kernel = scaler(2.0)
 
-    with timing.record():
-        assert_same(scale(scaler(2.0)), 2)
+    with timing.record() as launches:
+        for tier in ("quick", "optimised"):
+            monkeypatch.setenv("PYPTO_PRO_TIER", tier)
+            assert_same(scale(kernel), 2)
 
-    assert used == []
+    assert used == [False, True]
+    assert launches[0] == launches[1]
 
 
 def scaler(factor):

@@ -132,31 +132,31 @@ MODEL_INLINE void vgather2(RegTensor<T>& d, Stored* p, const RegTensor<Index>& i
         (__is_same(T, int16_t) && __is_same(Stored, int8_t)) || (__is_same(T, uint16_t) && __is_same(Stored, uint8_t));
     MODEL_REQUIRE(vgather2,
                   kIndexes<T, Index> && (widens || (__is_same(T, Stored) && is_in<T>(kWideInts | kAllFloats))));
-    MODEL_REPORT(Vector, vgather2, writes(d), MODEL_UB(p, kRegisterBytes / sizeof(Index) * sizeof(Stored)), index, m,
-                 number("width", sizeof(Stored)));
+    MODEL_REPORT(Vector, vgather2, writes(d), MODEL_UB(p, kRegisterBytes / sizeof(Index) * sizeof(Stored)),
+                 with_lanes(index), with_lanes(m), number("width", sizeof(Stored)));
     gather(sizeof(Stored), d, (Address)p, sizeof(Index), index, m, line);
 }
 
 template <typename T>
 MODEL_INLINE void vgather2_bc(RegTensor<T>& d, T* p, const vector_u32& index, const MaskReg& m, MODEL_LINE) {
     MODEL_REQUIRE(vgather2_bc, is_in<T>(kWideInts | kAllFloats));
-    MODEL_REPORT(Vector, vgather2_bc, writes(d), MODEL_UB(p, kRegisterBytes / 4 * sizeof(T)), index, m,
-                 number("width", sizeof(T)));
+    MODEL_REPORT(Vector, vgather2_bc, writes(d), MODEL_UB(p, kRegisterBytes / 4 * sizeof(T)), with_lanes(index),
+                 with_lanes(m), number("width", sizeof(T)));
     gather(sizeof(T), d, (Address)p, 4, index, m, line);
 }
 
 template <typename T>
 MODEL_INLINE void vgatherb(RegTensor<T>& d, T* p, const vector_u32& index, const MaskReg& m, MODEL_LINE) {
     MODEL_REQUIRE(vgatherb, is_in<T>(kAligned));
-    MODEL_REPORT(Vector, vgatherb, writes(d), MODEL_UB(p, kRegisterBytes), index, m);
+    MODEL_REPORT(Vector, vgatherb, writes(d), MODEL_UB(p, kRegisterBytes), with_lanes(index), with_lanes(m));
     gather_blocks(sizeof(T), d, (Address)p, index, m, line);
 }
 
 template <typename T, typename Index>
 MODEL_INLINE void vscatter(const RegTensor<T>& a, T* p, const RegTensor<Index>& index, const MaskReg& m, MODEL_LINE) {
     MODEL_REQUIRE(vscatter, is_in<T>(kMovable) && kIndexes<T, Index>);
-    MODEL_REPORT(Vector, vscatter, writes(MODEL_UB(p, kRegisterBytes / sizeof(Index) * sizeof(T))), a, index, m,
-                 number("width", sizeof(T)));
+    MODEL_REPORT(Vector, vscatter, writes(MODEL_UB(p, kRegisterBytes / sizeof(Index) * sizeof(T))), a,
+                 with_lanes(index), with_lanes(m), number("width", sizeof(T)));
     scatter(sizeof(T), a, (Address)p, sizeof(Index), index, m, line);
 }
 

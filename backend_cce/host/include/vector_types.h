@@ -4,15 +4,28 @@
 #include "model/instruction.h"
 #include "model/vector_calls.h"
 
-// A listener knows a register by its address, so it has to hear of copies too: `mask = plt_b32(...)` makes one.
+// A kernel declares one register on a line, so that is its number. The masks that intrinsics return share the default.
+#ifdef MODEL_NUMBERS_REGISTERS
+#define MODEL_NUMBERED int number = -1;
+#define MODEL_NUMBER(line) number = int(line)
+#else
+#define MODEL_NUMBERED
+#define MODEL_NUMBER(line) (void)line
+#endif
+
+// A listener knows a register by its address or its number, so it has to hear of copies too: `mask = plt_b32(...)`
+// makes one.
 #ifdef MODEL_REPORTS
-#define MODEL_REPORTED_COPIES(Class, Storage)                   \
-    Class(const Class& other) : Storage() { *this = other; }    \
-    Class& operator=(const Class& other) {                      \
-        const model::Line line = model::Line::Unknown;          \
-        MODEL_REPORT(Assignment, assign, writes(*this), other); \
-        Storage::operator=(other);                              \
-        return *this;                                           \
+#define MODEL_REPORTED_COPIES(Class, Storage)                           \
+    MODEL_REPORTING Class(const Class& other, MODEL_LINE) : Storage() { \
+        MODEL_NUMBER(line);                                             \
+        *this = other;                                                  \
+    }                                                                   \
+    MODEL_REPORTING Class& operator=(const Class& other) {              \
+        const model::Line line = model::Line::Unknown;                  \
+        MODEL_REPORT(Assignment, assign, writes(*this), other);         \
+        Storage::operator=(other);                                      \
+        return *this;                                                   \
     }
 #else
 #define MODEL_REPORTED_COPIES(Class, Storage)
@@ -21,15 +34,29 @@
 template <typename T>
 struct RegTensor : model::Register {
     using Lane = T;
-    MODEL_INLINE explicit RegTensor(MODEL_LINE) { model::vec::declare(*this, line); }
+    MODEL_INLINE explicit RegTensor(MODEL_LINE) {
+        MODEL_NUMBER(line);
+        model::vec::declare(*this, line);
+    }
     MODEL_REPORTED_COPIES(RegTensor, model::Register)
+    MODEL_NUMBERED
 };
 
 struct MaskReg : model::Mask {
-    MODEL_INLINE explicit MaskReg(MODEL_LINE) { model::vec::declare(*this, line); }
+    MODEL_INLINE explicit MaskReg(MODEL_LINE) {
+        MODEL_NUMBER(line);
+        model::vec::declare(*this, line);
+    }
     MODEL_INLINE explicit MaskReg(decltype(nullptr)) {}  // for intrinsics, which fill it at once
     MODEL_REPORTED_COPIES(MaskReg, model::Mask)
+    MODEL_NUMBERED
 };
+
+#ifdef MODEL_NUMBERS_REGISTERS
+MODEL_INLINE model::events::Operand model::events::operand(const MaskReg& mask) {
+    return numbered(Operand::kMask, kNoType, mask.number);
+}
+#endif
 
 struct UnalignReg : model::vec::Unaligned {
     MODEL_INLINE UnalignReg() { model::vec::declare(*this); }

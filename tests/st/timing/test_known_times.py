@@ -78,7 +78,10 @@ def test_a_float_that_decides_a_branch_counts():
     assert [launch.busy["V"] for launch in launches] == [chain(10), chain(40)]
 
 
-def test_a_gather_has_the_conflicts_of_the_indices_that_it_loads():
+@pytest.mark.parametrize("tier", ["quick", "optimised"])
+def test_a_gather_has_the_conflicts_of_the_indices_that_it_loads(tier, monkeypatch):
+    monkeypatch.setenv("PYPTO_PRO_TIER", tier)
+
     @pl.jit
     def kernel(x: Matrix, indices: pl.Tensor[[1, 64], pl.DT_UINT32]):
         with pl.section_vector():

@@ -8,6 +8,16 @@
 
 template <typename T>
 struct RegTensor;
+struct MaskReg;
+
+// An optimised build can keep a register in the host's only if no call gets its address. So it reports a number in
+// place of that, and inlines all that is given the register.
+#if defined(MODEL_REPORTS) && defined(MODEL_INLINE_INSTRUCTIONS)
+#define MODEL_NUMBERS_REGISTERS
+#define MODEL_REPORTING MODEL_INLINE
+#else
+#define MODEL_REPORTING inline
+#endif
 
 namespace model {
 
@@ -34,13 +44,14 @@ struct Operand {
     Type type = kNoType;
     Space space = Space::UB;  // of memory, a tile or a tensor
     // A number; a byte of `space`; or an address on the host, for global memory, a variable and any
-    // kind of register. That address is the register's identity until its vector function ends.
+    // kind of register. That address, or the number that stands for it, is the register's identity until its vector
+    // function ends.
     int64_t value = 0;
     int64_t bytes = 0;           // of a tile, those of its valid part
     const char* name = nullptr;  // of a number, a variable, or the argument that is accessed
     int32_t shape[2] = {};       // of a tile, as declared
     int32_t valid_shape[2] = {};
-    const void* description = nullptr;  // a tile's TileData, or a tensor's TensorData
+    const void* description = nullptr;  // a tile's TileData, a tensor's TensorData, or see with_lanes
 };
 
 // The names in brackets are those of the numbers among the operands.
@@ -126,6 +137,7 @@ protected:
 
 Operand operand(const Register& reg, Type type);
 Operand operand(const Mask& mask);
+Operand numbered(Operand::Kind kind, Type type, int number);
 Operand operand(const vec::Unaligned& state);
 Operand operand(const TileData& tile);
 Operand operand(const TensorData& tensor);
@@ -137,9 +149,26 @@ inline Operand number(const char* name, int64_t value) {
 
 inline Operand operand(const Operand& made) { return made; }
 
+#ifdef MODEL_NUMBERS_REGISTERS
+MODEL_INLINE Operand operand(const MaskReg& mask);
+
+template <typename T>
+MODEL_INLINE Operand operand(const RegTensor<T>& reg) {
+    return numbered(Operand::kRegister, type_of<T>, reg.number);
+}
+#else
 template <typename T>
 Operand operand(const RegTensor<T>& reg) {
     return operand(reg, type_of<T>);
+}
+#endif
+
+// A register or a mask whose contents the listener may need.
+template <typename T>
+MODEL_REPORTING Operand with_lanes(const T& reg) {
+    Operand made = operand(reg);
+    made.description = &reg;
+    return made;
 }
 
 // A tile that an operation may go without. A null one is left out of the report.
@@ -153,12 +182,12 @@ Operand variable(const char* name, const T& value) {
 Operand with_role(Operand operand, Operand::Role role);
 
 template <typename T>
-Operand writes(const T& target) {
+MODEL_REPORTING Operand writes(const T& target) {
     return with_role(operand(target), Operand::kWritten);
 }
 
 template <typename T>
-Operand updates(const T& target) {
+MODEL_REPORTING Operand updates(const T& target) {
     return with_role(operand(target), Operand::kUpdated);
 }
 
@@ -166,7 +195,7 @@ Operand updates(const T& target) {
 void report_list(Category category, Pipe pipe, const char* opcode, Line line, Operand* operands, int count);
 
 template <typename... Given>
-void report(Category category, Pipe pipe, const char* opcode, Line line, const Given&... given) {
+MODEL_REPORTING void report(Category category, Pipe pipe, const char* opcode, Line line, const Given&... given) {
     Operand operands[sizeof...(given) + 1] = {operand(given)...};
     report_list(category, pipe, opcode, line, operands, sizeof...(given));
 }

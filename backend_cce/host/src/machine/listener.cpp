@@ -94,6 +94,12 @@ Operand operand(const Register& reg, Type type) {
 
 Operand operand(const Mask& mask) { return held_at(Operand::kMask, &mask, sizeof mask.bits); }
 
+// Identities are even, as addresses are.
+Operand numbered(Operand::Kind kind, Type type, int number) {
+    const int64_t bytes = kind == Operand::kMask ? sizeof(Mask::bits) : sizeof(Register::bytes);
+    return {kind, Operand::kRead, type, Space::UB, 2 * number, bytes};
+}
+
 Operand operand(const vec::Unaligned& state) { return held_at(Operand::kUnalign, &state, sizeof state.bytes); }
 
 Operand operand(const TileData& tile) {

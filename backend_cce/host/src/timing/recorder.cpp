@@ -50,8 +50,8 @@ void access_by_index(VectorOp& op, const Instruction& instruction, const Operand
     const Operand* mask = instruction.operands;
     while (mask->kind != Operand::kMask) ++mask;
     const Operand& index = mask[-1];
-    const uint8_t* indices = reinterpret_cast<const Register*>(index.value)->bytes;
-    const uint64_t* enabled = reinterpret_cast<const Mask*>(mask->value)->bits;
+    const uint8_t* indices = static_cast<const Register*>(index.description)->bytes;
+    const uint64_t* enabled = static_cast<const Mask*>(mask->description)->bits;
     const int index_bytes = size_of(index.type);
     const int64_t width = instruction.number("width");
     const bool takes_blocks = !width;
