@@ -8,6 +8,8 @@ from pypto_pro.ir.builtins import Builtin
 
 MOST_STATEMENTS = 3000
 """The compiler's time and memory grow faster than the kernel does."""
+MOST_VECTOR_STATEMENTS = 1000
+"""Of one vector function, whose build takes a time that grows nearly as the square of its length."""
 
 
 def is_optimisable(kernel: ir.Kernel) -> bool:
@@ -15,7 +17,8 @@ def is_optimisable(kernel: ir.Kernel) -> bool:
     statements = [statement for function in kernel.functions for statement in ir.walk(function.body)]
     if len(statements) > MOST_STATEMENTS or any(isinstance(each, ir.Launch) for each in statements):
         return False
-    if not any(isinstance(each, ir.VectorScope) for each in statements):
+    lengths = [len(list(ir.walk(each.body))) for each in statements if isinstance(each, ir.VectorScope)]
+    if not lengths or max(lengths) > MOST_VECTOR_STATEMENTS:
         return False
     return not any(_may_be_undefined(call) for function in kernel.functions for call in function.calls())
 

@@ -19,7 +19,7 @@ from pypto_pro import timing
 from pypto_pro.language import Vf as vf
 from pypto_pro.runtime import tiers
 from tests.st.test_instruction_sets import example, hostile, lanes
-from tests.support import assert_same, cpu_only, error_of, run_vf, warnings_of
+from tests.support import assert_same, compile_vf, cpu_only, error_of, run_vf, warnings_of
 
 pytestmark = cpu_only
 ROOT = Path(__file__).parents[2]
@@ -261,6 +261,18 @@ def test_a_shift_by_a_variable_keeps_a_kernel_in_the_quick_tier(used, monkeypatc
 
     assert_same(run_vf(shifted, np.ones(64, np.float32)), 1)
     assert used == []
+
+
+@pytest.mark.parametrize(("length", "is_optimisable"), [(900, True), (1100, False)])
+def test_a_very_long_vector_function_keeps_to_the_quick_tier(length, is_optimisable):
+    @pl.vector_function
+    def long(tile):
+        value = vf.load_align(tile, 0)
+        for _ in range(length):
+            value = value * value
+        vf.store_align(tile, value, vf.create_mask())
+
+    assert compile_vf(long, pl.DT_FP32).source.is_optimisable == is_optimisable
 
 
 def test_an_unknown_tier_is_refused(monkeypatch):
