@@ -164,6 +164,74 @@ def one_thread_releases_for_its_block(flag, data, wrong):
 
 
 @simt.function(max_threads=32)
+def the_last_thread_releases_for_its_block(flag, data, wrong):
+    me = simt.thread_idx().x
+    if simt.block_idx().x == 0:
+        data[me] = 2
+        if not wrong[0]:
+            simt.syncthreads()
+        if me == 31:
+            simt.threadfence()
+            simt.atomic_exch(flag[0], 1)
+        simt.syncthreads()
+    elif me == 0:
+        wait_for(flag)
+        data[63] = data[5]
+
+
+@simt.function(max_threads=32)
+def the_last_lane_releases_what_its_warp_has_read(flag, data, wrong):
+    me = simt.thread_idx().x
+    if simt.block_idx().x == 0:
+        data[32 + me] = data[me]
+        if not wrong[0]:
+            simt.warp_all(True)
+        if me == 31:
+            simt.threadfence()
+            simt.atomic_exch(flag[0], 1)
+    elif me == 0:
+        wait_for(flag)
+        data[5] = 2
+
+
+@simt.function(max_threads=32)
+def each_thread_counts_itself(flag, data, wrong):
+    me = simt.thread_idx().x
+    if simt.block_idx().x == 0:
+        data[me] = 2
+        simt.threadfence()
+        simt.atomic_add(flag[1 if wrong[0] and me == 5 else 0], 1)
+    elif me == 0:
+        while simt.atomic_or(flag[0], 0) < 32 - wrong[0]:
+            pass
+        data[63] = data[5]
+
+
+@simt.function(max_threads=64)
+def one_lane_fences_and_another_sets_the_flag(flag, data, wrong):
+    me = simt.thread_idx().x
+    if me >= 32:
+        if me == 37:
+            data[5] = 2
+            simt.threadfence()
+        if not wrong[0]:
+            simt.warp_all(True)
+        if me == 40:
+            simt.atomic_exch(flag[0], 1)
+    elif me == 0:
+        wait_for(flag)
+        data[63] = data[5]
+
+
+@simt.function(max_threads=4)
+def the_last_to_count_itself_resets_the_counter(flag, data, wrong):
+    count = simt.grid_dim().x * simt.block_dim().x
+    simt.threadfence()
+    if simt.atomic_add(flag[0], 1) == count - 1 - wrong[0]:
+        flag[0] = 0
+
+
+@simt.function(max_threads=32)
 def one_thread_waits_for_its_block(flag, data, wrong):
     me = simt.thread_idx().x
     if simt.block_idx().x == 1:
@@ -197,6 +265,12 @@ def the_fence_comes_after_the_write(flag, data, wrong):
     [
         (one_lane_releases_for_its_warp, 64, 1),
         (one_thread_releases_for_its_block, 32, 2),
+        (the_last_thread_releases_for_its_block, 32, 2),
+        (the_last_lane_releases_what_its_warp_has_read, 32, 2),
+        (each_thread_counts_itself, 32, 2),
+        (one_lane_fences_and_another_sets_the_flag, 64, 1),
+        (the_last_to_count_itself_resets_the_counter, 4, 1),
+        (the_last_to_count_itself_resets_the_counter, 1, 4),
         (one_thread_waits_for_its_block, 32, 2),
         (the_fence_comes_after_the_write, 1, 2),
     ],

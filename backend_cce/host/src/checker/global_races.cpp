@@ -18,8 +18,8 @@ void report(const Op& op, bool writes, const Region& tensor, Range part, const A
 // Whether writes that precede `op` have given all of `range` the bytes that it holds now.
 bool is_written_before(const History& history, const Op& op, Range range) {
     std::map<uintptr_t, uintptr_t> ends;  // by where each part begins
-    history.for_each(History::kWrite, History::kCurrent, range, [&](Range part, int, const Accessor& writer) {
-        if (history.precedes(writer, op)) ends[part.begin] = std::max(ends[part.begin], part.end);
+    history.for_each(History::kWrite, History::kCurrent, range, [&](Range part, int kind, const Accessor& writer) {
+        if (history.precedes(writer, op, part, kind)) ends[part.begin] = std::max(ends[part.begin], part.end);
     });
     uintptr_t covered = range.begin;
     for (const auto& [begin, end] : ends) {
@@ -39,7 +39,7 @@ std::string describe_bytes(const Region& tensor, Range range) {
 void for_each_unsettled_write(const Op& op, Range range, const std::function<void(Range, const Accessor&)>& visit) {
     const History& history = *this_launch().history;
     history.for_each(kAnyWrite, History::kCurrent, range, [&](Range part, int kind, const Accessor& writer) {
-        if (history.precedes(writer, op)) return;
+        if (history.precedes(writer, op, part, kind)) return;
         if (kind == History::kAtomic || !is_written_before(history, op, part)) return visit(part, writer);
         // That write only repeats one that the read follows, but its core may have written other bytes first.
         history.for_each(History::kWrite, History::kOutdated, part, [&](Range old, int, const Accessor& earlier) {
@@ -76,7 +76,9 @@ bool check_global_write(const Op& op, const Region& tensor, Range range, const u
     };
     const auto check = [&](Range part, int kind, const Accessor& earlier) {
         has_past = true;
-        if ((op.atomic && kind == History::kAtomic) || history.precedes(earlier, op)) return;
+        if ((op.atomic && kind == History::kAtomic) || history.precedes(earlier, op, part, kind)) return;
+        // The last block to count itself may reset the counter.
+        if (kind == History::kAtomic && earlier.block != core().block && history.has_last_turn(part.begin)) return;
         if (kind == History::kWriteBack) {
             written_back.push_back(earlier);
         } else if (op.atomic || kind == History::kAtomic || is_changed(part, range, data)) {

@@ -82,6 +82,7 @@ void GlobalHistory::Latest::add(const Span& span) {
 }
 
 void GlobalHistory::add(Kind kind, Range range, const Accessor& accessor) {
+    if (kind == kAtomic && !last_turns_.empty()) last_turns_.erase(range.begin);
     const uint8_t pipe_in_block = accessor.pipe_id % kGroupPipeIds;
     for_each_page(range, [&](const Part& part) {
         Page& page = chapters_[part.chapter][part.page()];
@@ -113,20 +114,46 @@ void GlobalHistory::outdate(Range range, const uint8_t* data) {
     });
 }
 
-bool GlobalHistory::precedes(const Accessor& earlier, const Op& op) const {
+bool GlobalHistory::is_ordered_by_clocks(const Accessor& earlier, const Op& op) const {
     Core& core = this_core();
     // Blocks that took turns on the same cores might have run side by side, whatever those cores' clocks say.
     const bool took_turns = earlier.block != core.block && earlier.pipe_id / kGroupPipeIds == core.core_group.index;
-    if (!took_turns) {
-        const bool is_same_instruction = earlier.time == op.time() && earlier.pipe_id == core.pipe_id(op.pipe);
-        if (is_same_instruction || earlier.time <= ordered_until(core, op, earlier.pipe_id)) return true;
-    }
-    return core.acquired && is_acquired(earlier);
+    if (took_turns) return false;
+    const bool is_same_instruction = earlier.time == op.time() && earlier.pipe_id == core.pipe_id(op.pipe);
+    return is_same_instruction || earlier.time <= ordered_until(core, op, earlier.pipe_id);
+}
+
+bool GlobalHistory::precedes(const Accessor& earlier, const Op& op) const {
+    return is_ordered_by_clocks(earlier, op) || (this_core().acquired && is_acquired(earlier));
+}
+
+bool GlobalHistory::precedes(const Accessor& earlier, const Op& op, Range part, int kind) const {
+    if (is_ordered_by_clocks(earlier, op)) return true;
+    const HandOvers::Event acquired = this_core().acquired;
+    if (!acquired || !is_acquired(earlier)) return false;
+    const auto found = simt_launches_.find({earlier.block, earlier.pipe_id});
+    if (found == simt_launches_.end()) return true;
+    const auto began_before = [&](const SimtLaunch& launch) { return launch.began < earlier.time; };
+    const auto next = std::partition_point(found->second.begin(), found->second.end(), began_before);
+    if (next == found->second.begin()) return true;
+    const auto& threads = std::prev(next)->threads;
+    return !threads || !threads->is_left_out(part, kind, acquired);
+}
+
+void GlobalHistory::keep_threads(std::shared_ptr<const ThreadAccesses> threads) {
+    const Core& core = this_core();
+    simt_launches_[{core.block, core.pipe_id(Pipe::V)}].push_back({core.vector_function_began, std::move(threads)});
+}
+
+bool GlobalHistory::has_last_turn(uintptr_t flag) const {
+    const auto found = last_turns_.find(flag);
+    return found != last_turns_.end() && found->second == core().block;
 }
 
 void GlobalHistory::release(uintptr_t flag, Time fenced) {
     release_pipe(this_core().pipe_id(Pipe::V), fenced);
     release_block(flag);
+    last_turns_[flag] = core().block;
 }
 
 void GlobalHistory::release(uintptr_t flag, const Clock& finished) {

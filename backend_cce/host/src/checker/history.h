@@ -32,6 +32,14 @@ struct Accessor {
 
 Accessor accessor_of(const Op& op);
 
+// The history has one clock for all the threads of a SIMT launch. This tells them apart.
+class ThreadAccesses {
+public:
+    virtual ~ThreadAccesses() = default;
+    // Whether a thread has accessed `part` in this way, and is not ordered before any release that `event` follows.
+    virtual bool is_left_out(Range part, int kind, HandOvers::Event event) const = 0;
+};
+
 class GlobalHistory {
 public:
     // As bits. A write-back is of a whole line of a scalar cache.
@@ -55,12 +63,19 @@ public:
 
     // Whether the chip finishes the earlier access before it starts `op`.
     bool precedes(const Accessor& earlier, const Op& op) const;
+    // The same for the latest access of its `kind` to `part`, of which more is known if a thread made it.
+    bool precedes(const Accessor& earlier, const Op& op, Range part, int kind) const;
 
     // SIMT threads hand data to other blocks with a fence and then an atomic update of a flag, which the receiver reads
     // atomically. `fenced` is the time of that fence on pipe V.
     void release(uintptr_t flag, Time fenced);
     void acquire(uintptr_t flag);
     HandOvers& hand_overs() { return hand_overs_; }
+    // For the running SIMT launch, once it releases something to other blocks.
+    void keep_threads(std::shared_ptr<const ThreadAccesses> threads);
+    void forget_threads() { simt_launches_[{core().block, this_core().pipe_id(Pipe::V)}].back().threads = nullptr; }
+    // Whether the latest atomic update of a flag was a release by a thread of this block. It came after all the others.
+    bool has_last_turn(uintptr_t flag) const;
     // The scalar unit's atomic write releases whatever of its block it knows to have `finished`.
     void release(uintptr_t flag, const Clock& finished);
 
@@ -130,6 +145,11 @@ private:
         HandOvers::Event event;
     };
 
+    struct SimtLaunch {
+        Time began;
+        std::shared_ptr<const ThreadAccesses> threads;  // null if they have nothing to add
+    };
+
     // The part of a range that lies in one page.
     struct Part {
         uintptr_t chapter, page_start;
@@ -152,6 +172,7 @@ private:
 
     void release_pipe(int pipe_id, Time time);
     void release_block(uintptr_t flag);
+    bool is_ordered_by_clocks(const Accessor& earlier, const Op& op) const;
     bool is_acquired(const Accessor& earlier) const;
 
     std::vector<bool> is_tracked_;        // by tag
@@ -160,9 +181,11 @@ private:
     std::vector<Span> outdated_;  // room for outdate() to work in
 
     HandOvers hand_overs_;
-    std::map<std::pair<int32_t, int>, std::vector<Release>> releases_;  // by block and pipe id, in order
-    std::unordered_map<int32_t, HandOvers::Event> released_;            // the latest of those, by block
-    std::map<std::pair<int32_t, int>, Posted> posted_;                  // by block and core
+    std::map<std::pair<int32_t, int>, std::vector<Release>> releases_;          // by block and pipe id, in order
+    std::unordered_map<int32_t, HandOvers::Event> released_;                    // the latest of those, by block
+    std::map<std::pair<int32_t, int>, Posted> posted_;                          // by block and core
+    std::map<std::pair<int32_t, int>, std::vector<SimtLaunch>> simt_launches_;  // by block and pipe id, in order
+    std::unordered_map<uintptr_t, int32_t> last_turns_;                         // the block, by flag
 };
 
 template <typename Visit>

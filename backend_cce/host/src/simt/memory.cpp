@@ -79,7 +79,7 @@ uint64_t read(Address from, Type type, Line line) {
     if (team.recording.is_replaying()) return team.recording.replay(from, 0, line);
     const uint64_t value = load(op_at(line, "element read", from, type, Role::kRead, is_spinning), from, type);
     if (checking()) {
-        team.races.check({ElementAccess::kRead, team.running, from, type, line});
+        team.races->check({ElementAccess::kRead, team.running, from, type, line});
         team.recording.record({from, 0, value});
     }
     return value;
@@ -97,7 +97,7 @@ void write(Address to, Type type, uint64_t value, Line line) {
     launch.changes += changes;
     op_at(line, "element write", to, type, Role::kWritten).write(to, size_of(type), &value, nullptr);
     if (checking()) {
-        team.races.check({ElementAccess::kWrite, team.running, to, type, line, changes});
+        team.races->check({ElementAccess::kWrite, team.running, to, type, line, changes});
         team.recording.record({to, value, 0});
     }
 }
@@ -116,7 +116,7 @@ uint64_t update(Atomic how, Address at, Type type, uint64_t value, uint64_t comp
     const uint64_t old = load(op, at, type), result = updated(how, type, old, value, compare);
     op.write(at, size_of(type), &result, nullptr);
     if (checking()) {
-        team.races.check({ElementAccess::kAtomic, team.running, at, type, line, result != old});
+        team.races->check({ElementAccess::kAtomic, team.running, at, type, line, result != old});
         team.recording.record({at, value, old});
         team.recording.record({at, compare, old});
     }

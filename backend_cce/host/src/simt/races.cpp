@@ -1,6 +1,5 @@
 #include "simt/races.h"
 
-#include "checker/history.h"
 #include "model/simt_calls.h"
 
 namespace model::simt {
@@ -45,28 +44,45 @@ void RaceChecker::pass_barrier() {
 
 void RaceChecker::pass_warp_operation(int first, uint32_t lanes) {
     HandOvers::Event joined = 0;
+    Epoch fence = 0;
     for (uint32_t rest = lanes; rest; rest &= rest - 1) {
-        const HandOvers::Event event = threads_[first + __builtin_ctz(rest)].event;
-        if (event != joined) joined = hand_overs_->join(joined, event);
+        const Clocks& thread = threads_[first + __builtin_ctz(rest)];
+        if (thread.event != joined) joined = hand_overs_->join(joined, thread.event);
+        fence = std::max(fence, thread.fence);
     }
     for (uint32_t rest = lanes; rest; rest &= rest - 1) {
         Clocks& thread = threads_[first + __builtin_ctz(rest)];
         thread.warp_operation = epoch_;
         thread.event = joined;
+        thread.fence = fence;  // one lane may set the flag after another's fence
     }
     ++epoch_;
 }
 
 void RaceChecker::pass_fence(int thread, bool reaches_other_blocks) {
     threads_[thread].fence = epoch_++;
-    if (reaches_other_blocks) fenced_for_other_blocks_ = this_core()[Pipe::V].now;
+    if (!reaches_other_blocks) return;
+    fenced_for_other_blocks_ = this_core()[Pipe::V].now;
+    last_such_fence_ = threads_[thread].fence;
 }
 
-// Whether thread `to` has acquired a release that `by` made after a fence, or a warp operation, at `epoch` or later.
-bool RaceChecker::is_released(const Clocks& by, Epoch Release::* covered, Epoch epoch, int to) const {
+// Whether `to` follows a release that `by` made after a fence, or a warp operation, at `epoch` or later.
+bool RaceChecker::is_released(const Clocks& by, Epoch Release::* covered, Epoch epoch, HandOvers::Event to) const {
     const auto is_too_early = [&](const Release& release) { return release.*covered < epoch; };
     const auto release = std::partition_point(by.releases.begin(), by.releases.end(), is_too_early);
-    return release != by.releases.end() && hand_overs_->follows(threads_[to].event, release->event);
+    return release != by.releases.end() && hand_overs_->follows(to, release->event);
+}
+
+bool RaceChecker::is_handed_over(const Visit& earlier, HandOvers::Event to) const {
+    const Clocks& theirs = threads_[earlier.thread];
+    if (is_released(theirs, &Release::fence, earlier.epoch, to)) return true;
+    if (theirs.warp_operation < earlier.epoch) return false;
+    // One lane can release what the others did before they met.
+    const size_t first = earlier.thread / kWarpSize * kWarpSize, end = std::min(first + kWarpSize, threads_.size());
+    for (size_t lane = first; lane < end; ++lane) {
+        if (is_released(threads_[lane], &Release::warp_operation, earlier.epoch, to)) return true;
+    }
+    return false;
 }
 
 bool RaceChecker::precedes(const Visit& earlier, int thread) const {
@@ -74,22 +90,95 @@ bool RaceChecker::precedes(const Visit& earlier, int thread) const {
     const Clocks &theirs = threads_[earlier.thread], &ours = threads_[thread];
     const bool is_same_warp = earlier.thread / kWarpSize == thread / kWarpSize;
     if (is_same_warp && earlier.epoch <= std::min(theirs.warp_operation, ours.warp_operation)) return true;
-    if (is_released(theirs, &Release::fence, earlier.epoch, thread)) return true;
-    if (theirs.warp_operation < earlier.epoch) return false;
-    // One lane can release what the others did before they met.
-    const size_t first = earlier.thread / kWarpSize * kWarpSize, end = std::min(first + kWarpSize, threads_.size());
-    for (size_t lane = first; lane < end; ++lane) {
-        if (is_released(threads_[lane], &Release::warp_operation, earlier.epoch, thread)) return true;
+    return is_handed_over(earlier, ours.event);
+}
+
+bool RaceChecker::reaches_other_block(const Visit& earlier, HandOvers::Event to) const {
+    const auto is_too_early = [&](const Published& each) { return each.barrier < earlier.epoch; };
+    const auto barrier = std::partition_point(published_.begin(), published_.end(), is_too_early);
+    return (barrier != published_.end() && hand_overs_->follows(to, barrier->event)) || is_handed_over(earlier, to);
+}
+
+bool RaceChecker::is_left_out(Range part, int kind, HandOvers::Event event) const {
+    const auto how = kind == GlobalHistory::kRead    ? ElementAccess::kRead
+                     : kind == GlobalHistory::kWrite ? ElementAccess::kWrite
+                                                     : ElementAccess::kAtomic;
+    for (uintptr_t byte = part.begin; byte < part.end; ++byte) {
+        const auto page = pages_.find(byte / kPageBytes);
+        if (page == pages_.end()) continue;
+        // One is enough, since several threads may have written the same value.
+        bool is_visited = false, is_covered = false;
+        for (uint32_t rest = page->second.sizes; rest; rest &= rest - 1) {
+            const int log_size = __builtin_ctz(rest);
+            const std::vector<Visits>& elements = page->second.visits[log_size][how];
+            if (elements.empty()) continue;
+            for (const Visit& visit : elements[byte % kPageBytes >> log_size]) {
+                if (!visit.epoch) continue;
+                is_visited = true;
+                is_covered = is_covered || reaches_other_block(visit, event);
+            }
+        }
+        if (is_visited && !is_covered) return true;
     }
     return false;
+}
+
+// The history's own clock already leaves out what came after the last fence.
+bool RaceChecker::can_be_left_out(const Page& page) const {
+    for (const auto& kinds : page.visits) {
+        for (const std::vector<Visits>& elements : kinds) {
+            for (const Visits& visits : elements) {
+                const Visit& latest = visits[0];
+                const bool is_fenced = latest.epoch && latest.epoch <= last_such_fence_;
+                if (is_fenced && !reaches_other_block(latest, first_release_)) return true;
+            }
+        }
+    }
+    return false;
+}
+
+HandOvers::Event RaceChecker::publish(Epoch barrier) {
+    if (published_.empty() || published_.back().barrier < barrier) {
+        const HandOvers::Event previous = published_.empty() ? 0 : published_.back().event;
+        published_.push_back({barrier, hand_overs_->add_after(previous)});
+    }
+    return published_.back().event;
+}
+
+void RaceChecker::release_to_other_blocks(int thread, uintptr_t flag) {
+    GlobalHistory& history = *this_launch().history;
+    const bool is_first = published_.empty();
+    const HandOvers::Event barrier = publish(barrier_);
+    Clocks& releaser = threads_[thread];
+    if (releaser.published != published_.size()) releaser.event = hand_overs_->join(releaser.event, barrier);
+    releaser.published = published_.size();
+    if (is_first) {
+        first_release_ = releaser.event;
+        history.keep_threads(shared_from_this());
+    }
+    select(thread);
+    history.release(flag, *fenced_for_other_blocks_);
+}
+
+void RaceChecker::end() {
+    this_core().acquired = join_all();
+    if (published_.empty()) return;
+    this_core().acquired = hand_overs_->join(this_core().acquired, publish(~Epoch(0)));
+    // This outlives the launch, so it keeps only what may yet be asked for.
+    for (auto page = pages_.begin(); page != pages_.end();)
+        page = can_be_left_out(page->second) ? std::next(page) : pages_.erase(page);
+    if (pages_.empty()) this_launch().history->forget_threads();
 }
 
 void RaceChecker::check_against(const ElementAccess& access, ElementAccess::Kind kind, Visits& earlier) {
     // Writing what is there already does no harm in any order, unless a read has seen something else there.
     const bool only_repeats = access.kind == ElementAccess::kWrite && !access.changes && kind != ElementAccess::kAtomic;
+    // The last thread to count itself may reset the counter.
+    const bool has_last_turn = access.kind == ElementAccess::kWrite && kind == ElementAccess::kAtomic &&
+                               earlier[0].thread == access.thread && threads_[access.thread].fence > barrier_;
     bool is_reported = false;
     for (Visit& visit : earlier) {
-        const bool is_harmless = only_repeats && !visit.is_outdated;
+        const bool is_harmless = has_last_turn || (only_repeats && !visit.is_outdated);
         if (!is_reported && !is_harmless && !precedes(visit, access.thread)) {
             const bool has_fenced = threads_[visit.thread].fence >= visit.epoch;
             report(access, visit.thread, sites_[visit.site], kind != ElementAccess::kRead, has_fenced);
@@ -170,7 +259,7 @@ void RaceChecker::check(const ElementAccess& access) {
     // An offset in UB is no address on the host, and each core has its own.
     hand_over(access, is_global ? address : ~(uintptr_t(this_core().first_pipe_id) << 32 | address));
     select(access.thread);
-    if (is_global && fenced_for_other_blocks_) launch.history->release(address, *fenced_for_other_blocks_);
+    if (is_global && fenced_for_other_blocks_) release_to_other_blocks(access.thread, address);
 }
 
 }  // namespace model::simt

@@ -42,7 +42,7 @@ struct Team {
 
     // One for each line and kind of access, so that the checker sees whole runs of elements.
     std::map<std::pair<Line, uintptr_t>, Op> ops = {};
-    RaceChecker races = RaceChecker(threads.size());
+    std::shared_ptr<RaceChecker> races = std::make_shared<RaceChecker>(threads.size());
 };
 
 // The one that is running.

@@ -28,7 +28,7 @@ Fiber* take_fiber() {
 void select(Team& team, int number) {
     const Triple& extent = team.identity.threads;
     team.running = number;
-    team.races.select(number);
+    team.races->select(number);
     team.identity.thread = {number % extent.x, number / extent.x % extent.y, number / extent.x / extent.y};
     team.identity.lane = number % kWarpSize;
 }
@@ -83,7 +83,7 @@ void run_warp(Team& team, int first) {
         }
         const uint32_t group = next_group(lanes, count);
         if (!group) return;
-        if (lanes[__builtin_ctz(group)].offer.kind != Collective::Rejoin) team.races.pass_warp_operation(first, group);
+        if (lanes[__builtin_ctz(group)].offer.kind != Collective::Rejoin) team.races->pass_warp_operation(first, group);
         answer(lanes, group);
     }
 }
@@ -140,7 +140,7 @@ void run(Team& team) {
         if (waiting == team.threads.end()) return;
         check_barrier(team, waiting->offer.line);
         release(team, Thread::kAtBarrier);
-        team.races.pass_barrier();
+        team.races->pass_barrier();
     }
 }
 
@@ -224,7 +224,7 @@ void launch(Triple threads, void (*body)(const void*), const void* closure, Line
     Team team = fresh_team();
     run(team);
     if (checking() && recording.shuffle() != Line::Unknown) check_garbage(fresh_team());
-    team.races.end();
+    team.races->end();
 }
 
 void barrier(Line line) {
@@ -234,7 +234,7 @@ void barrier(Line line) {
 }
 
 void fence(bool reaches_other_blocks) {
-    team().races.pass_fence(team().running, reaches_other_blocks);
+    team().races->pass_fence(team().running, reaches_other_blocks);
     if (checking() && reaches_other_blocks) team().ops.clear();  // so that later accesses get later times
 }
 
