@@ -256,7 +256,7 @@ class _Call:
         ordering.submit(f"aten::{self.schema.name}", stream.stream_id, accesses)
         if not non_blocking or history is None or not host.is_contiguous():
             stream.synchronize()
-        elif is_download:
+        else:
             pinned.watch(host)
 
     def host_waits(self, non_blocking: bool) -> bool:

@@ -1,7 +1,7 @@
-"""Pinned host memory, the only kind that a `non_blocking=True` copy may still be filling when it returns.
+"""Pinned host memory, the only kind that a `non_blocking=True` copy may still be using when it returns.
 
 A pinned storage has a `history` on the streams, as the device's have. torch runs the host's operators without us, so
-until the host has waited for a copy, its target is given a class that sees them.
+until the host has waited for a copy, its side of that is given a class that sees them.
 """
 
 from __future__ import annotations
@@ -21,8 +21,9 @@ from pypto_pro.emulation.footprint import Footprint
 # These reach the data without an operator.
 _READERS = {"tolist", "numpy", "__array__", "__dlpack__", "__repr__", "__format__"}
 # These operators look only at shapes and types, as do views, `*_like` and `new_*`.
-_NO_DATA = {"is_same_size", "is_set_to", "_has_compatible_shallow_copy_type"}
+_NO_DATA = {"is_same_size", "is_set_to", "_has_compatible_shallow_copy_type", "unsafe_split", "unsafe_split_with_sizes"}
 _COPIES = {"copy_", "_to_copy"}
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 
 _torch_save_on_cpu: Any = torch.autograd.graph.save_on_cpu.__init__
 _watched: weakref.WeakValueDictionary[int, torch.Tensor] = weakref.WeakValueDictionary()
@@ -54,14 +55,14 @@ def mark(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def watch(tensor: torch.Tensor) -> None:
-    """Check the host's use of it, and of what it is a view of, while a stream may be writing its memory."""
+    """Check the host's use of it, and of what it is a view of, while a stream may be using its memory."""
     history = history_of(tensor)
     if history is None or history.is_finished():
         return
     with torch._C.DisableTorchFunction():
         for each in (tensor, tensor._base):
             if type(each) is torch.Tensor:
-                each.__class__ = _Arriving
+                each.__class__ = _InTransit
                 _watched[id(each)] = each
 
 
@@ -78,14 +79,14 @@ def _release_finished() -> None:
 
 
 def _check(name: str, tensor: object, is_write: bool = False) -> None:
-    if not isinstance(tensor, _Arriving) or (history := history_of(tensor)) is None:
+    if not isinstance(tensor, _InTransit) or (history := history_of(tensor)) is None:
         return
     with torch._C.DisableTorchFunction():
         if tensor.numel():
             ordering.use_on_host(name, ordering.Access(history, Footprint.of(tensor), is_write, "a tensor"))
 
 
-class _Arriving(torch.Tensor):
+class _InTransit(torch.Tensor):
     @classmethod
     def __torch_function__(
         cls, function: Callable[..., Any], types: Sequence[type], args: Any = (), kwargs: Any = None
@@ -102,6 +103,10 @@ class _Arriving(torch.Tensor):
             if isinstance(leaf, torch.Tensor):
                 watch(leaf)  # if it is a view
         return result
+
+    def __copy__(self) -> Any:
+        """It shares the memory, and reads none of it."""
+        return self.detach().requires_grad_(self.requires_grad)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         _check("pickling", self)
@@ -121,6 +126,10 @@ class _HostOperators(TorchDispatchMode):
 
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        # In inference mode torch leaves these whole, and such as `reshape` or `to` may or may not be a view.
+        if torch.is_inference_mode_enabled() and operator.has_kernel_for_dispatch_key(_COMPOSITE):
+            with self:
+                return operator._op_dk(_COMPOSITE, *args, **kwargs)
         schema = operator._schema
         if _uses_data_on_host(operator, tree_leaves((args, kwargs))):
             given = dict(zip((parameter.name for parameter in schema.arguments), args, strict=False)) | kwargs
@@ -135,7 +144,7 @@ def _uses_data_on_host(operator: Any, arguments: list[Any]) -> bool:
     name = operator._schema.name.partition("::")[2]
     if name in _COPIES:  # one to or from the device is a stream's work
         devices = [each.device if isinstance(each, torch.Tensor) else each for each in arguments]
-        return not any(isinstance(device, torch.device) and device.type == "npu" for device in devices)
+        return not any(isinstance(device, torch.device) and device.type in ("npu", "meta") for device in devices)
     is_view = operator.is_view or torch.Tag.inplace_view in operator.tags
     return not (is_view or name in _NO_DATA or name.endswith("_like") or name.startswith("new_"))
 

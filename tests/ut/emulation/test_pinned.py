@@ -118,3 +118,39 @@ def test_saved_tensors_can_wait_in_pinned_memory(x, device_type):
     loss.backward()
 
     assert x.grad.tolist() == [0, 3, 12, 27]
+
+
+VIEWS = {
+    "type_as": lambda host: torch.ones(4).type_as(host),
+    "result_type": lambda host: torch.result_type(host, 1),
+    "atleast_2d": torch.atleast_2d,
+    "broadcast": lambda host: torch.broadcast_tensors(host, host),
+    "unsafe_chunk": lambda host: host.unsafe_chunk(2),
+    "meta": lambda host: host.to("meta"),
+    "shallow-copy": copy.copy,
+}
+
+
+@pytest.mark.parametrize("is_inference", [False, True])
+def test_a_composite_operator_is_a_use_only_if_it_reaches_the_data(x, is_inference):
+    with torch.inference_mode(is_inference):
+        host = to_new_memory(x)
+
+        for view in VIEWS.values():
+            view(host)
+        for use in (host.double, host[::2].contiguous, host.view(2, 2).t().flatten):
+            assert error_of(use).kind == "stream-race"
+
+
+def test_the_source_of_an_upload_may_be_read_but_not_changed_until_the_host_has_waited(x):
+    staging = torch.ones(2, 4).pin_memory()
+    x.copy_(staging[0], non_blocking=True)
+    sent = torch.npu.current_stream().record_event()
+
+    assert staging.sum() == 8 and staging.numpy().sum() == 8
+    staging[1] = 2
+    assert error_of(staging[0].fill_, 3).kind == error_of(staging.copy_, torch.zeros(2, 4)).kind == "stream-race"
+
+    sent.synchronize()
+    staging[0] = 3
+    assert x.tolist() == [1] * 4 and type(staging) is torch.Tensor
