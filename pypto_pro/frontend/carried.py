@@ -157,7 +157,9 @@ def _relied_on_lost_count(before: Values, after: Values, body: ir.Block) -> bool
         {leaf.expr for leaf in leaves(tuple(values.values())) if isinstance(leaf, Scalar) and leaf.is_plain_count}
         for values in (before, after)
     )
-    return bool(counts_before - counts_after) and any(call.op == scalars.KEEP for call in ir.calls(body))
+    if not counts_before - counts_after:
+        return False
+    return any(call.op == scalars.KEEP or call.type is U64 for call in ir.calls(body))
 
 
 def _overwritten(partial: list[tuple[str, object]], repeating: Sequence[Values]) -> set[str]:

@@ -48,6 +48,9 @@ def operand_type(name: str, a: Number, b: Number) -> DataType:
     if name in ("shl", "shr") and dtype.family == "uint" and not _is_unsigned(a):
         return I64  # an unsigned count must not take away the sign of what it shifts
     if U64 in (left, right) and dtype.is_int():
+        # As a constant would. `bits = 0` is a run-time value in the loop that gathers them.
+        if name in ("and", "or", "xor") and is_plain_count(b if left is U64 else a):
+            return U64
         has_wide_literal = _is_wide_literal(a) or _is_wide_literal(b)
         return U64 if has_wide_literal or not mixes_signs(a, b) else dtype
     if name in _NEED_SIGNS and {left.family, right.family} == {"int", "uint"}:

@@ -175,3 +175,34 @@ def test_a_value_that_would_change_its_sign_is_reported(case):
         return (seed if seed else 2**64 - 1) // 2
 
     assert error_of(on_words, convert, [LARGE], seed=-4).kind == "bad-operand"
+
+
+def gathers_bits(words, count):
+    bits = 0
+    for i in pl.range(count):
+        if i:
+            bits |= words[i]
+    return bits >> 60
+
+
+def mixes_in_a_falling_counter(words, count):
+    counter, found = 0, 0
+    for _ in pl.range(count):
+        found = (counter ^ words[0]) >> 60
+        counter -= 1
+    return found
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"), [(gathers_bits, (LARGE | 3) >> 60), (mixes_in_a_falling_counter, (-2 ^ 7) >> 60)]
+)
+def test_bits_that_a_loop_gathers_from_zero_stay_unsigned(function, expected):
+    @pl.jit
+    def kernel(words: pl.Tensor[[3], pl.DT_UINT64], out: pl.Tensor[[1], pl.DT_INT64], count: pl.DT_INT32):
+        with pl.section_vector():
+            out[0] = function(words, count)
+
+    out = np.zeros(1, np.int64)
+    launch(kernel, np.array([7, LARGE, 3], np.uint64), out, 3)
+
+    assert out[0] == expected
