@@ -21,7 +21,7 @@ from pypto_pro.frontend.source import Definition
 from pypto_pro.schema.implicit import IS_IMPLICIT
 from pypto_pro.staging.builder import ACTIVE_BUILDER, builder, fail
 from pypto_pro.staging.constants import is_number_table
-from pypto_pro.staging.guards import is_constant, is_ours
+from pypto_pro.staging.guards import has_own_state, is_constant, is_ours
 
 MISSING = object()
 _OF_TRANSLATION = (ACTIVE_BUILDER, IS_IMPLICIT)
@@ -57,7 +57,7 @@ def attribute(owner: object, name: str) -> object:
     """A reference to an attribute, or MISSING."""
     with _reported():
         try:
-            if isinstance(owner, int | float | str) and hasattr(owner, "__dict__"):  # only its value is constant
+            if has_own_state(owner):
                 return _step(getattr, owner, name)
             found = getattr(owner, name) if _is_open_object_of_ours(owner) else MISSING
             if (isinstance(found, ModuleType) or is_constant(found)) and vars(owner).get(name, MISSING) is found:
@@ -152,11 +152,17 @@ def _checked_constant(value: object) -> object:
 
 def _apply(operation: Callable[..., Any], *operands: object) -> object:
     """What constants give is no concern of the guards, unless it can be changed."""
-    if is_constant(operands):
+    if is_constant(operands) and not _includes_subclass(operands):
         result = operation(*operands)
         if is_constant(result):
             return _checked_constant(result)
     return _step(operation, *operands)
+
+
+def _includes_subclass(operands: tuple[object, ...]) -> bool:
+    """Among the operands, or among the arguments of a call."""
+    arguments = [item for each in operands if type(each) is tuple and not is_number_table(each) for item in each]
+    return any(map(has_own_state, (*operands, *arguments)))
 
 
 def _step(function: Callable[..., Any], *arguments: object, is_call: bool = False) -> object:

@@ -55,6 +55,11 @@ def is_constant(value: object) -> bool:
     return is_ours(type(value)) or _is_numpy_number(value)
 
 
+def has_own_state(value: object) -> bool:
+    """Whether it is a number or a string of which only the value is constant, and not its attributes or methods."""
+    return isinstance(value, int | float | str) and hasattr(value, "__dict__")
+
+
 def _holds_only_constants(outer: tuple[object, ...]) -> bool:
     """It looks at each tuple once, however often that is repeated."""
     pending, seen = [outer], set()
@@ -74,6 +79,10 @@ def _is_numpy_number(value: object) -> bool:
     return any(base.__module__ == "numpy" and base.__name__ in ("number", "bool", "bool_") for base in bases)
 
 
+def _plain_attributes(value: object) -> dict[str, object]:
+    return {name: held for name, held in vars(value).items() if type(held) in _PLAIN}
+
+
 def _are_equal(now: Any, then: Any) -> bool:
     """For a constant `then`. Stricter than ==, which takes 1 for 1.0 and 0.0 for -0.0."""
     if now is then:
@@ -82,6 +91,8 @@ def _are_equal(now: Any, then: Any) -> bool:
         return False
     if type(then) is tuple:
         return len(now) == len(then) and all(map(_are_equal, now, then))
+    if has_own_state(then) and not has_same_value(_plain_attributes(now), _plain_attributes(then)):
+        return False
     if isinstance(then, float | complex) or _is_numpy_number(then):
         return repr(now) == repr(then)
     return (now == then) is True

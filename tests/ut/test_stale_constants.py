@@ -66,6 +66,12 @@ ROADS = {
     "set": ("s = {1}", "2 + (5 in s)", "s.add(5)"),
     "iterator": ("d = collections.deque([2, 7])", "next(iter(d))", "d[0] = 3"),
     "type-of-number": ("k = 1", "2 + isinstance(k, float)", "k = 1.0"),
+    "method-of-a-number": (
+        "class N(float):\n    def __int__(self): return self.rows\nv = N(1)\nv.rows = 2",
+        "int(v)",
+        "v.rows = 3",
+    ),
+    "another-number-of-one-value": ("class N(int): pass\nv = N(1)\nv.rows = 2", "v.rows", "v = N(1)\nv.rows = 3"),
     "attribute-of-a-number": ("class N(int): pass\nv = N(1)\nv.rows = 2", "v.rows", "v.rows = 3"),
     "slot": ("class C: __slots__ = ['n']\nc = C()\nc.n = 2\nget = lambda: c.n", "get()", "c.n = 3"),
     "inherited": ("class B: n = 2\nclass C(B): pass\nget = lambda: C().n", "get()", "B.n = 3"),
