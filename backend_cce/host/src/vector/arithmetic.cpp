@@ -76,7 +76,29 @@ void mark_bad_divisors(Type type, const Register& a, Register& b, Line line) {
     run_any(op, type, out, a, checked, c, mask);
 }
 
+bool has_active_marks(const Register& reg, const Mask& mask) {
+    if (!reg.marked) return false;
+    Longs marks = {};
+#pragma GCC unroll 16
+    for (int i = 0; i < kBlockVectors; ++i) marks |= Longs(blend_words(mask, i, element<Floats>(reg.marks, i), Floats{}));
+    return any(marks);
+}
+
 }  // namespace
+
+// For FP32. The undefined lanes are nearly always the inactive ones of a tail.
+void lanewise_marked(Math op, Register& out, const Register& a, const Register& b, const Register& c, const Mask& mask) {
+    if (mask.mark || has_active_marks(a, mask) || has_active_marks(b, mask) || has_active_marks(c, mask)) {
+        return run_any(op, Type::F32, out, a, b, c, mask);
+    }
+    // Garbage would send an exponential the slow way.
+    alignas(Floats) float x[kBlock];
+    fill_floats(x, [&](int i) { return blend_words(mask, i, element<Floats>(a.bytes, i), Floats{}); });
+    out.newest_load = newest_load_of(a, b, c, mask);
+    out.marked = false;
+    kFp32Functions.of[int(op)](out.bytes, x, b.bytes, c.bytes);
+    zero_inactive_words(out.bytes, mask);
+}
 
 void lanewise_any(Math op, Type type, Register& out, const Register& a, const Register& b, const Register& c,
                   const Mask& mask, Line line) {

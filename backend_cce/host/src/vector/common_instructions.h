@@ -5,8 +5,9 @@
 // the common case is a call into the model. No system header may be included, as its names could clash with the
 // kernel's.
 //
-// A compiler can keep a kernel's register in the host's registers only if no call ever gets its address. So a call that
-// is rarely made reads copies, from lent(), and writes a `result` of its own.
+// A compiler can keep a kernel's register in the host's registers only if no call ever gets its address. So in fast
+// mode's build a call that is rarely made reads copies, from lent(), and writes a `result` of its own. With marks to
+// copy too, the time to compile would grow as the square of a vector function's length.
 #pragma once
 
 #include "numbers/exponential.h"
@@ -23,7 +24,7 @@ namespace model::vec {
 
 constexpr uint8_t kGarbage = 0xFF;  // NaN in most float formats
 
-#ifdef MODEL_INLINE_INSTRUCTIONS
+#ifdef MODEL_FAST_MODE
 MODEL_INLINE Register lent(const Register& reg) {
     Register lent_copy;
     copy(lent_copy, reg);
@@ -31,7 +32,12 @@ MODEL_INLINE Register lent(const Register& reg) {
 }
 
 MODEL_INLINE Mask lent(const Mask& mask) { return mask; }
+#else
+MODEL_INLINE const Register& lent(const Register& reg) { return reg; }
+MODEL_INLINE const Mask& lent(const Mask& mask) { return mask; }
+#endif
 
+#ifdef MODEL_INLINE_INSTRUCTIONS
 MODEL_INLINE void compute_in_model(Math op, void* out, const void* a, const void* b, const void* c) {
     alignas(Floats) float x[kBlock], y[kBlock], z[kBlock];
     copy_bytes<kBytes>(x, a);
@@ -61,11 +67,6 @@ MODEL_INLINE void compute_fp32(Math op, void* out, const void* a, const void* b,
     compute_in_model(Math::Exp, out, x, x, x);
 }
 #else
-template <class Operand>
-MODEL_INLINE const Operand& lent(const Operand& operand) {
-    return operand;
-}
-
 // In the model, a call through the table is as quick as a switch would be.
 MODEL_INLINE void compute_fp32(Math op, void* out, const void* a, const void* b, const void* c, const Mask&) {
     kFp32Functions.of[int(op)](out, a, b, c);
@@ -106,6 +107,7 @@ MODEL_INSTRUCTION void load(Spread spread, int width, Register& out, Address fro
     if (spread != Spread::Plain) return load_spread(spread, width, out, from, line);
     const PlainAccess plain = is_checking() ? begin_plain_load(from, line) : open_register(from, line);
     if (MODEL_UNLIKELY(!plain.data || !plain.is_defined)) {
+        if (kMayCheck) return load_whole(out, from, plain, line);
         Register result;
         load_whole(result, from, plain, line);
         return copy(out, result);
@@ -135,15 +137,8 @@ MODEL_INSTRUCTION void store(Spread spread, int width, const Register& a, Addres
 MODEL_INSTRUCTION void lanewise(Math op, Type type, Register& out, const Register& a, const Register& b,
                                 const Register& c, const Mask& mask, Line line) {
     if (type != Type::F32 || is_bitwise(op)) return lanewise_any(op, type, out, a, b, c, mask, line);
-    if (MODEL_UNLIKELY(uses_undefined_words(mask, a, b, c))) {
-        Register result;
-        const Register& second = lent(b);
-        if (op == Math::MulAdd) {
-            lanewise_any(op, type, result, lent(a), second, lent(c), lent(mask), line);
-        } else {
-            lanewise_any(op, type, result, lent(a), second, second, lent(mask), line);
-        }
-        return copy(out, result);
+    if (MODEL_UNLIKELY(is_marked(a) || is_marked(b) || is_marked(c) || is_marked(mask))) {
+        return lanewise_marked(op, out, a, b, c, mask);
     }
     const uint32_t newest_load = newest_load_of(a, b, c, mask);
     compute_fp32(op, out.bytes, a.bytes, b.bytes, c.bytes, mask);
@@ -170,6 +165,7 @@ MODEL_INSTRUCTION void reduce(Math op, Type to, Register& out, Type from, const 
                               int bytes) {
     if (from != Type::F32 || bytes != kBytes) return reduce_any(op, to, out, from, a, mask, bytes);
     if (MODEL_UNLIKELY(is_marked(a) || !all_active(mask, 4))) {
+        if (kMayCheck) return reduce_any(op, to, out, from, a, mask, bytes);
         Register result;
         reduce_any(op, to, result, from, lent(a), lent(mask), bytes);
         return copy(out, result);
@@ -188,9 +184,7 @@ MODEL_INSTRUCTION void assign(Register& out, const Register& a) { copy(out, a); 
 MODEL_INSTRUCTION void select(int width, Register& out, const Register& a, const Register& b, const Mask& mask) {
     if (width != 4) return select_any(width, out, a, b, mask);
     if (MODEL_UNLIKELY(is_marked(a) || is_marked(b) || is_marked(mask))) {
-        Register result;
-        select_any(width, result, lent(a), lent(b), lent(mask));
-        return copy(out, result);
+        return select_any(width, out, a, b, mask);
     }
     fill_floats(out.bytes, [&](int i) MODEL_INLINE_LAMBDA {
         return blend_words(mask, i, element<Floats>(a.bytes, i), element<Floats>(b.bytes, i));
@@ -202,9 +196,7 @@ MODEL_INSTRUCTION void select(int width, Register& out, const Register& a, const
 MODEL_INSTRUCTION void fill_lanes(int width, Register& out, const void* scalar, const Mask* mask, bool merging) {
     if (mask && (merging || width != 4)) return fill_masked(width, out, scalar, *mask, merging);
     if (mask && MODEL_UNLIKELY(is_marked(*mask))) {
-        Register result;
-        fill_masked(width, result, scalar, lent(*mask), false);
-        return copy(out, result);
+        return fill_masked(width, out, scalar, *mask, false);
     }
     repeat(width, out.bytes, scalar);
     if (mask) return finish_words(out, *mask, newest_load_of(*mask));
@@ -216,9 +208,7 @@ MODEL_INSTRUCTION void fill_from_lane(int width, Register& out, const Register& 
                                       bool merging) {
     if (merging || width != 4) return fill_from_any_lane(width, out, a, highest, mask, merging);
     if (MODEL_UNLIKELY(is_marked(a) || is_marked(mask))) {
-        Register result;
-        fill_from_any_lane(width, result, lent(a), highest, lent(mask), false);
-        return copy(out, result);
+        return fill_from_any_lane(width, out, a, highest, mask, false);
     }
     const int32_t lane =
         highest ? element<Ints>(a.bytes, kBlockVectors - 1)[kFloatLanes - 1] : element<Ints>(a.bytes, 0)[0];

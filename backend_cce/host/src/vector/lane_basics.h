@@ -81,23 +81,6 @@ MODEL_INLINE Floats blend_words(const Mask& mask, int i, Floats a, Floats b) {
 #endif
 }
 
-// The marks of a register's 32-bit lanes that are active, folded into one vector.
-MODEL_INLINE Longs active_marks(const Register& reg, const Mask& mask) {
-    Longs marks = {};
-    if (!is_marked(reg)) return marks;
-#pragma GCC unroll 16
-    for (int i = 0; i < kBlockVectors; ++i)
-        marks |= Longs(blend_words(mask, i, element<Floats>(reg.marks, i), Floats{}));
-    return marks;
-}
-
-// Whether an instruction on 32-bit lanes meets undefined data. The inactive lanes of a tail nearly always hold some.
-template <class... Registers>
-MODEL_INLINE bool uses_undefined_words(const Mask& mask, const Registers&... operands) {
-    if (MODEL_LIKELY(!(is_marked(operands) | ... | is_marked(mask)))) return false;
-    return is_marked(mask) || any((active_marks(operands, mask) | ...));
-}
-
 MODEL_INLINE void zero_inactive_words(void* lanes, const Mask& mask) {
     fill_floats(lanes,
                 [&](int i) MODEL_INLINE_LAMBDA { return blend_words(mask, i, element<Floats>(lanes, i), Floats{}); });
@@ -128,6 +111,7 @@ PlainAccess begin_plain_store(Address to, uint32_t newest_load, Line line);
 // The general forms of the instructions in common_instructions.h.
 void lanewise_any(Math op, Type type, Register& out, const Register& a, const Register& b, const Register& c,
                   const Mask& mask, Line line);
+void lanewise_marked(Math op, Register& out, const Register& a, const Register& b, const Register& c, const Mask& mask);
 void exp_of_narrow_difference(Type from, Register& out, const Register& a, const Register& b, const Mask& mask,
                               int slot, Line line);
 void reduce_any(Math op, Type to, Register& out, Type from, const Register& a, const Mask& mask, int bytes);
