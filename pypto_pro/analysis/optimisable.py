@@ -9,7 +9,7 @@ from pypto_pro.ir.builtins import Builtin
 MOST_STATEMENTS = 3000
 """The compiler's time and memory grow faster than the kernel does."""
 MOST_VECTOR_STATEMENTS = 1000
-"""Of one vector function, whose build takes a time that grows nearly as the square of its length."""
+"""Of one vector function, whose build takes over a second for each hundred statements."""
 
 
 def is_optimisable(kernel: ir.Kernel) -> bool:

@@ -22,7 +22,7 @@ from pypto_pro.core.diagnostics import calling_line, listing
 from pypto_pro.runtime import cache, cpu_build, locks
 
 HOT_SECONDS = 0.25
-"""How long a kernel's launches must have taken, in all. That is about what a build costs."""
+"""How long a kernel's launches must have taken, in all. Below that, a build could hardly pay."""
 _TIERS = ("auto", "quick", "optimised")
 _KIND = "cpu-optimised"
 _LOW_PRIORITY = ("nice", "-n", "10")

@@ -41,18 +41,21 @@ inline Time ordered_until(Core& core, const Op& op, int pipe_id) { return ordere
 typedef uint32_t Words __attribute__((vector_size(4 * kRegisterGranules), aligned(4), may_alias));
 
 [[gnu::always_inline]] inline bool any_later(const Time* times, int64_t count, Time limit) {
-    Words later = {};
-    int64_t at = 0;
-    for (; at + kRegisterGranules <= count; at += kRegisterGranules) {
+    bool is_later = false;
+    if (count < kRegisterGranules) {
+        for (int64_t at = 0; at < count; ++at) is_later |= times[at] > limit;
+        return is_later;
+    }
+    const int64_t last = count - kRegisterGranules;
+    Words later = Words(*reinterpret_cast<const Words*>(times + last) > limit);
+    for (int64_t at = 0; at < last; at += kRegisterGranules) {
         later |= Words(*reinterpret_cast<const Words*>(times + at) > limit);
     }
-    bool is_later = false;
 #ifdef MODEL_AVX
     asm("vptest %1, %1" : "=@ccnz"(is_later) : "x"(later));
 #else
     for (int i = 0; i < kRegisterGranules; ++i) is_later |= later[i] != 0;
 #endif
-    for (; at < count; ++at) is_later |= times[at] > limit;
     return is_later;
 }
 

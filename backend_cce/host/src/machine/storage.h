@@ -58,13 +58,17 @@ private:
 };
 
 // Calls `visit` for 0 to count - 1, mostly in runs of a fixed length, which compilers turn into vector code at -O2.
+// The last run overlaps the one before, so a second visit must change nothing.
 template <int kRun = kRegisterGranules, typename Visit>
 [[gnu::always_inline]] inline void in_runs(int64_t count, Visit visit) {
-    int64_t at = 0;
-    for (; at + kRun <= count; at += kRun) {
+    if (count < kRun) {
+        for (int64_t at = 0; at < count; ++at) visit(at);
+        return;
+    }
+    for (int64_t at = 0; at < count - kRun; at += kRun) {
         for (int i = 0; i < kRun; ++i) visit(at + i);
     }
-    for (; at < count; ++at) visit(at);
+    for (int i = 0; i < kRun; ++i) visit(count - kRun + i);
 }
 
 template <typename T>

@@ -68,11 +68,17 @@ struct Filler {
     Mark marks[kGranule];
 };
 
+Memory& memory_of(const Op& op, Space space) { return this_core().core_group.memory(space, op.subblock); }
+
 // Checking two writes to one block costs more than copying a short row twice, so such a row is joined with its filler.
 void load_ragged_row(const Op& op, Space space, Address to, Address from, int64_t bytes, const Filler& filler) {
     constexpr int64_t kLongestJoined = 4096;
     const int64_t end = offset_of(to) + bytes, filled = -end & (kGranule - 1);
-    if (!checking() || bytes > kLongestJoined) {
+    if (!checking()) {
+        op.copy(to, from, bytes);
+        return void(std::memcpy(memory_of(op, space).data + end, filler.data, filled));
+    }
+    if (bytes > kLongestJoined) {
         op.copy(to, from, bytes);
         return op.write(to + bytes, filled, filler.data, filler.marks);
     }
@@ -85,8 +91,7 @@ void load_ragged_row(const Op& op, Space space, Address to, Address from, int64_
     move_bytes(joined, row.data, bytes);
     std::memcpy(joined + bytes, filler.data, kGranule);
     op.write(to, bytes + filled, joined, nullptr);
-    Memory& memory = this_core().core_group.memory(space, op.subblock);
-    if (filler.marks[0]) std::memcpy(memory.marks_to_set(end, end + filled), filler.marks, filled);
+    if (filler.marks[0]) std::memcpy(memory_of(op, space).marks_to_set(end, end + filled), filler.marks, filled);
 }
 
 bool has_valid_shape_inside(const TileData& tile) {

@@ -80,14 +80,16 @@ bool has_active_marks(const Register& reg, const Mask& mask) {
     if (!reg.marked) return false;
     Longs marks = {};
 #pragma GCC unroll 16
-    for (int i = 0; i < kBlockVectors; ++i) marks |= Longs(blend_words(mask, i, element<Floats>(reg.marks, i), Floats{}));
+    for (int i = 0; i < kBlockVectors; ++i)
+        marks |= Longs(blend_words(mask, i, element<Floats>(reg.marks, i), Floats{}));
     return any(marks);
 }
 
 }  // namespace
 
 // For FP32. The undefined lanes are nearly always the inactive ones of a tail.
-void lanewise_marked(Math op, Register& out, const Register& a, const Register& b, const Register& c, const Mask& mask) {
+void lanewise_marked(Math op, Register& out, const Register& a, const Register& b, const Register& c,
+                     const Mask& mask) {
     if (mask.mark || has_active_marks(a, mask) || has_active_marks(b, mask) || has_active_marks(c, mask)) {
         return run_any(op, Type::F32, out, a, b, c, mask);
     }

@@ -6,8 +6,8 @@
 // kernel's.
 //
 // A compiler can keep a kernel's register in the host's registers only if no call ever gets its address. So in fast
-// mode's build a call that is rarely made reads copies, from lent(), and writes a `result` of its own. With marks to
-// copy too, the time to compile would grow as the square of a vector function's length.
+// mode's build a call that is rarely made works on copies, through lent() and receive(). The other modes do without:
+// with marks to copy too, the time to compile would grow as the square of a vector function's length.
 #pragma once
 
 #include "numbers/exponential.h"
@@ -36,6 +36,14 @@ MODEL_INLINE Mask lent(const Mask& mask) { return mask; }
 MODEL_INLINE const Register& lent(const Register& reg) { return reg; }
 MODEL_INLINE const Mask& lent(const Mask& mask) { return mask; }
 #endif
+
+template <class Call>
+MODEL_INLINE void receive(Register& out, Call call) {
+    if (kMayCheck) return call(out);
+    Register result;
+    call(result);
+    copy(out, result);
+}
 
 #ifdef MODEL_INLINE_INSTRUCTIONS
 MODEL_INLINE void compute_in_model(Math op, void* out, const void* a, const void* b, const void* c) {
@@ -107,10 +115,7 @@ MODEL_INSTRUCTION void load(Spread spread, int width, Register& out, Address fro
     if (spread != Spread::Plain) return load_spread(spread, width, out, from, line);
     const PlainAccess plain = is_checking() ? begin_plain_load(from, line) : open_register(from, line);
     if (MODEL_UNLIKELY(!plain.data || !plain.is_defined)) {
-        if (kMayCheck) return load_whole(out, from, plain, line);
-        Register result;
-        load_whole(result, from, plain, line);
-        return copy(out, result);
+        return receive(out, [&](Register& result) MODEL_INLINE_LAMBDA { load_whole(result, from, plain, line); });
     }
     copy_bytes<kBytes>(out.bytes, plain.data);
     out.marked = false;
@@ -165,10 +170,8 @@ MODEL_INSTRUCTION void reduce(Math op, Type to, Register& out, Type from, const 
                               int bytes) {
     if (from != Type::F32 || bytes != kBytes) return reduce_any(op, to, out, from, a, mask, bytes);
     if (MODEL_UNLIKELY(is_marked(a) || !all_active(mask, 4))) {
-        if (kMayCheck) return reduce_any(op, to, out, from, a, mask, bytes);
-        Register result;
-        reduce_any(op, to, result, from, lent(a), lent(mask), bytes);
-        return copy(out, result);
+        return receive(out, [&](Register& result)
+                                MODEL_INLINE_LAMBDA { reduce_any(op, to, result, from, lent(a), lent(mask), bytes); });
     }
     // Lane 0 gets the value, and lane 1 the place of a maximum or minimum.
     const Floats value = fold_block(op, a.bytes);
