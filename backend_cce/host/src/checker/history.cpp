@@ -84,26 +84,25 @@ void GlobalHistory::Latest::add(const Span& span) {
 void GlobalHistory::add(Kind kind, Range range, const Accessor& accessor) {
     if (kind == kAtomic && !last_turns_.empty()) last_turns_.erase(range.begin);
     const uint8_t pipe_in_block = accessor.pipe_id % kGroupPipeIds;
-    for_each_page(range, [&](const Part& part) {
-        Page& page = chapters_[part.chapter][part.page()];
+    for_each_page(range, [&](uintptr_t start, uint16_t begin, uint16_t end) {
+        Page& page = pages_[start];
         auto layer = std::find_if(page.begin(), page.end(), [&](const Layer& each) {
             return each.kind == kind && each.pipe_in_block == pipe_in_block;
         });
         if (layer == page.end()) layer = page.insert(layer, Layer{kind, pipe_in_block, {}});
-        layer->by_age[kCurrent].add({part.begin, part.end, accessor});
+        layer->by_age[kCurrent].add({begin, end, accessor});
     });
 }
 
 void GlobalHistory::outdate(Range range, const uint8_t* data) {
-    for_each_page(range, [&](const Part& part) {
-        for (Layer& layer : chapters_[part.chapter][part.page()]) {
+    for_each_page(range, [&](uintptr_t start, uint16_t begin, uint16_t end) {
+        for (Layer& layer : pages_[start]) {
             if (layer.kind != kRead && layer.kind != kWrite) continue;
             Latest& current = layer.by_age[kCurrent];
             for (Spans* spans : {&current.other_block, &current.overall}) {
                 outdated_.clear();
-                spans->for_each(part.begin, part.end, [&](const Span& span) {
-                    const Range held = {part.page_start + span.begin, part.page_start + span.end};
-                    if (is_changed(held, range, data)) outdated_.push_back(span);
+                spans->for_each(begin, end, [&](const Span& span) {
+                    if (is_changed({start + span.begin, start + span.end}, range, data)) outdated_.push_back(span);
                 });
                 for (const Span& span : outdated_) {
                     spans->erase(span.begin, span.end);

@@ -4,7 +4,6 @@
 // the history grows with the data, and not with the number of instructions.
 #pragma once
 
-#include <array>
 #include <unordered_map>
 
 #include "checker/hand_overs.h"
@@ -87,7 +86,8 @@ public:
     Posted& posted() { return posted_[{core().block, this_core().first_pipe_id}]; }
 
 private:
-    static constexpr uintptr_t kPage = 4096;
+    // A larger page costs a transfer fewer allocations, and a scattered store a longer insertion.
+    static constexpr uintptr_t kPage = 16384;
 
     // Offsets count from the start of a page.
     struct Span {
@@ -136,15 +136,13 @@ private:
         Latest by_age[2];
     };
     using Page = std::vector<Layer>;
-    // Neighbouring pages share an entry of the table, which keeps that small.
-    static constexpr uintptr_t kChapterPages = 16;
-    using Chapter = std::array<Page, kChapterPages>;
 
     struct Release {
         Time time;
         HandOvers::Event event;
     };
 
+<<<<<<< ours
     struct SimtLaunch {
         Time began;
         std::shared_ptr<const ThreadAccesses> threads;  // null if they have nothing to add
@@ -158,15 +156,22 @@ private:
         size_t page() const { return (page_start - chapter) / kPage; }
     };
 
+=======
+>>>>>>> theirs
     // Pages count from the start of an allocation, so that no finding depends on where the host has put it.
+    uintptr_t page_of(uintptr_t address) const {
+        const auto next = std::upper_bound(allocations_.begin(), allocations_.end(), address);
+        const uintptr_t origin = next == allocations_.begin() ? 0 : *std::prev(next);
+        return address - (address - origin) % kPage;
+    }
+
+    // Calls `visit(start of the page, begin, end)`.
     template <typename Visit>
     void for_each_page(Range range, Visit visit) const {
-        const auto next = std::upper_bound(allocations_.begin(), allocations_.end(), range.begin);
-        const uintptr_t origin = next == allocations_.begin() ? 0 : *std::prev(next);
-        for (uintptr_t start = range.begin - (range.begin - origin) % kPage; start < range.end; start += kPage) {
+        for (uintptr_t start = page_of(range.begin); start < range.end; start += kPage) {
             const uint16_t begin = std::max(range.begin, start) - start;
             const uint16_t end = std::min(range.end - start, kPage);
-            visit(Part{start - (start - origin) % (kChapterPages * kPage), start, begin, end});
+            visit(start, begin, end);
         }
     }
 
@@ -177,7 +182,7 @@ private:
 
     std::vector<bool> is_tracked_;        // by tag
     std::vector<uintptr_t> allocations_;  // where each begins, in order. Those that overlap count as one
-    std::unordered_map<uintptr_t, Chapter> chapters_;
+    std::unordered_map<uintptr_t, Page> pages_;
     std::vector<Span> outdated_;  // room for outdate() to work in
 
     HandOvers hand_overs_;
@@ -190,16 +195,16 @@ private:
 
 template <typename Visit>
 void GlobalHistory::for_each(int kinds, Age age, Range range, Visit visit) const {
-    for_each_page(range, [&](const Part& part) {
-        const auto chapter = chapters_.find(part.chapter);
-        if (chapter == chapters_.end()) return;
-        for (const Layer& layer : chapter->second[part.page()]) {
+    for_each_page(range, [&](uintptr_t start, uint16_t begin, uint16_t end) {
+        const auto page = pages_.find(start);
+        if (page == pages_.end()) return;
+        for (const Layer& layer : page->second) {
             if (!(layer.kind & kinds)) continue;
             const auto visit_span = [&](const Span& span) {
-                visit(Range{part.page_start + span.begin, part.page_start + span.end}, layer.kind, span.accessor);
+                visit(Range{start + span.begin, start + span.end}, layer.kind, span.accessor);
             };
-            layer.by_age[age].overall.for_each(part.begin, part.end, visit_span);
-            layer.by_age[age].other_block.for_each(part.begin, part.end, visit_span);
+            layer.by_age[age].overall.for_each(begin, end, visit_span);
+            layer.by_age[age].other_block.for_each(begin, end, visit_span);
         }
     });
 }
