@@ -142,22 +142,11 @@ private:
         HandOvers::Event event;
     };
 
-<<<<<<< ours
     struct SimtLaunch {
         Time began;
         std::shared_ptr<const ThreadAccesses> threads;  // null if they have nothing to add
     };
 
-    // The part of a range that lies in one page.
-    struct Part {
-        uintptr_t chapter, page_start;
-        uint16_t begin, end;
-
-        size_t page() const { return (page_start - chapter) / kPage; }
-    };
-
-=======
->>>>>>> theirs
     // Pages count from the start of an allocation, so that no finding depends on where the host has put it.
     uintptr_t page_of(uintptr_t address) const {
         const auto next = std::upper_bound(allocations_.begin(), allocations_.end(), address);
