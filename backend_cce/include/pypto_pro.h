@@ -74,6 +74,9 @@ __aicore__ inline void nop() {
     for (int64_t i = 0; i < cycles; ++i) asm volatile("nop");
 }
 
+// As AscendC's ICachePreLoad: an address has 48 bits.
+__aicore__ inline void icache_preload(int64_t length) { preload((void*)(get_pc() & 0xFFFFFFFFFFFF), length); }
+
 // The scalar buffer that the cores of a block share takes 32 bits at a time.
 template <typename Struct>
 __aicore__ inline void ssbuf_load(Struct& value, int64_t byte) {

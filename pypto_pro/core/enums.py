@@ -175,6 +175,13 @@ class DcciDst(Choice):
     CACHELINE_ATOMIC = "CACHELINE_ATOMIC"
 
 
+class HF32RoundMode(Choice):
+    """Where a tie goes when a matmul rounds FP32 to HF32."""
+
+    NEAREST_AWAY = "NEAREST_AWAY"
+    NEAREST_EVEN = "NEAREST_EVEN"
+
+
 class MemDsb(Choice):
     """The memories whose accesses `dsb` orders. `DDR` is global memory."""
 

@@ -75,6 +75,8 @@ class ConvTileType(TileType):
 class ArrayType:
     element: Type
     length: int
+    has_stated_dtype: bool = False
+    """The author named the dtype, which otherwise comes from the first values."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from pypto_pro.core.enums import (
     DuplicatePos,
     ExpAlgo,
     FillPadMode,
+    HF32RoundMode,
     HistType,
     IndexOrder,
     LoadDist,

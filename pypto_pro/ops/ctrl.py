@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from pypto_pro.core.dtypes import I64, U64
-from pypto_pro.core.enums import SaturationFlagMode
-from pypto_pro.core.machine import CTRL_RESET
+from pypto_pro.core.enums import HF32RoundMode, SaturationFlagMode
+from pypto_pro.core.machine import CTRL_RESET, Core
 from pypto_pro.schema import Effect, Form, State, kernel_op, macro
+from pypto_pro.schema.invoke import runs_here
 from pypto_pro.staging import scalars
-from pypto_pro.staging.builder import fail
+from pypto_pro.staging.builder import fail, site
 from pypto_pro.staging.scalars import Integer, Number, Scalar
 
 __all__ = ["get_ctrl_spr", "get_saturation_flag", "reset_ctrl_spr", "set_ctrl_spr", "set_saturation_flag"]
 
 _ATOMIC_BITS = range(6, 11)
+_HF32, _HF32_TIES_AWAY = 46, 47
 _MATMUL_DIRECTION = 51
 _WRITABLE = frozenset((*_ATOMIC_BITS, 45, 48, 50, 53, 59, 60))
 # The bit of each mode, and the value at which it saturates.
@@ -41,9 +43,7 @@ def set_ctrl_spr(start_bit: int, end_bit: int, value: Integer) -> None:
     """
     _check_writable(start_bit, end_bit)
     _check_value(start_bit, end_bit, scalars.widen(value))
-    field = _field(start_bit, end_bit)
-    kept = _get_ctrl() & _word(~field)
-    _set_ctrl(kept | (_word(value) << start_bit & _word(field)), bits=field)
+    _write(start_bit, end_bit, value)
 
 
 @macro()
@@ -82,6 +82,30 @@ def set_mm_layout_transform(*, enabled: bool | int) -> None:
     _set_ctrl(_get_ctrl() | _word(bit) if enabled else _get_ctrl() & _word(~bit), bits=bit)
 
 
+@macro(prefix="pl.system")
+def enable_hf32() -> None:
+    """Round the FP32 operands of later matmuls to HF32, which keeps 10 bits of the fraction and is faster.
+
+    Sums stay FP32, and operands of other dtypes are not affected.
+    """
+    _write_on_cube(_HF32, 1)
+
+
+@macro(prefix="pl.system")
+def disable_hf32() -> None:
+    """Give later matmuls all the bits of their FP32 operands, as when a kernel starts. The rounding mode is kept."""
+    _write_on_cube(_HF32, 0)
+
+
+@macro(prefix="pl.system")
+def set_hf32_round_mode(mode: HF32RoundMode | Integer) -> None:
+    """Choose how operands are rounded to HF32. It starts as NEAREST_EVEN. As an integer, 0 is away and 1 is even."""
+    if isinstance(mode, HF32RoundMode):
+        mode = 0 if mode is HF32RoundMode.NEAREST_AWAY else 1
+    scalars.require_range("mode", scalars.widen(mode), 0, 1, at="mode")
+    _write_on_cube(_HF32_TIES_AWAY, 1 - scalars.widen(mode))
+
+
 @kernel_op(Form("(uint64_t)get_ctrl()", dst=U64), effect=Effect.READS, uses=State.CTRL)
 def _get_ctrl() -> Scalar: ...
 
@@ -92,6 +116,17 @@ def _set_ctrl(word: Number, *, bits: int) -> None:
 
 
 READ_CTRL, WRITE_CTRL = "pl._get_ctrl", "pl._set_ctrl"
+
+
+def _write(start_bit: int, end_bit: int, value: Integer) -> None:
+    field = _field(start_bit, end_bit)
+    kept = _get_ctrl() & _word(~field)
+    _set_ctrl(kept | (_word(value) << start_bit & _word(field)), bits=field)
+
+
+def _write_on_cube(bit: int, value: Integer) -> None:
+    if runs_here(site().name, Core.CUBE):
+        _write(bit, bit, value)
 
 
 def _word(value: Integer) -> Scalar:

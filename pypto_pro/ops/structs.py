@@ -1,4 +1,4 @@
-"""Mutable records of scalars, private to each core, and arrays of them."""
+"""Mutable records of scalars, private to each core, and arrays of records or of scalars."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 
 from pypto_pro import ir
 from pypto_pro.core.diagnostics import did_you_mean, listing
-from pypto_pro.core.dtypes import DataType
+from pypto_pro.core.dtypes import SCALARS, DataType
 from pypto_pro.core.types import ArrayType, StructType
 from pypto_pro.schema import Code, Effect, Form, Operand, Out, Place, kernel_op, macro
 from pypto_pro.staging import scalars
@@ -15,7 +15,7 @@ from pypto_pro.staging.builder import fail
 from pypto_pro.staging.scalars import Integer, Number, Scalar
 from pypto_pro.staging.values import Array, Struct, describe
 
-__all__ = ["struct", "struct_array"]
+__all__ = ["array", "struct", "struct_array"]
 
 COPY = "pl._copy_record"
 GET_FIELD, SET_FIELD = "pl._get_field", "pl._set_field"
@@ -44,6 +44,21 @@ def struct_array(length: int, name: str, /, **fields: Initial) -> Array:
     return result
 
 
+@macro()
+def array(size: int, /, *, dtype: DataType) -> Array:
+    """`size` scalars that can be changed, all 0 at first. The subscript may be a run-time value.
+
+    A value is converted as by `pl.setval`. Assignment and calls share the array, and each core has its own.
+    """
+    if size < 1:
+        fail("out-of-range", f"an array needs at least one element, not {size}", at="size")
+    if dtype not in SCALARS:
+        help = "keep its bits in an array of UINT8"
+        fail("unsupported-dtype", f"unsupported dtype: a scalar cannot be {dtype.name}", help, at="dtype")
+    result: Array = _make([scalars.convert(0, dtype)], type=ArrayType(dtype, size, has_stated_dtype=True))
+    return result
+
+
 def get_field(record: Struct, field: str) -> Any:
     return _get_field(record, field=field)
 
@@ -66,9 +81,16 @@ def get_element(array: Array, index: Integer) -> Any:
 
 
 def set_element(array: Array, index: Integer, value: object) -> None:
-    if not isinstance(array.type.element, DataType):
+    dtype = array.type.element
+    if not isinstance(dtype, DataType):
         fail("wrong-type", "an element of a struct array cannot be replaced", "assign to its fields")
-    _set_element(array, checked_index(index, array.type.length), _stored(value, array.type.element))
+    position = checked_index(index, array.type.length)
+    if not array.type.has_stated_dtype:
+        _set_element(array, position, _stored(value, dtype))
+    elif isinstance(value, Number):
+        _set_element(array, position, scalars.stored(value, dtype))
+    else:
+        fail("wrong-type", f"an element holds a number, not {describe(value)}")
 
 
 def checked_index(index: Integer, length: int) -> Integer:
@@ -127,7 +149,7 @@ def _stored(value: object, dtype: DataType) -> Scalar:
 
 
 def _initialise(code: Code, dst: Operand, values: Operand) -> None:
-    """`values` is a list for one struct, or a struct or array of the same type."""
+    """`values` is a list for one struct or scalar, or a struct or array of the same type."""
     if isinstance(dst.type, ArrayType):
         n = code.name("n")
         element = f"{values}[{n}]" if values.type else values

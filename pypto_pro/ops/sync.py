@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from pypto_pro.core.enums import MemDsb, PipeType
 from pypto_pro.core.machine import EVENT_IDS, MUTEX_IDS, PIPES, Core
 from pypto_pro.schema import Code, Form, Operand, kernel_op, macro
-from pypto_pro.staging.builder import fail
-from pypto_pro.staging.scalars import Integer, known, require_32_bits
+from pypto_pro.staging.builder import builder, fail
+from pypto_pro.staging.scalars import Integer, known, require_32_bits, require_range, widen
 
 __all__ = [
     "bar_all",
@@ -18,6 +18,7 @@ __all__ = [
     "bar_mte2",
     "bar_mte3",
     "dsb",
+    "icache_preload",
     "mutex_lock",
     "mutex_unlock",
     "nop",
@@ -26,6 +27,7 @@ __all__ = [
 ]
 
 SYSTEM = "pl.system"
+_LONGEST_PRELOAD = {Core.CUBE: 15, Core.VECTOR: 7}
 
 
 def check_id(name: str, value: Integer, count: int) -> None:
@@ -115,6 +117,18 @@ def check_cycles(n: int) -> None:
 @kernel_op(Form("pypto::nop<{n}>()"), prefix=SYSTEM, check=check_cycles, pipe=PipeType.S)
 def nop(n: int) -> None:
     """Let the scalar unit idle for about `n` cycles. It orders nothing."""
+
+
+def _check_preload(prefetch_len: Integer) -> None:
+    require_range("prefetch_len", widen(prefetch_len), 0, _LONGEST_PRELOAD[builder().core], at="prefetch_len")
+
+
+@kernel_op(Form("pypto::icache_preload({prefetch_len})"), prefix=SYSTEM, check=_check_preload, pipe=PipeType.S)
+def icache_preload(prefetch_len: Integer) -> None:
+    """Fetch the code that follows into the instruction cache, in units of 2 KiB.
+
+    A cube core takes up to 15, and a vector core up to 7. It orders nothing, and changes no estimate.
+    """
 
 
 def _check_mutex(pipe: PipeType, mutex_id: Integer, mode: int) -> None:

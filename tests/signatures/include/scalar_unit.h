@@ -42,6 +42,10 @@ template <pipe_t>
 void mark_stamp(uint16_t id);
 }
 
+// Call sites in asc-devkit: PreLoad, in dav_3510/kernel_operator_cache_impl.h.
+int64_t get_pc();
+void preload(const void* address, int64_t length);
+
 // Upstream's backend_cce_atomic_ops.cpp. A vector core's threads have more, in simt.h.
 #define CCE_SCALAR_NUMBER(T)                                                                              \
     T atomicAdd(__gm__ T*, T), atomicSub(__gm__ T*, T), atomicMax(__gm__ T*, T), atomicMin(__gm__ T*, T), \

@@ -101,6 +101,41 @@ def test_ctrl_bit_45_reads_e4m3_as_hif8():
     assert_same(c.ravel(), [112 / 64, 32768, 32768])
 
 
+def in_hf32(values, ties_away):
+    fraction, exponent = np.frexp(values.astype(np.float64))
+    scaled = fraction * 2**11
+    whole = np.trunc(scaled + np.copysign(0.5, scaled)) if ties_away else np.rint(scaled)
+    return np.ldexp(whole, exponent - 11)
+
+
+@pytest.mark.parametrize("mode", [0, 1])
+def test_hf32_rounds_both_operands_until_it_is_disabled(mode):
+    # 13 bits each: a quarter of them are ties. With k = 1 a result is one product.
+    a = ((4096 + np.arange(32)) * np.tile([2.0**-40, -1.0, 2.0**30], 11)[:32]).astype(np.float32).reshape(32, 1)
+    b = np.arange(8176, 8192, dtype=np.float32).reshape(1, 16)
+    c = np.zeros((5, 32, 16), np.float32)
+
+    def body(a, b, modes, c):
+        with pl.section_cube():
+            pl.system.enable_hf32()
+            pl.store(c, product(a, b), [0, 0, 0])
+            pl.system.set_hf32_round_mode(pl.HF32RoundMode.NEAREST_AWAY)
+            pl.system.disable_hf32()
+            pl.store(c, product(a, b), [1, 0, 0])
+            pl.system.enable_hf32()
+            pl.store(c, product(a, b), [2, 0, 0])
+            pl.system.set_hf32_round_mode(modes[0])
+            pl.store(c, product(a, b), [3, 0, 0])
+            pl.system.set_hf32_round_mode(pl.HF32RoundMode.NEAREST_EVEN)
+            pl.store(c, product(a, b), [4, 0, 0])
+            pl.system.disable_hf32()
+
+    run(body, a, b, np.array([mode], np.int32), c)
+
+    away, even = (in_hf32(a, ties_away) * in_hf32(b, ties_away) for ties_away in (True, False))
+    assert_same(c, np.array([even, a * b, away, even if mode else away, even], np.float32))
+
+
 def bias_of(row):
     bias = tile([1, 64], pl.DT_FP32, BIAS)
     pl.move(bias, loaded(row, [1, 64], MAT, pl.ND))

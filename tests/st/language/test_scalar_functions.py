@@ -67,6 +67,8 @@ def test_barriers_idling_and_marks_run_on_both_kinds_of_core():
         pl.system.dsb()
         pl.system.dsb(scope=pl.MemDsb.UB)
         pl.system.nop(4)
+        pl.system.icache_preload(7)
+        pl.system.icache_preload(row)
         pl.mark_stamp(pipe, 4095)
         out[row, 0] = 1
 
@@ -83,6 +85,7 @@ def test_barriers_idling_and_marks_run_on_both_kinds_of_core():
     assert out[:, 0].tolist() == [1, 1, 1]
     text = compile_kernel(kernel).source.text
     assert all(call in text for call in ("dsb(DSB_ALL)", "dsb(DSB_UB)", "nop<4>()", "mark_stamp<PIPE_FIX>(4095)"))
+    assert "icache_preload(7)" in text
 
 
 @pytest.mark.parametrize(
@@ -91,6 +94,8 @@ def test_barriers_idling_and_marks_run_on_both_kinds_of_core():
         ("out[0] = pl.ceildiv(n, 0)", "bad-value", "pl.ceildiv(n, 0)"),
         ("pl.system.nop(-1)", "out-of-range", "-1"),
         ("pl.system.nop(n)", "not-constant", "n"),
+        ("pl.system.icache_preload(8)", "out-of-range", "8"),
+        ("pl.system.enable_hf32()", "wrong-place", "pl.system.enable_hf32()"),
         ("pl.mark_stamp(pl.PipeType.S, 4096)", "out-of-range", "4096"),
         ("pl.mark_stamp(pl.PipeType.ALL, 1)", "bad-call", "pl.PipeType.ALL"),
         ("pl.mark_stamp(pl.PipeType.M, 1)", "wrong-place", "pl.mark_stamp(pl.PipeType.M, 1)"),

@@ -102,6 +102,9 @@ void nop(MODEL_LINE) {
     model::idle(cycles, line);
 }
 
+// The model has no instruction cache.
+inline void icache_preload(int64_t /*length*/) {}
+
 template <typename Struct>
 void ssbuf_load(Struct& value, int64_t byte, MODEL_LINE) {
     for (uint64_t at = 0; at + 4 <= sizeof value; at += 4) {

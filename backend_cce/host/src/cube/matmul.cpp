@@ -18,6 +18,19 @@ constexpr int64_t kMaxSide = 4095;
 constexpr int kMxGroup = 32;
 // This many products of INT8 add up exactly in FP32.
 constexpr int kExactDepth = 1024;
+constexpr int kHf32Bit = 46, kHf32TiesAwayBit = 47;  // of CTRL
+
+// HF32 is FP32 with 10 bits of fraction. Guess: subnormals round like the rest, and the largest numbers to infinity.
+float to_hf32(float value, bool ties_away) {
+    if (std::isnan(value)) return value;
+    constexpr uint32_t ulp = 1 << 13;
+    uint32_t bits;
+    std::memcpy(&bits, &value, sizeof bits);
+    const bool tie_goes_up = ties_away || (bits & ulp);
+    bits = (bits + ulp / 2 - (tie_goes_up ? 0 : 1)) & ~(ulp - 1);
+    std::memcpy(&value, &bits, sizeof bits);
+    return value;
+}
 
 int64_t m_of(const Product& product) { return product.is_gemv ? 1 : product.left.valid_rows; }
 int64_t k_of(const Product& product) { return product.is_gemv ? product.right.valid_rows : product.left.valid_cols; }
@@ -156,8 +169,16 @@ private:
         return found.data;
     }
 
+    const float* rounded_if_hf32(const float* values, int64_t count) {
+        if (!core().ctrl_bit(kHf32Bit)) return values;
+        const bool ties_away = core().ctrl_bit(kHf32TiesAwayBit);
+        float* rounded = buffer<float>(count);
+        for (int64_t i = 0; i < count; ++i) rounded[i] = to_hf32(values[i], ties_away);
+        return rounded;
+    }
+
     const float* widened(Type type, const uint8_t* codes, int64_t count) {
-        if (type == Type::F32) return reinterpret_cast<const float*>(codes);
+        if (type == Type::F32) return rounded_if_hf32(reinterpret_cast<const float*>(codes), count);
         const bool both_e4m3 = product_.left.type == Type::E4M3 && product_.right.type == Type::E4M3;
         float* values = buffer<float>(count);
         convert(Type::F32, values, both_e4m3 && core().ctrl_bit(45) ? Type::HiF8 : type, codes, count);
