@@ -90,7 +90,10 @@ def gemm_mx(
     trans_b: bool = False,
     bias: Tile | None = None,
 ) -> None:
-    """`gemm` with the dtypes and scales of `matmul_mx`. The scales go through `scale_a` and `scale_b`, untransposed."""
+    """`gemm` with the dtypes and scales of `matmul_mx`. The scales go through `scale_a` and `scale_b`, untransposed.
+
+    Those two need `compact=1` only if `k` narrows them.
+    """
     l1a, l1b = _operand(l1a, trans_a, "l1a"), _operand(l1b, trans_b, "l1b")
     rows, depth, columns = _sizes(acc, l1a, l1b, l0a, l0b, (m, k, n), (None, None, None))
     is_whole = scalars.is_multiple(depth, 2 * MX_GROUP)
@@ -168,7 +171,10 @@ def _checked_init(init: bool | Scalar, bias: Tile | None) -> bool | Scalar:
 
 
 def _narrow(tile: Tile, shape: tuple[Integer, Integer], name: str) -> None:
-    if shape != tile.shape and tile.type.compact != 1:
+    # The pitch of MX scales follows from k alone.
+    axes = {MemorySpace.ScaleLeft: [1], MemorySpace.ScaleRight: [0]}.get(tile.space, [0, 1])
+    is_whole = all(isinstance(shape[axis], int) and shape[axis] == tile.shape[axis] for axis in axes)
+    if not is_whole and tile.type.compact != 1:
         fail("bad-value", f"{site().name} may use only a part of {name}", "declare it with compact=1", at=name)
     views.set_validshape(tile, shape)
 

@@ -16,4 +16,6 @@ def check_scale_addresses(function: ir.Function) -> Iterator[Diagnostic]:
         if stray := next((tile for tile in scales if tile.start not in wanted), None):
             message = f"the cube does not look for MX scales at {stray.start:#x}, where {stray.name} is"
             help = f"they must lie at their data tile's address >> 4: {listing(f'{start:#x}' for start in wanted)}"
+            if len(data) > 1 and 2 * stray.start in wanted:
+                help += ". A group at one address gives each 4-bit value a byte; to pack its slots, list their addrs"
             yield Diagnostic("bad-tile", span, message, help, (Note(stray.span, str(stray)),))

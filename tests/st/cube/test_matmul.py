@@ -187,8 +187,9 @@ def loaded_scales(tensor, shape, valid, layout, order):
     return made
 
 
+@pytest.mark.parametrize("compact_scales", [None, 1])
 @pytest.mark.parametrize(("is_fp4", "order"), [(False, [0, 1]), (True, [1, 0])])
-def test_mx_scales_apply_to_each_32_values_along_k(is_fp4, order):
+def test_mx_scales_apply_to_each_32_values_along_k(is_fp4, order, compact_scales):
     m, k, n = 40, 128, 24
     a, b = (whole_numbers(shape, ml_dtypes.float4_e2m1fn if is_fp4 else E4M3) for shape in ((m, k), (k, n)))
     # Either scale alone would take a value out of FP32's range.
@@ -216,8 +217,8 @@ def test_mx_scales_apply_to_each_32_values_along_k(is_fp4, order):
                 loaded_scales(b_scale, [4, 64], [4, n], pl.NN, order),
             )
             left, right = tile([64, k], a.dtype, LEFT, compact=1), tile([k, 64], a.dtype, RIGHT, compact=1)
-            left_scale = tile([64, 4], pl.DT_FP8E8M0, SCALE_LEFT, compact=1)
-            right_scale = tile([4, 64], pl.DT_FP8E8M0, SCALE_RIGHT, compact=1)
+            left_scale = tile([64, 4], pl.DT_FP8E8M0, SCALE_LEFT, compact=compact_scales)
+            right_scale = tile([4, 64], pl.DT_FP8E8M0, SCALE_RIGHT, compact=compact_scales)
             pl.gemm_mx(
                 acc,
                 *mats,
