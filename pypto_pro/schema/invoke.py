@@ -131,6 +131,10 @@ def _coerce(op: Op, shown: str, name: str, kind: Kind, value: object) -> object:
         fail("bad-layout", f"{shown} cannot take {describe(value)}", help, at=name)
     if isinstance(value, Tile) and Pointer in kind.classes and builder().scope:
         return tile_pointer(value)
+    if isinstance(value, Tile) and value.is_fractal_slice and not op.takes_fractal_slices:
+        message = f"{shown} cannot take a slice of a tile in layout {value.layout.name}"
+        help = "such a slice is for pl.load, pl.store, a matmul's accumulator, and the source of pl.move or pl.insert"
+        fail("bad-layout", message, help, at=name)
     if kind.accepts(value):
         return tuple(value) if isinstance(value, list) else value
     plain = tuple(map(scalars.known, value)) if isinstance(value, tuple | list) else scalars.known(value)

@@ -96,6 +96,8 @@ class Op:
     """Gives the tiles that `auto_mutex` need not lock, because they are ordered in some other way."""
     takes_conv_tiles: bool = False
     """Its tiles may be convolution tiles, which other operations refuse."""
+    takes_fractal_slices: bool = False
+    """Its tiles may be slices of NZ or ZN tiles. Other operations would go by the parent's shape, and refuse them."""
     uses: State | None = None
     sets: State | None = None
     syncs_blocks: bool | Rule = False

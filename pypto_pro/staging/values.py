@@ -175,6 +175,10 @@ class Tile(Value):
     def is_for_convolution(self) -> bool:
         return isinstance(self.type, types.ConvTileType)
 
+    @property
+    def is_fractal_slice(self) -> bool:
+        return self.layout in (TensorLayout.NZ, TensorLayout.ZN) and self.extents != self.shape
+
 
 @dataclass(frozen=True)
 class Struct(Value):

@@ -91,6 +91,8 @@ def _check_can_be_cut(tile: Tile, tensor: Tensor, offsets: Sequence[Integer]) ->
         what = "a tensor whose strides pl.set_stride changes"
     elif tile.dtype.bits < 8 or windows.holds_scales(tile):
         what = "4-bit values or MX scales"
+    elif tile.is_fractal_slice:
+        what = f"a slice in layout {tile.layout.name}"
     else:
         return
     help = "work out the extents, and give them to pl.set_validshape"

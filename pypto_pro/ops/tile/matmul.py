@@ -29,7 +29,7 @@ _SPACES = {
 _SPELLINGS = {"dst_tile": "acc", "acc_tile": "acc_in", "lhs_tile": "a", "rhs_tile": "b"}
 
 
-@macro(aliases=_SPELLINGS)
+@macro(aliases=_SPELLINGS, takes_fractal_slices=True)
 def matmul(acc: Tile, a: Tile, b: Tile, bias: Tile | None = None, *, phase: AccPhase | None = None) -> None:
     """`acc = a @ b`, plus the row `bias`. m and k are the valid shape of `a`, and n is the valid columns of `b`.
 
@@ -42,19 +42,19 @@ def matmul(acc: Tile, a: Tile, b: Tile, bias: Tile | None = None, *, phase: AccP
     _multiply(acc, None, a, None, b, None, bias, phase=_flagged(phase))
 
 
-@macro(aliases=_SPELLINGS)
+@macro(aliases=_SPELLINGS, takes_fractal_slices=True)
 def matmul_acc(acc: Tile, acc_in: Tile, a: Tile, b: Tile, *, phase: AccPhase | None = None) -> None:
     """`acc += a @ b`, with the dtypes and rules of `matmul`. `acc_in` must be the same tile as `acc`."""
     _multiply(acc, acc_in, a, None, b, None, None, phase=_flagged(phase))
 
 
-@macro()
+@macro(takes_fractal_slices=True)
 def matmul_bias(acc: Tile, a: Tile, b: Tile, bias: Tile, *, phase: AccPhase | None = None) -> None:
     """`matmul` with a bias."""
     matmul(acc, a, b, bias, phase=phase)
 
 
-@macro(aliases={**_SPELLINGS, "bias_tile": "bias"})
+@macro(aliases={**_SPELLINGS, "bias_tile": "bias"}, takes_fractal_slices=True)
 def matmul_mx(
     acc: Tile,
     a: Tile,
@@ -73,7 +73,7 @@ def matmul_mx(
     _multiply(acc, None, a, scale_a, b, scale_b, bias, phase=_flagged(phase))
 
 
-@macro(aliases=_SPELLINGS)
+@macro(aliases=_SPELLINGS, takes_fractal_slices=True)
 def matmul_mx_acc(
     acc: Tile, acc_in: Tile, a: Tile, b: Tile, scale_a: Tile, scale_b: Tile, *, phase: AccPhase | None = None
 ) -> None:
@@ -170,6 +170,7 @@ def _write(
     check=_check,
     pipe=PipeType.M,
     unlocked=lambda phase: ("acc", "acc_in") if phase else (),
+    takes_fractal_slices=True,
 )
 def _multiply(
     acc: Out[Tile],

@@ -52,7 +52,7 @@ _SPLITS = {AccToVecMode.DualModeSplitM: (2, 1), AccToVecMode.DualModeSplitN: (1,
 _SPELLINGS = {"dst_tile": "dst", "src_tile": "src"}
 
 
-@macro(aliases=_SPELLINGS, takes_conv_tiles=True)
+@macro(aliases=_SPELLINGS, takes_conv_tiles=True, takes_fractal_slices=True)
 def move(
     dst: Tile,
     src: Tile,
@@ -94,7 +94,7 @@ def move(
     )
 
 
-@macro(aliases=_SPELLINGS)
+@macro(aliases=_SPELLINGS, takes_fractal_slices=True)
 def insert(
     dst: Tile,
     src: Tile,
@@ -117,7 +117,7 @@ def insert(
     _transfer(_INSERT, dst, src, offset, None, relu_pre_mode, scale, phase)
 
 
-@macro()
+@macro(takes_fractal_slices=True)
 def move_fp(
     dst: Tile,
     src: Tile,
@@ -165,6 +165,9 @@ def _transfer(
     scale: Any,
     phase: STPhase | None,
 ) -> None:
+    if dst.is_fractal_slice:
+        message = f"{site().name} cannot write to a slice of a tile in layout {dst.layout.name}"
+        fail("bad-layout", message, "give pl.insert the whole tile and an offset", at="dst")
     _check_layouts(call, dst, src)
     row, column = _checked_offset(call, dst, src, offset)
     if builder().sanitizes and offset is not None and mode not in _SPLITS:
@@ -322,6 +325,7 @@ def _write_move(
     pipe=lambda dst, src: _PIPES[src.space, dst.space],
     core=lambda src: MEMORIES[src.space].core,
     unlocked=lambda phase: ("scale", "src") if phase else ("scale",),
+    takes_fractal_slices=True,
 )
 def _move(
     dst: Out[Tile],

@@ -41,8 +41,9 @@ def place(
     if address is not None:
         _check_address(address, type.target_memory, at[1])
     tile = _declare(type=type, address=address, mutex_ids=mutex_ids, room=_room(type, size))
+    tile = replace(tile, extents=type.shape)
     _made_here(tile)
-    return replace(tile, extents=type.shape)
+    return tile
 
 
 def mark_as_new(tile: Tile) -> None:

@@ -43,7 +43,7 @@ _ACC_COLUMNS = 4095
 _ATOMIC_TYPES = {F32: "f32", F16: "f16", BF16: "bf16", I8: "s8", I16: "s16", I32: "s32"}
 
 
-@macro(aliases=_SPELLINGS, takes_conv_tiles=True)
+@macro(aliases=_SPELLINGS, takes_conv_tiles=True, takes_fractal_slices=True)
 def load(
     tile: Tile,
     tensor: Tensor,
@@ -114,7 +114,7 @@ def load(
         transfer(tile)
 
 
-@macro(aliases=_SPELLINGS)
+@macro(aliases=_SPELLINGS, takes_fractal_slices=True)
 def store(
     tensor: Tensor,
     tile: Tile,
@@ -237,7 +237,7 @@ def store_tile(
     )
 
 
-@macro()
+@macro(takes_fractal_slices=True)
 def store_fp(tensor: Tensor, tile: Tile, scale: Tile, offsets: Sequence[Integer]) -> None:
     """`store` with a Scaling tile as its `scale`."""
     store(tensor, tile, offsets, scale=scale)
@@ -320,7 +320,7 @@ def _owner(tile: Tile) -> Core:
     return MEMORIES[tile.space].core
 
 
-@kernel_op(Form(_write_load), pipe=PipeType.MTE2, core=_owner)
+@kernel_op(Form(_write_load), pipe=PipeType.MTE2, core=_owner, takes_fractal_slices=True)
 def _load(
     tile: Out[Tile],
     origin: Pointer,
@@ -343,6 +343,7 @@ def _load(
     core=_owner,
     call_roles=lambda adds: {"origin": Role.IN_OUT} if adds else {},
     unlocked=lambda phase: ("scale", "tile") if phase else ("scale",),
+    takes_fractal_slices=True,
 )
 def _store(
     tile: Tile,

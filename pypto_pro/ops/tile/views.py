@@ -10,9 +10,10 @@ from pypto_pro import ir
 from pypto_pro.core import types
 from pypto_pro.core.dtypes import I64, DataType
 from pypto_pro.core.enums import MemorySpace, TensorLayout
+from pypto_pro.core.machine import per_block
 from pypto_pro.ops.elements import offset_of
 from pypto_pro.ops.tile import conv_tiles
-from pypto_pro.ops.tile.tile_type import TileType, check_whole_boxes
+from pypto_pro.ops.tile.tile_type import TileType, box, check_whole_boxes
 from pypto_pro.schema import Code, Effect, Form, Handle, Operand, OutHandle, kernel_op, macro
 from pypto_pro.staging import scalars
 from pypto_pro.staging.builder import builder, fail
@@ -23,9 +24,15 @@ __all__ = ["reinterpret", "set_validshape"]
 
 NARROW, VALID_EXTENT = "pl._narrow", "pl._valid_extent"
 _AXES = ("rows", "columns")
+_FRACTAL_LAYOUTS = (TensorLayout.NZ, TensorLayout.ZN)
+_SLICEABLE = {
+    MemorySpace.Vec: (TensorLayout.ND, TensorLayout.DN, TensorLayout.NZ),
+    MemorySpace.Mat: _FRACTAL_LAYOUTS,
+    MemorySpace.Acc: (TensorLayout.NZ,),
+}
 
 
-@macro(aliases={"valid_shape": "shape"}, takes_conv_tiles=True)
+@macro(aliases={"valid_shape": "shape"}, takes_conv_tiles=True, takes_fractal_slices=True)
 def set_validshape(tile: Tile | Group, shape: Sequence[Integer]) -> None:
     """Set the top-left `[rows, columns]` that later operations work on, for a tile or for every slot of a group.
 
@@ -47,7 +54,7 @@ def set_validshape(tile: Tile | Group, shape: Sequence[Integer]) -> None:
             _narrow(slot, *changeable)
 
 
-@macro()
+@macro(takes_fractal_slices=True)
 def reinterpret(
     tile: Tile | Group,
     /,
@@ -85,7 +92,22 @@ def reinterpret(
     check_whole_boxes(new, at="shape")
     if (needed := new.packed_size) > old.size:
         fail("bad-shape", f"the new tile needs {needed} bytes, but the old one has {old.size}", at="shape")
+    if tile.is_fractal_slice:
+        return _reinterpret_panels(tile, new)
     return _reinterpret_slice(tile, new) if is_slice else alias(tile, new)
+
+
+def _reinterpret_panels(tile: Tile, new: types.TileType) -> Tile:
+    """Only whole panels of an NZ or ZN tile follow one another in memory."""
+    across, along = (0, 1) if tile.layout is TensorLayout.NZ else (1, 0)
+    if tile.extents[across] != tile.shape[across]:
+        message = f"this slice of a tile in layout {tile.layout.name} has gaps, so it cannot take another shape"
+        fail("bad-shape", message, f"slice all of the tile's {_AXES[across]}", at="tile")
+    room = extent_of(tile, along) * tile.shape[across] * tile.dtype.bits // 8
+    message = "the new tile needs {} bytes, but this slice has {}"
+    is_enough = scalars.is_between(room, new.packed_size, None)
+    scalars.require(is_enough, "bad-shape", message, new.packed_size, room, at="shape")
+    return alias(tile, new)
 
 
 def _reinterpret_slice(tile: Tile, new: types.TileType) -> Tile:
@@ -135,17 +157,35 @@ def valid_shape(tile: Tile) -> tuple[Integer, Integer]:
 
 def slice_of(tile: Tile, starts: Sequence[Integer], stops: Sequence[Integer]) -> Tile:
     """A view with the tile's pitch and mutex ids. Its valid shape is the slice, cut to the tile's valid shape."""
-    if tile.space is not MemorySpace.Vec or tile.layout not in (TensorLayout.ND, TensorLayout.DN):
-        fail("wrong-place", f"only ND and DN tiles in Vec can be sliced, not {describe(tile)} in {tile.layout.name}")
+    if tile.layout not in _SLICEABLE.get(tile.space, ()):
+        help = "a slice is of a Vec tile in ND, DN or NZ, of a Mat tile in NZ or ZN, or of an Acc tile"
+        fail("wrong-place", f"{describe(tile)} in {tile.layout.name} cannot be sliced", help)
     extents = []
     for start, stop, valid in zip(starts, stops, valid_shape(tile), strict=True):
         if isinstance(start, int) and isinstance(stop, int) and stop <= start:
             fail("wrong-place", f"the slice {start}:{stop} is empty")
         extents.append(scalars.binary("max", scalars.binary("min", stop, valid) - start, 0))
     bounds = [scalars.binary("min", stops[axis], extent_of(tile, axis)) - starts[axis] for axis in (0, 1)]
-    view = _view(tile, offset_of(tile, starts) * tile.dtype.bits // 8, *extents, type=tile.type, bounds=bounds)
+    offset, type = offset_of(tile, starts), tile.type
+    if tile.layout in _FRACTAL_LAYOUTS:
+        # A compact tile would take its pitch from the slice's valid shape.
+        offset, type = _fractal_offset(tile, starts), replace(type, compact=0)
+    view = _view(tile, offset * tile.dtype.bits // 8, *extents, type=type, bounds=bounds)
     rows, columns = map(_length, starts, stops, tile.extents)
     return replace(view, extents=(rows, columns))
+
+
+def _fractal_offset(tile: Tile, starts: Sequence[Integer]) -> Integer:
+    """The elements before a box. An NZ tile is a run of panels, each one box wide; a ZN tile is its transpose."""
+    across, along = (0, 1) if tile.layout is TensorLayout.NZ else (1, 0)
+    width = per_block(tile.dtype) if tile.dtype.bits < 8 else box(tile.type)[along]
+    for axis, unit in ((across, box(tile.type)[across]), (along, width)):
+        message = f"this slice starts at {{}}, inside a box of a tile in layout {tile.layout.name}"
+        help = f"start its {_AXES[axis]} at a multiple of {unit}"
+        is_aligned = scalars.is_multiple(starts[axis], unit)
+        scalars.require(is_aligned, "bad-value", message, starts[axis], help=help, finding="misaligned-offset")
+    offset: Integer = starts[along] * tile.shape[across] + starts[across] * width
+    return offset
 
 
 def is_slicing(statement: ir.Statement) -> bool:
@@ -179,6 +219,7 @@ def _check_valid_shape(tile: Tile, extents: Sequence[Integer]) -> None:
     Form("{tile:()}.SetValidShape({rows}, {columns})"),
     Form("{tile:()}.SetValidRow({rows})"),
     Form("{tile:()}.SetValidCol({columns})"),
+    takes_fractal_slices=True,
 )
 def _narrow(tile: OutHandle[Tile], rows: Integer | None, columns: Integer | None) -> None: ...
 
@@ -187,6 +228,7 @@ def _narrow(tile: OutHandle[Tile], rows: Integer | None, columns: Integer | None
     Form("(int64_t){tile:()}.GetValidRow()", dst=I64, axis=0),
     Form("(int64_t){tile:()}.GetValidCol()", dst=I64, axis=1),
     effect=Effect.READS,
+    takes_fractal_slices=True,
 )
 def _valid_extent(tile: Handle[Tile], *, axis: int) -> Scalar: ...
 
@@ -200,7 +242,12 @@ def _aim_view(
     code(f"{dst}.SetValidShape({rows}, {columns})")
 
 
-@kernel_op(Form(_aim_view), result=lambda type: replace(type, valid_shape=(-1, -1)), effect=Effect.CREATES)
+@kernel_op(
+    Form(_aim_view),
+    result=lambda type: replace(type, valid_shape=(-1, -1)),
+    effect=Effect.CREATES,
+    takes_fractal_slices=True,
+)
 def _view(
     tile: Handle[Tile],
     offset: Integer,

@@ -3,6 +3,7 @@
 // A vector function gets a slice as a bare address, so its stores are held against the slice once it has ended. What
 // it has stored elsewhere in the parent is undefined: a register that spills over does no harm until that is used.
 #include "checker/races.h"
+#include "cube/fractal.h"
 #include "tile/transfer.h"
 
 namespace model {
@@ -11,6 +12,12 @@ namespace {
 // The bytes of a slice: `count` runs of `length`.
 struct Slice {
     explicit Slice(const TileData& tile) : start(offset_of(tile.address)) {
+        if (is_boxed(tile)) {  // in UB, only NZ tiles are sliced
+            count = divide_up(bytes_of(tile.type, tile.slice_cols), kLineBytes);
+            length = tile.slice_rows * kLineBytes;
+            pitch = tile.rows * kLineBytes;
+            return;
+        }
         const bool by_rows = tile.blocks == pto::BLayout::RowMajor;
         count = by_rows ? tile.slice_rows : tile.slice_cols;
         length = bytes_of(tile.type, by_rows ? tile.slice_cols : tile.slice_rows);

@@ -7,7 +7,19 @@ namespace {
 
 constexpr int64_t kBoxBytes = kBoxLines * kAccLineBytes;
 
+bool is_slice(const TileData& tile) { return tile.slice_rows >= 0; }
+
+// A slice shares the pitch of the tile that it was cut from.
+Address owner_of_pitch(const TileData& tile) {
+    const auto& regions = this_launch().regions;
+    const Tag tag = tag_of(tile.address);
+    if (!is_slice(tile) || tag >= regions.size()) return tile.address;
+    return tile.address - offset_of(tile.address) + regions[tag].begin;
+}
+
 const char* help_for_pitch(const TileData& tile) {
+    if (is_slice(tile))
+        return "a slice is found by its parent's declared shape: fill the parent with all of its rows valid";
     if (tile.space == Space::UB || tile.space == Space::L1) {
         return "a move into NZ packs a partly valid tile and a load does not, and only pl.insert of a tile with "
                "compact=1 reads it packed: keep the tile fully valid, or make the two agree";
@@ -59,17 +71,42 @@ void discard(const Op& op, CubeState::UnitFlag& flag) {
     flag = {};
 }
 
+// Some instructions take their pitch from a valid shape. Returns the pitch that a slice really has.
+int64_t check_slice_pitch(const Op& op, const TileData& slice, int64_t pitch, int64_t panels) {
+    const int64_t lines = Frame(slice, op.line).declared.lines;
+    if (checking() && panels > 1 && pitch != lines) {
+        warn("compact-mismatch", op.line, [&] {
+            return Details{format("this %s takes a slice as if it were packed to %ld rows, but its parent has %ld",
+                                  op.name, pitch, lines),
+                           "slice only the columns, and keep all of the parent's rows valid"};
+        });
+    }
+    return lines;
+}
+
+int64_t line_bytes_of(const TileData& tile) { return tile.fractal == kBoxBytes ? kAccLineBytes : kLineBytes; }
+
 }  // namespace
 
 void note_pitch(const Op& op, const TileData& tile, int64_t pitch) {
     if (!checking() && !events::is_listening) return;  // a probe needs it to put the tile in order
-    this_core().core_group.cube_state.pitches[tile.address] = {pitch, op.line, op.name};
+    if (is_slice(tile)) {
+        const Frame frame(tile, op.line);
+        pitch = check_slice_pitch(op, tile, pitch, divide_up(frame.bytes(frame.valid.depth), line_bytes_of(tile)));
+    }
+    this_core().core_group.cube_state.pitches[owner_of_pitch(tile)] = {pitch, op.line, op.name};
 }
 
 void check_pitch(const Op& op, const TileData& tile, int64_t pitch, int64_t panels) {
-    if (!checking() || panels < 2) return;
+    if (!checking()) return;
+    const Address owner = owner_of_pitch(tile);
+    if (is_slice(tile)) {
+        pitch = check_slice_pitch(op, tile, pitch, panels);
+        panels += int64_t(tile.address - owner) / (pitch * line_bytes_of(tile));
+    }
+    if (panels < 2) return;
     const auto& pitches = this_core().core_group.cube_state.pitches;
-    const auto found = pitches.find(tile.address);
+    const auto found = pitches.find(owner);
     if (found == pitches.end() || found->second.lines == pitch) return;
     const CubeState::Pitch& written = found->second;
     const auto describe = [&] {
