@@ -43,6 +43,7 @@ void start_core(Core& core, Launch& launch, int32_t block) {
         mutex.releasers = 0;
         mutex.released.clear();
     }
+    core.acquired = 0;  // an idle core's is read too, and must not be an event of an earlier launch
     if (!core.alive) return;
     core.has_returned = false;
     core.ctrl = kCtrlAtEntry;
@@ -55,7 +56,6 @@ void start_core(Core& core, Launch& launch, int32_t block) {
     core.ticked = core.instructions;
     core.arrivals.clear();
     core.polls = 0;
-    core.acquired = 0;
     core.can_go_on = nullptr;
     core.queued.clear();
     core.resumed = nullptr;
