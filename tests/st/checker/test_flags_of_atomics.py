@@ -56,22 +56,42 @@ def test_a_thread_that_waits_for_another_writers_flag_races(function, threads, b
     assert [run(awaited) for awaited in range(3)] == [[], ["race"], []]
 
 
-def test_a_block_that_waits_for_another_writers_flag_races():
-    @pl.jit
-    def kernel(flags: Words, data: Words, awaited: pl.DT_INT32):
-        with pl.section_vector():
-            me, tile = pl.get_block_idx(), pl.make_tile(pl.TileType([1, 16], pl.DT_INT32))
-            if me < 2:
-                pl.expands(tile, 7)
-            else:
-                while pl.atomic_load(flags, 0 if me == 2 else awaited) == 0:
-                    pass
-                pl.load(tile, data, [0])
-            pl.store(data, tile, [me * 16])
-            pl.system.bar_all()
-            pl.atomic_store(flags, me, 1)
+@pl.jit
+def read_after_a_flag(flags: Words, data: Words, awaited: pl.DT_INT32):
+    with pl.section_vector():
+        me, tile = pl.get_block_idx(), pl.make_tile(pl.TileType([1, 16], pl.DT_INT32))
+        if me < 2:
+            pl.expands(tile, 7)
+        else:
+            while pl.atomic_load(flags, 0 if me == 2 else awaited) == 0:
+                pass
+            pl.load(tile, data, [0])
+        pl.store(data, tile, [me * 16])
+        pl.system.bar_all()
+        pl.atomic_store(flags, me, 1)
 
-    assert [kinds(kernel[4], words(), words(), awaited) for awaited in range(3)] == [[], ["race"], []]
+
+def test_a_block_that_waits_for_another_writers_flag_races():
+    assert [kinds(read_after_a_flag[4], words(), words(), awaited) for awaited in range(3)] == [[], ["race"], []]
+
+
+def test_what_a_cube_core_waited_for_in_an_earlier_launch_hides_no_race(monkeypatch):
+    monkeypatch.setenv("PYPTO_PRO_THREADS", "1")
+
+    @pl.jit
+    def count_up(flags: Words, turns: pl.DT_INT32):
+        with pl.section_cube():
+            if pl.get_block_idx() == 0:
+                for turn in pl.range(turns):
+                    pl.system.bar_all()
+                    pl.atomic_store(flags, 0, turn + 1)
+                    pl.system.dsb()
+            while pl.atomic_load(flags, 0) < turns:
+                pass
+
+    for turns in range(1, 8):
+        count_up[4](words(), turns)
+        assert kinds(read_after_a_flag[4], words(), words(), 1) == ["race"]
 
 
 def test_the_last_block_to_count_itself_follows_all_the_others():
